@@ -1,0 +1,1 @@
+//! Runs skep's statements and queries; the library's front door.

@@ -1,0 +1,1 @@
+//! Hive's DDL and commands, from text to values and back.

@@ -1,0 +1,1 @@
+//! Compact, aggregate and EWAH bitmap index tables: build and probe.

@@ -1,0 +1,1 @@
+//! What is known about tables and how it changes: catalog, proofs, locks, commit and recovery.

@@ -1,0 +1,1 @@
+//! Bytes to batches and back: locations, table formats, load inputs and spill.

@@ -1,0 +1,1 @@
+//! Rows to staged bucket files: route, sort, enforce keys, encode and repair.
