@@ -1,1 +1,25 @@
 //! Hive's rules, with no I/O: types, table specs, bucket hashes, file names, partitions and sort order.
+
+mod bucketing;
+mod constraint;
+mod error;
+pub mod file_name;
+mod format;
+mod index;
+mod name;
+pub mod partition;
+pub mod render;
+mod spec;
+pub mod suggest;
+mod types;
+mod value;
+
+pub use bucketing::{BucketHash, Bucketing, Direction, MAX_BUCKETS, SortColumn};
+pub use constraint::{Constraint, ConstraintKind};
+pub use error::{Error, Result};
+pub use format::{Format, TextOptions};
+pub use index::{Aggregate, IndexKind, IndexSpec};
+pub use name::{DEFAULT_DATABASE, TableName};
+pub use spec::{Skew, TableSpec, property};
+pub use types::{Column, HiveType, TimestampUnit, arrow_schema};
+pub use value::Value;

@@ -1,0 +1,90 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub const MAX_BUCKETS: u32 = 100_000;
+
+/// The function that sends a key to its bucket. Files do not record it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BucketHash {
+    HiveV1,
+    HiveV2,
+    Spark,
+}
+
+impl BucketHash {
+    pub const ALL: [Self; 3] = [Self::HiveV1, Self::HiveV2, Self::Spark];
+
+    /// The value of the table property `bucketing_version`; Spark's buckets have none.
+    pub fn hive_version(self) -> Option<u8> {
+        match self {
+            Self::HiveV1 => Some(1),
+            Self::HiveV2 => Some(2),
+            Self::Spark => None,
+        }
+    }
+
+    pub fn from_hive_version(version: &str) -> Option<Self> {
+        match version.trim() {
+            "1" => Some(Self::HiveV1),
+            "2" => Some(Self::HiveV2),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for BucketHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.hive_version() {
+            Some(version) => write!(f, "bucketing version {version}"),
+            None => f.write_str("Spark's hash"),
+        }
+    }
+}
+
+/// Hive ties the place of NULLs to the direction: they are the least value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Ascending,
+    Descending,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SortColumn {
+    pub name: String,
+    pub direction: Direction,
+}
+
+impl SortColumn {
+    pub fn ascending(name: &str) -> Self {
+        Self { name: name.to_lowercase(), direction: Direction::Ascending }
+    }
+}
+
+impl fmt::Display for SortColumn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.direction {
+            Direction::Ascending => write!(f, "{} ASC", self.name),
+            Direction::Descending => write!(f, "{} DESC", self.name),
+        }
+    }
+}
+
+/// `CLUSTERED BY (columns) SORTED BY (sort) INTO count BUCKETS`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Bucketing {
+    pub columns: Vec<String>,
+    pub sort: Vec<SortColumn>,
+    pub count: u32,
+    pub hash: BucketHash,
+}
+
+impl Bucketing {
+    /// Whether the column decides where a row is, in the table or in its file.
+    pub fn involves(&self, column: &str) -> bool {
+        self.columns.iter().any(|name| name == column)
+            || self.sort.iter().any(|sort| sort.name == column)
+    }
+}

@@ -1,0 +1,268 @@
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::error::refuse;
+use crate::{
+    BucketHash, Bucketing, Column, Constraint, ConstraintKind, Direction, Error, Format, HiveType,
+    IndexSpec, MAX_BUCKETS, Result, TimestampUnit, suggest,
+};
+
+/// Names of the table properties that change what skep does.
+pub mod property {
+    /// Held in [`crate::Bucketing::hash`], not among a spec's properties.
+    pub const BUCKETING_VERSION: &str = "bucketing_version";
+    pub const TIMESTAMP_UNIT: &str = "skep.timestamp.unit";
+    pub const APPEND: &str = "skep.append";
+}
+
+/// All that a table declares about its rows and files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableSpec {
+    /// The columns that are stored in the files.
+    pub columns: Vec<Column>,
+    pub partition_columns: Vec<Column>,
+    /// The layout of new partitions; older ones keep their own.
+    pub bucketing: Option<Bucketing>,
+    /// The DDL named no bucketing version, so the hash in `bucketing` was chosen by skep.
+    pub unstated_version: bool,
+    pub format: Format,
+    pub constraints: Vec<Constraint>,
+    pub indexes: Vec<IndexSpec>,
+    pub skew: Option<Skew>,
+    pub comment: Option<String>,
+    pub properties: BTreeMap<String, String>,
+}
+
+/// `SKEWED BY (columns) ON (values)`: keys that the user knows to be hot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skew {
+    pub columns: Vec<String>,
+    /// One entry per hot key, with the text of each column's value.
+    pub values: Vec<Vec<String>>,
+}
+
+impl TableSpec {
+    pub fn new(columns: Vec<Column>, format: Format) -> Self {
+        Self {
+            columns,
+            partition_columns: Vec::new(),
+            bucketing: None,
+            unstated_version: false,
+            format,
+            constraints: Vec::new(),
+            indexes: Vec::new(),
+            skew: None,
+            comment: None,
+            properties: BTreeMap::new(),
+        }
+    }
+
+    /// The stored columns, then the partition columns: the order of `SELECT *`.
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.columns.iter().chain(&self.partition_columns)
+    }
+
+    /// Finds a stored or partition column by its lower-case name.
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        self.all_columns().find(|column| column.name == name).ok_or_else(|| Error::UnknownColumn {
+            name: name.to_owned(),
+            hint: suggest::hint(name, self.all_columns().map(|column| &column.name)),
+        })
+    }
+
+    pub fn columns_named<S: AsRef<str>>(
+        &self,
+        names: impl IntoIterator<Item = S>,
+    ) -> Result<Vec<Column>> {
+        names.into_iter().map(|name| self.column(name.as_ref()).cloned()).collect()
+    }
+
+    pub fn partition_position(&self, name: &str) -> Option<usize> {
+        self.partition_columns.iter().position(|column| column.name == name)
+    }
+
+    pub fn constraint(&self, name: &str) -> Option<&Constraint> {
+        self.constraints.iter().find(|constraint| constraint.name == name)
+    }
+
+    pub fn primary_key(&self) -> Option<&Constraint> {
+        self.constraints.iter().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)
+    }
+
+    /// The unit in which queries and writes hold this table's timestamps.
+    pub fn timestamp_unit(&self) -> TimestampUnit {
+        if self.property_is(property::TIMESTAMP_UNIT, "ns") {
+            TimestampUnit::Nanos
+        } else {
+            TimestampUnit::Micros
+        }
+    }
+
+    /// Whether an append adds `_copy_N` runs and leaves the bucket files as they are.
+    pub fn appends_copies(&self) -> bool {
+        self.property_is(property::APPEND, "copy")
+    }
+
+    /// The format with the table's properties applied, which override the SerDe's as in Hive.
+    pub fn effective_format(&self) -> Result<Format> {
+        let mut format = self.format.clone();
+        if let Format::Text(options) = &mut format {
+            for (key, value) in &self.properties {
+                options.set(key, value)?;
+            }
+        }
+        Ok(format)
+    }
+
+    fn property_is(&self, key: &str, value: &str) -> bool {
+        self.properties.get(key).is_some_and(|set| set.eq_ignore_ascii_case(value))
+    }
+
+    /// Refuses a definition that contradicts itself or that Hive would refuse.
+    pub fn validate(&self) -> Result<()> {
+        self.validate_columns()?;
+        if let Some(bucketing) = &self.bucketing {
+            self.validate_bucketing(bucketing)?;
+        }
+        if let Some(skew) = &self.skew {
+            self.validate_skew(skew)?;
+        }
+        self.validate_constraints()?;
+        self.validate_choice(property::TIMESTAMP_UNIT, ["us", "ns"])?;
+        self.validate_choice(property::APPEND, ["merge", "copy"])?;
+        self.effective_format().map(drop)
+    }
+
+    fn validate_columns(&self) -> Result<()> {
+        if self.columns.is_empty() {
+            refuse!("a table needs at least one column that is not a partition column");
+        }
+        if let Some(name) = self.all_columns().map(|column| &column.name).duplicates().next() {
+            refuse!(
+                "column `{name}` is declared twice; name each column once, partition columns in PARTITIONED BY only"
+            );
+        }
+        for column in self.all_columns() {
+            if column.name.is_empty() {
+                refuse!("a column has an empty name; give it one");
+            }
+            column.data_type.validate()?;
+        }
+        for Column { name, data_type, .. } in &self.partition_columns {
+            if data_type.is_nested() || *data_type == HiveType::Binary {
+                refuse!(
+                    "`{name}` cannot be a partition column: a {data_type} has no directory name; use a STRING, a number or a DATE"
+                );
+            }
+            if crate::file_name::is_hidden(name) {
+                refuse!(
+                    "`{name}` cannot be a partition column: readers skip directories that start with `_` or `.`; rename it"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_bucketing(&self, bucketing: &Bucketing) -> Result<()> {
+        if !(1..=MAX_BUCKETS).contains(&bucketing.count) {
+            refuse!("a table has 1 to {MAX_BUCKETS} buckets, not {}", bucketing.count);
+        }
+        if bucketing.columns.is_empty() {
+            refuse!("CLUSTERED BY needs at least one column");
+        }
+        self.validate_stored_key("CLUSTERED BY", &bucketing.columns)?;
+        let sort = bucketing.sort.iter().map(|sort| sort.name.clone()).collect_vec();
+        self.validate_stored_key("SORTED BY", &sort)?;
+        if bucketing.hash == BucketHash::Spark {
+            if bucketing.sort.iter().any(|sort| sort.direction == Direction::Descending) {
+                refuse!("Spark sorts its buckets in ascending order only; remove DESC");
+            }
+            if !matches!(self.format, Format::Parquet | Format::Orc) {
+                refuse!("Spark's buckets are supported with USING parquet and USING orc only");
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_skew(&self, skew: &Skew) -> Result<()> {
+        self.validate_stored_key("SKEWED BY", &skew.columns)?;
+        match skew.values.iter().find(|key| key.len() != skew.columns.len()) {
+            Some(key) => refuse!(
+                "SKEWED BY names {} columns, but the key ({}) has {} values",
+                skew.columns.len(),
+                key.join(", "),
+                key.len()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn validate_constraints(&self) -> Result<()> {
+        if let Some(name) = self.constraints.iter().map(|key| &key.name).duplicates().next() {
+            refuse!("there is already a constraint named `{name}`; choose another name");
+        }
+        let mut primary = self.constraints.iter().filter(|c| c.kind == ConstraintKind::PrimaryKey);
+        if let (Some(first), Some(_)) = (primary.next(), primary.next()) {
+            refuse!(
+                "a table has one primary key, and this one has `{}`; drop it first, or declare the other UNIQUE",
+                first.name
+            );
+        }
+        for constraint in &self.constraints {
+            match &constraint.kind {
+                ConstraintKind::NotNull => drop(self.columns_named(&constraint.columns)?),
+                ConstraintKind::ForeignKey { parent, parent_columns }
+                    if parent_columns.len() != constraint.columns.len() =>
+                {
+                    refuse!(
+                        "foreign key `{}` has {} columns but names {} of {parent}",
+                        constraint.name,
+                        constraint.columns.len(),
+                        parent_columns.len()
+                    )
+                }
+                kind => self.validate_key(&kind.to_string(), &constraint.columns)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_stored_key(&self, clause: &str, names: &[String]) -> Result<()> {
+        if let Some(name) = names.iter().find(|name| self.partition_position(name).is_some()) {
+            refuse!(
+                "{clause} cannot use the partition column `{name}`, which is not stored in the files; choose another column"
+            );
+        }
+        self.validate_key(clause, names)
+    }
+
+    fn validate_key(&self, clause: &str, names: &[String]) -> Result<()> {
+        if let Some(name) = names.iter().duplicates().next() {
+            refuse!("{clause} names `{name}` twice");
+        }
+        for name in names {
+            let column = match self.column(name) {
+                Ok(column) => column,
+                Err(unknown) => refuse!("in {clause}: {unknown}"),
+            };
+            if column.data_type.is_nested() {
+                refuse!(
+                    "{clause} cannot use `{name}`, a {}; choose a column of a primitive type",
+                    column.data_type
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_choice(&self, key: &str, choices: [&str; 2]) -> Result<()> {
+        match self.properties.get(key) {
+            Some(value) if !choices.iter().any(|choice| self.property_is(key, choice)) => {
+                refuse!("'{key}' is {value:?}, but must be '{}'", choices.join("' or '"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
