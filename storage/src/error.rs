@@ -1,0 +1,45 @@
+use std::fmt::Display;
+use std::io;
+
+use arrow::error::ArrowError;
+
+use crate::Location;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system refused; nothing is known about the data.
+    #[error("cannot {action} {place}: {cause}")]
+    Io { action: &'static str, place: String, cause: io::Error },
+    /// The bytes were read, and are not a whole file of the declared format.
+    #[error("{location} is unreadable: {cause}")]
+    Damaged { location: Location, cause: String },
+    #[error("{location} does not fit its table: {cause}")]
+    SchemaMismatch { location: Location, cause: String },
+    #[error("{location} changed while skep was using it; run the command again")]
+    Changed { location: Location },
+    #[error("cannot use the location {text:?}: {cause}")]
+    BadLocation { text: String, cause: String },
+    #[error("interrupted")]
+    Cancelled,
+    #[error(transparent)]
+    Layout(#[from] skep_layout::Error),
+    #[error(transparent)]
+    Arrow(#[from] ArrowError),
+}
+
+impl Error {
+    /// For `map_err`: `file.write_all(bytes).map_err(Error::io("write", path.display()))`.
+    pub fn io(action: &'static str, place: impl Display) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, place: place.to_string(), cause }
+    }
+
+    pub fn damaged(location: &Location, cause: impl Display) -> Self {
+        Self::Damaged { location: location.clone(), cause: cause.to_string() }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
+    }
+}

@@ -1,0 +1,217 @@
+//! The one thread budget, memory budget and cancel flag that all work shares.
+
+use std::fs::{self, File};
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::{fmt, io};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, Result};
+
+/// Hears what is going on. Libraries never print; the command line implements this.
+pub trait Observer: Send + Sync {
+    fn notice(&self, _text: &str) {}
+
+    /// Work begins. It ends when the sink is dropped.
+    fn progress(&self, _label: &str, _total_bytes: Option<u64>) -> Option<Box<dyn ProgressSink>> {
+        None
+    }
+}
+
+pub trait ProgressSink: Send + Sync {
+    fn advance(&self, rows: u64, bytes: u64);
+}
+
+struct Silent;
+
+impl Observer for Silent {}
+
+/// One piece of work under way.
+pub struct Progress(Option<Box<dyn ProgressSink>>);
+
+impl Progress {
+    pub fn advance(&self, rows: u64, bytes: u64) {
+        if let Some(sink) = &self.0 {
+            sink.advance(rows, bytes);
+        }
+    }
+}
+
+/// Set it, from a signal handler or another thread, to stop work at its next batch.
+pub type Cancel = Arc<AtomicBool>;
+
+#[derive(Clone)]
+pub struct Resources {
+    threads: usize,
+    memory: usize,
+    spill_directory: PathBuf,
+    cancel: Cancel,
+    observer: Arc<dyn Observer>,
+    /// Started on first use, so that a short command starts no threads.
+    pool: Arc<OnceLock<io::Result<ThreadPool>>>,
+}
+
+impl Default for Resources {
+    /// All cores and [`Self::DEFAULT_MEMORY`].
+    fn default() -> Self {
+        Self::new(Self::available_threads(), Self::DEFAULT_MEMORY)
+    }
+}
+
+impl Resources {
+    pub const DEFAULT_MEMORY: usize = 2 << 30;
+
+    pub fn available_threads() -> usize {
+        std::thread::available_parallelism().map_or(1, NonZero::get)
+    }
+
+    pub fn new(threads: usize, memory: usize) -> Self {
+        Self {
+            threads: threads.max(1),
+            memory,
+            spill_directory: std::env::temp_dir(),
+            cancel: Cancel::default(),
+            observer: Arc::new(Silent),
+            pool: Arc::default(),
+        }
+    }
+
+    pub fn with_observer(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer, ..self }
+    }
+
+    pub fn with_spill_directory(self, spill_directory: PathBuf) -> Self {
+        Self { spill_directory, ..self }
+    }
+
+    /// The same threads with a share of the memory, for work that runs beside other work.
+    pub fn with_memory(self, memory: usize) -> Self {
+        Self { memory, ..self }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The budget in bytes, for all threads together.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    pub fn memory_per_thread(&self) -> usize {
+        self.memory / self.threads
+    }
+
+    pub fn cancel_flag(&self) -> &Cancel {
+        &self.cancel
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn notice(&self, text: impl AsRef<str>) {
+        self.observer.notice(text.as_ref());
+    }
+
+    pub fn progress(&self, label: &str, total_bytes: Option<u64>) -> Progress {
+        Progress(self.observer.progress(label, total_bytes))
+    }
+
+    /// The directory for spill, made if need be.
+    pub fn spill_directory(&self) -> Result<&PathBuf> {
+        let directory = &self.spill_directory;
+        fs::create_dir_all(directory).map_err(Error::io("create", directory.display()))?;
+        Ok(directory)
+    }
+
+    /// A file with no name, so that not even `kill -9` leaves it behind.
+    pub fn spill_file(&self) -> Result<File> {
+        let directory = self.spill_directory()?;
+        tempfile::tempfile_in(directory).map_err(Error::io("spill to", directory.display()))
+    }
+
+    pub fn pool(&self) -> Result<&ThreadPool> {
+        let start = || {
+            let builder = ThreadPoolBuilder::new().num_threads(self.threads).stack_size(8 << 20);
+            builder.build().map_err(io::Error::other)
+        };
+        self.pool.get_or_init(start).as_ref().map_err(|cause| {
+            Error::io("start", "the worker threads")(io::Error::other(cause.to_string()))
+        })
+    }
+
+    /// Runs `work` on every unit and returns the results in the units' order.
+    ///
+    /// Units are drawn one at a time, in order, so a lazy iterator is never read ahead, and at
+    /// most [`Self::threads`] are under way. After a failure no more are drawn, and the error of
+    /// the earliest unit is returned: the same one whatever the number of threads.
+    pub fn run_units<U, R, E>(
+        &self,
+        units: impl IntoIterator<Item = U, IntoIter: Send>,
+        work: impl Fn(U) -> Result<R, E> + Sync,
+    ) -> Result<Vec<R>, E>
+    where
+        R: Send,
+        E: From<Error> + Send,
+    {
+        let units = units.into_iter();
+        let workers = units.size_hint().1.unwrap_or(usize::MAX).min(self.threads);
+        let units = Mutex::new(units.fuse().enumerate());
+        let draw = || units.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let failed = AtomicBool::new(false);
+        let worker = |done: &mut Vec<_>| {
+            while !failed.load(Ordering::Relaxed) {
+                let Some((position, unit)) = draw() else { break };
+                let result = self.check_cancelled().map_err(E::from).and_then(|()| work(unit));
+                failed.fetch_or(result.is_err(), Ordering::Relaxed);
+                done.push((position, result));
+            }
+        };
+        let mut done: Vec<Vec<_>> = (0..workers).map(|_| Vec::new()).collect();
+        match done.as_mut_slice() {
+            [] => {}
+            [only] => worker(only),
+            several => self.pool()?.scope(|scope| {
+                for done in several {
+                    scope.spawn(|_| worker(done));
+                }
+            }),
+        }
+        let mut done: Vec<_> = done.into_iter().flatten().collect();
+        done.sort_unstable_by_key(|(position, _)| *position);
+        done.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+impl fmt::Debug for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Resources").field("threads", &self.threads))
+            .field("memory", &self.memory)
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_the_order_of_their_units() {
+        let squares = Resources::new(4, 0).run_units(0..100, |n| Ok::<_, Error>(n * n)).unwrap();
+        assert_eq!(squares, (0..100).map(|n| n * n).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_earliest_failure_is_reported_and_stops_an_endless_supply() {
+        let fail_from_7 = |n: u64| match n {
+            0..7 => Ok(()),
+            _ => Err(Error::BadLocation { text: n.to_string(), cause: String::new() }),
+        };
+        let error = Resources::new(4, 0).run_units(0.., fail_from_7).unwrap_err();
+        assert!(matches!(error, Error::BadLocation { text, .. } if text == "7"));
+    }
+}
