@@ -1,0 +1,1 @@
+//! Table specs to a Hive Metastore and back, over Thrift.
