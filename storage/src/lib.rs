@@ -1,9 +1,13 @@
 //! Bytes to batches and back: locations, table formats, load inputs and spill.
 
+pub mod convert;
 mod error;
+pub mod format;
+pub mod input;
 mod location;
 mod resources;
+pub mod runs;
 
 pub use error::{Error, Result};
-pub use location::{Entry, EntryKind, Location, Source, SourceReader, Stamp};
+pub use location::*;
 pub use resources::{Cancel, Observer, Progress, ProgressSink, Resources};

@@ -1,0 +1,1 @@
+//! Hive's sort order.

@@ -1,0 +1,1 @@
+//! Exact conversion of values to declared types.

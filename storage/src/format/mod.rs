@@ -1,0 +1,1 @@
+//! Table files: Parquet, ORC and Hive text.
