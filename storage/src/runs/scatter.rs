@@ -1,0 +1,282 @@
+//! Groups rows into numbered cells, such as a table's buckets or a key's hash ranges.
+//!
+//! Each batch is sorted by cell as it comes, while it is still in the cache. Past the budget, the
+//! oldest batches go to disk together, cell by cell. Nothing is kept per cell but its size, so
+//! neither memory nor open files grow with their number.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{concat_batches, interleave_record_batch, take_record_batch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
+
+use super::keys::Order;
+use super::radix::sort_batch;
+use super::size::{batch_bytes, slices};
+use super::spill::{Block, SpillFile};
+use crate::{Resources, Result};
+
+/// Small cells share a spilled block up to this size, which keeps reads long and their list short.
+const SHARED_BLOCK_BYTES: usize = 64 << 10;
+const LARGEST_BLOCK_BYTES: usize = 1 << 20;
+const LARGEST_SPILL_BYTES: usize = 256 << 20;
+/// Rows of this size are sorted and encoded without leaving the processor's cache.
+const CACHED_BYTES: u64 = 2 << 20;
+
+/// The cell of each row of a scattered batch, which is its last column.
+pub fn cells_of(batch: &RecordBatch) -> &[u32] {
+    batch.column(batch.num_columns() - 1).as_primitive::<UInt32Type>().values()
+}
+
+/// Takes rows from any number of threads. Cells are numbered densely from 0.
+pub struct Scatter {
+    schema: SchemaRef,
+    budget: usize,
+    resources: Resources,
+    state: Mutex<State>,
+    spill_ended: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    held: VecDeque<Chunk>,
+    /// Also counts the chunks that some thread is spilling.
+    held_bytes: usize,
+    cell_bytes: Vec<u64>,
+    file: Option<Arc<SpillFile>>,
+    spills: Vec<Spill>,
+}
+
+/// Rows sorted by cell.
+struct Chunk {
+    sequence: u64,
+    batch: RecordBatch,
+    bytes: usize,
+}
+
+/// Blocks in the order of their cells.
+struct Spill {
+    sequence: u64,
+    blocks: Vec<(Range<u32>, Block)>,
+}
+
+impl Scatter {
+    pub fn new(schema: &Schema, budget: usize, resources: &Resources) -> Self {
+        let cell = Arc::new(Field::new("_cell", DataType::UInt32, false));
+        let schema = Arc::new(Schema::new(
+            schema.fields().iter().cloned().chain([cell]).collect::<Vec<_>>(),
+        ));
+        Self {
+            schema,
+            budget,
+            resources: resources.clone(),
+            state: Mutex::default(),
+            spill_ended: Condvar::new(),
+        }
+    }
+
+    /// Adds each row of `batch` to its cell. Rows come back by `sequence`, then as they were added:
+    /// exactly so when one thread adds them or nothing spills.
+    pub fn add(&self, sequence: u64, batch: &RecordBatch, cells: Vec<u32>) -> Result<()> {
+        if cells.is_empty() {
+            return Ok(());
+        }
+        let mut columns = batch.columns().to_vec();
+        columns.push(Arc::new(UInt32Array::from(cells)));
+        let by_cell = Order::ascending([batch.num_columns()]);
+        let batch =
+            sort_batch(&[RecordBatch::try_new(Arc::clone(&self.schema), columns)?], &by_cell)?;
+        let row_bytes = batch_bytes(&batch).div_ceil(batch.num_rows());
+        let bytes = batch.get_array_memory_size();
+
+        let mut state = self.lock();
+        for rows in cells_of(&batch).chunk_by(u32::eq) {
+            let cell = rows[0] as usize;
+            if cell >= state.cell_bytes.len() {
+                state.cell_bytes.resize(cell + 1, 0);
+            }
+            state.cell_bytes[cell] += (rows.len() * row_bytes) as u64;
+        }
+        state.held_bytes += bytes;
+        state.held.push_back(Chunk { sequence, batch, bytes });
+        self.make_room(state)
+    }
+
+    pub fn finish(self) -> Scattered {
+        let State { held, cell_bytes, file, mut spills, .. } =
+            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut held = Vec::from(held);
+        held.sort_by_key(|chunk| chunk.sequence);
+        spills.sort_by_key(|spill| spill.sequence);
+        Scattered { held, cell_bytes, file, spills }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn make_room(&self, state: MutexGuard<'_, State>) -> Result<()> {
+        let share = (self.budget / 4).min(LARGEST_SPILL_BYTES);
+        let waiting = |state: &State| state.held.iter().map(|chunk| chunk.bytes).sum::<usize>();
+        // When other threads are spilling nearly everything, the rest would make a uselessly short spill.
+        let crowded = |state: &mut State| state.held_bytes > self.budget && waiting(state) <= share;
+        let mut state =
+            self.spill_ended.wait_while(state, crowded).unwrap_or_else(PoisonError::into_inner);
+        if state.held_bytes <= self.budget {
+            return Ok(());
+        }
+        let file = match &state.file {
+            Some(file) => Arc::clone(file),
+            None => Arc::clone(state.file.insert(Arc::new(SpillFile::create(&self.resources)?))),
+        };
+        let (mut chunks, mut bytes) = (Vec::new(), 0);
+        while let Some(chunk) = state.held.pop_front_if(|_| bytes <= share) {
+            bytes += chunk.bytes;
+            chunks.push(chunk);
+        }
+        drop(state);
+
+        let spill = Spill::write(chunks, &file);
+        let mut state = self.lock();
+        state.held_bytes -= bytes;
+        self.spill_ended.notify_all();
+        state.spills.push(spill?);
+        Ok(())
+    }
+}
+
+impl Spill {
+    fn write(mut chunks: Vec<Chunk>, file: &SpillFile) -> Result<Self> {
+        chunks.sort_by_key(|chunk| chunk.sequence);
+        let batches: Vec<&RecordBatch> = chunks.iter().map(|chunk| &chunk.batch).collect();
+        let cells: Vec<&[u32]> = batches.iter().map(|batch| cells_of(batch)).collect();
+        let row_bytes: Vec<usize> =
+            batches.iter().map(|batch| batch_bytes(batch).div_ceil(batch.num_rows())).collect();
+        let mut next: BinaryHeap<_> =
+            cells.iter().enumerate().map(|(chunk, cells)| Reverse((cells[0], chunk, 0))).collect();
+        let (mut blocks, mut parts, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while let Some(Reverse((cell, chunk, start))) = next.pop() {
+            let end =
+                start + cells[chunk][start..].iter().take_while(|&&other| other == cell).count();
+            next.extend(cells[chunk].get(end).map(|&cell| Reverse((cell, chunk, end))));
+            parts.push((chunk, start..end));
+            bytes += (end - start) * row_bytes[chunk];
+            let enough = match next.peek() {
+                Some(Reverse((following, ..))) if *following == cell => LARGEST_BLOCK_BYTES,
+                Some(_) => SHARED_BLOCK_BYTES,
+                None => 0,
+            };
+            if bytes >= enough {
+                for block in slices(gather(&batches, &parts)?, 2 * LARGEST_BLOCK_BYTES) {
+                    let cells = cells_of(&block);
+                    blocks.push((cells[0]..cells[cells.len() - 1] + 1, file.write(&block)?));
+                }
+                parts.clear();
+                bytes = 0;
+            }
+        }
+        Ok(Self { sequence: chunks[0].sequence, blocks })
+    }
+}
+
+/// Copies long stretches whole, and short ones row by row.
+fn gather(batches: &[&RecordBatch], parts: &[(usize, Range<usize>)]) -> Result<RecordBatch> {
+    let rows: usize = parts.iter().map(|(_, rows)| rows.len()).sum();
+    if rows >= 64 * parts.len() {
+        let slices: Vec<_> = parts
+            .iter()
+            .map(|(batch, rows)| batches[*batch].slice(rows.start, rows.len()))
+            .collect();
+        return Ok(concat_batches(batches[0].schema_ref(), &slices)?);
+    }
+    let indices: Vec<_> =
+        parts.iter().flat_map(|(batch, rows)| rows.clone().map(|row| (*batch, row))).collect();
+    Ok(interleave_record_batch(batches, &indices)?)
+}
+
+/// Scattered rows, for any number of threads to read back.
+pub struct Scattered {
+    held: Vec<Chunk>,
+    cell_bytes: Vec<u64>,
+    file: Option<Arc<SpillFile>>,
+    spills: Vec<Spill>,
+}
+
+impl Scattered {
+    /// About how much memory the rows of `cells` take. It is 0 only if there are none.
+    pub fn bytes(&self, cells: Range<u32>) -> u64 {
+        self.cell_bytes.iter().skip(cells.start as usize).take(cells.len()).sum()
+    }
+
+    pub fn has_spilled(&self) -> bool {
+        !self.spills.is_empty()
+    }
+
+    /// How many bytes of neighbouring cells to read at once: few enough to stay in the cache, unless
+    /// visiting every chunk and spill would then cost more than the rows.
+    pub fn good_read_bytes(&self) -> u64 {
+        CACHED_BYTES
+            .max((self.held.len() * (8 << 10) + self.spills.len() * 4 * SHARED_BLOCK_BYTES) as u64)
+    }
+
+    /// The rows of `cells`, each with its cell as a last column. Each batch is sorted by cell.
+    pub fn read(&self, cells: Range<u32>) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+        self.pieces(cells).into_iter().map(Piece::read)
+    }
+
+    /// The same batches as [`Self::read`] gives, not yet read.
+    pub fn pieces(&self, cells: Range<u32>) -> Vec<Piece<'_>> {
+        let mut pieces = Vec::new();
+        if let Some(file) = &self.file {
+            for Spill { blocks, .. } in &self.spills {
+                let first = blocks.partition_point(|(held, _)| held.end <= cells.start);
+                let wanted = blocks[first..].iter().take_while(|(held, _)| held.start < cells.end);
+                pieces.extend(
+                    wanted.map(|(_, block)| Piece(Place::Disk(file, *block, cells.clone()))),
+                );
+            }
+        }
+        let held = self.held.iter().map(|chunk| (&chunk.batch, rows_in(&chunk.batch, &cells)));
+        pieces.extend(
+            held.filter(|(_, rows)| !rows.is_empty())
+                .map(|(batch, rows)| Piece(Place::Memory(batch, rows))),
+        );
+        pieces
+    }
+}
+
+fn rows_in(batch: &RecordBatch, cells: &Range<u32>) -> Range<usize> {
+    let start_of = |bound: u32| cells_of(batch).partition_point(|&cell| cell < bound);
+    start_of(cells.start)..start_of(cells.end)
+}
+
+/// Some of the rows of a range of cells.
+pub struct Piece<'a>(Place<'a>);
+
+enum Place<'a> {
+    Memory(&'a RecordBatch, Range<usize>),
+    Disk(&'a SpillFile, Block, Range<u32>),
+}
+
+impl Piece<'_> {
+    pub fn read(self) -> Result<RecordBatch> {
+        match self.0 {
+            Place::Memory(batch, rows) => Ok(batch.slice(rows.start, rows.len())),
+            Place::Disk(file, block, cells) => {
+                let batch = file.read(block)?;
+                let rows = rows_in(&batch, &cells);
+                if rows.len() == batch.num_rows() {
+                    return Ok(batch);
+                }
+                // A slice would keep the other cells' rows in memory.
+                Ok(take_record_batch(
+                    &batch,
+                    &UInt32Array::from_iter_values(rows.start as u32..rows.end as u32),
+                )?)
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A sort that spills.
+
+use arrow::array::RecordBatch;
+use itertools::Itertools;
+
+use super::keys::Order;
+use super::merge::merge;
+use super::radix::sort_batch;
+use super::size::{batch_bytes, slices};
+use super::spill::{Run, RunWriter};
+use crate::{Resources, Result};
+
+/// Runs merged at once. More take another pass.
+const FAN_IN: usize = 64;
+/// The radix sort's row numbers and words.
+const SORT_BYTES_PER_ROW: usize = 28;
+/// Arrow's own bookkeeping, which outweighs the rows of a tiny batch.
+const BYTES_PER_ARRAY: usize = 160;
+/// Longer runs fall out of every cache, and their strings would near Arrow's 2 GiB.
+const LARGEST_BUDGET: usize = 1 << 30;
+
+/// Batches in order, each of at most about a megabyte.
+pub type Sorted = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Sorts any number of rows on the calling thread, within a memory budget and two open files.
+pub struct Sorter {
+    order: Order,
+    budget: usize,
+    resources: Resources,
+    held: Vec<RecordBatch>,
+    /// What sorting the held batches will take, the sorted copy included.
+    needed: usize,
+    spill: Option<RunWriter>,
+    runs: Vec<Run>,
+}
+
+impl Sorter {
+    pub fn new(order: Order, budget: usize, resources: &Resources) -> Self {
+        let (budget, resources) = (budget.min(LARGEST_BUDGET), resources.clone());
+        Self {
+            order,
+            budget,
+            resources,
+            held: Vec::new(),
+            needed: 0,
+            spill: None,
+            runs: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let needed = 2 * batch_bytes(&batch)
+            + SORT_BYTES_PER_ROW * batch.num_rows()
+            + BYTES_PER_ARRAY * batch.num_columns();
+        if self.needed + needed > self.budget {
+            self.spill_held()?;
+        }
+        self.needed += needed;
+        self.held.push(batch);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Sorted> {
+        if self.runs.is_empty() {
+            return Ok(Box::new(
+                self.sort_held()?.into_iter().flat_map(|batch| slices(batch, 1 << 20)).map(Ok),
+            ));
+        }
+        self.spill_held()?;
+        self.spill = None;
+        while self.runs.len() > FAN_IN {
+            self.merge_pass()?;
+        }
+        Ok(Box::new(
+            merge(self.runs, &self.order).map_ok(|batch| slices(batch, 1 << 20)).flatten_ok(),
+        ))
+    }
+
+    fn sort_held(&mut self) -> Result<Option<RecordBatch>> {
+        self.resources.check_cancelled()?;
+        self.needed = 0;
+        let held = std::mem::take(&mut self.held);
+        Ok((!held.is_empty()).then(|| sort_batch(&held, &self.order)).transpose()?)
+    }
+
+    fn spill_held(&mut self) -> Result<()> {
+        let Some(sorted) = self.sort_held()? else { return Ok(()) };
+        let mut spill = self.spill.take().map_or_else(|| RunWriter::new(&self.resources), Ok)?;
+        self.write(&mut spill, sorted)?;
+        self.runs.push(spill.finish_run());
+        self.spill = Some(spill);
+        Ok(())
+    }
+
+    fn merge_pass(&mut self) -> Result<()> {
+        let mut spill = RunWriter::new(&self.resources)?;
+        for group in &std::mem::take(&mut self.runs).into_iter().chunks(FAN_IN) {
+            for batch in merge(group.collect(), &self.order) {
+                self.resources.check_cancelled()?;
+                self.write(&mut spill, batch?)?;
+            }
+            self.runs.push(spill.finish_run());
+        }
+        Ok(())
+    }
+
+    /// A merge holds a block of each run, and may sort them all in one round.
+    fn write(&self, spill: &mut RunWriter, batch: RecordBatch) -> Result<()> {
+        let block_bytes = (self.budget / (4 * FAN_IN)).clamp(16 << 10, 1 << 20);
+        slices(batch, block_bytes).try_for_each(|block| spill.write(&block))
+    }
+}

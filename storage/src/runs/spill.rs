@@ -1,0 +1,93 @@
+//! Batches set aside on disk.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::RecordBatch;
+use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::error::ArrowError;
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamEncoder;
+
+use crate::{Error, Resources, Result};
+
+/// A nameless file of blocks, so that one descriptor serves any number of threads and runs, and
+/// nothing is left behind however the process ends.
+pub(super) struct SpillFile {
+    file: File,
+    end: AtomicU64,
+    directory: String,
+}
+
+/// Where one batch lies, as an Arrow stream of its own.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    offset: u64,
+    length: usize,
+}
+
+impl SpillFile {
+    pub fn create(resources: &Resources) -> Result<Self> {
+        let directory = resources.spill_directory()?.display().to_string();
+        Ok(Self { file: resources.spill_file()?, end: AtomicU64::new(0), directory })
+    }
+
+    pub fn write(&self, batch: &RecordBatch) -> Result<Block> {
+        let mut encoder = StreamEncoder::try_new(batch.schema_ref())?;
+        let mut parts = encoder.encode(batch)?;
+        parts.extend(encoder.finish()?);
+        let bytes = parts.iter().map(Buffer::as_slice).collect::<Vec<_>>().concat();
+        let offset = self.end.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        self.file.write_all_at(&bytes, offset).map_err(Error::io("spill to", &self.directory))?;
+        Ok(Block { offset, length: bytes.len() })
+    }
+
+    pub fn read(&self, block: Block) -> Result<RecordBatch> {
+        let mut bytes = MutableBuffer::from_len_zeroed(block.length);
+        self.file
+            .read_exact_at(&mut bytes, block.offset)
+            .map_err(Error::io("read back the spill in", &self.directory))?;
+        let batch = StreamDecoder::new().decode(&mut bytes.into())?;
+        Ok(batch.ok_or_else(|| ArrowError::IpcError("a spilled block holds no rows".into()))?)
+    }
+}
+
+/// Writes runs, one after another, to one spill file.
+pub struct RunWriter {
+    file: Arc<SpillFile>,
+    blocks: Vec<Block>,
+}
+
+impl RunWriter {
+    pub fn new(resources: &Resources) -> Result<Self> {
+        Ok(Self { file: Arc::new(SpillFile::create(resources)?), blocks: Vec::new() })
+    }
+
+    /// Adds `batch` to the current run, which will give it back as it is.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.blocks.push(self.file.write(batch)?);
+        Ok(())
+    }
+
+    /// Ends the current run and starts the next.
+    pub fn finish_run(&mut self) -> Run {
+        Run { file: Arc::clone(&self.file), blocks: std::mem::take(&mut self.blocks).into_iter() }
+    }
+}
+
+/// Spilled batches, read back one at a time. The disk space is freed with the file's last run.
+#[derive(Clone)]
+pub struct Run {
+    file: Arc<SpillFile>,
+    blocks: std::vec::IntoIter<Block>,
+}
+
+impl Iterator for Run {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.blocks.next().map(|block| self.file.read(block))
+    }
+}
