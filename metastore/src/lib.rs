@@ -1,1 +1,32 @@
 //! What is known about tables and how it changes: catalog, proofs, locks, commit and recovery.
+//!
+//! A [`Warehouse`] gives a [`Snapshot`] of a table: its files and what is proven about them. Work on
+//! a snapshot comes back as [`Proofs`], which are recorded, or as a [`Change`], which a
+//! [`Transaction`] commits wholly or not at all. `docs/durability.md` has the protocol.
+
+mod catalog;
+mod change;
+mod error;
+mod fact;
+mod proof;
+mod snapshot;
+mod warehouse;
+
+pub use catalog::{Database, Table, TableId, TableKind};
+pub use change::{Action, Change, NewPartition, PartitionWrite, StagedFile, TableChange};
+pub use error::{Error, Result};
+pub use fact::{ConstraintState, Digest, Fact, Subject};
+pub use proof::{Fault, FileProof, Verdict, Written};
+pub use snapshot::{DataFile, LostFile, Partition, Problem, Snapshot};
+pub use warehouse::*;
+
+/// Seconds since 1970, as creation and proof times are stored.
+fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
+}
+
+/// A number that no other call, in any process, is expected to give.
+fn random_id() -> u64 {
+    use std::hash::BuildHasher;
+    std::hash::RandomState::new().hash_one(std::time::SystemTime::now())
+}

@@ -1,0 +1,209 @@
+//! What a statement wants committed.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use skep_layout::file_name::BucketFile;
+use skep_layout::{Bucketing, Value};
+use skep_storage::Location;
+
+use crate::{
+    DataFile, Fact, FileProof, Partition, Problem, Result, Snapshot, Subject, Table, Written,
+};
+
+/// Committed wholly or not at all by [`crate::Transaction::commit`].
+#[derive(Debug, Default)]
+pub struct Change {
+    /// At most one entry for each table.
+    pub tables: Vec<TableChange>,
+    /// Remembered for each table, so that the same load is refused a second time.
+    pub load_id: Option<String>,
+    /// A database to drop, all of whose tables this change drops.
+    pub drop_database: Option<String>,
+}
+
+impl From<TableChange> for Change {
+    fn from(change: TableChange) -> Self {
+        Self { tables: vec![change], ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Alter,
+    /// Its index tables go with it.
+    Drop,
+}
+
+#[derive(Debug)]
+pub struct TableChange {
+    pub action: Action,
+    /// Taken after the transaction began, with at least every partition that is touched.
+    pub before: Snapshot,
+    /// The definition afterwards: edit its spec, or see [`crate::Warehouse::renamed`].
+    pub table: Table,
+    /// A changed bucketing also describes the existing partitions, which otherwise keep theirs.
+    pub redeclares_partitions: bool,
+    pub writes: Vec<PartitionWrite>,
+    pub add_partitions: Vec<NewPartition>,
+    /// By name. A managed table's files are deleted; an external table's stay, unseen.
+    pub drop_partitions: Vec<String>,
+    /// By name: partitions whose changed, lost or missing files the user vouches for.
+    pub accept: Vec<String>,
+    /// Files and directories to move to `.skep/kept/`, in a rewritten partition or not.
+    pub set_aside: Vec<Location>,
+    /// Proofs on the table as it will be: make them from [`TableChange::after`].
+    pub facts: Vec<Fact>,
+    /// Earlier facts to drop. Those on a constraint or index that the spec loses go by themselves.
+    pub forget: Vec<Subject>,
+}
+
+/// The new content of one partition, from [`crate::Transaction::stage`].
+#[derive(Debug, Clone)]
+pub struct PartitionWrite {
+    /// The existing directory's spelling, if there is one.
+    pub name: String,
+    pub values: Vec<Value>,
+    /// An empty local directory to write the new files into. The commit syncs them.
+    pub directory: PathBuf,
+    /// The layout of the new content. It starts as the table's; set it to keep the partition's.
+    pub bucketing: Option<Bucketing>,
+    /// The files that were written into `directory`.
+    pub files: Vec<StagedFile>,
+    /// The names of old files that stay. All others are deleted.
+    pub keep: Vec<String>,
+    pub(crate) target: Location,
+}
+
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct StagedFile {
+    pub name: String,
+    /// XXH3 (64 bits) of the content.
+    pub xxh3: u64,
+    pub proof: FileProof,
+}
+
+/// `ADD PARTITION`. It also brings back a dropped partition, or redeclares one that exists.
+#[derive(Debug, Clone)]
+pub struct NewPartition {
+    pub values: Vec<Value>,
+    pub location: Option<Location>,
+    pub bucketing: Option<Bucketing>,
+}
+
+impl TableChange {
+    /// Changes nothing until its fields are filled in.
+    pub fn of(before: Snapshot) -> Self {
+        Self {
+            action: Action::Alter,
+            table: before.table.clone(),
+            before,
+            redeclares_partitions: false,
+            writes: Vec::new(),
+            add_partitions: Vec::new(),
+            drop_partitions: Vec::new(),
+            accept: Vec::new(),
+            set_aside: Vec::new(),
+            facts: Vec::new(),
+            forget: Vec::new(),
+        }
+    }
+
+    /// `before` is [`crate::Warehouse::first_snapshot`] of the new table.
+    pub fn create(before: Snapshot) -> Self {
+        Self { action: Action::Create, ..Self::of(before) }
+    }
+
+    /// A change of the definition alone, for which no files need be listed.
+    pub fn alter(table: Table) -> Self {
+        Self::of(Snapshot::empty(table))
+    }
+
+    pub fn drop(table: Table) -> Self {
+        Self { action: Action::Drop, ..Self::alter(table) }
+    }
+
+    /// The snapshot as it will be, with the new files still in staging, where they can be read.
+    /// Its digests and identities are those that the committed table will have.
+    pub fn after(&self) -> Result<Snapshot> {
+        let written = self.writes.iter().map(|write| &write.name);
+        let replaced: HashSet<&String> = written.chain(&self.drop_partitions).collect();
+        let set_aside: HashSet<&Location> = self.set_aside.iter().collect();
+        let before = &self.before;
+
+        let untouched = before.partitions.iter().filter(|old| !replaced.contains(&old.name));
+        let mut partitions: Vec<Partition> = untouched.cloned().collect();
+        for partition in &mut partitions {
+            partition.files.retain(|file| !set_aside.contains(&file.location));
+        }
+        for write in &self.writes {
+            partitions.push(write.outcome(before.partition(&write.values))?);
+        }
+        partitions.sort_by(|a, b| (&a.values, &a.name).cmp(&(&b.values, &b.name)));
+
+        let mut problems = before.problems.clone();
+        problems.retain(|problem| match problem {
+            Problem::MissingPartition { name, .. } => !replaced.contains(name),
+            Problem::StrayFile { location, .. }
+            | Problem::StrayDirectory { location, .. }
+            | Problem::BadPartition { location, .. } => !set_aside.contains(location),
+            Problem::AcidDirectory { .. } | Problem::DuplicatePartition { .. } => true,
+        });
+        let mut after = Snapshot {
+            table: self.table.clone(),
+            partition_count: before.partition_count + partitions.len() - before.partitions.len(),
+            partitions,
+            problems,
+            side_directory: before.side_directory.clone(),
+            facts: before.facts.clone(),
+        };
+        after.facts.retain(|fact| self.keeps(&fact.subject));
+        after.add_facts(self.facts.iter().cloned());
+        Ok(after)
+    }
+
+    /// Whether earlier facts on the subject still speak of the same thing.
+    pub(crate) fn keeps(&self, subject: &Subject) -> bool {
+        !self.forget.contains(subject)
+            && subject.is_same_in(&self.before.table.spec, &self.table.spec)
+    }
+}
+
+impl PartitionWrite {
+    pub(crate) fn outcome(&self, old: Option<&Partition>) -> Result<Partition> {
+        let staging = Location::local(&self.directory);
+        let mut files = Vec::new();
+        for StagedFile { name, xxh3, proof } in &self.files {
+            let location = staging.join(name);
+            let stamp = location.stamp()?;
+            let written = Written { size: stamp.size, xxh3: *xxh3, rows: proof.rows };
+            files.push(DataFile {
+                name: name.clone(),
+                location,
+                stamp,
+                identity: written.identity(),
+                bucket: BucketFile::parse(name),
+                proof: Some(proof.clone()),
+                written: Some(written),
+                changed: false,
+            });
+        }
+        if let Some(old) = old {
+            let same_layout = old.bucketing == self.bucketing;
+            for file in self.keep.iter().filter_map(|name| old.file(name)) {
+                let proof = file.proof.clone().filter(|_| same_layout);
+                files.push(DataFile { proof, ..file.clone() });
+            }
+        }
+        files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(Partition {
+            name: self.name.clone(),
+            values: self.values.clone(),
+            location: self.target.clone(),
+            bucketing: self.bucketing.clone(),
+            files,
+            lost: Vec::new(),
+        })
+    }
+}

@@ -1,0 +1,110 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use skep_layout::TableName;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no database {name}{hint}")]
+    NoSuchDatabase { name: String, hint: String },
+    #[error("there is no table {name}{hint}")]
+    NoSuchTable { name: TableName, hint: String },
+    #[error("{table} has no partition {partition}; SHOW PARTITIONS lists them")]
+    NoSuchPartition { table: TableName, partition: String },
+    #[error("database {0} already exists")]
+    DatabaseExists(String),
+    #[error("table {0} already exists")]
+    TableExists(TableName),
+    #[error("database {0} still has tables; drop them first, or add CASCADE")]
+    DatabaseNotEmpty(String),
+    #[error("the default database cannot be dropped")]
+    DefaultDatabase,
+    #[error("{0} is a view, and has no files")]
+    IsView(TableName),
+    #[error("{location} overlaps {other}; choose a location of its own")]
+    Overlap { location: String, other: String },
+    #[error("{0} already holds files; move them away, or choose another name")]
+    LocationNotEmpty(String),
+    #[error("{0} is not a directory; a location is the directory that holds the files")]
+    NotADirectory(String),
+    #[error(
+        "cannot write to {table}: {first} and {second} are the same partition; merge or remove one"
+    )]
+    AmbiguousPartition { table: TableName, first: String, second: String },
+    #[error(
+        "cannot write to {table}: partition {partition} was dropped, but its files are still there; \
+         bring it back with ALTER TABLE … ADD PARTITION, or move them away"
+    )]
+    DroppedPartition { table: TableName, partition: String },
+    #[error("{0} is a mount point and cannot be swapped; put the table in a directory below it")]
+    MountPoint(PathBuf),
+    #[error(
+        "gave up after {seconds} s of waiting for {holder}; run again later, or raise skep.lock.timeout"
+    )]
+    LockTimeout { holder: String, seconds: f64 },
+    #[error(
+        "{directory} was changed by another program while skep was writing ({difference}); \
+         nothing was committed, so run the statement again"
+    )]
+    ChangedMeanwhile { directory: String, difference: String },
+    #[error(
+        "{0} was redefined while skep was writing; nothing was committed, so run the statement again"
+    )]
+    Redefined(TableName),
+    #[error("load {load_id:?} has already landed in {table}")]
+    AlreadyLanded { table: TableName, load_id: String },
+    #[error(
+        "the change is committed but not yet in place, and the next command will finish it: {0}"
+    )]
+    Unfinished(Box<Error>),
+    #[error(
+        "cannot finish an interrupted commit: {directory} is not as the commit left it \
+         ({difference}). Nothing was deleted. Undo that and run any command, or give the commit up \
+         with `skep repair TABLE --accept`"
+    )]
+    CannotRecover { directory: String, difference: String },
+    #[error(
+        "the metastore has version {found}, and this skep knows versions up to {known}; upgrade skep"
+    )]
+    NewerMetastore { found: u32, known: u32 },
+    #[error("cannot use the metastore {path}: {cause}")]
+    Metastore { path: PathBuf, cause: Box<dyn std::error::Error + Send + Sync> },
+    #[error("cannot {action} {path}: {cause}")]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Layout(#[from] skep_layout::Error),
+    #[error(transparent)]
+    Storage(#[from] skep_storage::Error),
+}
+
+impl Error {
+    /// The store fills in the path as the error leaves it.
+    fn in_store(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Metastore { path: "record".into(), cause: Box::new(cause) }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(cause: serde_json::Error) -> Self {
+        Self::in_store(cause)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        Self::in_store(cause)
+    }
+}
+
+/// Names the action and the path in an I/O failure.
+pub(crate) trait During<T> {
+    fn during(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
+    fn during(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause: cause.into() })
+    }
+}

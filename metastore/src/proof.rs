@@ -1,0 +1,121 @@
+//! What is known about one file, and the declarations that such knowledge depends on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use skep_layout::{Bucketing, TableSpec, TimestampUnit};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Digest;
+
+/// Raise this when a check is corrected: every stored proof then lapses.
+const CHECKER_VERSION: u32 = 1;
+
+/// What reading a file showed. A claim that was not looked at is `None`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileProof {
+    pub rows: u64,
+    pub placement: Option<Verdict>,
+    pub order: Option<Verdict>,
+    /// Why the file could not be read, by the name of the rule. `rows` then means nothing.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub faults: BTreeMap<String, Fault>,
+}
+
+impl FileProof {
+    /// The proof of a file whose rows were routed and sorted as it was written.
+    pub fn holding(rows: u64) -> Self {
+        let holds = Some(Verdict::Holds);
+        Self { rows, placement: holds.clone(), order: holds, faults: BTreeMap::new() }
+    }
+
+    /// Keeps the earlier verdicts on claims that this reading did not look at.
+    pub(crate) fn over(self, earlier: Option<FileProof>) -> Self {
+        let earlier = earlier.filter(|_| self.faults.is_empty()).unwrap_or_default();
+        Self {
+            placement: self.placement.or(earlier.placement),
+            order: self.order.or(earlier.order),
+            ..self
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Holds,
+    Broken(Fault),
+}
+
+/// A finding, kept so that it can be repeated without reading the file again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub count: u64,
+    pub message: String,
+    pub help: String,
+    pub examples: Vec<String>,
+}
+
+/// A file as skep wrote it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Written {
+    pub size: u64,
+    /// XXH3 (64 bits) of the content.
+    pub xxh3: u64,
+    pub rows: u64,
+}
+
+impl Written {
+    pub(crate) fn identity(&self) -> Digest {
+        Digest::of_numbers([self.size, self.xxh3])
+    }
+}
+
+/// How files were read when something was proven: the columns, format, read options and checker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Reading {
+    /// How many columns the table had. Adding more changes nothing about the first ones.
+    columns: usize,
+    hash: u64,
+}
+
+impl Reading {
+    pub fn of(spec: &TableSpec) -> Self {
+        Self::of_first(spec, spec.columns.len())
+    }
+
+    fn of_first(spec: &TableSpec, count: usize) -> Self {
+        let columns = spec.columns.iter().take(count).chain(&spec.partition_columns);
+        let columns: Vec<_> =
+            columns.map(|column| (&column.name, column.data_type.to_string())).collect();
+        let options = (spec.effective_format().ok(), spec.timestamp_unit() == TimestampUnit::Nanos);
+        Self { columns: count, hash: fingerprint(&(CHECKER_VERSION, columns, options)) }
+    }
+
+    /// Whether the columns that were read then are still read in the same way.
+    pub fn is_prefix_of(self, spec: &TableSpec) -> bool {
+        self == Self::of_first(spec, self.columns)
+    }
+}
+
+/// Everything but the file itself that a [`FileProof`] depends on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    pub reading: Reading,
+    pub bucketing: u64,
+}
+
+impl Basis {
+    pub fn new(reading: Reading, bucketing: Option<&Bucketing>) -> Self {
+        Self { reading, bucketing: fingerprint(&bucketing) }
+    }
+
+    pub fn applies_to(&self, spec: &TableSpec, bucketing: Option<&Bucketing>) -> bool {
+        self.bucketing == fingerprint(&bucketing) && self.reading.is_prefix_of(spec)
+    }
+}
+
+/// A hash of a plain value that is the same on every machine and in every run.
+pub(crate) fn fingerprint(value: &impl Serialize) -> u64 {
+    xxh3_64(&serde_json::to_vec(value).expect("plain values have a JSON form"))
+}

@@ -1,0 +1,214 @@
+//! A table's files at one moment, with what is proven about them.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use skep_layout::file_name::BucketFile;
+use skep_layout::{Bucketing, Value};
+use skep_storage::{Location, Stamp};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::{Digest, Fact, FileProof, Table, Verdict, Written};
+
+#[derive(Debug, Clone)]
+pub struct Snapshot {
+    pub table: Table,
+    /// The chosen partitions, in the order of their values. A table with no partition columns
+    /// has exactly one, named `""`.
+    pub partitions: Vec<Partition>,
+    /// How many the table has, chosen or not.
+    pub partition_count: usize,
+    /// What is wrong with the directory tree, apart from partitions that were not chosen.
+    pub problems: Vec<Problem>,
+    /// For what others derive from this table, such as key summaries. It is made by whoever writes
+    /// there, and goes with the table. `None` where there is no warehouse.
+    pub side_directory: Option<PathBuf>,
+    /// Sorted by subject and partition.
+    pub(crate) facts: Vec<Fact>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Partition {
+    /// `dt=2024-01-01/hour=01`, spelled as the directories are.
+    pub name: String,
+    pub values: Vec<Value>,
+    pub location: Location,
+    /// Its own layout, which may be older than the table's.
+    pub bucketing: Option<Bucketing>,
+    /// Every file that is not hidden, whatever its name, in name order.
+    pub files: Vec<DataFile>,
+    /// In a managed table, the files that skep wrote and that have gone.
+    pub lost: Vec<LostFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DataFile {
+    pub name: String,
+    pub location: Location,
+    pub stamp: Stamp,
+    /// Stands for the content. Unlike the stamp, it outlives a copy of a file that skep wrote.
+    pub identity: Digest,
+    /// What the name says.
+    pub bucket: Option<BucketFile>,
+    /// Present only while it is current.
+    pub proof: Option<FileProof>,
+    /// What skep wrote under this name, if it did.
+    pub written: Option<Written>,
+    /// The table is managed, and the file is no longer what skep wrote.
+    pub changed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LostFile {
+    pub name: String,
+    pub rows: u64,
+}
+
+/// A `path` is relative to the table.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Problem {
+    /// A file beside the partition directories, or something that is neither file nor directory.
+    StrayFile { path: String, location: Location },
+    /// A directory among data files.
+    StrayDirectory { path: String, location: Location },
+    /// A `base_` or `delta_` directory of a transactional table.
+    AcidDirectory { path: String },
+    /// A directory whose name is not a partition of this table.
+    BadPartition { path: String, location: Location, cause: String },
+    /// Two spellings of one value. Both are among the partitions.
+    DuplicatePartition { first: String, second: String },
+    /// A partition that skep wrote to a managed table has gone. It is not among the partitions.
+    MissingPartition { name: String, values: Vec<Value>, rows: u64 },
+}
+
+impl Snapshot {
+    /// The snapshot of a table that has no files yet.
+    pub fn empty(table: Table) -> Self {
+        let mut partitions = Vec::new();
+        if table.spec.partition_columns.is_empty() {
+            partitions.push(Partition::empty(&table, String::new(), Vec::new()));
+        }
+        Self {
+            table,
+            partition_count: partitions.len(),
+            partitions,
+            problems: Vec::new(),
+            side_directory: None,
+            facts: Vec::new(),
+        }
+    }
+
+    /// Whether every partition was chosen.
+    pub fn is_complete(&self) -> bool {
+        self.partitions.len() == self.partition_count
+    }
+
+    pub fn partition(&self, values: &[Value]) -> Option<&Partition> {
+        self.spellings_of(values).first()
+    }
+
+    pub fn partition_named(&self, name: &str) -> Option<&Partition> {
+        let values =
+            skep_layout::partition::parse_partition_name(&self.table.spec.partition_columns, name);
+        self.spellings_of(&values.ok()?).iter().find(|partition| partition.name == name)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &DataFile> + Clone {
+        self.partitions.iter().flat_map(|partition| &partition.files)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files().map(|file| file.stamp.size).sum()
+    }
+
+    pub(crate) fn spellings_of(&self, values: &[Value]) -> &[Partition] {
+        let start = self.partitions.partition_point(|partition| *partition.values < *values);
+        let end = self.partitions.partition_point(|partition| *partition.values <= *values);
+        &self.partitions[start..end]
+    }
+}
+
+impl Partition {
+    pub(crate) fn empty(table: &Table, name: String, values: Vec<Value>) -> Self {
+        Self {
+            location: table.location.join(&name),
+            name,
+            values,
+            bucketing: table.spec.bucketing.clone(),
+            files: Vec::new(),
+            lost: Vec::new(),
+        }
+    }
+
+    pub fn file(&self, name: &str) -> Option<&DataFile> {
+        let found = self.files.binary_search_by(|file| file.name.as_str().cmp(name));
+        found.ok().map(|index| &self.files[index])
+    }
+
+    /// The path of one of its files, relative to the table.
+    pub fn path_of(&self, file_name: &str) -> String {
+        below(&self.name, file_name)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.stamp.size).sum()
+    }
+
+    /// The exact count, if every file's is known.
+    pub fn rows(&self) -> Option<u64> {
+        self.files.iter().map(DataFile::rows).sum()
+    }
+
+    /// Stands for the names and contents of its files.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Xxh3::new();
+        for file in &self.files {
+            hasher.update(file.name.as_bytes());
+            hasher.update(b"/");
+            hasher.update(&file.identity.0.to_le_bytes());
+        }
+        Digest(hasher.digest())
+    }
+}
+
+impl DataFile {
+    /// A file of which nothing is known.
+    pub(crate) fn unknown(directory: &Location, name: String, stamp: Stamp) -> Self {
+        Self {
+            location: directory.join(&name),
+            bucket: BucketFile::parse(&name),
+            name,
+            stamp,
+            identity: Digest::of_stamp(&stamp),
+            proof: None,
+            written: None,
+            changed: false,
+        }
+    }
+
+    /// The exact count, if the file was read whole or written by skep.
+    pub fn rows(&self) -> Option<u64> {
+        self.proof.as_ref().filter(|proof| proof.faults.is_empty()).map(|proof| proof.rows)
+    }
+
+    /// Whether every row is proven to belong to the bucket that the name says.
+    pub fn is_placed(&self) -> bool {
+        self.proof.as_ref().is_some_and(|proof| proof.placement == Some(Verdict::Holds))
+    }
+
+    /// Whether the rows are proven to be in the partition's sort order.
+    pub fn is_sorted(&self) -> bool {
+        self.proof.as_ref().is_some_and(|proof| proof.order == Some(Verdict::Holds))
+    }
+
+    /// The XXH3 of the content, if it is still what skep wrote.
+    pub(crate) fn known_xxh3(&self) -> Option<u64> {
+        let written = self.written.filter(|written| written.identity() == self.identity);
+        written.map(|written| written.xxh3)
+    }
+}
+
+/// Joins two relative paths, of which the first may be empty.
+pub(crate) fn below(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
+}
