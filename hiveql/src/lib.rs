@@ -1,1 +1,31 @@
 //! Hive's DDL and commands, from text to values and back.
+//!
+//! Queries become sqlparser's syntax tree, to which the engine gives Hive's meanings.
+
+mod definition;
+mod error;
+mod lexer;
+mod parser;
+pub mod print;
+mod query;
+mod script;
+mod statement;
+pub mod storage;
+mod variables;
+
+pub use definition::{BucketClause, ConstraintClause, ConstraintForm, TableDefinition};
+pub use error::SyntaxError;
+pub use parser::{
+    parse_aggregates, parse_expression, parse_name, parse_query, parse_statement, parse_type,
+};
+pub use query::{Hint, Query, marker};
+pub use script::{Located, is_complete, parse_script, split_script};
+pub use sqlparser::ast;
+pub use statement::*;
+pub use variables::Variables;
+
+/// How deep brackets, `CASE`s and types may nest.
+pub const MAX_NESTING: usize = 100;
+
+#[cfg(test)]
+mod tests;

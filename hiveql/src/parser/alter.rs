@@ -1,0 +1,154 @@
+//! `ALTER` of tables and views.
+
+use std::cmp::Ordering::{self, Equal, Greater, Less};
+
+use super::Cursor;
+use crate::error::Result;
+use crate::{
+    ColumnPosition, CreateView, NewPartition, PartitionTest, Properties, Statement, TableChange,
+    ViewMode,
+};
+
+const COMPARISONS: [(&str, &[Ordering]); 8] = [
+    ("=", &[Equal]),
+    ("==", &[Equal]),
+    ("<", &[Less]),
+    ("<=", &[Less, Equal]),
+    (">", &[Greater]),
+    (">=", &[Greater, Equal]),
+    ("<>", &[Less, Greater]),
+    ("!=", &[Less, Greater]),
+];
+
+impl Cursor<'_, '_> {
+    pub(super) fn alter(&mut self, text: &str) -> Result<Statement> {
+        let kind = self.one_of(&["TABLE", "VIEW", "INDEX"])?;
+        if kind == "INDEX" {
+            return self.rebuild_index();
+        }
+        let name = self.table_name()?;
+        if kind == "VIEW" && self.eat("AS") {
+            return Ok(Statement::CreateView(CreateView {
+                name,
+                mode: ViewMode::Alter,
+                columns: Vec::new(),
+                comment: None,
+                properties: Properties::new(),
+                query: self.query(text)?,
+            }));
+        }
+        if self.eat("RECOVER PARTITIONS") {
+            return Ok(Statement::RepairPartitions(name));
+        }
+        Ok(Statement::AlterTable { name, change: self.table_change()? })
+    }
+
+    fn table_change(&mut self) -> Result<TableChange> {
+        for words in [
+            "REPLACE COLUMNS",
+            "SET LOCATION",
+            "SET FILEFORMAT",
+            "SET SERDE",
+            "SET SERDEPROPERTIES",
+            "PARTITION",
+            "CONCATENATE",
+        ] {
+            if self.at(words) {
+                return Err(self.unsupported(&format!("ALTER TABLE … {words}")));
+            }
+        }
+        let verbs =
+            ["ADD", "DROP", "CHANGE", "RENAME", "SET", "UNSET", "CLUSTERED", "SKEWED", "NOT"];
+        Ok(match self.one_of(&verbs)? {
+            "ADD" => self.addition()?,
+            "DROP" if self.eat("CONSTRAINT") => {
+                TableChange::DropConstraint(self.name("a constraint name")?)
+            }
+            "DROP" => self.drop_partitions()?,
+            "CHANGE" => self.change_column()?,
+            "RENAME" => {
+                self.expect("TO").and_then(|()| self.table_name()).map(TableChange::Rename)?
+            }
+            "SET" => {
+                self.expect("TBLPROPERTIES")?;
+                TableChange::SetProperties(self.properties()?)
+            }
+            "UNSET" => {
+                self.expect("TBLPROPERTIES")?;
+                let if_exists = self.eat("IF EXISTS");
+                TableChange::UnsetProperties { keys: self.list(Cursor::property_key)?, if_exists }
+            }
+            "CLUSTERED" => TableChange::Cluster(Some(self.clustered_by()?)),
+            "SKEWED" => TableChange::Skew(Some(self.skewed_by()?)),
+            _ => match self.one_of(&["CLUSTERED", "SORTED", "SKEWED"])? {
+                "CLUSTERED" => TableChange::Cluster(None),
+                "SORTED" => TableChange::NotSorted,
+                _ => TableChange::Skew(None),
+            },
+        })
+    }
+
+    fn addition(&mut self) -> Result<TableChange> {
+        if self.at_constraint() {
+            return self.constraint().map(TableChange::AddConstraint);
+        }
+        if self.eat_any(&["COLUMNS", "COLUMN"]) {
+            let columns = match self.at("(") {
+                true => self.list(Cursor::column)?,
+                false => self.separated(Cursor::column)?,
+            };
+            self.cascade();
+            return Ok(TableChange::AddColumns(columns));
+        }
+        let if_not_exists = self.eat("IF NOT EXISTS");
+        if !self.at("PARTITION") {
+            return Err(self.expected("PARTITION, COLUMNS or CONSTRAINT"));
+        }
+        let mut partitions = Vec::new();
+        while self.at("PARTITION") {
+            partitions
+                .push(NewPartition { partition: self.partition()?, location: self.location()? });
+            self.eat(",");
+        }
+        Ok(TableChange::AddPartitions { partitions, if_not_exists })
+    }
+
+    fn drop_partitions(&mut self) -> Result<TableChange> {
+        let if_exists = self.eat("IF EXISTS");
+        if !self.at("PARTITION") {
+            return Err(self.expected("PARTITION or CONSTRAINT"));
+        }
+        let partitions = self.separated(|cursor| {
+            cursor.expect("PARTITION")?;
+            cursor.list(Cursor::partition_test)
+        })?;
+        self.eat("PURGE");
+        Ok(TableChange::DropPartitions { partitions, if_exists })
+    }
+
+    fn partition_test(&mut self) -> Result<PartitionTest> {
+        let column = self.name("a partition column")?;
+        let found = COMPARISONS.into_iter().find(|(symbol, _)| self.eat(symbol));
+        let (_, accepts) =
+            found.ok_or_else(|| self.expected("a comparison, such as `=` or `<`"))?;
+        Ok(PartitionTest { column, accepts, value: self.value()? })
+    }
+
+    fn change_column(&mut self) -> Result<TableChange> {
+        self.eat("COLUMN");
+        let (name, column) = (self.name("a column name")?, self.column()?);
+        let position = match self.eat("FIRST") {
+            true => Some(ColumnPosition::First),
+            false => {
+                self.after("AFTER", |cursor| cursor.name("a column"))?.map(ColumnPosition::After)
+            }
+        };
+        self.cascade();
+        Ok(TableChange::ChangeColumn { name, column, position })
+    }
+
+    /// Partitions have no columns of their own here, so both words mean the same.
+    fn cascade(&mut self) {
+        self.eat_any(&["CASCADE", "RESTRICT"]);
+    }
+}

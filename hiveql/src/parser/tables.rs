@@ -1,0 +1,225 @@
+//! `CREATE` of tables, views and databases.
+
+use skep_layout::{Column, Direction, Format, MAX_BUCKETS, Skew, SortColumn};
+
+use super::Cursor;
+use super::cursor::Seen;
+use super::formats::StorageClauses;
+use crate::error::{Fault, Result};
+use crate::{
+    BucketClause, CreateDatabase, CreateTable, CreateView, Statement, TableDefinition, ViewMode,
+};
+
+/// The first word of each clause after the columns. Spark takes them in any order, and so do we.
+const CLAUSES: [&str; 10] = [
+    "COMMENT",
+    "PARTITIONED",
+    "CLUSTERED",
+    "SKEWED",
+    "ROW",
+    "STORED",
+    "LOCATION",
+    "TBLPROPERTIES",
+    "USING",
+    "OPTIONS",
+];
+
+impl Cursor<'_, '_> {
+    pub(super) fn create(&mut self, text: &str) -> Result<Statement> {
+        if self.eat("OR REPLACE") {
+            self.expect("VIEW")?;
+            return self.create_view(text, ViewMode::OrReplace);
+        }
+        for word in ["TEMPORARY", "TRANSACTIONAL", "MATERIALIZED", "FUNCTION"] {
+            if self.at(word) {
+                return Err(self.unsupported(&format!("CREATE {word}")));
+            }
+        }
+        match self.one_of(&["TABLE", "EXTERNAL TABLE", "VIEW", "INDEX", "DATABASE", "SCHEMA"])? {
+            "TABLE" => self.create_table(text, false),
+            "EXTERNAL TABLE" => self.create_table(text, true),
+            "VIEW" if self.eat("IF NOT EXISTS") => self.create_view(text, ViewMode::IfNotExists),
+            "VIEW" => self.create_view(text, ViewMode::Create),
+            "INDEX" => self.create_index(),
+            _ => Ok(Statement::CreateDatabase(CreateDatabase {
+                if_not_exists: self.eat("IF NOT EXISTS"),
+                name: self.name("a database name")?,
+                comment: self.comment()?,
+                location: self.location()?,
+                properties: self
+                    .after("WITH DBPROPERTIES", Cursor::properties)?
+                    .unwrap_or_default(),
+            })),
+        }
+    }
+
+    fn create_view(&mut self, text: &str, mode: ViewMode) -> Result<Statement> {
+        let name = self.table_name()?;
+        let mut seen = Seen::default();
+        let columns = match self.at("(") {
+            true => self.list(|cursor| Ok((seen.column(cursor)?, cursor.comment()?)))?,
+            false => Vec::new(),
+        };
+        let comment = self.comment()?;
+        let properties = self.after("TBLPROPERTIES", Cursor::properties)?.unwrap_or_default();
+        self.expect("AS")?;
+        let query = self.query(text)?;
+        Ok(Statement::CreateView(CreateView { name, mode, columns, comment, properties, query }))
+    }
+
+    fn create_table(&mut self, text: &str, external: bool) -> Result<Statement> {
+        let mut table = CreateTable {
+            if_not_exists: self.eat("IF NOT EXISTS"),
+            name: self.table_name()?,
+            like: self.after("LIKE", Cursor::table_name)?,
+            external,
+            location: None,
+            definition: TableDefinition::default(),
+            query: None,
+        };
+        let after_name = self.clone();
+        if table.like.is_none() && self.at("(") {
+            self.list(|cursor| cursor.table_element(&mut table.definition))?;
+        }
+        self.table_clauses(&mut table)?;
+        let has_columns = !table.definition.columns.is_empty();
+        if self.at("AS") && (has_columns || table.like.is_some()) {
+            let message = "a table takes its columns from a list, from LIKE or from AS, not two";
+            return Err(Fault::new(self.offset(), message));
+        }
+        table.query = self.after("AS", |cursor| cursor.query(text))?;
+        if !self.at_end() {
+            return Err(self.expected_among("a clause of CREATE TABLE", &CLAUSES));
+        }
+        if !has_columns && table.like.is_none() && table.query.is_none() {
+            return Err(after_name.expected("columns in brackets, LIKE or AS"));
+        }
+        let marked = table.definition.properties.get("EXTERNAL");
+        table.external |= marked.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        Ok(Statement::CreateTable(Box::new(table)))
+    }
+
+    fn table_element(&mut self, definition: &mut TableDefinition) -> Result<()> {
+        if self.at_constraint() {
+            definition.constraints.push(self.constraint()?);
+        } else {
+            let column = self.constrained_column(definition)?;
+            definition.columns.push(column);
+        }
+        Ok(())
+    }
+
+    fn constrained_column(&mut self, definition: &mut TableDefinition) -> Result<Column> {
+        let mut column = self.column()?;
+        while let Some(constraint) = self.column_constraint(&column.name)? {
+            definition.constraints.push(constraint);
+        }
+        if column.comment.is_none() {
+            column.comment = self.comment()?;
+        }
+        Ok(column)
+    }
+
+    fn table_clauses(&mut self, table: &mut CreateTable) -> Result<()> {
+        let definition = &mut table.definition;
+        let mut storage = StorageClauses::default();
+        let mut seen = Vec::new();
+        while let Some(word) = CLAUSES.into_iter().find(|word| self.at(word)) {
+            let refuse = |message: String| Err(Fault::new(self.offset(), message));
+            let other = if word == "USING" { ["ROW", "STORED"] } else { ["USING"; 2] };
+            if seen.contains(&word) && !self.at("STORED AS DIRECTORIES") {
+                return refuse(format!("this statement already has a {word} clause"));
+            } else if table.like.is_some()
+                && ["PARTITIONED", "CLUSTERED", "SKEWED", "USING"].contains(&word)
+            {
+                return refuse(format!("LIKE copies the layout, so {word} cannot follow it"));
+            } else if ["USING", "ROW", "STORED"].contains(&word)
+                && seen.iter().any(|w| other.contains(w))
+            {
+                return refuse("USING cannot be combined with ROW FORMAT or STORED AS".to_owned());
+            }
+            seen.push(word);
+            self.advance();
+            match word {
+                "COMMENT" => definition.comment = Some(self.text("a comment")?),
+                "PARTITIONED" => self.partitioned_by(definition)?,
+                "CLUSTERED" => definition.buckets = Some(self.clustered_by()?),
+                "SKEWED" => definition.skew = Some(self.skewed_by()?),
+                "ROW" => self.row_format(&mut storage)?,
+                "STORED" => self.stored_as(&mut storage)?,
+                "LOCATION" => table.location = Some(self.path()?),
+                "TBLPROPERTIES" => definition.properties.extend(self.properties()?),
+                "USING" => {
+                    let is_orc = self.one_of(&["PARQUET", "ORC"])? == "ORC";
+                    definition.format = Some(if is_orc { Format::Orc } else { Format::Parquet });
+                    definition.spark = true;
+                }
+                _ => {
+                    let mut options = self.properties()?;
+                    table.location = options.remove("path").or(table.location.take());
+                    definition.properties.extend(options);
+                }
+            }
+        }
+        // Spark gives Hive a placeholder as the location, and keeps the real one here.
+        if table.location.as_ref().is_some_and(|location| location.ends_with("__PLACEHOLDER__")) {
+            table.location = storage.serde_property("path").cloned().or(table.location.take());
+        }
+        definition.format = storage.format()?.or(definition.format.take());
+        Ok(())
+    }
+
+    fn partitioned_by(&mut self, definition: &mut TableDefinition) -> Result<()> {
+        self.expect("BY")?;
+        let is_untyped = self.clone().column_names().is_ok();
+        if is_untyped {
+            definition.partition_names = self.column_names()?;
+        } else {
+            definition.partition_columns =
+                self.list(|cursor| cursor.constrained_column(definition))?;
+        }
+        Ok(())
+    }
+
+    /// What follows `CLUSTERED`.
+    pub(super) fn clustered_by(&mut self) -> Result<BucketClause> {
+        self.expect("BY")?;
+        let columns = self.column_names()?;
+        let sort = self.after("SORTED BY", |cursor| cursor.list(Cursor::sort_column))?;
+        self.expect("INTO")?;
+        let at = self.offset();
+        let count = self.number(&format!("a bucket count of 1 to {MAX_BUCKETS}"))?;
+        if !(1..=MAX_BUCKETS).contains(&count) {
+            return Err(Fault::new(
+                at,
+                format!("a table has 1 to {MAX_BUCKETS} buckets, not {count}"),
+            ));
+        }
+        self.expect("BUCKETS")?;
+        Ok(BucketClause { columns, sort: sort.unwrap_or_default(), count })
+    }
+
+    fn sort_column(&mut self) -> Result<SortColumn> {
+        let name = self.name("a column name")?;
+        let descending = !self.eat("ASC") && self.eat("DESC");
+        self.eat(if descending { "NULLS LAST" } else { "NULLS FIRST" });
+        if self.at("NULLS") {
+            let message = "in a bucket, NULLs come first under ASC and last under DESC";
+            return Err(Fault::new(self.offset(), message));
+        }
+        let direction = if descending { Direction::Descending } else { Direction::Ascending };
+        Ok(SortColumn { name, direction })
+    }
+
+    /// What follows `SKEWED`.
+    pub(super) fn skewed_by(&mut self) -> Result<Skew> {
+        self.expect("BY")?;
+        let columns = self.column_names()?;
+        self.expect("ON")?;
+        let values = self.list(|cursor| match cursor.at("(") {
+            true => cursor.list(Cursor::value),
+            false => Ok(vec![cursor.value()?]),
+        })?;
+        Ok(Skew { columns, values })
+    }
+}

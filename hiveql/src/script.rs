@@ -1,0 +1,111 @@
+//! Scripts: statements between semicolons.
+
+use std::ops::Range;
+
+use crate::error::{Fault, SyntaxError};
+use crate::lexer::{Opaque, is_blank, opaque};
+use crate::{Statement, Variables, parser};
+
+/// A statement with its place in the script.
+#[derive(Debug, Clone)]
+pub struct Located {
+    pub statement: Statement,
+    /// The line on which it starts, from 1.
+    pub line: usize,
+}
+
+/// Parses a whole script. Its `SET`s fill the `${…}` of later statements, but `variables` itself is
+/// not changed: the caller applies each `SET` as it runs.
+pub fn parse_script(script: &str, variables: &Variables) -> Result<Vec<Located>, SyntaxError> {
+    let mut variables = variables.clone();
+    let mut statements = Vec::new();
+    let (mut line, mut counted) = (1, 0);
+    for Range { start, end } in split(script).0 {
+        line += script[counted..start].matches('\n').count();
+        counted = start;
+        let shift = |fault: Fault| Fault { at: start + fault.at, ..fault };
+        let text = variables.fill(&script[start..end]).map_err(|f| shift(f).locate(script))?;
+        let statement = parser::statement(&text).map_err(|fault| {
+            shift(fault).locate(&[&script[..start], &text, &script[end..]].concat())
+        })?;
+        if let Statement::Set { key, value } = &statement {
+            variables.set(key, value);
+        }
+        statements.push(Located { statement, line });
+    }
+    Ok(statements)
+}
+
+/// The text of each statement, without its semicolon or the comments before it.
+pub fn split_script(script: &str) -> Vec<&str> {
+    split(script).0.into_iter().map(|range| &script[range]).collect()
+}
+
+/// Whether a shell may run this input: no statement, quote or comment is left open.
+pub fn is_complete(script: &str) -> bool {
+    split(script).1
+}
+
+/// The statements, and whether the last one ended with its semicolon.
+fn split(script: &str) -> (Vec<Range<usize>>, bool) {
+    let mut ranges = Vec::new();
+    let mut at = 0;
+    loop {
+        let rest = script[at..].trim_start_matches(|c| is_blank(c) || c == ';');
+        at = script.len() - rest.len();
+        if rest.is_empty() {
+            return (ranges, true);
+        }
+        if let Some(Opaque::Comment(length)) = opaque(rest.as_bytes()) {
+            at += length;
+            continue;
+        }
+        let semicolon = stretches(rest).find_map(|(start, code)| {
+            let Stretch::Code(code) = code else { return None };
+            code.find(';').map(|offset| start + offset)
+        });
+        let length = semicolon.unwrap_or(rest.len());
+        ranges.push(at..at + length);
+        if semicolon.is_none() {
+            return (ranges, false);
+        }
+        at += length;
+    }
+}
+
+pub(crate) enum Stretch<'a> {
+    Code(&'a str),
+    Quote(&'a str),
+    Comment(&'a str),
+}
+
+/// Cuts text that starts with a statement into code, quotes and comments, each with its offset.
+pub(crate) fn stretches(text: &str) -> impl Iterator<Item = (usize, Stretch<'_>)> {
+    let bytes = text.as_bytes();
+    let is_set = crate::parser::after_set(text).is_some();
+    // The value of a SET is raw text, such as `/data/*` or `a--b`.
+    let is_raw = move |at: usize| {
+        is_set
+            && b"-/".contains(&bytes[at])
+            && !(bytes[at] == b'-' && bytes[at - 1].is_ascii_whitespace())
+    };
+    let opaque_at = move |at: usize| if is_raw(at) { None } else { opaque(&bytes[at..]) };
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let start = next;
+        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+        let stretch = match opaque_at(start) {
+            Some(Opaque::Comment(length)) => Stretch::Comment(&rest[..length]),
+            Some(Opaque::Quote(length)) => Stretch::Quote(&rest[..length]),
+            Some(Opaque::Unclosed) => Stretch::Quote(rest),
+            None => {
+                let stop = (start + 1..bytes.len())
+                    .find(|&at| bytes[at - 1] == b';' || opaque_at(at).is_some());
+                Stretch::Code(&text[start..stop.unwrap_or(bytes.len())])
+            }
+        };
+        let (Stretch::Code(piece) | Stretch::Quote(piece) | Stretch::Comment(piece)) = stretch;
+        next += piece.len();
+        Some((start, stretch))
+    })
+}

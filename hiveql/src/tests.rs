@@ -1,0 +1,4 @@
+mod errors;
+mod queries;
+mod statements;
+mod tables;
