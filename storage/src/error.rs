@@ -17,6 +17,9 @@ pub enum Error {
     Damaged { location: Location, cause: String },
     #[error("{location} does not fit its table: {cause}")]
     SchemaMismatch { location: Location, cause: String },
+    /// A value that the file's format, or the unit asked for, would change.
+    #[error("{place}: {cause}")]
+    Unrepresentable { place: String, cause: String },
     #[error("{location} changed while skep was using it; run the command again")]
     Changed { location: Location },
     #[error("cannot use the location {text:?}: {cause}")]

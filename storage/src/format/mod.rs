@@ -1,1 +1,30 @@
 //! Table files: Parquet, ORC and Hive text.
+//!
+//! [`FileReader`] and [`FileWriter`] are the way in. Each columnar format supplies its statistics
+//! and a decoder per column; pruning, row selection and types are handled once, above them.
+
+mod arrays;
+mod codec;
+mod columnar;
+mod conform;
+mod fault;
+mod options;
+mod parquet;
+mod prune;
+mod read;
+mod row_set;
+mod scan;
+mod sniff;
+mod strings;
+mod tap;
+mod time;
+mod varint;
+mod write;
+
+pub use options::WriteOptions;
+pub use prune::{ColumnPredicate, Test};
+pub use read::FileReader;
+pub use row_set::RowSet;
+pub use scan::{Batches, ROW_NUMBER, Scan, ScanCounts};
+pub use sniff::sniff;
+pub use write::{FileWriter, Written};

@@ -1,0 +1,61 @@
+//! What a columnar format must offer to be scanned.
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::Fields;
+use skep_layout::{HiveType, SortColumn};
+
+use super::fault::Outcome;
+use super::prune::Sieve;
+use super::row_set::RowSet;
+use super::tap::Tap;
+
+/// A file whose footer has been read. A block is a row group or a stripe.
+pub trait Columnar: Send + Sync {
+    /// The stored columns, in the Arrow types that a decoder gives unless it is asked for better.
+    fn fields(&self) -> &Fields;
+
+    fn blocks(&self) -> &[Range<u64>];
+
+    fn sorting(&self) -> Vec<SortColumn>;
+
+    /// About how many bytes one column of a block decodes to.
+    fn decoded_size(&self, block: usize, column: usize) -> u64;
+
+    /// The rows of a block that statistics do not rule out, numbered from its start.
+    fn candidates(&self, tap: &Tap, block: usize, column: usize, sieve: &Sieve) -> Outcome<RowSet>;
+
+    /// One decoder for each wanted column.
+    fn decoders(&self, tap: &Tap, request: &Request) -> Outcome<Vec<Box<dyn Decoder>>>;
+}
+
+pub struct Request<'a> {
+    pub block: usize,
+    pub columns: &'a [Wanted],
+    /// Numbered from the start of the block, and not empty.
+    pub rows: &'a RowSet,
+    pub batch_rows: usize,
+}
+
+#[derive(Clone)]
+pub struct Wanted {
+    /// Its place among the stored columns.
+    pub column: usize,
+    pub declared: HiveType,
+    pub keep_dictionary: bool,
+}
+
+pub trait Decoder: Send {
+    /// The next of the requested rows: a whole batch of them, or all that are left.
+    fn read(&mut self, rows: usize) -> Outcome<ArrayRef>;
+}
+
+/// The row numbers of blocks that hold so many rows each.
+pub fn end_to_end(counts: impl Iterator<Item = u64>) -> Vec<Range<u64>> {
+    let place = |end: &mut u64, count| {
+        let start = std::mem::replace(end, end.saturating_add(count));
+        Some(start..*end)
+    };
+    counts.scan(0, place).collect()
+}

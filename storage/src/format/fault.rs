@@ -1,0 +1,146 @@
+//! What goes wrong inside a format, before it is tied to a file.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+use std::{error, io};
+
+use arrow::error::ArrowError;
+use orc_rust::error::OrcError;
+use parquet::errors::ParquetError;
+
+use crate::{Error, Location};
+
+pub type Outcome<T> = Result<T, Fault>;
+
+#[derive(Debug)]
+pub enum Fault {
+    Damaged(String),
+    Mismatch(String),
+    /// A value would change.
+    Refused(String),
+    Io(io::Error),
+    Storage(Box<Error>),
+}
+
+impl Fault {
+    #[cold]
+    pub fn damaged(cause: impl Display) -> Self {
+        Self::Damaged(cause.to_string())
+    }
+
+    #[cold]
+    pub fn cut_short() -> Self {
+        Self::damaged("its data ends before the rows that it declares")
+    }
+
+    pub fn in_column(self, name: &str) -> Self {
+        self.prefixed(&format!("in column `{name}`"))
+    }
+
+    pub fn prefixed(self, place: &str) -> Self {
+        match self {
+            Self::Damaged(cause) => Self::Damaged(format!("{place}, {cause}")),
+            Self::Mismatch(cause) => Self::Mismatch(format!("{place}, {cause}")),
+            Self::Refused(cause) => Self::Refused(format!("{place}, {cause}")),
+            other => other,
+        }
+    }
+
+    /// Reads of the file itself fail as [`Self::Storage`], so `Io` here is a decompressor's.
+    pub fn reading(self, location: &Location) -> Error {
+        match self {
+            Self::Damaged(cause) => Error::damaged(location, cause),
+            Self::Io(cause) => Error::damaged(location, cause),
+            Self::Mismatch(cause) => Error::SchemaMismatch { location: location.clone(), cause },
+            Self::Refused(cause) => {
+                Error::Unrepresentable { place: format!("cannot read {location}"), cause }
+            }
+            Self::Storage(error) => *error,
+        }
+    }
+
+    pub fn writing(self, file: impl Display) -> Error {
+        match self {
+            Self::Io(cause) => Error::io("write", file)(cause),
+            Self::Damaged(cause) | Self::Mismatch(cause) | Self::Refused(cause) => {
+                Error::Unrepresentable { place: format!("cannot write {file}"), cause }
+            }
+            Self::Storage(error) => *error,
+        }
+    }
+
+    fn external(cause: Box<dyn error::Error + Send + Sync>) -> Self {
+        cause.downcast().map_or_else(Self::damaged, |cause| Self::Io(*cause))
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Storage(Box::new(error))
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}
+
+impl From<ParquetError> for Fault {
+    fn from(error: ParquetError) -> Self {
+        match error {
+            ParquetError::External(cause) => Self::external(cause),
+            ParquetError::General(cause) | ParquetError::EOF(cause) => Self::Damaged(cause),
+            other => Self::damaged(other),
+        }
+    }
+}
+
+impl From<ArrowError> for Fault {
+    fn from(error: ArrowError) -> Self {
+        match error {
+            ArrowError::ParquetError(cause) => Self::Damaged(cause),
+            other => Self::damaged(other),
+        }
+    }
+}
+
+impl From<OrcError> for Fault {
+    fn from(error: OrcError) -> Self {
+        Self::damaged(error)
+    }
+}
+
+impl From<prost::DecodeError> for Fault {
+    fn from(error: prost::DecodeError) -> Self {
+        Self::damaged(error)
+    }
+}
+
+thread_local! {
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a decoder. The Parquet and ORC crates panic on some damaged files; here that is an
+/// error like any other, and prints nothing.
+pub fn guarded<T>(decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    let outer = GUARDED.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(decode));
+    GUARDED.set(outer);
+    result.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        Err(Fault::Damaged(format!("its contents do not decode ({cause})")))
+    })
+}

@@ -1,0 +1,15 @@
+//! Parquet.
+
+mod chunk;
+mod encoding;
+mod levels;
+mod read;
+mod schema;
+mod statistics;
+mod values;
+mod write;
+
+pub use read::ParquetFile;
+pub use write::ParquetEncoder;
+
+const MAGIC: &[u8] = b"PAR1";

@@ -1,0 +1,266 @@
+//! A Parquet file's footer, and its columns as the `parquet` crate decodes them.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field, Fields};
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
+use parquet::column::page::{PageIterator, PageReader};
+use parquet::errors::Result as ParquetResult;
+use parquet::file::metadata::{
+    PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData, SortingColumn,
+};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::SchemaDescriptor;
+use skep_layout::{Direction, SortColumn};
+
+use super::{MAGIC, schema, statistics};
+use crate::format::columnar::{Columnar, Decoder, Request, Wanted, end_to_end};
+use crate::format::fault::{Fault, Outcome};
+use crate::format::prune::Sieve;
+use crate::format::row_set::RowSet;
+use crate::format::tap::{Tap, Window, WindowReader};
+
+/// Most footers fit in this, so that one read is enough.
+const FOOTER_GUESS: u64 = 4096;
+
+pub struct ParquetFile {
+    metadata: ParquetMetaData,
+    /// The same with its page indexes, which only a scan that skips rows pays for.
+    indexed: OnceLock<ParquetMetaData>,
+    raw_schema: SchemaDescriptor,
+    fields: Fields,
+    blocks: Vec<Range<u64>>,
+}
+
+impl ParquetFile {
+    pub fn open(tap: &Tap) -> Outcome<Self> {
+        let metadata = ParquetMetaDataReader::decode_metadata(&footer(tap)?)?;
+        let root = metadata.file_metadata().schema_descr().root_schema_ptr();
+        let raw_schema = SchemaDescriptor::new(schema::with_raw_int96(&root)?);
+        let fields = parquet_to_arrow_schema(&raw_schema, None)?.fields;
+        let groups = metadata.row_groups();
+        let blocks = end_to_end(groups.iter().map(|group| group.num_rows() as u64));
+        let rows = blocks.last().map_or(0, |block| block.end);
+        let declared = metadata.file_metadata().num_rows();
+        if i64::try_from(rows) != Ok(declared) {
+            let cause = format!("its footer counts {declared} rows, but its row groups {rows}");
+            return Err(Fault::Damaged(cause));
+        }
+        for group in groups.iter().filter(|group| group.num_rows() > 0) {
+            for chunk in group.columns() {
+                let (start, length) = chunk.byte_range();
+                let flat = chunk.column_descr().max_rep_level() == 0;
+                if start.saturating_add(length) > tap.len() {
+                    return Err(Fault::damaged("its footer points past the end of the file"));
+                } else if flat && chunk.num_values() != group.num_rows() {
+                    return Err(Fault::damaged("its columns have different numbers of rows"));
+                }
+            }
+        }
+        Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, fields, blocks })
+    }
+
+    fn indexed(&self, tap: &Tap) -> Outcome<&ParquetMetaData> {
+        if let Some(indexed) = self.indexed.get() {
+            return Ok(indexed);
+        }
+        let mut reader = ParquetMetaDataReader::new_with_metadata(self.metadata.clone())
+            .with_page_index_policy(PageIndexPolicy::Optional);
+        reader.read_page_indexes(&Window::new(tap, tap.len(), 0))?;
+        let indexed = reader.finish()?;
+        Ok(self.indexed.get_or_init(|| indexed))
+    }
+
+    fn leaves(&self, column: usize) -> impl Iterator<Item = usize> {
+        let all = 0..self.raw_schema.num_columns();
+        all.filter(move |&leaf| self.raw_schema.get_column_root_idx(leaf) == column)
+    }
+
+    /// The one leaf of a column that is not nested.
+    fn only_leaf(&self, column: usize) -> Option<usize> {
+        self.leaves(column).next().filter(|_| !self.fields[column].data_type().is_nested())
+    }
+
+    fn general_decoder(
+        &self,
+        group: &Group,
+        wanted: &Wanted,
+        request: &Request,
+    ) -> Outcome<Box<dyn Decoder>> {
+        let field = &self.fields[wanted.column];
+        let hint = (wanted.keep_dictionary && *field.data_type() == DataType::Utf8).then(|| {
+            let mut fields = self.fields.to_vec();
+            let nullable = field.is_nullable();
+            let kept =
+                Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, nullable);
+            fields[wanted.column] = Arc::new(kept);
+            Fields::from(fields)
+        });
+        let mask = ProjectionMask::roots(&self.raw_schema, [wanted.column]);
+        let levels = parquet_to_arrow_field_levels(&self.raw_schema, mask, hint.as_ref())?;
+        let ranges =
+            request.rows.ranges().iter().map(|rows| rows.start as usize..rows.end as usize);
+        let selection =
+            group.partial.then(|| RowSelection::from_consecutive_ranges(ranges, group.num_rows()));
+        let batch_rows = request.batch_rows.min(group.num_rows());
+        let reader = ParquetRecordBatchReader::try_new_with_row_groups(
+            &levels, group, batch_rows, selection,
+        )?;
+        Ok(Box::new(reader))
+    }
+}
+
+fn footer(tap: &Tap) -> Outcome<Bytes> {
+    let length = tap.len();
+    let tail = tap.read(length.saturating_sub(FOOTER_GUESS)..length)?;
+    let size = match tail.strip_suffix(MAGIC).and_then(<[u8]>::last_chunk) {
+        Some(size) => u64::from(u32::from_le_bytes(*size)) + 8,
+        None if tail.ends_with(b"PARE") => return Err(Fault::damaged("it is encrypted")),
+        None => {
+            return Err(Fault::damaged(
+                "it has no Parquet footer: it is cut short, or not Parquet",
+            ));
+        }
+    };
+    match (tail.len() as u64).checked_sub(size) {
+        Some(start) => Ok(tail.slice(start as usize..tail.len() - 8)),
+        None if size < length => Ok(tap.read(length - size..length - 8)?),
+        None => Err(Fault::damaged("its footer claims to be longer than the file")),
+    }
+}
+
+impl Columnar for ParquetFile {
+    fn fields(&self) -> &Fields {
+        &self.fields
+    }
+
+    fn blocks(&self) -> &[Range<u64>] {
+        &self.blocks
+    }
+
+    fn sorting(&self) -> Vec<SortColumn> {
+        let claim = self.metadata.row_groups().first().and_then(|group| group.sorting_columns());
+        let named = |key: &SortingColumn| {
+            let leaf = self.raw_schema.columns().get(usize::try_from(key.column_idx).ok()?)?;
+            let direction =
+                if key.descending { Direction::Descending } else { Direction::Ascending };
+            Some(SortColumn { name: leaf.path().string().to_lowercase(), direction })
+        };
+        claim.into_iter().flatten().map_while(named).collect()
+    }
+
+    fn decoded_size(&self, block: usize, column: usize) -> u64 {
+        let size = |leaf| {
+            let chunk = self.metadata.row_group(block).column(leaf);
+            let strings = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+            let items = chunk.num_values().saturating_mul(8);
+            chunk.uncompressed_size().max(strings).max(items).max(0) as u64
+        };
+        self.leaves(column).map(size).fold(0, u64::saturating_add)
+    }
+
+    fn candidates(&self, tap: &Tap, block: usize, column: usize, sieve: &Sieve) -> Outcome<RowSet> {
+        let Some(leaf) = self.only_leaf(column) else { return Ok(RowSet::all()) };
+        let stored = self.fields[column].data_type();
+        let chunk = self.metadata.row_group(block).column(leaf);
+        if !sieve.may_match(&statistics::of_chunk(chunk, stored)) {
+            return Ok(RowSet::default());
+        }
+        if chunk.column_index_offset().is_none() || !sieve.looks_at_values() {
+            return Ok(RowSet::all());
+        }
+        let pages = statistics::of_pages(self.indexed(tap)?, block, leaf, stored);
+        Ok(pages.map_or_else(RowSet::all, |pages| {
+            pages.filter(|(_, summary)| sieve.may_match(summary)).map(|(rows, _)| rows).collect()
+        }))
+    }
+
+    fn decoders(&self, tap: &Tap, request: &Request) -> Outcome<Vec<Box<dyn Decoder>>> {
+        let block = request.block;
+        let partial = request.rows.count() < self.metadata.row_group(block).num_rows() as u64;
+        let seeks = partial && !request.columns.is_empty();
+        let metadata = if seeks { self.indexed(tap)? } else { &self.metadata };
+        let group = Group { tap, metadata, block, partial };
+        request.columns.iter().map(|wanted| self.general_decoder(&group, wanted, request)).collect()
+    }
+}
+
+/// One row group, to be read in whole or in part.
+struct Group<'a> {
+    tap: &'a Tap,
+    metadata: &'a ParquetMetaData,
+    block: usize,
+    partial: bool,
+}
+
+impl Group<'_> {
+    /// Where the file says where its pages are, those that are skipped are never fetched.
+    fn pages(&self, leaf: usize) -> ParquetResult<SerializedPageReader<Window>> {
+        let chunk = self.metadata.row_group(self.block).column(leaf);
+        let index = self.metadata.offset_index().and_then(|index| index.get(self.block)?.get(leaf));
+        let locations = index.map(|index| index.page_locations.clone());
+        let ahead = if locations.is_some() { 0 } else { self.tap.read_ahead() };
+        let (start, length) = chunk.byte_range();
+        let window = Window::new(self.tap, start + length, ahead);
+        SerializedPageReader::new(Arc::new(window), chunk, self.num_rows(), locations)
+    }
+}
+
+impl RowGroups for Group<'_> {
+    fn num_rows(&self) -> usize {
+        self.metadata.row_group(self.block).num_rows() as usize
+    }
+
+    fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
+        Ok(Box::new(OneChunk(Some(Box::new(self.pages(leaf)?)))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.metadata.row_group(self.block)))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        self.metadata
+    }
+}
+
+struct OneChunk(Option<Box<dyn PageReader>>);
+
+impl Iterator for OneChunk {
+    type Item = ParquetResult<Box<dyn PageReader>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageIterator for OneChunk {}
+
+impl Decoder for ParquetRecordBatchReader {
+    fn read(&mut self, _rows: usize) -> Outcome<ArrayRef> {
+        Ok(self.next().ok_or_else(Fault::cut_short)??.column(0).clone())
+    }
+}
+
+impl Length for Window {
+    fn len(&self) -> u64 {
+        self.file_length()
+    }
+}
+
+impl ChunkReader for Window {
+    type T = WindowReader;
+
+    fn get_read(&self, start: u64) -> ParquetResult<WindowReader> {
+        Ok(self.reader(start))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
+        Ok(self.exactly(start, length)?)
+    }
+}

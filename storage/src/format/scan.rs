@@ -1,0 +1,167 @@
+//! One pass over chosen columns and rows of a file.
+
+mod blocks;
+
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt64Array};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use skep_layout::{Column, TimestampUnit};
+
+use self::blocks::BlockScan;
+use super::fault::Outcome;
+use super::prune::ColumnPredicate;
+use super::read::{Contents, FileReader};
+use super::row_set::RowSet;
+use super::tap::Tap;
+use super::time::Clock;
+use crate::Result;
+
+/// The name of the column that [`Scan::row_numbers`] adds.
+pub const ROW_NUMBER: &str = "_row_number";
+
+#[derive(Clone, Debug)]
+pub struct Scan {
+    /// In the order wanted. With none, batches carry only their count of rows.
+    pub columns: Vec<String>,
+    pub unit: TimestampUnit,
+    /// Fail rather than drop a timestamp's last digits, read malformed text as NULL or pass over
+    /// a line's extra fields. For whoever will write the rows back.
+    pub strict: bool,
+    /// Used to skip rows by statistics. Rows that fail them may still come.
+    pub predicates: Vec<ColumnPredicate>,
+    /// No row outside this set comes.
+    pub rows: Option<RowSet>,
+    /// Adds a last column of `UInt64`: each row's place in the file, from 0.
+    pub row_numbers: bool,
+    /// Text columns that may come as `Dictionary(Int32, Utf8)`, in any batch where the file has
+    /// them so. Batches that share a dictionary share its `Arc`; its entries may repeat.
+    pub dictionaries: Vec<String>,
+    /// The most rows in a batch.
+    pub batch_rows: usize,
+}
+
+impl Scan {
+    pub const BATCH_ROWS: usize = 8192;
+
+    pub fn new<S: AsRef<str>>(columns: impl IntoIterator<Item = S>, unit: TimestampUnit) -> Self {
+        Self {
+            columns: columns.into_iter().map(|name| name.as_ref().to_owned()).collect(),
+            unit,
+            strict: false,
+            predicates: Vec::new(),
+            rows: None,
+            row_numbers: false,
+            dictionaries: Vec::new(),
+            batch_rows: Self::BATCH_ROWS,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScanCounts {
+    pub rows_read: u64,
+    /// Ruled out by statistics or by [`Scan::rows`].
+    pub rows_skipped: u64,
+    /// Not counting the footer.
+    pub bytes_read: u64,
+    /// Row groups or stripes.
+    pub blocks_read: u64,
+    pub blocks_skipped: u64,
+    /// Timestamps that lost digits finer than the unit.
+    pub digits_dropped: u64,
+    /// Fields of a text file that do not spell their type and were read as NULL, as Hive does.
+    pub malformed_values: u64,
+}
+
+impl AddAssign for ScanCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.rows_read += other.rows_read;
+        self.rows_skipped += other.rows_skipped;
+        self.bytes_read += other.bytes_read;
+        self.blocks_read += other.blocks_read;
+        self.blocks_skipped += other.blocks_skipped;
+        self.digits_dropped += other.digits_dropped;
+        self.malformed_values += other.malformed_values;
+    }
+}
+
+/// Some rows, in the declared types.
+pub(super) struct Piece {
+    pub rows: usize,
+    pub arrays: Vec<ArrayRef>,
+    pub numbers: Option<Vec<u64>>,
+}
+
+pub(super) trait Pieces: Send {
+    fn next(&mut self, clock: &mut Clock, counts: &mut ScanCounts) -> Outcome<Option<Piece>>;
+}
+
+/// The rows of a scan, in the file's order. No batch is empty, and none follows an error.
+pub struct Batches {
+    schema: SchemaRef,
+    tap: Tap,
+    pieces: Option<Box<dyn Pieces>>,
+    clock: Clock,
+    counts: ScanCounts,
+}
+
+impl Batches {
+    pub(super) fn new(file: &FileReader, scan: &Scan) -> Result<Self> {
+        let columns: Vec<&Column> =
+            scan.columns.iter().map(|name| file.declared(name)).collect::<Result<_>>()?;
+        let tap = Tap::new(file.source());
+        let pieces = tap.decode(|| {
+            Ok(match &file.contents {
+                Contents::Nothing => None,
+                Contents::Columnar(blocks) => {
+                    Some(Box::new(BlockScan::new(file, blocks, &columns, scan, &tap)?) as _)
+                }
+            })
+        })?;
+        let fields = columns.iter().map(|column| column.to_arrow(scan.unit));
+        let number = scan.row_numbers.then(|| Field::new(ROW_NUMBER, DataType::UInt64, false));
+        let schema = Arc::new(Schema::new(fields.chain(number).collect::<Vec<_>>()));
+        let clock = Clock::new(scan.unit, scan.strict);
+        Ok(Self { schema, tap, pieces, clock, counts: ScanCounts::default() })
+    }
+
+    /// The schema of every batch that keeps no dictionary.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// What has been read and skipped so far.
+    pub fn counts(&self) -> ScanCounts {
+        let (bytes_read, digits_dropped) = (self.tap.bytes_read(), self.clock.digits_dropped);
+        ScanCounts { bytes_read, digits_dropped, ..self.counts }
+    }
+
+    fn batch(&mut self, Piece { rows, mut arrays, numbers }: Piece) -> Result<RecordBatch> {
+        self.counts.rows_read += rows as u64;
+        arrays.extend(numbers.map(|numbers| Arc::new(UInt64Array::from(numbers)) as ArrayRef));
+        let mut schema = self.schema.clone();
+        if arrays.iter().any(|array| matches!(array.data_type(), DataType::Dictionary(..))) {
+            let fields = schema.fields().iter().zip(&arrays);
+            let fields =
+                fields.map(|(f, a)| f.as_ref().clone().with_data_type(a.data_type().clone()));
+            schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut pieces = self.pieces.take()?;
+        let piece =
+            self.tap.decode(|| pieces.next(&mut self.clock, &mut self.counts)).transpose()?;
+        let batch = piece.and_then(|piece| self.batch(piece));
+        self.pieces = batch.is_ok().then_some(pieces);
+        Some(batch)
+    }
+}

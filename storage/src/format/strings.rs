@@ -1,0 +1,196 @@
+//! Byte strings held end to end, and the dictionary that both columnar writers build from them.
+
+use std::hash::BuildHasher;
+
+use arrow::array::{Array, AsArray};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+/// One string of a [`Strings`], with its first bytes as a number: most comparisons end there.
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    head: u128,
+    pub bytes: &'a [u8],
+}
+
+const HEAD_BYTES: usize = size_of::<u128>();
+
+impl Item<'_> {
+    #[inline]
+    fn precedes(&self, other: &Self) -> bool {
+        self.head < other.head || (self.head == other.head && self.bytes < other.bytes)
+    }
+}
+
+/// Values of one fixed width, or of any lengths.
+#[derive(Default)]
+pub struct Strings {
+    pub bytes: Vec<u8>,
+    width: Option<usize>,
+    ends: Vec<usize>,
+}
+
+impl Strings {
+    pub fn new(width: Option<usize>) -> Self {
+        Self { width, ..Self::default() }
+    }
+
+    pub fn width(&self) -> Option<usize> {
+        self.width
+    }
+
+    pub fn len(&self) -> usize {
+        self.width.map_or(self.ends.len(), |width| self.bytes.len() / width)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.bytes.len() + size_of_val(self.ends.as_slice())
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
+    pub fn push(&mut self, value: &[u8]) {
+        self.bytes.extend_from_slice(value);
+        if self.width.is_none() {
+            self.ends.push(self.bytes.len());
+        }
+    }
+
+    /// Appends a `Utf8` or `Binary` array that has no NULLs.
+    pub fn extend(&mut self, array: &dyn Array) {
+        let (offsets, data) = offsets_and_data(array);
+        let (first, last) = (offsets[0] as usize, offsets[array.len()] as usize);
+        let base = self.bytes.len();
+        self.ends.extend(offsets[1..].iter().map(|&end| base + end as usize - first));
+        self.bytes.extend_from_slice(&data[first..last]);
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Item<'_> {
+        let (start, end) = match self.width {
+            Some(width) => (index * width, (index + 1) * width),
+            None => (index.checked_sub(1).map_or(0, |i| self.ends[i]), self.ends[index]),
+        };
+        let bytes = &self.bytes[start..end];
+        let loaded = self.bytes[start..].first_chunk().copied().unwrap_or_else(|| padded(bytes));
+        let beyond = u128::MAX.checked_shr(8 * bytes.len().min(HEAD_BYTES) as u32).unwrap_or(0);
+        Item { head: u128::from_be_bytes(loaded) & !beyond, bytes }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; HEAD_BYTES] {
+    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
+}
+
+pub fn offsets_and_data(array: &dyn Array) -> (&[i32], &[u8]) {
+    match array.as_string_opt::<i32>() {
+        Some(text) => (text.value_offsets(), text.value_data()),
+        None => (array.as_binary::<i32>().value_offsets(), array.as_binary::<i32>().value_data()),
+    }
+}
+
+/// The least and the greatest item, as unsigned bytes.
+pub fn least_and_greatest<'a>(
+    mut items: impl Iterator<Item = Item<'a>>,
+) -> Option<(&'a [u8], &'a [u8])> {
+    let first = items.next()?;
+    let (mut least, mut greatest) = (first, first);
+    for item in items {
+        if item.precedes(&least) {
+            least = item;
+        } else if greatest.precedes(&item) {
+            greatest = item;
+        }
+    }
+    Some((least.bytes, greatest.bytes))
+}
+
+struct Slot {
+    head: u128,
+    length: usize,
+    id: u32,
+}
+
+/// Distinct values, numbered in order of first appearance.
+pub struct Dictionary {
+    pub entries: Strings,
+    slots: HashTable<Slot>,
+    hasher: RandomState,
+}
+
+/// A column this close to all distinct over its first values is not tried any further.
+const TRIAL_VALUES: usize = 1024;
+const TRIAL_DISTINCT: usize = 960;
+
+impl Dictionary {
+    pub fn new(width: Option<usize>) -> Self {
+        Self {
+            entries: Strings::new(width),
+            slots: HashTable::new(),
+            hasher: RandomState::default(),
+        }
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.entries.memory_size() + self.slots.capacity() * size_of::<Slot>()
+    }
+
+    /// Appends the number of each value to `ids`, or gives up and returns false when more than
+    /// half of the values are new.
+    pub fn encode(&mut self, values: &Strings, ids: &mut Vec<u32>) -> bool {
+        let known = self.entries.len();
+        let most = known + values.len().div_ceil(2).max(if known == 0 { 1 } else { TRIAL_VALUES });
+        ids.reserve(values.len());
+        for (index, value) in values.iter().enumerate() {
+            ids.push(self.intern(value));
+            let distinct = self.slots.len();
+            if distinct > most || (index == TRIAL_VALUES && distinct > known + TRIAL_DISTINCT) {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[inline]
+    fn intern(&mut self, value: Item) -> u32 {
+        let Self { entries, slots, hasher } = self;
+        let hash = |item: Item| match item.bytes.len() {
+            ..=HEAD_BYTES => hasher.hash_one(item.head),
+            _ => hasher.hash_one(item.bytes),
+        };
+        let holds = |slot: &Slot| {
+            slot.head == value.head
+                && slot.length == value.bytes.len()
+                && (slot.length <= HEAD_BYTES || entries.get(slot.id as usize).bytes == value.bytes)
+        };
+        match slots.entry(hash(value), holds, |slot| hash(entries.get(slot.id as usize))) {
+            Entry::Occupied(slot) => slot.get().id,
+            Entry::Vacant(slot) => {
+                let id = entries.len() as u32;
+                slot.insert(Slot { head: value.head, length: value.bytes.len(), id });
+                entries.push(value.bytes);
+                id
+            }
+        }
+    }
+
+    /// The least and the greatest of the entries that `ids` name.
+    pub fn least_and_greatest(&self, ids: &[u32]) -> Option<(&[u8], &[u8])> {
+        let mut used = vec![false; self.entries.len()];
+        ids.iter().for_each(|&id| used[id as usize] = true);
+        least_and_greatest((0..used.len()).filter(|&id| used[id]).map(|id| self.entries.get(id)))
+    }
+}

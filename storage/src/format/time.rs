@@ -1,0 +1,187 @@
+//! Timestamps as files hold them, in seconds and nanoseconds, to and from the units in memory.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, TimestampMicrosecondArray, TimestampNanosecondArray,
+};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{
+    DataType, Decimal128Type, TimeUnit, TimestampMicrosecondType, TimestampMillisecondType,
+    TimestampNanosecondType,
+};
+use skep_layout::{HiveType, TimestampUnit, Value};
+
+use super::fault::{Fault, Outcome};
+
+pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub const SECONDS_PER_DAY: i64 = 86_400;
+const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    /// Since 1970, rounded down.
+    pub seconds: i64,
+    pub nanos: u32,
+}
+
+impl Moment {
+    #[inline]
+    fn from_ticks<const PER_SECOND: i64>(ticks: i64) -> Self {
+        let nanos = ticks.rem_euclid(PER_SECOND) * (NANOS_PER_SECOND / PER_SECOND);
+        Self { seconds: ticks.div_euclid(PER_SECOND), nanos: nanos as u32 }
+    }
+
+    #[inline]
+    pub fn from_nanos(nanos: i128) -> Self {
+        match i64::try_from(nanos) {
+            Ok(nanos) => Self::from_ticks::<NANOS_PER_SECOND>(nanos),
+            Err(_) => Self {
+                seconds: nanos.div_euclid(NANOS_PER_SECOND.into()) as i64,
+                nanos: nanos.rem_euclid(NANOS_PER_SECOND.into()) as u32,
+            },
+        }
+    }
+
+    pub fn as_nanos(self) -> i128 {
+        i128::from(self.seconds) * i128::from(NANOS_PER_SECOND) + i128::from(self.nanos)
+    }
+
+    /// Parquet's INT96: nanoseconds of the day, then the Julian day.
+    #[inline]
+    pub fn from_int96(bytes: [u8; 12]) -> Self {
+        let [nanos @ .., a, b, c, d] = bytes;
+        let days = i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_1970;
+        let time = Self::from_ticks::<NANOS_PER_SECOND>(i64::from_le_bytes(nanos));
+        Self { seconds: days * SECONDS_PER_DAY + time.seconds, nanos: time.nanos }
+    }
+
+    #[inline]
+    pub fn to_int96(self) -> [u8; 12] {
+        let day = self.seconds.div_euclid(SECONDS_PER_DAY) + JULIAN_DAY_OF_1970;
+        let nanos =
+            self.seconds.rem_euclid(SECONDS_PER_DAY) * NANOS_PER_SECOND + i64::from(self.nanos);
+        let mut bytes = [0; 12];
+        bytes[..8].copy_from_slice(&nanos.to_le_bytes());
+        bytes[8..].copy_from_slice(&(day as i32).to_le_bytes());
+        bytes
+    }
+
+    #[inline]
+    fn ticks<const PER_SECOND: i64>(self) -> Option<i64> {
+        let fraction = i64::from(self.nanos) / (NANOS_PER_SECOND / PER_SECOND);
+        i64::try_from(i128::from(self.seconds) * i128::from(PER_SECOND) + i128::from(fraction)).ok()
+    }
+
+    pub fn value(self) -> Value {
+        Value::Timestamp(self.as_nanos())
+    }
+}
+
+/// The type in which readers hand over timestamps that no Arrow unit would hold unchanged:
+/// Parquet's INT96 as its twelve bytes.
+pub const INT96: DataType = DataType::FixedSizeBinary(12);
+
+pub fn is_raw_timestamp(data_type: &DataType) -> bool {
+    *data_type == INT96
+}
+
+/// The moments of a timestamp column, in any of the types that memory or a reader gives it.
+/// What stands under a NULL is arbitrary.
+pub fn moments(array: &dyn Array) -> Outcome<Vec<Moment>> {
+    fn each<T: Copy>(values: &[T], moment: impl Fn(T) -> Moment) -> Vec<Moment> {
+        values.iter().copied().map(moment).collect()
+    }
+    Ok(match array.data_type() {
+        DataType::Timestamp(TimeUnit::Millisecond, _) => each(
+            array.as_primitive::<TimestampMillisecondType>().values(),
+            Moment::from_ticks::<1_000>,
+        ),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => each(
+            array.as_primitive::<TimestampMicrosecondType>().values(),
+            Moment::from_ticks::<1_000_000>,
+        ),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => each(
+            array.as_primitive::<TimestampNanosecondType>().values(),
+            Moment::from_ticks::<NANOS_PER_SECOND>,
+        ),
+        DataType::Decimal128(_, 9) => {
+            each(array.as_primitive::<Decimal128Type>().values(), Moment::from_nanos)
+        }
+        DataType::FixedSizeBinary(12) => each(
+            &array.as_fixed_size_binary().value_data().as_chunks().0[..array.len()],
+            Moment::from_int96,
+        ),
+        other => return Err(Fault::Mismatch(format!("{other} is not a timestamp"))),
+    })
+}
+
+/// Brings moments to one unit, and keeps count of what that loses.
+pub struct Clock {
+    pub unit: TimestampUnit,
+    /// Refuse to drop digits.
+    pub strict: bool,
+    /// Values that lost digits finer than the unit.
+    pub digits_dropped: u64,
+}
+
+impl Clock {
+    pub fn new(unit: TimestampUnit, strict: bool) -> Self {
+        Self { unit, strict, digits_dropped: 0 }
+    }
+
+    pub fn array(
+        &mut self,
+        mut moments: Vec<Moment>,
+        nulls: Option<NullBuffer>,
+    ) -> Outcome<ArrayRef> {
+        if let Some(nulls) = &nulls {
+            (!nulls.inner()).set_indices().for_each(|row| moments[row] = Moment::default());
+        }
+        Ok(match self.unit {
+            TimestampUnit::Exact => {
+                let nanos = moments.iter().map(|moment| moment.as_nanos()).collect();
+                let data_type = HiveType::Timestamp.to_arrow(self.unit);
+                Arc::new(Decimal128Array::new(nanos, nulls).with_data_type(data_type))
+            }
+            TimestampUnit::Nanos => {
+                let advice = "nanoseconds, which reach from 1677 to 2262; \
+                              remove 'skep.timestamp.unit'='ns' from the table";
+                let ticks = all_ticks::<NANOS_PER_SECOND>(&moments, advice)?;
+                Arc::new(TimestampNanosecondArray::new(ticks.into(), nulls))
+            }
+            TimestampUnit::Micros => {
+                self.count_finer_digits(&moments)?;
+                let ticks = all_ticks::<1_000_000>(&moments, "microseconds")?;
+                Arc::new(TimestampMicrosecondArray::new(ticks.into(), nulls))
+            }
+        })
+    }
+
+    fn count_finer_digits(&mut self, moments: &[Moment]) -> Outcome<()> {
+        let mut finer = moments.iter().filter(|moment| moment.nanos % 1000 != 0).peekable();
+        if self.strict
+            && let Some(moment) = finer.peek()
+        {
+            return Err(Fault::Refused(format!(
+                "the timestamp {} has digits finer than a microsecond; \
+                 set 'skep.timestamp.unit'='ns' on the table to keep them",
+                moment.value()
+            )));
+        }
+        self.digits_dropped += finer.count() as u64;
+        Ok(())
+    }
+}
+
+fn all_ticks<const PER_SECOND: i64>(moments: &[Moment], unit: &str) -> Outcome<Vec<i64>> {
+    let mut ticks = Vec::with_capacity(moments.len());
+    for moment in moments {
+        let Some(tick) = moment.ticks::<PER_SECOND>() else {
+            let value = moment.value();
+            return Err(Fault::Refused(format!("the timestamp {value} does not fit in {unit}")));
+        };
+        ticks.push(tick);
+    }
+    Ok(ticks)
+}
