@@ -1,0 +1,47 @@
+use arrow::error::ArrowError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The definition of an index cannot be met.
+    #[error("{0}")]
+    Refused(String),
+    /// An index file decodes, but holds something that no build writes.
+    #[error("{0}")]
+    BadEntry(String),
+    #[error(transparent)]
+    Bitmap(#[from] crate::ewah::DamagedBitmap),
+    #[error(transparent)]
+    Layout(#[from] skep_layout::Error),
+    #[error(transparent)]
+    Storage(#[from] skep_storage::Error),
+    #[error(transparent)]
+    Metastore(#[from] skep_metastore::Error),
+    #[error(transparent)]
+    Arrow(#[from] ArrowError),
+}
+
+impl Error {
+    /// Whether a file's content is at fault, and not the system or the request.
+    pub(crate) fn is_damage(&self) -> bool {
+        use skep_storage::Error::{Damaged, SchemaMismatch};
+        matches!(
+            self,
+            Self::BadEntry(_)
+                | Self::Bitmap(_)
+                | Self::Storage(Damaged { .. } | SchemaMismatch { .. })
+        )
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Storage(skep_storage::Error::Cancelled))
+    }
+}
+
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::Error::Refused(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;
