@@ -136,6 +136,14 @@ impl TableChange {
         let mut partitions: Vec<Partition> = untouched.cloned().collect();
         for partition in &mut partitions {
             partition.files.retain(|file| !set_aside.contains(&file.location));
+            let follows_table = partition.bucketing == before.table.spec.bucketing;
+            if self.redeclares()
+                && follows_table
+                && partition.bucketing != self.table.spec.bucketing
+            {
+                partition.bucketing = self.table.spec.bucketing.clone();
+                partition.files.iter_mut().for_each(|file| file.proof = None);
+            }
         }
         for write in &self.writes {
             partitions.push(write.outcome(before.partition(&write.values))?);
@@ -157,10 +165,16 @@ impl TableChange {
             problems,
             side_directory: before.side_directory.clone(),
             facts: before.facts.clone(),
+            dropped: before.dropped.clone(),
         };
         after.facts.retain(|fact| self.keeps(&fact.subject));
         after.add_facts(self.facts.iter().cloned());
         Ok(after)
+    }
+
+    /// A table with no partition columns has no layout but the one that it declares.
+    pub(crate) fn redeclares(&self) -> bool {
+        self.redeclares_partitions || self.table.spec.partition_columns.is_empty()
     }
 
     /// Whether earlier facts on the subject still speak of the same thing.

@@ -38,6 +38,11 @@ pub enum Error {
          bring it back with ALTER TABLE … ADD PARTITION, or move them away"
     )]
     DroppedPartition { table: TableName, partition: String },
+    #[error(
+        "the partition {start}… needs a directory name of {bytes} bytes, and the most is 255; \
+         partition by a column with shorter values"
+    )]
+    LongPartitionName { start: String, bytes: usize },
     #[error("{0} is a mount point and cannot be swapped; put the table in a directory below it")]
     MountPoint(PathBuf),
     #[error(

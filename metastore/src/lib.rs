@@ -6,19 +6,36 @@
 
 mod catalog;
 mod change;
+mod commit;
+mod definitions;
+mod disk;
 mod error;
 mod fact;
+mod listing;
+mod lock;
 mod proof;
+mod proving;
+mod reading;
 mod snapshot;
+mod staging;
+mod store;
+mod transaction;
 mod warehouse;
+
+#[cfg(test)]
+mod tests;
 
 pub use catalog::{Database, Table, TableId, TableKind};
 pub use change::{Action, Change, NewPartition, PartitionWrite, StagedFile, TableChange};
 pub use error::{Error, Result};
 pub use fact::{ConstraintState, Digest, Fact, Subject};
+pub use listing::ListedPartition;
+pub use lock::ReadGuard;
 pub use proof::{Fault, FileProof, Verdict, Written};
+pub use proving::Proofs;
 pub use snapshot::{DataFile, LostFile, Partition, Problem, Snapshot};
-pub use warehouse::*;
+pub use transaction::Transaction;
+pub use warehouse::Warehouse;
 
 /// Seconds since 1970, as creation and proof times are stored.
 fn now() -> i64 {

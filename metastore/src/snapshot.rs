@@ -8,7 +8,7 @@ use skep_layout::{Bucketing, Value};
 use skep_storage::{Location, Stamp};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::{Digest, Fact, FileProof, Table, Verdict, Written};
+use crate::{Digest, Fact, FileProof, ListedPartition, Table, Verdict, Written};
 
 #[derive(Debug, Clone)]
 pub struct Snapshot {
@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub side_directory: Option<PathBuf>,
     /// Sorted by subject and partition.
     pub(crate) facts: Vec<Fact>,
+    /// Hidden by `DROP PARTITION`.
+    pub(crate) dropped: Vec<ListedPartition>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,6 +97,7 @@ impl Snapshot {
             problems: Vec::new(),
             side_directory: None,
             facts: Vec::new(),
+            dropped: Vec::new(),
         }
     }
 

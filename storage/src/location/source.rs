@@ -77,6 +77,17 @@ impl Source {
         SourceReader { source: self.clone(), position }
     }
 
+    /// The XXH3 (64 bits) of the whole content.
+    pub fn xxh3(&self) -> Result<u64> {
+        const CHUNK: u64 = 1 << 20;
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        for start in (0..self.len()).step_by(CHUNK as usize) {
+            hasher.update(&self.read_range(start..self.len().min(start + CHUNK))?);
+        }
+        self.verify_unchanged()?;
+        Ok(hasher.digest())
+    }
+
     /// Fails with [`Error::Changed`] if the file was written since it was opened.
     pub fn verify_unchanged(&self) -> Result<()> {
         let metadata = self.0.file.metadata().map_err(Error::io("look at", self.location()))?;

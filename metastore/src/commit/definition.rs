@@ -1,0 +1,94 @@
+//! What a commit writes to the metastore, in the transaction that journals it.
+
+use std::collections::BTreeMap;
+
+use skep_layout::DEFAULT_DATABASE;
+
+use crate::store::{Declaration, FileRecords, Rows};
+use crate::{Action, Change, Error, Result, TableChange, Warehouse};
+
+/// One table's new partition records.
+#[derive(Debug, Default)]
+pub(super) struct Edits {
+    pub declarations: BTreeMap<String, Declaration>,
+    /// `None` forgets the partition's files and facts.
+    pub files: BTreeMap<String, Option<FileRecords>>,
+}
+
+pub(super) fn apply(
+    warehouse: &Warehouse,
+    rows: &Rows,
+    change: &Change,
+    edits: &[Edits],
+) -> Result<()> {
+    // Drops come first, as a change may put a new table in the place of an old one.
+    let (drops, others): (Vec<_>, Vec<_>) =
+        change.tables.iter().zip(edits).partition(|(table, _)| table.action == Action::Drop);
+    for (table, edits) in drops.into_iter().chain(others) {
+        let before = &table.before.table;
+        if table.action != Action::Create && rows.table(&before.name)?.as_ref() != Some(before) {
+            return Err(Error::Redefined(before.name.clone()));
+        }
+        if table.action == Action::Drop {
+            rows.delete_table(before.id)?;
+            continue;
+        }
+        define(warehouse, rows, table)?;
+        record(rows, table, edits)?;
+        if let Some(load_id) = change.load_id.as_ref().filter(|_| !before.is_index())
+            && !rows.insert_load(before.id, load_id)?
+        {
+            return Err(Error::AlreadyLanded {
+                table: before.name.clone(),
+                load_id: load_id.clone(),
+            });
+        }
+    }
+    match change.drop_database.as_deref() {
+        None => Ok(()),
+        Some(DEFAULT_DATABASE) => Err(Error::DefaultDatabase),
+        Some(name) if rows.tables(Some(name))?.is_empty() => rows.delete_database(name),
+        Some(name) => Err(Error::DatabaseNotEmpty(name.to_owned())),
+    }
+}
+
+fn define(warehouse: &Warehouse, rows: &Rows, change: &TableChange) -> Result<()> {
+    let (before, table) = (&change.before.table, &change.table);
+    let is_new = change.action == Action::Create;
+    if !is_new && before == table {
+        return Ok(());
+    }
+    if is_new || before.name != table.name {
+        table.name.validate()?;
+        if rows.table(&table.name)?.is_some() {
+            return Err(Error::TableExists(table.name.clone()));
+        }
+        let database = &table.name.database;
+        if database != DEFAULT_DATABASE
+            && !rows.databases()?.iter().any(|known| known.name == *database)
+        {
+            return Err(Error::NoSuchDatabase { name: database.clone(), hint: String::new() });
+        }
+    }
+    if is_new || before.location != table.location || !before.owns_files() {
+        warehouse.check_overlap(table, &rows.tables(None)?)?;
+    }
+    rows.put_table(table)
+}
+
+fn record(rows: &Rows, change: &TableChange, edits: &Edits) -> Result<()> {
+    let id = change.table.id;
+    for subject in rows.subjects(id)?.iter().filter(|subject| !change.keeps(subject)) {
+        rows.delete_facts(id, subject)?;
+    }
+    for (name, declaration) in &edits.declarations {
+        rows.put_declaration(id, name, declaration)?;
+    }
+    for (name, records) in &edits.files {
+        match records {
+            Some(records) => rows.put_files(id, name, records)?,
+            None => rows.delete_contents(id, name)?,
+        }
+    }
+    change.facts.iter().try_for_each(|fact| rows.put_fact(id, fact))
+}

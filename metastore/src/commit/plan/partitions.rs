@@ -1,0 +1,206 @@
+//! Plans what happens to a table's partitions.
+
+use std::collections::HashSet;
+
+use skep_layout::partition::parse_partition_name;
+use skep_storage::Location;
+
+use super::{Edits, Plan};
+use crate::listing::{Tree, visible_entries};
+use crate::store::{Declaration, FileRecords, OwnLayout, portable};
+use crate::transaction::spell;
+use crate::{Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange};
+
+/// The table as it is now, and its records as they will be.
+struct Partitions<'a> {
+    change: &'a TableChange,
+    tree: Tree,
+    edits: Edits,
+}
+
+impl Partitions<'_> {
+    fn declaration(&mut self, name: &str) -> &mut Declaration {
+        let stored = || self.tree.declarations.get(name).cloned().unwrap_or_default();
+        self.edits.declarations.entry(name.to_owned()).or_insert_with(stored)
+    }
+
+    fn record_files(&mut self, partition: &Partition) {
+        let table = &self.change.table;
+        let mut records = FileRecords::new(&table.spec, partition);
+        partition.files.iter().for_each(|file| records.insert(file));
+        self.edits.files.insert(partition.name.clone(), Some(records));
+        let written = partition.files.iter().filter_map(|file| file.written);
+        let written_rows = written.map(|written| written.rows).reduce(|a, b| a + b);
+        self.declaration(&partition.name).written_rows =
+            written_rows.filter(|_| table.owns_files());
+    }
+
+    /// `ALTER TABLE … CLUSTERED BY` describes new partitions only.
+    fn keep_old_layouts(&mut self) {
+        let (old, new) = (&self.change.before.table.spec, &self.change.table.spec);
+        for name in self.tree.partitions.iter().map(|found| found.name.clone()).collect::<Vec<_>>()
+        {
+            let declaration = self.declaration(&name);
+            let own = declaration.layout.as_ref().map_or(&old.bucketing, |own| &own.bucketing);
+            declaration.layout = OwnLayout::unless_usual(own, new);
+        }
+    }
+
+    /// Forgets what skep wrote in the files that have changed or gone.
+    fn accept(&mut self, name: &str) {
+        let Some(mut partition) = self.change.before.partition_named(name).cloned() else {
+            return self.forget(name, Declaration::default());
+        };
+        partition.files.iter_mut().filter(|file| file.changed).for_each(|file| file.written = None);
+        partition.files.retain(|file| !self.change.set_aside.contains(&file.location));
+        self.record_files(&partition);
+    }
+
+    fn forget(&mut self, name: &str, declaration: Declaration) {
+        *self.declaration(name) = declaration;
+        self.edits.files.insert(name.to_owned(), None);
+    }
+}
+
+impl Plan<'_> {
+    pub(super) fn add_partitions(&mut self, change: &TableChange) -> Result<Edits> {
+        let table = &change.table;
+        let keeps_layouts =
+            change.before.table.spec.bucketing != table.spec.bucketing && !change.redeclares();
+        let needs_listing = keeps_layouts
+            || !(change.writes.is_empty() && change.add_partitions.is_empty())
+            || !(change.drop_partitions.is_empty() && change.accept.is_empty());
+        let tree = if needs_listing {
+            self.warehouse.tree(&change.before.table)?
+        } else {
+            Tree::default()
+        };
+        let mut partitions = Partitions { change, tree, edits: Edits::default() };
+
+        if keeps_layouts {
+            partitions.keep_old_layouts();
+        }
+        change.accept.iter().for_each(|name| partitions.accept(name));
+        let swapped: HashSet<&Location> = change.writes.iter().map(|write| &write.target).collect();
+        for location in &change.set_aside {
+            if !location.parent().is_some_and(|parent| swapped.contains(&parent)) {
+                self.set_aside(table, location)?;
+            }
+        }
+        for name in &change.drop_partitions {
+            self.drop_partition(&mut partitions, name)?;
+        }
+        for new in &change.add_partitions {
+            self.add_partition(&mut partitions, new)?;
+        }
+        for write in &change.writes {
+            self.write_partition(&mut partitions, write)?;
+        }
+        Ok(partitions.edits)
+    }
+
+    fn drop_partition(&mut self, partitions: &mut Partitions, name: &str) -> Result<()> {
+        let table = &partitions.change.table;
+        let values = parse_partition_name(&table.spec.partition_columns, name)?;
+        let is_listed =
+            partitions.tree.spellings_of(&values).iter().any(|found| found.name == name);
+        let declaration = partitions.declaration(name);
+        if !is_listed && declaration.written_rows.is_none() {
+            return Err(Error::NoSuchPartition {
+                table: table.name.clone(),
+                partition: name.to_owned(),
+            });
+        }
+        let is_ours = table.owns_files() && declaration.location.is_none();
+        if is_ours {
+            self.remove(table, &table.location.join(name), name)?;
+        }
+        partitions.forget(name, Declaration { dropped: !is_ours, ..Declaration::default() });
+        Ok(())
+    }
+
+    fn add_partition(&mut self, partitions: &mut Partitions, new: &NewPartition) -> Result<()> {
+        let table = &partitions.change.table;
+        let tree = &partitions.tree;
+        let dropped = tree.dropped.iter().filter(|dropped| dropped.values == new.values);
+        let name = match tree.spellings_of(&new.values).iter().chain(dropped).next() {
+            Some(found) => found.name.clone(),
+            None => spell(&table.spec.partition_columns, &new.values)?,
+        };
+        let usual = table.location.join(&name);
+        let elsewhere = new.location.as_ref().filter(|location| **location != usual);
+        if let Some(location) = elsewhere {
+            self.check_partition_location(table, location)?;
+        }
+        self.make_directory(table, elsewhere.unwrap_or(&usual))?;
+
+        let location = elsewhere.map(|location| portable(&self.warehouse.location(), location));
+        if partitions.declaration(&name).location != location {
+            partitions.forget(&name, Declaration { location, ..Declaration::default() });
+        }
+        let declaration = partitions.declaration(&name);
+        (declaration.added, declaration.dropped) = (true, false);
+        declaration.layout = OwnLayout::unless_usual(&new.bucketing, &table.spec);
+        Ok(())
+    }
+
+    /// Overwriting a partition that holds its whole table would take all the others away.
+    fn check_partition_location(&self, table: &Table, location: &Location) -> Result<()> {
+        if table.location.relative_to(location).is_some() {
+            let other = format!("the whole of table {}", table.name);
+            return Err(Error::Overlap { location: location.to_string(), other });
+        }
+        match location.local_path() {
+            Some(path) if path.is_file() => Err(Error::NotADirectory(location.to_string())),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_partition(
+        &mut self,
+        partitions: &mut Partitions,
+        write: &PartitionWrite,
+    ) -> Result<()> {
+        let change = partitions.change;
+        let changed = |difference| Error::ChangedMeanwhile {
+            directory: write.target.to_string(),
+            difference,
+        };
+        let spellings = partitions.tree.spellings_of(&write.values);
+        if let Some(other) = spellings.iter().find(|found| found.location != write.target) {
+            return Err(changed(format!("the partition is now at {}", other.location)));
+        }
+        let old = change.before.partition(&write.values);
+        if let Some(difference) = difference_from(old, &write.target)? {
+            return Err(changed(difference));
+        }
+        let new = write.outcome(old)?;
+        self.swap(change, write, old, &new)?;
+
+        partitions.record_files(&new);
+        let declaration = partitions.declaration(&write.name);
+        declaration.dropped = false;
+        declaration.added |= new.files.is_empty() && !write.values.is_empty();
+        declaration.layout = OwnLayout::unless_usual(&write.bucketing, &change.table.spec);
+        Ok(())
+    }
+}
+
+/// How the directory's files differ from those that the writer saw, if they do.
+fn difference_from(seen: Option<&Partition>, directory: &Location) -> Result<Option<String>> {
+    let mut entries = visible_entries(directory)?;
+    entries.retain(|entry| entry.kind == skep_storage::EntryKind::File);
+    for entry in &entries {
+        match seen.and_then(|partition| partition.file(&entry.name)) {
+            None => return Ok(Some(format!("{} is new", entry.name))),
+            Some(file) if file.stamp != entry.stamp => {
+                return Ok(Some(format!("{} has changed", entry.name)));
+            }
+            Some(_) => {}
+        }
+    }
+    let mut files = seen.iter().flat_map(|partition| &partition.files);
+    let gone =
+        files.find(|file| entries.binary_search_by(|entry| entry.name.cmp(&file.name)).is_err());
+    Ok(gone.map(|file| format!("{} has gone", file.name)))
+}

@@ -1,0 +1,114 @@
+//! Readies a staged directory to take the place of a partition's.
+
+use std::fs;
+use std::path::Path;
+
+use skep_storage::{Location, Stamp};
+
+use super::{Plan, check_movable, kept_path};
+use crate::commit::inventory::{self, Fate};
+use crate::commit::step::{Step, Swap};
+use crate::error::During;
+use crate::{Change, Error, Partition, PartitionWrite, Result, TableChange, disk};
+
+impl Plan<'_> {
+    /// The slow part of a commit, done before readers are shut out.
+    pub fn sync_staged_files(&mut self, change: &Change) -> Result<()> {
+        let mut paths = Vec::new();
+        for table in &change.tables {
+            for write in &table.writes {
+                self.warehouse.resources.check_cancelled()?;
+                remove_unlisted(write)?;
+                if let Some(target) = write.target.local_path() {
+                    take_table_access(table, write, target)?;
+                }
+                paths.extend(write.files.iter().map(|file| write.directory.join(&file.name)));
+                paths.push(write.directory.clone());
+            }
+        }
+        disk::sync_all(&paths)?;
+        let stamp = |path: &std::path::PathBuf| Location::local(path).stamp();
+        disk::wait_out_tick(paths.iter().map(stamp).collect::<Result<Vec<Stamp>, _>>()?.iter());
+        Ok(())
+    }
+
+    pub(super) fn swap(
+        &mut self,
+        change: &TableChange,
+        write: &PartitionWrite,
+        old: Option<&Partition>,
+        new: &Partition,
+    ) -> Result<()> {
+        let Some(target) = write.target.local_path() else { return Ok(()) };
+        let target = disk::resolve(target)?;
+        check_movable(&target)?;
+        if inventory::children(&target)?.iter().any(|(_, found)| found.is_dir()) {
+            self.check_holds_no_table(&Location::local(&target))?;
+        }
+        for name in &write.keep {
+            disk::link(&target.join(name), &write.directory.join(name))?;
+        }
+        if !write.keep.is_empty() {
+            self.relinked.push(write.directory.clone());
+        }
+
+        let list = |directory: &Path, known: Option<&Partition>| -> Result<_> {
+            let mut list = inventory::take(directory, false)?;
+            for (name, expected) in &mut list {
+                let file = known.and_then(|partition| partition.file(name));
+                expected.xxh3 = file.and_then(|file| file.known_xxh3());
+                // A file that the writer never saw has slipped in since the directory was listed.
+                let is_unseen = file.is_none() && !inventory::is_sidecar(name);
+                if is_unseen || file.is_some_and(|file| change.set_aside.contains(&file.location)) {
+                    expected.fate = Fate::SetAside;
+                }
+            }
+            for name in &write.keep {
+                list.entry(name.clone()).and_modify(|expected| expected.fate = Fate::Linked);
+            }
+            Ok(list)
+        };
+        let area = self.staging.area_for(&target, change.table.location.local_path())?;
+        self.steps.push(Step::Swap(Swap {
+            table: change.table.id,
+            partition: write.name.clone(),
+            old: list(&target, old)?,
+            new: list(&write.directory, Some(new))?,
+            target: self.relative(&target),
+            staged: self.relative(&write.directory),
+            kept: self.relative(&kept_path(&area.kept, &change.table, &write.name)),
+        }));
+        Ok(())
+    }
+}
+
+/// A failed attempt may have left a file that is no part of the partition.
+fn remove_unlisted(write: &PartitionWrite) -> Result<(), Error> {
+    let listed: std::collections::HashSet<_> = write.files.iter().map(|file| &file.name).collect();
+    let found = inventory::children(&write.directory)?;
+    let mut unlisted = found.iter().filter(|(name, _)| !listed.contains(name));
+    unlisted.try_for_each(|(name, _)| disk::remove_file(&write.directory.join(name)))
+}
+
+/// Whoever could read the table before can read it afterwards, and nobody else.
+fn take_table_access(change: &TableChange, write: &PartitionWrite, target: &Path) -> Result<()> {
+    let old_directory = [Some(target), change.table.location.local_path()]
+        .into_iter()
+        .flatten()
+        .find(|path| path.exists());
+    let Some(old_directory) = old_directory else { return Ok(()) };
+    let look = |path: &Path| fs::metadata(path).during("look at", path);
+    let directory = look(old_directory)?;
+
+    let neighbours = change.before.partition(&write.values).into_iter().flat_map(|old| &old.files);
+    let old_file = neighbours.chain(change.before.files()).next();
+    let old_file = old_file.and_then(|file| fs::metadata(file.location.local_path()?).ok());
+    for file in &write.files {
+        let path = write.directory.join(&file.name);
+        match &old_file {
+            Some(model) => disk::take_access(&path, model)?,
+            None => disk::take_owner(&path, &directory)?,
+        }
+    }
+    disk::take_access(&write.directory, &directory)
+}

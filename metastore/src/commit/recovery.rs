@@ -1,0 +1,67 @@
+//! Finishes, or gives up, the commits of processes that died.
+
+use skep_layout::TableName;
+
+use super::inventory;
+use super::step::{Run, Step, parked_beside};
+use crate::{Result, Warehouse};
+
+impl Warehouse {
+    /// Whoever holds a table's lock knows that this commit's process has let go of it.
+    pub(crate) fn unfinished_commit_to(
+        &self,
+        tables: &[TableName],
+    ) -> Result<Option<(String, Vec<TableName>)>> {
+        let unfinished = self.store.read(|rows| rows.unfinished_commits())?;
+        Ok(unfinished
+            .into_iter()
+            .find(|(_, locked)| locked.iter().any(|name| tables.contains(name))))
+    }
+
+    pub(crate) fn recover(&self, id: &str, tables: &[TableName]) -> Result<()> {
+        let _alone = self.locks.exclude_readers(tables)?;
+        self.finish(id, tables)
+    }
+
+    /// A commit that cannot be finished is an error only for commands that use its tables.
+    pub(crate) fn recover_idle_tables(&self) -> Result<()> {
+        for (id, tables) in self.store.read(|rows| rows.unfinished_commits())? {
+            if let Some(_alone) = self.locks.try_exclude_readers(&tables) {
+                self.finish(&id, &tables).ok();
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&self, id: &str, tables: &[TableName]) -> Result<()> {
+        let Some(steps) = self.store.read(|rows| rows.journal(id))? else { return Ok(()) };
+        self.roll_forward(id, &steps, Run::Recovery)?;
+        let names: Vec<_> = tables.iter().map(TableName::to_string).collect();
+        self.resources.notice(format!("finished an interrupted commit to {}", names.join(", ")));
+        self.remove_staging(id)
+    }
+
+    /// Gives up an interrupted commit that cannot be finished. Directories stay as they are, and
+    /// whatever is in staging is kept. False if there is no such commit.
+    pub fn abandon_commit(&self, name: &TableName) -> Result<bool> {
+        let names = self.lock_names(std::slice::from_ref(name))?;
+        let Some((id, tables)) = self.unfinished_commit_to(&names)? else { return Ok(false) };
+        let _alone = self.locks.exclude_readers(&tables)?;
+        let Some(steps) = self.store.read(|rows| rows.journal(&id))? else { return Ok(false) };
+        for step in &steps {
+            let (staged, kept) = match step {
+                Step::Swap(swap) => (&swap.staged, &swap.kept),
+                Step::Remove { parked, kept, .. } => (parked, kept),
+                _ => continue,
+            };
+            let (staged, kept) = (self.root().join(staged), self.root().join(kept));
+            for (directory, name) in [(parked_beside(&staged), "parked"), (staged, "staged")] {
+                if !inventory::children(&directory)?.is_empty() {
+                    self.keep(&directory, &kept.join(name))?;
+                }
+            }
+        }
+        self.store.write(|rows| rows.delete_journal(&id))?;
+        self.remove_staging(&id).map(|()| true)
+    }
+}

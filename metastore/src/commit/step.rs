@@ -1,0 +1,227 @@
+//! The journal's steps. Each can be run again after a crash at any point.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::inventory::{self, Fate, Inventory};
+use crate::error::During;
+use crate::{Error, Result, TableId, Warehouse, disk};
+
+/// A path in the warehouse is relative to it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Step {
+    MakeDirectory(PathBuf),
+    Swap(Swap),
+    /// Parks a directory in staging, to delete there the files that are listed in `old`.
+    Remove {
+        target: PathBuf,
+        parked: PathBuf,
+        kept: PathBuf,
+        old: Inventory,
+    },
+    /// Removes a directory that is left with nothing in it.
+    Prune(PathBuf),
+    Rename {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    SetAside {
+        from: PathBuf,
+        kept: PathBuf,
+    },
+    /// Deletes what skep derived from a dropped table.
+    Discard(PathBuf),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Swap {
+    pub table: TableId,
+    pub partition: String,
+    pub target: PathBuf,
+    /// Holds the new files before the swap, and the old ones after it.
+    pub staged: PathBuf,
+    pub kept: PathBuf,
+    pub old: Inventory,
+    pub new: Inventory,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Run {
+    /// The directories were listed a moment ago, under the same lock.
+    First,
+    Recovery,
+}
+
+impl Warehouse {
+    pub(super) fn roll_forward(&self, id: &str, steps: &[Step], run: Run) -> Result<()> {
+        if run == Run::Recovery {
+            // One directory in doubt stops the whole recovery before it has moved anything.
+            self.swaps(steps).try_for_each(|swap| self.is_due(swap).map(drop))?;
+        }
+        let mut touched = BTreeSet::new();
+        for step in steps {
+            self.perform(step, run, &mut touched)?;
+        }
+        disk::sync_all(&Vec::from_iter(touched))?;
+        for step in steps {
+            self.clean_up(step)?;
+        }
+        self.close_journal(id, steps)
+    }
+
+    fn swaps<'a>(&self, steps: &'a [Step]) -> impl Iterator<Item = &'a Swap> {
+        steps.iter().filter_map(|step| match step {
+            Step::Swap(swap) => Some(swap),
+            _ => None,
+        })
+    }
+
+    /// Notes the directories whose entries may not be on disk yet, even if an earlier run made them.
+    fn perform(&self, step: &Step, run: Run, touched: &mut BTreeSet<PathBuf>) -> Result<()> {
+        let at = |path: &PathBuf| self.root().join(path);
+        let mut touch = |path: &Path| disk::note_ancestors(path, touched);
+        match step {
+            Step::MakeDirectory(target) => {
+                disk::make_directories(&at(target))?;
+                touch(&at(target));
+            }
+            Step::Swap(swap) => {
+                if run == Run::First || self.is_due(swap)? {
+                    swap_directories(&at(&swap.staged), &at(&swap.target))?;
+                }
+                touch(&at(&swap.target));
+                touch(&at(&swap.staged));
+            }
+            Step::Remove { target, parked, .. } => {
+                if !disk::exists(&at(parked))? && disk::exists(&at(target))? {
+                    disk::rename(&at(target), &at(parked))?;
+                }
+                touch(&at(target));
+            }
+            Step::Rename { from, to } => {
+                if disk::exists(&at(from))? {
+                    disk::make_directories(disk::parent(&at(to)))?;
+                    disk::rename(&at(from), &at(to))?;
+                }
+                touch(&at(from));
+                touch(&at(to));
+            }
+            Step::SetAside { from, kept } => {
+                if !disk::exists(&at(kept))? && disk::exists(&at(from))? {
+                    self.keep(&at(from), &at(kept))?;
+                }
+                touch(&at(from));
+            }
+            Step::Prune(_) | Step::Discard(_) => {}
+        }
+        Ok(())
+    }
+
+    /// An exchange done twice undoes itself, so recovery has to tell whether it was done.
+    fn is_due(&self, swap: &Swap) -> Result<bool> {
+        let (target, staged) = (self.root().join(&swap.target), self.root().join(&swap.staged));
+        let staged_differs = match disk::exists(&staged)? {
+            true => inventory::difference(&staged, &swap.new)?,
+            false => Some("it has gone".to_owned()),
+        };
+        let half_swapped = disk::exists(&parked_beside(&staged))? && !disk::exists(&target)?;
+        let old_differs =
+            if half_swapped { None } else { inventory::difference(&target, &swap.old)? };
+        if staged_differs.is_none() && old_differs.is_none() {
+            return Ok(true);
+        }
+        let Some(new_differs) = inventory::difference(&target, &swap.new)? else {
+            return Ok(false);
+        };
+        let (directory, difference) = match (staged_differs, old_differs) {
+            (None, Some(difference)) => (target, difference),
+            (Some(difference), None) => (staged, difference),
+            _ => (target, new_differs),
+        };
+        Err(Error::CannotRecover { directory: directory.display().to_string(), difference })
+    }
+
+    fn clean_up(&self, step: &Step) -> Result<()> {
+        let at = |path: &PathBuf| self.root().join(path);
+        match step {
+            Step::Swap(Swap { staged, kept, old, .. }) => {
+                self.empty(&at(staged), old, &at(kept))?;
+                self.empty(&parked_beside(&at(staged)), old, &at(kept))
+            }
+            Step::Remove { parked, kept, old, .. } => self.empty(&at(parked), old, &at(kept)),
+            Step::Prune(directory) => disk::remove_if_empty(&at(directory)).map(drop),
+            Step::Discard(directory) => disk::remove_tree(&at(directory)),
+            Step::MakeDirectory(_) | Step::Rename { .. } | Step::SetAside { .. } => Ok(()),
+        }
+    }
+
+    /// The directory itself stays while the journal does, to show that its step is done.
+    fn empty(&self, directory: &Path, old: &Inventory, kept: &Path) -> Result<()> {
+        if !disk::exists(directory)? {
+            return Ok(());
+        }
+        inventory::delete_unchanged(directory, old)?;
+        for entry in std::fs::read_dir(directory).during("list", directory)? {
+            let name = entry.during("list", directory)?.file_name();
+            self.keep(&directory.join(&name), &kept.join(&name))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn keep(&self, from: &Path, to: &Path) -> Result<()> {
+        disk::make_directories(disk::parent(to))?;
+        disk::rename(from, to)?;
+        self.resources.notice(format!("moved aside rather than deleted: {}", to.display()));
+        let mut made = BTreeSet::new();
+        disk::note_ancestors(to, &mut made);
+        disk::sync_all(&Vec::from_iter(made))
+    }
+
+    /// Files that stayed have a new ctime now that their old link has gone.
+    fn close_journal(&self, id: &str, steps: &[Step]) -> Result<()> {
+        let has_links = |swap: &&Swap| swap.new.values().any(|file| file.fate == Fate::Linked);
+        let mut relisted = Vec::new();
+        for swap in self.swaps(steps).filter(has_links) {
+            let target = skep_storage::Location::local(self.root().join(&swap.target));
+            relisted.push((swap, target.list()?));
+        }
+        disk::wait_out_tick(
+            relisted.iter().flat_map(|(_, entries)| entries).map(|entry| &entry.stamp),
+        );
+        self.store.write(|rows| {
+            for (swap, entries) in &relisted {
+                let Some(mut records) = rows.files(swap.table, &swap.partition)? else { continue };
+                for entry in entries {
+                    if let Some(record) = records.files.get_mut(&entry.name)
+                        && swap.new.get(&entry.name).is_some_and(|file| file.fate == Fate::Linked)
+                        && entry.stamp
+                            == (skep_storage::Stamp { ctime: entry.stamp.ctime, ..record.stamp })
+                    {
+                        record.stamp = entry.stamp;
+                    }
+                }
+                rows.put_files(swap.table, &swap.partition, &records)?;
+            }
+            rows.delete_journal(id)
+        })
+    }
+}
+
+fn swap_directories(staged: &Path, target: &Path) -> Result<()> {
+    if disk::exists(target)? {
+        if disk::exchange(staged, target)? {
+            return Ok(());
+        }
+        disk::rename(target, &parked_beside(staged))?;
+    }
+    disk::make_directories(disk::parent(target))?;
+    disk::rename_to_new(staged, target)
+}
+
+/// Where the old directory goes on a file system that cannot exchange two.
+pub(super) fn parked_beside(staged: &Path) -> PathBuf {
+    staged.with_extension("old")
+}

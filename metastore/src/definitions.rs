@@ -1,0 +1,170 @@
+//! Looks up databases and tables, and vets new ones.
+
+use std::collections::BTreeMap;
+
+use skep_layout::file_name::is_hidden;
+use skep_layout::{DEFAULT_DATABASE, TableName, TableSpec, suggest};
+use skep_storage::{EntryKind, Location};
+
+use crate::{Database, Error, Result, Table, TableKind, Warehouse, disk};
+
+impl Warehouse {
+    /// In name order, with the default one, whose tables lie directly in the warehouse.
+    pub fn databases(&self) -> Result<Vec<Database>> {
+        let mut databases = self.store.read(|rows| rows.databases())?;
+        databases.push(Database {
+            name: DEFAULT_DATABASE.to_owned(),
+            location: self.location(),
+            comment: None,
+            properties: BTreeMap::new(),
+        });
+        databases.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(databases)
+    }
+
+    pub fn database(&self, name: &str) -> Result<Database> {
+        let databases = self.databases()?;
+        databases.iter().find(|database| database.name == name).cloned().ok_or_else(|| {
+            let hint = suggest::hint(name, databases.iter().map(|database| &database.name));
+            Error::NoSuchDatabase { name: name.to_owned(), hint }
+        })
+    }
+
+    pub fn create_database(
+        &self,
+        name: &str,
+        location: Option<Location>,
+        comment: Option<String>,
+        properties: BTreeMap<String, String>,
+    ) -> Result<()> {
+        TableName::validate_part("database", name)?;
+        let location = location.unwrap_or_else(|| self.location().join(&format!("{name}.db")));
+        let database = Database { name: name.to_owned(), location, comment, properties };
+        if name == DEFAULT_DATABASE || !self.store.write(|rows| rows.insert_database(&database))? {
+            return Err(Error::DatabaseExists(database.name));
+        }
+        Ok(())
+    }
+
+    /// Tables, views and index tables in name order, of one database or of all.
+    pub fn tables(&self, database: Option<&str>) -> Result<Vec<Table>> {
+        if let Some(name) = database {
+            self.database(name)?;
+        }
+        self.store.read(|rows| rows.tables(database))
+    }
+
+    pub fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
+        self.store.read(|rows| rows.table(name))
+    }
+
+    /// The error suggests a near name.
+    pub fn table(&self, name: &TableName) -> Result<Table> {
+        if let Some(table) = self.find_table(name)? {
+            return Ok(table);
+        }
+        let known = self.tables(Some(&name.database))?;
+        let hint = suggest::hint(&name.table, known.iter().map(|table| &table.name.table));
+        Err(Error::NoSuchTable { name: name.clone(), hint })
+    }
+
+    pub fn has_landed(&self, table: &Table, load_id: &str) -> Result<bool> {
+        self.store.read(|rows| rows.has_load(table.id, load_id))
+    }
+
+    pub fn default_location(&self, name: &TableName) -> Result<Location> {
+        name.validate()?;
+        Ok(self.database(&name.database)?.location.join(&name.table))
+    }
+
+    /// Whether any file lies below the location, hidden ones included.
+    pub fn holds_files(location: &Location) -> Result<bool> {
+        for entry in crate::listing::entries(location)?.unwrap_or_default() {
+            let is_directory = entry.kind == EntryKind::Directory && !is_hidden(&entry.name);
+            if !is_directory || Self::holds_files(&location.join(&entry.name))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Vets a new table, and stores nothing. A managed one that is laid over existing files
+    /// becomes external, with a notice.
+    pub fn define_table(
+        &self,
+        name: TableName,
+        spec: TableSpec,
+        kind: TableKind,
+        location: Option<Location>,
+    ) -> Result<Table> {
+        let usual = self.default_location(&name)?;
+        if self.find_table(&name)?.is_some() {
+            return Err(Error::TableExists(name));
+        }
+        let mut table = Table::new(name, spec, kind, location.unwrap_or(usual));
+        if table.is_view() {
+            return Ok(table);
+        }
+        if Self::holds_files(&table.location)? && table.owns_files() {
+            if table.is_index() {
+                return Err(Error::LocationNotEmpty(table.location.to_string()));
+            }
+            table.kind = TableKind::External;
+            self.resources.notice(format!(
+                "{} already holds files, so {} is an external table: DROP TABLE will leave them",
+                table.location, table.name
+            ));
+        }
+        self.check_overlap(&table, &self.tables(None)?)?;
+        Ok(table)
+    }
+
+    /// The definition that renames a table, as `TableChange::table` of a change that writes no
+    /// files. A managed table at its usual place moves, where one rename can move it.
+    pub fn renamed(&self, table: &Table, name: TableName) -> Result<Table> {
+        let usual = self.default_location(&name)?;
+        if self.find_table(&name)?.is_some() {
+            return Err(Error::TableExists(name));
+        }
+        let mut renamed = Table { name, ..table.clone() };
+        if let (Some(from), Some(to)) = (table.location.local_path(), usual.local_path())
+            && table.owns_files()
+            && table.location == self.default_location(&table.name)?
+            && disk::can_rename(from, to)?
+        {
+            if Self::holds_files(&usual)? {
+                return Err(Error::LocationNotEmpty(usual.to_string()));
+            }
+            renamed.location = usual;
+        }
+        Ok(renamed)
+    }
+
+    /// Dropping a managed table deletes all below its location, so it overlaps no other table.
+    pub(crate) fn check_overlap(&self, table: &Table, others: &[Table]) -> Result<()> {
+        if !table.owns_files() {
+            return Ok(());
+        }
+        let own = resolved(&table.location)?;
+        let refuse = |other| Err(Error::Overlap { location: table.location.to_string(), other });
+        let overlaps =
+            |other: &Location| own.relative_to(other).or(other.relative_to(&own)).is_some();
+        if overlaps(&Location::local(self.private_directory())) {
+            return refuse(format!("skep's own files in {}", self.private_directory().display()));
+        }
+        for other in others.iter().filter(|other| other.id != table.id && !other.is_view()) {
+            if overlaps(&resolved(&other.location)?) {
+                return refuse(format!("table {} at {}", other.name, other.location));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// With links and `..` followed, so that two spellings of one place compare equal.
+pub(crate) fn resolved(location: &Location) -> Result<Location> {
+    match location.local_path() {
+        Some(path) => Ok(Location::local(disk::resolve(path)?)),
+        None => Ok(location.clone()),
+    }
+}

@@ -1,0 +1,228 @@
+//! Finds a table's partitions and files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::ErrorKind;
+
+use skep_layout::file_name::{is_acid_directory, is_hidden};
+use skep_layout::partition::{parse_directory_name, parse_partition_name};
+use skep_layout::{Column, Value};
+use skep_storage::{Entry, EntryKind, Location, Resources};
+
+use crate::snapshot::below;
+use crate::store::{Declaration, from_portable};
+use crate::{DataFile, Error, Partition, Problem, Result, Snapshot, Table};
+
+/// Fewer local directories than this are listed sooner than threads are started.
+const WORTH_THREADS: usize = 32;
+
+/// A partition whose files have not been listed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ListedPartition {
+    pub name: String,
+    pub values: Vec<Value>,
+    pub location: Location,
+}
+
+/// A table's directories, corrected by what statements declared.
+#[derive(Debug, Default)]
+pub(crate) struct Tree {
+    /// In the order of their values.
+    pub partitions: Vec<ListedPartition>,
+    /// Hidden by `DROP PARTITION`.
+    pub dropped: Vec<ListedPartition>,
+    /// Each with the values of the levels above it.
+    problems: Vec<(Vec<Value>, Problem)>,
+    pub declarations: BTreeMap<String, Declaration>,
+}
+
+impl Tree {
+    pub fn walk(table: &Table, resources: &Resources) -> Result<Self> {
+        if table.is_view() {
+            return Err(Error::IsView(table.name.clone()));
+        }
+        let location = table.location.clone();
+        let top = ListedPartition { name: String::new(), values: Vec::new(), location };
+        let mut tree = Self { partitions: vec![top], ..Self::default() };
+        for column in &table.spec.partition_columns {
+            let parents = std::mem::take(&mut tree.partitions);
+            for (parent, entries) in parents.iter().zip(list_all(&parents, resources)?) {
+                entries.into_iter().for_each(|entry| tree.descend(parent, column, entry));
+            }
+        }
+        tree.sort();
+        Ok(tree)
+    }
+
+    fn descend(&mut self, parent: &ListedPartition, column: &Column, entry: Entry) {
+        let (path, location) =
+            (below(&parent.name, &entry.name), parent.location.join(&entry.name));
+        let problem = match (entry.kind, parse_directory_name(column, &entry.name)) {
+            (EntryKind::Directory, Ok(value)) => {
+                let values = [parent.values.as_slice(), &[value]].concat();
+                return self.partitions.push(ListedPartition { name: path, values, location });
+            }
+            (EntryKind::Directory, _) if is_acid_directory(&entry.name) => {
+                Problem::AcidDirectory { path }
+            }
+            (EntryKind::Directory, Err(error)) => {
+                Problem::BadPartition { path, location, cause: error.to_string() }
+            }
+            _ => Problem::StrayFile { path, location },
+        };
+        self.problems.push((parent.values.clone(), problem));
+    }
+
+    /// Applies `ADD PARTITION` and `DROP PARTITION`, and notes what skep wrote that has gone.
+    pub fn correct(
+        &mut self,
+        table: &Table,
+        root: &Location,
+        declarations: BTreeMap<String, Declaration>,
+    ) -> Result<()> {
+        let is_dropped = |name: &str| declarations.get(name).is_some_and(|said| said.dropped);
+        self.dropped = self.partitions.extract_if(.., |found| is_dropped(&found.name)).collect();
+        let is_elsewhere =
+            |name: &str| declarations.get(name).is_some_and(|said| said.location.is_some());
+        self.partitions.retain(|found| !is_elsewhere(&found.name));
+
+        let found: HashSet<&String> = self.partitions.iter().map(|found| &found.name).collect();
+        let mut declared = Vec::new();
+        for (name, said) in declarations.iter().filter(|(name, _)| !found.contains(name)) {
+            let values = parse_partition_name(&table.spec.partition_columns, name)?;
+            let name = name.clone();
+            if let Some(location) = &said.location {
+                declared.push(ListedPartition {
+                    name,
+                    values,
+                    location: from_portable(root, location)?,
+                });
+            } else if let Some(rows) = said.written_rows.filter(|_| table.owns_files()) {
+                self.problems
+                    .push((values.clone(), Problem::MissingPartition { name, values, rows }));
+            } else if said.added {
+                declared.push(ListedPartition {
+                    location: table.location.join(&name),
+                    name,
+                    values,
+                });
+            }
+        }
+        self.problems.retain(|(_, problem)| match problem {
+            Problem::BadPartition { location, .. } => {
+                !declared.iter().any(|added| added.location.relative_to(location).is_some())
+            }
+            _ => true,
+        });
+        self.partitions.extend(declared);
+        self.sort();
+        self.declarations = declarations;
+        Ok(())
+    }
+
+    fn sort(&mut self) {
+        self.partitions.sort_by(|a, b| (&a.values, &a.name).cmp(&(&b.values, &b.name)));
+    }
+
+    pub fn spellings_of(&self, values: &[Value]) -> &[ListedPartition] {
+        let start = self.partitions.partition_point(|found| *found.values < *values);
+        let end = self.partitions.partition_point(|found| *found.values <= *values);
+        &self.partitions[start..end]
+    }
+
+    /// Lists the files of the wanted partitions. Nothing is known of them yet.
+    pub fn into_snapshot(
+        mut self,
+        table: Table,
+        resources: &Resources,
+        mut wanted: impl FnMut(&[Value]) -> bool,
+    ) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::empty(table);
+        snapshot.partitions.clear();
+        snapshot.partition_count = self.partitions.len();
+        snapshot.dropped = self.dropped;
+        self.partitions.retain(|found| wanted(&found.values));
+
+        let is_whole = self.partitions.len() == snapshot.partition_count;
+        for (above, problem) in self.problems {
+            let is_relevant = match problem {
+                Problem::MissingPartition { .. } => wanted(&above),
+                _ => is_whole || above.is_empty() || has_prefix(&self.partitions, &above),
+            };
+            snapshot.problems.extend(is_relevant.then_some(problem));
+        }
+        for pair in self.partitions.windows(2).filter(|pair| pair[0].values == pair[1].values) {
+            let (first, second) = (pair[0].name.clone(), pair[1].name.clone());
+            snapshot.problems.push(Problem::DuplicatePartition { first, second });
+        }
+
+        let listings = list_all(&self.partitions, resources)?;
+        for (ListedPartition { name, values, location }, entries) in
+            self.partitions.into_iter().zip(listings)
+        {
+            let mut partition =
+                Partition { location, ..Partition::empty(&snapshot.table, name, values) };
+            if let Some(own) =
+                self.declarations.get(&partition.name).and_then(|said| said.layout.as_ref())
+            {
+                partition.bucketing = own.bucketing.clone();
+            }
+            for entry in entries {
+                match entry.kind {
+                    EntryKind::File => {
+                        partition.files.push(DataFile::unknown(
+                            &partition.location,
+                            entry.name,
+                            entry.stamp,
+                        ));
+                    }
+                    _ => snapshot.problems.push(not_a_file(&partition, &entry)),
+                }
+            }
+            snapshot.partitions.push(partition);
+        }
+        Ok(snapshot)
+    }
+}
+
+fn has_prefix(sorted: &[ListedPartition], prefix: &[Value]) -> bool {
+    let first = sorted.partition_point(|found| *found.values < *prefix);
+    sorted.get(first).is_some_and(|found| found.values.starts_with(prefix))
+}
+
+fn not_a_file(partition: &Partition, entry: &Entry) -> Problem {
+    let (path, location) = (partition.path_of(&entry.name), partition.location.join(&entry.name));
+    match entry.kind {
+        EntryKind::Directory if is_acid_directory(&entry.name) => Problem::AcidDirectory { path },
+        EntryKind::Directory => Problem::StrayDirectory { path, location },
+        _ => Problem::StrayFile { path, location },
+    }
+}
+
+fn list_all(partitions: &[ListedPartition], resources: &Resources) -> Result<Vec<Vec<Entry>>> {
+    let list = |partition: &ListedPartition| visible_entries(&partition.location);
+    let is_local = partitions.iter().all(|partition| partition.location.local_path().is_some());
+    if is_local && partitions.len() < WORTH_THREADS {
+        partitions.iter().map(list).collect()
+    } else {
+        resources.run_units(partitions, list)
+    }
+}
+
+/// What Hadoop's readers see in a directory. A missing one is empty.
+pub(crate) fn visible_entries(directory: &Location) -> Result<Vec<Entry>> {
+    let mut entries = entries(directory)?.unwrap_or_default();
+    entries.retain(|entry| !is_hidden(&entry.name));
+    Ok(entries)
+}
+
+/// `None` if there is no such directory.
+pub(crate) fn entries(directory: &Location) -> Result<Option<Vec<Entry>>> {
+    match directory.list() {
+        Ok(entries) => Ok(Some(entries)),
+        Err(error) if error.is_not_found() => Ok(None),
+        Err(skep_storage::Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotADirectory => {
+            Err(Error::NotADirectory(directory.to_string()))
+        }
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,123 @@
+//! Stores what reading a table proved.
+
+use std::collections::BTreeMap;
+
+use crate::listing::visible_entries;
+use crate::store::FileRecords;
+use crate::{DataFile, Digest, Fact, FileProof, Partition, Result, Snapshot, Warehouse};
+
+/// What was learned about one snapshot.
+#[derive(Debug, Clone, Default)]
+pub struct Proofs {
+    pub facts: Vec<Fact>,
+    /// By the name of the partition, then of the file.
+    files: BTreeMap<String, BTreeMap<String, Learned>>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Learned {
+    proof: Option<FileProof>,
+    corrupt: bool,
+}
+
+impl Proofs {
+    pub fn add_file(&mut self, partition: &Partition, file: &DataFile, proof: FileProof) {
+        let learned = self.entry(partition, file);
+        learned.proof = Some(proof.over(learned.proof.take()));
+    }
+
+    /// The content no longer has the XXH3 that skep wrote, though its stamp is the same.
+    pub fn add_corrupt_file(&mut self, partition: &Partition, file: &DataFile) {
+        self.entry(partition, file).corrupt = true;
+    }
+
+    fn entry(&mut self, partition: &Partition, file: &DataFile) -> &mut Learned {
+        self.files.entry(partition.name.clone()).or_default().entry(file.name.clone()).or_default()
+    }
+}
+
+impl Learned {
+    fn applied_to(&self, file: &DataFile, is_managed: bool) -> DataFile {
+        let mut file = file.clone();
+        if self.corrupt {
+            file.identity = Digest::of_stamp(&file.stamp);
+            file.changed = is_managed;
+            file.proof = None;
+        }
+        if let Some(proof) = &self.proof {
+            file.proof = Some(proof.clone().over(file.proof.take()));
+        }
+        file
+    }
+}
+
+impl Snapshot {
+    /// Takes the proofs into this snapshot only.
+    pub fn apply(&mut self, proofs: &Proofs) {
+        for partition in &mut self.partitions {
+            let Some(learned) = proofs.files.get(&partition.name) else { continue };
+            for file in &mut partition.files {
+                if let Some(learned) = learned.get(&file.name) {
+                    *file = learned.applied_to(file, self.table.owns_files());
+                }
+            }
+        }
+        self.add_facts(proofs.facts.iter().cloned());
+    }
+}
+
+impl Warehouse {
+    /// Stores what was proven on the snapshot, but for files that have changed since.
+    pub fn record(&self, snapshot: &Snapshot, proofs: Proofs) -> Result<()> {
+        if proofs.files.is_empty() && proofs.facts.is_empty() {
+            return Ok(());
+        }
+        let _guard = self.read_lock(std::slice::from_ref(&snapshot.table.name))?;
+        let mut proven = BTreeMap::new();
+        for (position, partition) in snapshot.partitions.iter().enumerate() {
+            let Some(learned) = proofs.files.get(&partition.name) else { continue };
+            let unchanged = visible_entries(&partition.location)?.into_iter().filter_map(|entry| {
+                let file = partition.file(&entry.name).filter(|file| file.stamp == entry.stamp)?;
+                Some(learned.get(&file.name)?.applied_to(file, snapshot.table.owns_files()))
+            });
+            proven.insert(position, unchanged.collect());
+        }
+        match self.store_findings(snapshot, proven, &proofs.facts) {
+            Err(error) if error.is_read_only() => {
+                self.resources.notice("the warehouse is read-only, so the proofs were not stored");
+                Ok(())
+            }
+            stored => stored,
+        }
+    }
+
+    /// Updates the records of some files, given by the position of their partition.
+    pub(crate) fn store_findings(
+        &self,
+        snapshot: &Snapshot,
+        files: BTreeMap<usize, Vec<DataFile>>,
+        facts: &[Fact],
+    ) -> Result<()> {
+        let table = &snapshot.table;
+        self.store.write(|rows| {
+            let Some(stored) = rows.table(&table.name)?.filter(|stored| stored.id == table.id)
+            else {
+                return Ok(());
+            };
+            for (position, files) in files.iter().filter(|(_, files)| !files.is_empty()) {
+                let partition = &snapshot.partitions[*position];
+                let mut records = FileRecords::new(&table.spec, partition);
+                if let Some(earlier) = rows.files(table.id, &partition.name)? {
+                    records.files = earlier.under(&table.spec, partition);
+                }
+                records.files.retain(|name, record| {
+                    partition.file(name).is_some() || record.written.is_some()
+                });
+                files.iter().for_each(|file| records.insert(file));
+                rows.put_files(table.id, &partition.name, &records)?;
+            }
+            let still_meant = |fact: &&Fact| fact.subject.is_same_in(&table.spec, &stored.spec);
+            facts.iter().filter(still_meant).try_for_each(|fact| rows.put_fact(table.id, fact))
+        })
+    }
+}

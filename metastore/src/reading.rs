@@ -1,0 +1,167 @@
+//! Takes snapshots: lists a table, and pairs each file with what is known of it.
+
+use std::collections::BTreeMap;
+
+use skep_layout::{TableName, Value};
+use skep_storage::Resources;
+
+use crate::listing::Tree;
+use crate::store::{FileRecord, FileRecords};
+use crate::{
+    DataFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
+};
+
+/// A file that has a new stamp, but may still hold what skep wrote.
+struct Candidate {
+    partition: usize,
+    file: usize,
+    record: FileRecord,
+}
+
+impl Snapshot {
+    /// Lists a table that no warehouse knows; nothing is proven and nothing is written.
+    pub fn without_warehouse(
+        table: Table,
+        resources: &Resources,
+        wanted: impl FnMut(&[Value]) -> bool,
+    ) -> Result<Self> {
+        Tree::walk(&table, resources)?.into_snapshot(table, resources, wanted)
+    }
+}
+
+impl Warehouse {
+    pub fn partitions(&self, name: &TableName) -> Result<Vec<ListedPartition>> {
+        let _guard = self.read_lock(std::slice::from_ref(name))?;
+        Ok(self.tree(&self.table(name)?)?.partitions)
+    }
+
+    /// Those that `DROP PARTITION` hid and whose directories are still there.
+    pub fn dropped_partitions(&self, name: &TableName) -> Result<Vec<ListedPartition>> {
+        let _guard = self.read_lock(std::slice::from_ref(name))?;
+        Ok(self.tree(&self.table(name)?)?.dropped)
+    }
+
+    pub fn snapshot(&self, name: &TableName) -> Result<Snapshot> {
+        self.snapshot_where(name, |_| true)
+    }
+
+    /// Lists files only in the partitions whose values are wanted.
+    pub fn snapshot_where(
+        &self,
+        name: &TableName,
+        wanted: impl FnMut(&[Value]) -> bool,
+    ) -> Result<Snapshot> {
+        let _guard = self.read_lock(std::slice::from_ref(name))?;
+        let table = self.table(name)?;
+        let mut snapshot = self.tree(&table)?.into_snapshot(table, &self.resources, wanted)?;
+        snapshot.side_directory = Some(self.side_directory(snapshot.table.id));
+        let candidates = self.recall(&mut snapshot)?;
+        disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
+        self.renew(&mut snapshot, candidates)?;
+        if snapshot.table.owns_files() {
+            for file in snapshot.partitions.iter_mut().flat_map(|partition| &mut partition.files) {
+                file.changed = file.written.is_some() && file.known_xxh3().is_none();
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// Of a table that is defined but not yet created.
+    pub fn first_snapshot(&self, table: Table) -> Result<Snapshot> {
+        let side_directory = Some(self.side_directory(table.id));
+        let snapshot = match table.is_view() {
+            true => Snapshot::empty(table),
+            false => Snapshot::without_warehouse(table, &self.resources, |_| true)?,
+        };
+        disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
+        Ok(Snapshot { side_directory, ..snapshot })
+    }
+
+    pub(crate) fn tree(&self, table: &Table) -> Result<Tree> {
+        let mut tree = Tree::walk(table, &self.resources)?;
+        let declarations = self.store.read(|rows| rows.declarations(table.id))?;
+        tree.correct(table, &self.location(), declarations)?;
+        Ok(tree)
+    }
+
+    /// Fills in the stored proofs and facts.
+    fn recall(&self, snapshot: &mut Snapshot) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        let Snapshot { table, partitions, .. } = snapshot;
+        let mut facts = self.store.read(|rows| {
+            let mut facts = rows.facts(table.id, None)?;
+            for (position, partition) in partitions.iter_mut().enumerate() {
+                facts.extend(rows.facts(table.id, Some(&partition.name))?);
+                if let Some(records) = rows.files(table.id, &partition.name)? {
+                    recall_files(table, partition, records, |file, record| {
+                        candidates.push(Candidate { partition: position, file, record });
+                    });
+                }
+            }
+            Ok(facts)
+        })?;
+        let mut applies = std::collections::HashMap::new();
+        facts.retain(|fact| {
+            *applies.entry(fact.reading).or_insert_with(|| fact.reading.is_prefix_of(&table.spec))
+        });
+        snapshot.add_facts(facts);
+        Ok(candidates)
+    }
+
+    /// Hashes the files that were copied or touched, and stores the outcome, so that it is done once.
+    fn renew(&self, snapshot: &mut Snapshot, candidates: Vec<Candidate>) -> Result<()> {
+        if candidates.is_empty() {
+            return Ok(());
+        }
+        let bytes =
+            candidates.iter().filter_map(|found| found.record.written).map(|written| written.size);
+        let progress = self.resources.progress("comparing checksums", Some(bytes.sum()));
+        let hashes = self.resources.run_units(&candidates, |candidate| {
+            let file = &snapshot.partitions[candidate.partition].files[candidate.file];
+            let hash = file.location.open(Some(&file.stamp)).and_then(|source| source.xxh3());
+            progress.advance(0, file.stamp.size);
+            // A file that cannot be read stays unproven, and whoever needs its rows reports it.
+            Result::<_>::Ok(hash.ok())
+        })?;
+
+        let mut hashed: BTreeMap<usize, Vec<DataFile>> = BTreeMap::new();
+        for (Candidate { partition, file, record }, hash) in candidates.into_iter().zip(hashes) {
+            let (Some(hash), Some(written)) = (hash, record.written) else { continue };
+            let file = &mut snapshot.partitions[partition].files[file];
+            if hash == written.xxh3 {
+                file.identity = written.identity();
+                file.proof = record.proof.filter(|_| record.identity == file.identity);
+            }
+            hashed.entry(partition).or_default().push(file.clone());
+        }
+        match self.store_findings(snapshot, hashed, &[]) {
+            Err(error) if error.is_read_only() => Ok(()),
+            stored => stored,
+        }
+    }
+}
+
+fn recall_files(
+    table: &Table,
+    partition: &mut Partition,
+    records: FileRecords,
+    mut found_candidate: impl FnMut(usize, FileRecord),
+) {
+    let mut records = records.under(&table.spec, partition);
+    for (position, file) in partition.files.iter_mut().enumerate() {
+        let Some(record) = records.remove(&file.name) else { continue };
+        file.written = record.written;
+        if record.stamp == file.stamp {
+            file.identity = record.identity;
+            file.proof = record.proof;
+        } else if record.written.is_some_and(|written| written.size == file.stamp.size) {
+            found_candidate(position, record);
+        }
+    }
+    if table.owns_files() {
+        let lost = |(name, record): (String, FileRecord)| {
+            Some(LostFile { name, rows: record.written?.rows })
+        };
+        partition.lost = records.into_iter().filter_map(lost).collect();
+    }
+}

@@ -1,0 +1,129 @@
+//! Rows about databases, tables, loads and the journal.
+
+use rusqlite::{OptionalExtension, Params, Row, params};
+use serde::de::DeserializeOwned;
+use serde_json::to_string;
+use skep_layout::TableName;
+
+use super::{Rows, from_portable, portable};
+use crate::commit::Step;
+use crate::{Database, Result, Table, TableId};
+
+const TABLE_COLUMNS: &str = "id, database, name, kind, location, spec, created";
+
+impl Rows<'_> {
+    pub fn databases(&self) -> Result<Vec<Database>> {
+        self.select("SELECT name, location, comment, properties FROM databases", [], |row| {
+            Ok(Database {
+                name: row.get(0)?,
+                location: from_portable(self.root, text(row, 1)?)?,
+                comment: row.get(2)?,
+                properties: json(row, 3)?,
+            })
+        })
+    }
+
+    /// False if the name is taken.
+    pub fn insert_database(&self, database: &Database) -> Result<bool> {
+        let Database { name, location, comment, properties } = database;
+        let values = params![name, portable(self.root, location), comment, to_string(properties)?];
+        Ok(self.run("INSERT OR IGNORE INTO databases VALUES (?, ?, ?, ?)", values)? == 1)
+    }
+
+    pub fn delete_database(&self, name: &str) -> Result<()> {
+        self.run("DELETE FROM databases WHERE name = ?", [name]).map(drop)
+    }
+
+    pub fn tables(&self, database: Option<&str>) -> Result<Vec<Table>> {
+        self.tables_where("?1 IS NULL OR database = ?1 ORDER BY database, name", [database])
+    }
+
+    pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
+        Ok(self.tables_where("database = ? AND name = ?", [&name.database, &name.table])?.pop())
+    }
+
+    fn tables_where(&self, condition: &str, values: impl Params) -> Result<Vec<Table>> {
+        self.select(
+            &format!("SELECT {TABLE_COLUMNS} FROM tables WHERE {condition}"),
+            values,
+            |row| {
+                Ok(Table {
+                    id: TableId(row.get(0)?),
+                    name: TableName { database: row.get(1)?, table: row.get(2)? },
+                    kind: json(row, 3)?,
+                    location: from_portable(self.root, text(row, 4)?)?,
+                    spec: json(row, 5)?,
+                    created: row.get(6)?,
+                })
+            },
+        )
+    }
+
+    pub fn put_table(&self, table: &Table) -> Result<()> {
+        let Table { id, name, spec, kind, location, created } = table;
+        let (kind, location, spec) =
+            (to_string(kind)?, portable(self.root, location), to_string(spec)?);
+        let values = params![id.0, name.database, name.table, kind, location, spec, created];
+        let sql = format!("REPLACE INTO tables ({TABLE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)");
+        self.run(&sql, values).map(drop)
+    }
+
+    pub fn delete_table(&self, id: TableId) -> Result<()> {
+        for rows in ["partitions", "files", "facts", "loads"] {
+            self.run(&format!("DELETE FROM {rows} WHERE table_id = ?"), [id.0])?;
+        }
+        self.run("DELETE FROM tables WHERE id = ?", [id.0]).map(drop)
+    }
+
+    pub fn has_load(&self, id: TableId, load_id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM loads WHERE table_id = ? AND load_id = ?";
+        Ok(self.sql.prepare(sql)?.exists(params![id.0, load_id])?)
+    }
+
+    /// False if it has landed before.
+    pub fn insert_load(&self, id: TableId, load_id: &str) -> Result<bool> {
+        let values = params![id.0, load_id, crate::now()];
+        Ok(self.run("INSERT OR IGNORE INTO loads VALUES (?, ?, ?)", values)? == 1)
+    }
+
+    /// The id of each unfinished commit, and the tables that it locked.
+    pub fn unfinished_commits(&self) -> Result<Vec<(String, Vec<TableName>)>> {
+        self.select("SELECT id, tables FROM journal", [], |row| Ok((row.get(0)?, json(row, 1)?)))
+    }
+
+    pub fn journal(&self, id: &str) -> Result<Option<Vec<Step>>> {
+        let sql = "SELECT steps FROM journal WHERE id = ?";
+        let steps: Option<String> = self.sql.query_row(sql, [id], |row| row.get(0)).optional()?;
+        Ok(steps.as_deref().map(serde_json::from_str).transpose()?)
+    }
+
+    pub fn insert_journal(&self, id: &str, tables: &[TableName], steps: &[Step]) -> Result<()> {
+        let values = params![id, to_string(tables)?, to_string(steps)?];
+        self.run("INSERT INTO journal VALUES (?, ?, ?)", values).map(drop)
+    }
+
+    pub fn delete_journal(&self, id: &str) -> Result<()> {
+        self.run("DELETE FROM journal WHERE id = ?", [id]).map(drop)
+    }
+
+    pub(super) fn select<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.sql.prepare_cached(sql)?.query_and_then(values, read)?.collect()
+    }
+
+    pub(super) fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
+        Ok(self.sql.prepare_cached(sql)?.execute(values)?)
+    }
+}
+
+pub(super) fn text<'a>(row: &'a Row, column: usize) -> Result<&'a str> {
+    Ok(row.get_ref(column)?.as_str().map_err(rusqlite::Error::from)?)
+}
+
+pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(text(row, column)?)?)
+}

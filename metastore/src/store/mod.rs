@@ -1,0 +1,150 @@
+//! The SQLite file: its schema, and the rows that it holds.
+
+mod catalog;
+mod records;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use skep_storage::Location;
+
+use crate::error::During;
+use crate::{Error, Result, disk};
+
+/// Entry N takes a metastore from version N to N + 1. Add entries; never edit a released one.
+const MIGRATIONS: &[&str] = &[include_str!("version_1.sql")];
+
+#[derive(Debug)]
+pub(crate) struct Store {
+    root: Location,
+    path: PathBuf,
+    connection: Mutex<Option<Connection>>,
+}
+
+/// The metastore within one SQLite transaction.
+pub(crate) struct Rows<'a> {
+    sql: &'a Connection,
+    root: &'a Location,
+}
+
+impl Store {
+    pub fn new(root: &Path, path: PathBuf) -> Self {
+        Self { root: Location::local(root), path, connection: Mutex::default() }
+    }
+
+    /// A metastore that does not exist yet holds nothing, and reading does not make it.
+    pub fn read<T: Default>(&self, work: impl FnOnce(&Rows) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if connection.is_none() && !self.path.try_exists().during("look at", &self.path)? {
+            return Ok(T::default());
+        }
+        self.transact(&mut connection, TransactionBehavior::Deferred, work)
+    }
+
+    /// All that `work` wrote is on disk when this returns, or none of it is.
+    pub fn write<T>(&self, work: impl FnOnce(&Rows) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if let (None, Some(directory)) = (&*connection, self.path.parent()) {
+            fs::create_dir_all(directory).during("create", directory)?;
+        }
+        let result = self.transact(&mut connection, TransactionBehavior::Immediate, |rows| {
+            let result = work(rows)?;
+            disk::step().during("write", &self.path)?;
+            Ok(result)
+        })?;
+        disk::step().during("write", &self.path)?;
+        Ok(result)
+    }
+
+    fn transact<T>(
+        &self,
+        connection: &mut Option<Connection>,
+        behavior: TransactionBehavior,
+        work: impl FnOnce(&Rows) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = || {
+            let connection = match connection {
+                Some(connection) => connection,
+                None => connection.insert(connect(&self.path, MIGRATIONS)?),
+            };
+            let transaction = connection.transaction_with_behavior(behavior)?;
+            let result = work(&Rows { sql: &transaction, root: &self.root })?;
+            transaction.commit()?;
+            Ok(result)
+        };
+        attempt().map_err(|error| match error {
+            Error::Metastore { cause, .. } => Error::Metastore { path: self.path.clone(), cause },
+            error => error,
+        })
+    }
+}
+
+impl Error {
+    /// Whether this user may read the metastore but not write it.
+    pub(crate) fn is_read_only(&self) -> bool {
+        let Self::Metastore { cause, .. } = self else { return false };
+        let code = cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        code == Some(ErrorCode::ReadOnly)
+    }
+}
+
+/// A rollback journal, unlike a write-ahead log, lets a reader open the file without writing
+/// anything, and works on network file systems. `EXTRA` also syncs the journal's removal.
+fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.pragma_update(None, "synchronous", "EXTRA")?;
+    let known = migrations.len() as u32;
+    let version =
+        |sql: &Connection| match sql.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            found if found > known => Err(Error::NewerMetastore { found, known }),
+            found => Ok(found),
+        };
+    if version(&connection)? < known {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for migration in &migrations[version(&transaction)? as usize..] {
+            transaction.execute_batch(migration)?;
+        }
+        transaction.pragma_update(None, "user_version", known)?;
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+/// A place inside the warehouse is stored relative to it, so that the warehouse can be moved.
+pub(crate) fn portable(root: &Location, location: &Location) -> String {
+    location.relative_to(root).map_or_else(|| location.to_string(), |path| format!("./{path}"))
+}
+
+pub(crate) fn from_portable(root: &Location, text: &str) -> Result<Location> {
+    match text.strip_prefix("./") {
+        Some(relative) => Ok(root.join(relative)),
+        None => Ok(Location::parse(text)?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_metastore_is_migrated_and_a_newer_one_refused() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("metastore.db");
+        let first = connect(&path, MIGRATIONS).unwrap();
+        first.execute("INSERT INTO loads VALUES (1, 'monday', 0)", []).unwrap();
+
+        let next = [MIGRATIONS, &["ALTER TABLE loads ADD COLUMN note DEFAULT 'none'"]].concat();
+        let row = connect(&path, &next).unwrap().query_row(
+            "SELECT load_id || ' ' || note FROM loads",
+            [],
+            |row| row.get::<_, String>(0),
+        );
+        assert_eq!(row.unwrap(), "monday none");
+        assert!(matches!(connect(&path, MIGRATIONS), Err(Error::NewerMetastore { .. })));
+    }
+}

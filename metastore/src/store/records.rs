@@ -1,0 +1,148 @@
+//! Rows about partitions, files and facts.
+
+use std::collections::BTreeMap;
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::to_string;
+use skep_layout::{Bucketing, TableSpec};
+use skep_storage::Stamp;
+
+use super::Rows;
+use super::catalog::{json, text};
+use crate::proof::{Basis, Reading};
+use crate::{DataFile, Digest, Fact, FileProof, Partition, Result, Subject, TableId, Written};
+
+/// No partition has this name.
+const WHOLE_TABLE: &str = "/";
+
+/// What statements said about a partition.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Declaration {
+    /// It exists even with no directory.
+    pub added: bool,
+    /// It does not exist even with one.
+    pub dropped: bool,
+    /// The rows that skep wrote, if the table is managed and skep wrote any file.
+    pub written_rows: Option<u64>,
+    /// In portable form.
+    pub location: Option<String>,
+    pub layout: Option<OwnLayout>,
+}
+
+/// A layout that no longer follows the table's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OwnLayout {
+    pub bucketing: Option<Bucketing>,
+}
+
+impl OwnLayout {
+    pub fn unless_usual(bucketing: &Option<Bucketing>, spec: &TableSpec) -> Option<Self> {
+        (*bucketing != spec.bucketing).then(|| Self { bucketing: bucketing.clone() })
+    }
+}
+
+/// What is known of one partition's files.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct FileRecords {
+    pub basis: Basis,
+    pub files: BTreeMap<String, FileRecord>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct FileRecord {
+    pub stamp: Stamp,
+    pub identity: Digest,
+    pub written: Option<Written>,
+    pub proof: Option<FileProof>,
+}
+
+impl FileRecords {
+    pub fn new(spec: &TableSpec, partition: &Partition) -> Self {
+        let basis = Basis::new(Reading::of(spec), partition.bucketing.as_ref());
+        Self { basis, files: BTreeMap::new() }
+    }
+
+    pub fn insert(&mut self, file: &DataFile) {
+        let DataFile { stamp, identity, written, .. } = *file;
+        let record = FileRecord { stamp, identity, written, proof: file.proof.clone() };
+        self.files.insert(file.name.clone(), record);
+    }
+
+    /// The files' records, less the proofs that were made under another definition.
+    pub fn under(
+        mut self,
+        spec: &TableSpec,
+        partition: &Partition,
+    ) -> BTreeMap<String, FileRecord> {
+        if !self.basis.applies_to(spec, partition.bucketing.as_ref()) {
+            self.files.values_mut().for_each(|record| record.proof = None);
+        }
+        self.files
+    }
+}
+
+impl Rows<'_> {
+    pub fn declarations(&self, id: TableId) -> Result<BTreeMap<String, Declaration>> {
+        let sql = "SELECT name, declaration FROM partitions WHERE table_id = ?";
+        let rows = self.select(sql, [id.0], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        Ok(rows.into_iter().collect())
+    }
+
+    pub fn put_declaration(&self, id: TableId, name: &str, declared: &Declaration) -> Result<()> {
+        if *declared == Declaration::default() {
+            self.run(
+                "DELETE FROM partitions WHERE table_id = ? AND name = ?",
+                params![id.0, name],
+            )?;
+        } else {
+            let values = params![id.0, name, to_string(declared)?];
+            self.run("REPLACE INTO partitions VALUES (?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
+
+    pub fn files(&self, id: TableId, partition: &str) -> Result<Option<FileRecords>> {
+        let sql = "SELECT records FROM files WHERE table_id = ? AND partition = ?";
+        Ok(self.select(sql, params![id.0, partition], |row| json(row, 0))?.pop())
+    }
+
+    pub fn put_files(&self, id: TableId, partition: &str, records: &FileRecords) -> Result<()> {
+        let values = params![id.0, partition, to_string(records)?];
+        self.run("REPLACE INTO files VALUES (?, ?, ?)", values).map(drop)
+    }
+
+    /// Forgets the partition's files and its own facts.
+    pub fn delete_contents(&self, id: TableId, partition: &str) -> Result<()> {
+        for rows in ["files", "facts"] {
+            let sql = format!("DELETE FROM {rows} WHERE table_id = ? AND partition = ?");
+            self.run(&sql, params![id.0, partition])?;
+        }
+        Ok(())
+    }
+
+    pub fn facts(&self, id: TableId, partition: Option<&str>) -> Result<Vec<Fact>> {
+        let sql = "SELECT fact, payload FROM facts WHERE table_id = ? AND partition = ?";
+        self.select(sql, params![id.0, partition.unwrap_or(WHOLE_TABLE)], |row| {
+            Ok(Fact { payload: text(row, 1)?.into(), ..json(row, 0)? })
+        })
+    }
+
+    pub fn put_fact(&self, id: TableId, fact: &Fact) -> Result<()> {
+        let partition = fact.partition.as_deref().unwrap_or(WHOLE_TABLE);
+        let values =
+            params![id.0, partition, to_string(&fact.subject)?, to_string(fact)?, fact.payload];
+        self.run("REPLACE INTO facts VALUES (?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub fn subjects(&self, id: TableId) -> Result<Vec<Subject>> {
+        let sql = "SELECT DISTINCT subject FROM facts WHERE table_id = ?";
+        self.select(sql, [id.0], |row| json(row, 0))
+    }
+
+    pub fn delete_facts(&self, id: TableId, subject: &Subject) -> Result<()> {
+        let values = params![id.0, to_string(subject)?];
+        self.run("DELETE FROM facts WHERE table_id = ? AND subject = ?", values).map(drop)
+    }
+}

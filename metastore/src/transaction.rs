@@ -1,0 +1,117 @@
+//! A writer's turn: staging files, up to the commit.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use skep_layout::partition::partition_name;
+use skep_layout::{TableName, Value};
+
+use crate::definitions::resolved;
+use crate::listing::visible_entries;
+use crate::staging::Staging;
+use crate::{Error, Partition, PartitionWrite, Problem, Result, Snapshot, Warehouse, disk};
+
+/// The longest name that local file systems take.
+const LONGEST_NAME: usize = 255;
+
+/// The turn to write some tables. Dropping it removes what was staged.
+#[derive(Debug)]
+pub struct Transaction {
+    pub(crate) warehouse: Warehouse,
+    staging: Mutex<Staging>,
+    /// In name order.
+    pub(crate) tables: Vec<TableName>,
+    pub(crate) turns: Vec<File>,
+}
+
+impl Warehouse {
+    /// Waits for the turn to write these tables (and their indexes), which need not exist yet.
+    pub fn begin(&self, names: &[TableName]) -> Result<Transaction> {
+        let tables = self.lock_names(names)?;
+        let turns =
+            tables.iter().map(|table| self.locks.take_turn(table)).collect::<Result<_>>()?;
+        while let Some((id, locked)) = self.unfinished_commit_to(&tables)? {
+            self.recover(&id, &locked)?;
+        }
+        let staging = Mutex::new(Staging::new(self)?);
+        Ok(Transaction { warehouse: self.clone(), staging, tables, turns })
+    }
+}
+
+impl Transaction {
+    /// Makes a staging directory for the partition with these values, existing or new.
+    pub fn stage(&self, snapshot: &Snapshot, values: &[Value]) -> Result<PartitionWrite> {
+        let table = &snapshot.table;
+        if table.is_view() {
+            return Err(Error::IsView(table.name.clone()));
+        }
+        let (name, target) = match snapshot.spellings_of(values) {
+            [] => {
+                let name = name_for_new(snapshot, values)?;
+                let target = table.location.join(&name);
+                (name, target)
+            }
+            [Partition { name, location, .. }] => (name.clone(), location.clone()),
+            [first, second, ..] => {
+                let (first, second) = (first.name.clone(), second.name.clone());
+                return Err(Error::AmbiguousPartition { table: table.name.clone(), first, second });
+            }
+        };
+        let mut staging = self.staging();
+        let directory = match resolved(&target)?.local_path() {
+            Some(target) => {
+                let area = staging.area_for(target, table.location.local_path())?;
+                staging.slot_in(&area)
+            }
+            None => staging.local_slot(),
+        };
+        disk::make_directories(&directory)?;
+        Ok(PartitionWrite {
+            name,
+            values: values.to_vec(),
+            directory,
+            bucketing: table.spec.bucketing.clone(),
+            files: Vec::new(),
+            keep: Vec::new(),
+            target,
+        })
+    }
+
+    /// Makes a directory under `.skep/kept/` for rows that the statement sets aside.
+    pub fn kept_directory(&self) -> Result<PathBuf> {
+        let directory = self.staging().areas()[0].kept.clone();
+        disk::make_directories(&directory)?;
+        Ok(directory)
+    }
+
+    pub(crate) fn staging(&self) -> MutexGuard<'_, Staging> {
+        self.staging.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn name_for_new(snapshot: &Snapshot, values: &[Value]) -> Result<String> {
+    for dropped in snapshot.dropped.iter().filter(|dropped| dropped.values == values) {
+        if !visible_entries(&dropped.location)?.is_empty() {
+            let (table, partition) = (snapshot.table.name.clone(), dropped.name.clone());
+            return Err(Error::DroppedPartition { table, partition });
+        }
+    }
+    let earlier = snapshot.problems.iter().find_map(|problem| match problem {
+        Problem::MissingPartition { name, values: missing, .. } if missing == values => Some(name),
+        _ => None,
+    });
+    earlier.cloned().map_or_else(|| spell(&snapshot.table.spec.partition_columns, values), Ok)
+}
+
+/// The name of a new partition.
+pub(crate) fn spell(columns: &[skep_layout::Column], values: &[Value]) -> Result<String> {
+    let name = partition_name(columns, values);
+    match name.split('/').find(|level| level.len() > LONGEST_NAME) {
+        Some(level) => Err(Error::LongPartitionName {
+            start: level.chars().take(40).collect(),
+            bytes: level.len(),
+        }),
+        None => Ok(name),
+    }
+}
