@@ -1,0 +1,14 @@
+//! Statements that define databases, tables and partitions.
+
+mod alter;
+mod columns;
+mod create;
+mod partitions;
+mod properties;
+mod references;
+mod remove;
+
+pub(crate) use alter::alter_table;
+pub(crate) use create::{create_database, create_table, define_table};
+pub(crate) use partitions::{recover_partitions, truncate};
+pub(crate) use remove::{drop_database, drop_table, drop_view};

@@ -1,0 +1,52 @@
+//! Keeps foreign keys in step with the tables that they refer to.
+
+use skep_layout::{Constraint, ConstraintKind, TableName};
+use skep_metastore::{Table, Transaction};
+
+use crate::{Result, Session};
+
+/// The table that a foreign key refers to.
+pub(super) fn parent_of(constraint: &Constraint) -> Option<&TableName> {
+    match &constraint.kind {
+        ConstraintKind::ForeignKey { parent, .. } => Some(parent),
+        _ => None,
+    }
+}
+
+/// The other tables that have a foreign key to one of `parents`.
+pub(super) fn children(session: &Session, parents: &[TableName]) -> Result<Vec<Table>> {
+    let mut tables = session.warehouse().tables(None)?;
+    tables.retain(|table| {
+        let mut referred = table.spec.constraints.iter().filter_map(parent_of);
+        !parents.contains(&table.name) && referred.any(|parent| parents.contains(parent))
+    });
+    Ok(tables)
+}
+
+/// Takes the turn to write the tables and their children, and gives the children.
+pub(super) fn begin_with_children(
+    session: &Session,
+    names: &[TableName],
+) -> Result<(Transaction, Vec<Table>)> {
+    let mut known = children(session, names)?;
+    loop {
+        let all = names.iter().cloned().chain(known.iter().map(|child| child.name.clone()));
+        let transaction = session.warehouse().begin(&all.collect::<Vec<_>>())?;
+        // Another process may have added a key while this one waited.
+        let current = children(session, names)?;
+        if current == known {
+            return Ok((transaction, current));
+        }
+        known = current;
+    }
+}
+
+pub(super) fn follow_rename(table: &mut Table, old: &TableName, new: &TableName) {
+    for constraint in &mut table.spec.constraints {
+        if let ConstraintKind::ForeignKey { parent, .. } = &mut constraint.kind
+            && parent == old
+        {
+            parent.clone_from(new);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Hive's functions.
+
+pub(crate) fn names() -> Vec<String> {
+    todo!()
+}

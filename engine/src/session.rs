@@ -1,0 +1,155 @@
+//! An open warehouse, with a current database and settings.
+
+use std::time::Duration;
+
+use skep_hiveql::{Name, Variables, parse_script};
+use skep_layout::{DEFAULT_DATABASE, TableName};
+use skep_metastore::{Change, Table, TableKind, Transaction, Warehouse};
+use skep_storage::{Location, Resources};
+
+use crate::error::refuse;
+use crate::settings::{DEFINITIONS, Setting, Settings};
+use crate::{Error, Result, Rows, Sink, functions, index, statement};
+
+/// Any number of sessions, in any number of processes, may share a warehouse.
+#[derive(Debug, Clone)]
+pub struct Session {
+    warehouse: Warehouse,
+    resources: Resources,
+    settings: Settings,
+    variables: Variables,
+    database: String,
+}
+
+impl Session {
+    /// Opens the warehouse in a directory, with all cores and 2 GiB. It is made on first use.
+    pub fn open(directory: impl AsRef<str>) -> Result<Self> {
+        Self::open_with(directory, Resources::default())
+    }
+
+    pub fn open_with(directory: impl AsRef<str>, resources: Resources) -> Result<Self> {
+        let location = Location::parse(directory.as_ref())?;
+        let Some(root) = location.local_path() else {
+            refuse!("the warehouse holds a SQLite file, so it must be local; give each table a LOCATION under {location}");
+        };
+        let resources = resources.with_spill_directory(Warehouse::spill_directory(root));
+        let session = Self {
+            warehouse: Warehouse::open(root, resources.clone())?,
+            resources,
+            settings: Settings::default(),
+            variables: Variables::default(),
+            database: DEFAULT_DATABASE.to_owned(),
+        };
+        session.apply_settings();
+        Ok(session)
+    }
+
+    /// Parses a whole script, then runs its statements in order until one fails.
+    pub fn execute(&mut self, script: &str, sink: &mut dyn Sink) -> Result<()> {
+        let statements = parse_script(script, &self.variables)?;
+        for located in &statements {
+            self.resources.check_cancelled()?;
+            statement::run(self, &located.statement, sink).map_err(|cause| {
+                match statements.len() {
+                    1 => cause,
+                    _ => Error::InScript { line: located.line, cause: cause.into() },
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Runs a script, and gives its last result in memory.
+    pub fn query(&mut self, script: &str) -> Result<Rows> {
+        let mut rows = Rows::default();
+        self.execute(script, &mut rows)?;
+        Ok(rows)
+    }
+
+    /// `SET name=value`. A name that starts with `hivevar:` is a variable.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        if let Some(notice) = self.settings.set(name, value)? {
+            self.resources.notice(notice);
+        }
+        self.variables.set(name, value);
+        self.apply_settings();
+        Ok(())
+    }
+
+    /// The database in which unqualified names are looked up.
+    pub fn database(&self) -> &str {
+        &self.database
+    }
+
+    /// The names that a statement might use, for completion: databases, tables, columns,
+    /// functions and settings.
+    pub fn vocabulary(&self) -> Result<Vec<String>> {
+        let mut words = functions::names();
+        words.extend(DEFINITIONS.iter().flat_map(|known| known.names).map(|name| name.to_string()));
+        words.extend(self.warehouse.databases()?.into_iter().map(|database| database.name));
+        for Table { name, spec, .. } in self.warehouse.tables(None)? {
+            words.extend(spec.all_columns().map(|column| column.name.clone()));
+            words.push(if name.database == self.database { name.table } else { name.to_string() });
+        }
+        Ok(words)
+    }
+
+    pub(crate) fn warehouse(&self) -> &Warehouse {
+        &self.warehouse
+    }
+
+    pub(crate) fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn variables(&self) -> &Variables {
+        &self.variables
+    }
+
+    pub(crate) fn use_database(&mut self, name: &str) -> Result<()> {
+        self.database = self.warehouse.database(name)?.name;
+        Ok(())
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.settings = Settings::default();
+        self.variables.reset();
+        self.apply_settings();
+    }
+
+    fn apply_settings(&self) {
+        let seconds = self.settings.number(Setting::LockTimeout);
+        self.warehouse.set_lock_timeout(Duration::from_secs(seconds));
+    }
+
+    pub(crate) fn resolve(&self, name: &Name) -> TableName {
+        name.resolve(&self.database)
+    }
+
+    pub(crate) fn table(&self, name: &Name) -> Result<Table> {
+        Ok(self.warehouse.table(&self.resolve(name))?)
+    }
+
+    /// A table whose rows and definition statements may change.
+    pub(crate) fn writable_table(&self, name: &TableName) -> Result<Table> {
+        let table = self.warehouse.table(name)?;
+        match &table.kind {
+            TableKind::Managed | TableKind::External => Ok(table),
+            TableKind::View { .. } => refuse!("{name} is a view; name the table beneath it"),
+            TableKind::Index { of } => refuse!(
+                "{name} holds an index of {of} and is read-only; use ALTER INDEX … REBUILD or DROP INDEX"
+            ),
+        }
+    }
+
+    /// Commits a change together with what it means for the tables' indexes.
+    pub(crate) fn commit(&self, transaction: Transaction, change: impl Into<Change>) -> Result<()> {
+        let mut change = change.into();
+        index::upkeep(self, &transaction, &mut change)?;
+        Ok(transaction.commit(change)?)
+    }
+}

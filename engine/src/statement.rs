@@ -1,0 +1,69 @@
+//! Sends each statement to the module that runs it.
+
+use skep_hiveql::{ExplainMode, Statement};
+
+use crate::error::refuse;
+use crate::{Result, Session, Sink, ddl, index, insert, query, show, statistics, views};
+
+pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn Sink) -> Result<()> {
+    match statement {
+        Statement::Query(select) => query::select(session, select, sink),
+        Statement::Explain { mode, statement } => explain(session, *mode, statement, sink),
+        Statement::Insert(inserts) => insert::insert(session, inserts),
+        Statement::LoadData(load) => insert::load_data(session, load),
+        Statement::CreateDatabase(create) => ddl::create_database(session, create),
+        Statement::DropDatabase { name, if_exists, cascade } => {
+            ddl::drop_database(session, name, *if_exists, *cascade)
+        }
+        Statement::Use(database) => session.use_database(database),
+        Statement::CreateTable(create) if create.query.is_some() => {
+            insert::create_as(session, create)
+        }
+        Statement::CreateTable(create) => ddl::create_table(session, create),
+        Statement::DropTable { name, if_exists } => ddl::drop_table(session, name, *if_exists),
+        Statement::AlterTable { name, change } => ddl::alter_table(session, name, change),
+        Statement::Truncate { name, partition } => ddl::truncate(session, name, partition),
+        Statement::RepairPartitions(name) => ddl::recover_partitions(session, name),
+        Statement::CreateView(create) => views::create(session, create),
+        Statement::DropView { name, if_exists } => ddl::drop_view(session, name, *if_exists),
+        Statement::CreateIndex(create) => index::create(session, create),
+        Statement::RebuildIndex { name, table, partition } => {
+            index::rebuild(session, name, table, partition)
+        }
+        Statement::DropIndex { name, table, if_exists } => {
+            index::drop(session, name, table, *if_exists)
+        }
+        Statement::Analyze(analyze) => statistics::analyze(session, analyze),
+        Statement::Show(what) => show::show(session, what, sink),
+        Statement::Describe(describe) if describe.column.is_some() => {
+            statistics::describe_column(session, describe, sink)
+        }
+        Statement::Describe(describe) => show::describe(session, describe, sink),
+        Statement::DescribeDatabase(name) => show::describe_database(session, name, sink),
+        Statement::Set { key, value } => session.set(key, value),
+        Statement::ShowSetting(key) => show::settings(session, key.as_deref(), sink),
+        Statement::Reset => {
+            session.reset();
+            Ok(())
+        }
+    }
+}
+
+/// Of a statement that writes, only the query is shown, and nothing is written.
+fn explain(
+    session: &Session,
+    mode: ExplainMode,
+    statement: &Statement,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let queries = match statement {
+        Statement::Query(select) => vec![select],
+        Statement::Insert(inserts) => inserts.iter().map(|insert| &insert.query).collect(),
+        Statement::CreateTable(create) => create.query.iter().collect(),
+        _ => Vec::new(),
+    };
+    if queries.is_empty() {
+        refuse!("EXPLAIN takes a query, an INSERT or a CREATE TABLE AS");
+    }
+    queries.into_iter().try_for_each(|select| query::explain(session, mode, select, sink))
+}

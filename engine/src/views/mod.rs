@@ -1,0 +1,9 @@
+//! Views.
+
+use skep_hiveql::CreateView;
+
+use crate::{Result, Session};
+
+pub(crate) fn create(_: &Session, _: &CreateView) -> Result<()> {
+    todo!()
+}
