@@ -1,1 +1,91 @@
-fn main() {}
+//! The `skep` command: arguments, progress and rendering. The only code that prints.
+
+mod advise;
+mod check;
+mod context;
+
+mod hms;
+mod inspect;
+mod load;
+mod manual;
+mod outcome;
+mod repair;
+mod report;
+mod signals;
+mod sql;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use context::{Context, Options};
+use outcome::Outcome;
+use skep_engine::{Error, Result};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Write, audit, index and join bucketed Hive tables, with no JVM.
+#[derive(Parser)]
+#[command(
+    name = "skep",
+    version,
+    after_help = "Exit status: 0 fine, 1 the data breaks a claim of its table, 2 skep could not do the job."
+)]
+struct Cli {
+    #[command(flatten)]
+    options: Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run HiveQL from -e, -f or standard input, or start a shell
+    Sql(sql::Args),
+    /// Load files into a table, bucketed and sorted, wholly or not at all
+    Load(Box<load::Args>),
+    /// Prove or refute what tables declare: files, placement, order, keys and indexes
+    Check(Box<check::Args>),
+    /// Rewrite the partitions that break their table's layout
+    Repair(repair::Args),
+    /// Print the CREATE EXTERNAL TABLE that a directory's files really follow
+    Inspect(inspect::Args),
+    /// Advise on bucket counts, partition sizes, skew, joins, keys and indexes
+    Advise(advise::Args),
+    /// Write one HTML page on tables, their proofs, findings and advice
+    Report(report::Args),
+    /// Pull tables from a Hive Metastore, or push them to one
+    Hms(hms::Args),
+    /// Print the statements that register a table in another engine
+    Export(hms::ExportArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+fn main() -> ExitCode {
+    let Cli { options, command } = Cli::parse();
+    let context = Context::new(options);
+    let outcome = run(command, &context);
+    context.exit_code(outcome)
+}
+
+fn run(command: Command, context: &Context) -> Result<Outcome> {
+    context.watch_signals()?;
+    match command {
+        Command::Sql(args) => sql::run(args, context),
+        Command::Load(args) => load::run(*args, context),
+        Command::Check(args) => check::run(*args, context),
+        Command::Repair(args) => repair::run(args, context),
+        Command::Inspect(args) => inspect::run(args, context),
+        Command::Advise(args) => advise::run(args, context),
+        Command::Report(args) => report::run(args, context),
+        Command::Hms(args) => hms::run(args, context),
+        Command::Export(args) => hms::export(args, context),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man_page(),
+    }
+}

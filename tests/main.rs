@@ -1,1 +1,19 @@
-//! The one integration-test binary: each module drives the real `skep` on one topic.
+//! One binary for every test that drives `skep` as a user does, so that it is linked once.
+
+mod advice;
+mod checking;
+mod durability;
+mod formats;
+mod hms;
+mod indexes;
+mod inputs;
+mod loading;
+mod manual;
+mod queries;
+mod remote;
+mod repair;
+mod scripts;
+mod shell;
+mod statistics;
+mod support;
+mod tables;

@@ -1,0 +1,108 @@
+//! Results as a table for people to read.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Fields, SchemaRef};
+use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use indicatif::HumanCount;
+use skep_engine::Sink;
+use skep_layout::render;
+use unicode_width::UnicodeWidthStr;
+
+use crate::Result;
+use crate::terminal::{counted, print_lines, printable};
+
+/// A longer result is printed as several tables, so that memory stays bounded.
+const ROWS_IN_ONE_TABLE: usize = 10_000;
+/// In a narrow window a column may wrap down to this width; past that, columns are left out.
+const NARROWEST_WRAP: usize = 20;
+/// The border and the padding of one column.
+const COLUMN_FRAME: usize = 3;
+
+pub struct Grid {
+    most_rows: usize,
+    fields: Fields,
+    waiting: Vec<Vec<String>>,
+    seen: usize,
+}
+
+impl Grid {
+    pub fn new(most_rows: Option<usize>) -> Self {
+        let most_rows = most_rows.unwrap_or(usize::MAX);
+        Self { most_rows, fields: Fields::empty(), waiting: Vec::new(), seen: 0 }
+    }
+
+    /// Prints the waiting rows, and gives the number of columns that were shown.
+    fn flush(&mut self) -> Result<usize> {
+        let header: Vec<_> = self.fields.iter().map(|field| on_one_line(field.name())).collect();
+        let mut table = Table::new();
+        let shown = match table.width() {
+            Some(window @ 1..) => {
+                table.set_content_arrangement(ContentArrangement::Dynamic);
+                self.columns_within(window.into(), &header)
+            }
+            _ => header.len(),
+        };
+        table.load_preset(presets::UTF8_FULL_CONDENSED).set_header(&header[..shown]);
+        table.add_rows(self.waiting.drain(..).map(|row| row.into_iter().take(shown)));
+        for (column, field) in table.column_iter_mut().zip(&self.fields) {
+            if field.data_type().is_numeric() {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        print_lines(&table.to_string())?;
+        Ok(shown)
+    }
+
+    fn columns_within(&self, window: usize, header: &[String]) -> usize {
+        let mut used = 1;
+        let fitting = header.iter().enumerate().take_while(|(column, name)| {
+            let cells = self.waiting.iter().map(|row| row[*column].width());
+            used += cells.fold(name.width(), usize::max).min(NARROWEST_WRAP) + COLUMN_FRAME;
+            *column == 0 || used <= window
+        });
+        fitting.count()
+    }
+}
+
+fn on_one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+impl Sink for Grid {
+    fn begin(&mut self, schema: &SchemaRef) -> Result<()> {
+        *self = Self { fields: schema.fields().clone(), ..Self::new(Some(self.most_rows)) };
+        Ok(())
+    }
+
+    fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
+        for row in 0..batch.num_rows().min(self.most_rows.saturating_sub(self.seen)) {
+            if self.waiting.len() == ROWS_IN_ONE_TABLE {
+                self.flush()?;
+            }
+            let cells = batch.columns().iter().map(|column| render::cell(column, row));
+            self.waiting.push(cells.map(|cell| on_one_line(cell.as_deref().unwrap_or("NULL"))).collect());
+        }
+        self.seen += batch.num_rows();
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let columns = self.flush()?;
+        let mut cuts = Vec::new();
+        if self.seen > self.most_rows {
+            let rows = counted(self.seen as u64, "row");
+            cuts.push(format!("{} of {rows}", HumanCount(self.most_rows as u64)));
+        }
+        if columns < self.fields.len() {
+            cuts.push(format!("{columns} of {} columns", self.fields.len()));
+        }
+        if cuts.is_empty() {
+            return Ok(());
+        }
+        print_lines(&format!("{} shown; --format csv prints all", cuts.join(" and ")))
+    }
+
+    fn text(&mut self, text: &str) -> Result<()> {
+        print_lines(text)
+    }
+}
