@@ -18,7 +18,14 @@ const LEAST_MEMORY: u64 = 1 << 20;
 #[command(next_help_heading = "Global options")]
 pub struct Options {
     /// The directory of the metastore and the managed tables
-    #[arg(short, long, global = true, env = "SKEP_WAREHOUSE", default_value = "./warehouse", value_name = "DIR")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        env = "SKEP_WAREHOUSE",
+        default_value = "./warehouse",
+        value_name = "DIR"
+    )]
     warehouse: String,
     /// Memory for all threads together, such as 512M; past it, work spills to disk
     #[arg(long, global = true, default_value = "2G", value_parser = memory_size, value_name = "SIZE")]
@@ -94,7 +101,8 @@ impl Context {
 fn memory_size(text: &str) -> Result<usize, String> {
     let lower = text.to_lowercase();
     let stem = lower.trim_end_matches('b').trim_end_matches('i');
-    let binary = if stem.ends_with(char::is_alphabetic) { format!("{stem}ib") } else { stem.into() };
+    let binary =
+        if stem.ends_with(char::is_alphabetic) { format!("{stem}ib") } else { stem.into() };
     match binary.parse::<bytesize::ByteSize>() {
         Ok(size) if size.as_u64() >= LEAST_MEMORY => Ok(size.as_u64() as usize),
         _ => Err("give a size of 1M or more, such as 512M or 2G".to_owned()),

@@ -18,7 +18,8 @@ pub fn man_page() -> Result<Outcome> {
     let skep = Cli::command();
     let mut page = Vec::new();
     Man::new(skep.clone()).render(&mut page).map_err(Error::Output)?;
-    for command in skep.get_subcommands().filter(|command| command.get_arguments().next().is_some()) {
+    for command in skep.get_subcommands().filter(|command| command.get_arguments().next().is_some())
+    {
         let mut options = Vec::new();
         Man::new(command.clone()).render_options_section(&mut options).map_err(Error::Output)?;
         let heading = format!(".SH \"SKEP {}\"", command.get_name().to_uppercase());

@@ -94,7 +94,9 @@ impl Observer for Terminal {
                 ProgressBar::new(total),
                 "{prefix} {wide_bar} {msg}, {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left",
             ),
-            None => (ProgressBar::no_length(), "{prefix} {spinner} {msg}, {bytes}, {bytes_per_sec}"),
+            None => {
+                (ProgressBar::no_length(), "{prefix} {spinner} {msg}, {bytes}, {bytes_per_sec}")
+            }
         };
         let bar = (bar.with_style(ProgressStyle::with_template(template).ok()?))
             .with_prefix(printable(label).into_owned())

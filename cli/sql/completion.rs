@@ -33,7 +33,8 @@ impl Completion {
         let lower = typed.to_lowercase();
         let in_case = |word: &str| if typed == lower { word.to_lowercase() } else { word.into() };
         let words = KEYWORDS.split_whitespace().map(in_case).chain(self.names.iter().cloned());
-        let mut words: Vec<_> = words.filter(|word| word.to_lowercase().starts_with(&lower)).collect();
+        let mut words: Vec<_> =
+            words.filter(|word| word.to_lowercase().starts_with(&lower)).collect();
         words.sort();
         words.dedup();
         words
@@ -51,7 +52,8 @@ impl Completer for Completion {
         _: &rustyline::Context<'_>,
     ) -> rustyline::Result<(usize, Vec<String>)> {
         let before = &line[..cursor];
-        let start = before.trim_end_matches(|c: char| c.is_alphanumeric() || "_.".contains(c)).len();
+        let start =
+            before.trim_end_matches(|c: char| c.is_alphanumeric() || "_.".contains(c)).len();
         let whole = self.starting_with(&before[start..]);
         Ok(match before[start..].rsplit_once('.') {
             Some((_, last)) if whole.is_empty() => (cursor - last.len(), self.starting_with(last)),

@@ -80,7 +80,8 @@ impl Sink for Grid {
                 self.flush()?;
             }
             let cells = batch.columns().iter().map(|column| render::cell(column, row));
-            self.waiting.push(cells.map(|cell| on_one_line(cell.as_deref().unwrap_or("NULL"))).collect());
+            self.waiting
+                .push(cells.map(|cell| on_one_line(cell.as_deref().unwrap_or("NULL"))).collect());
         }
         self.seen += batch.num_rows();
         Ok(())

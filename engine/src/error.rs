@@ -74,7 +74,9 @@ impl From<DataFusionError> for Error {
             DataFusionError::Plan(message) | DataFusionError::Execution(message) => {
                 Self::Invalid(message)
             }
-            DataFusionError::NotImplemented(what) => Self::Invalid(format!("not supported: {what}")),
+            DataFusionError::NotImplemented(what) => {
+                Self::Invalid(format!("not supported: {what}"))
+            }
             DataFusionError::SchemaError(cause, _) => Self::Invalid(cause.to_string()),
             other => Self::Failed(other.into()),
         }

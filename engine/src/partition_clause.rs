@@ -41,7 +41,9 @@ pub(crate) fn partition_position(table: &Table, column: &str) -> Result<usize> {
     let names = table.spec.partition_columns.iter().map(|column| &column.name);
     match table.spec.partition_position(column) {
         Some(position) => Ok(position),
-        None if names.len() == 0 => refuse!("{} is not partitioned; leave out PARTITION", table.name),
+        None if names.len() == 0 => {
+            refuse!("{} is not partitioned; leave out PARTITION", table.name)
+        }
         None => refuse!(
             "{} has no partition column `{column}`{}",
             table.name,

@@ -30,7 +30,9 @@ impl Session {
     pub fn open_with(directory: impl AsRef<str>, resources: Resources) -> Result<Self> {
         let location = Location::parse(directory.as_ref())?;
         let Some(root) = location.local_path() else {
-            refuse!("the warehouse holds a SQLite file, so it must be local; give each table a LOCATION under {location}");
+            refuse!(
+                "the warehouse holds a SQLite file, so it must be local; give each table a LOCATION under {location}"
+            );
         };
         let resources = resources.with_spill_directory(Warehouse::spill_directory(root));
         let session = Self {

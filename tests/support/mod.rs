@@ -39,7 +39,9 @@ pub fn copy_tree(from: &Path, to: &Path) {
 pub fn files_below(directory: &Path) -> Vec<String> {
     let entries = walkdir::WalkDir::new(directory).sort_by_file_name().into_iter().flatten();
     let files = entries.filter(|entry| !entry.file_type().is_dir());
-    files.map(|file| file.path().strip_prefix(directory).unwrap().to_str().unwrap().into()).collect()
+    files
+        .map(|file| file.path().strip_prefix(directory).unwrap().to_str().unwrap().into())
+        .collect()
 }
 
 /// The working directory of every command, with the warehouse at `warehouse/`.
@@ -77,7 +79,10 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
         for (name, _) in std::env::vars_os() {
-            if ["SKEP_WAREHOUSE", "SKEP_MOUNTS", "AWS_"].iter().any(|ours| name.to_string_lossy().starts_with(ours)) {
+            if ["SKEP_WAREHOUSE", "SKEP_MOUNTS", "AWS_"]
+                .iter()
+                .any(|ours| name.to_string_lossy().starts_with(ours))
+            {
                 command.env_remove(name);
             }
         }

@@ -65,7 +65,8 @@ impl Run {
     pub fn rules(&self) -> Vec<String> {
         let report = self.json();
         let findings = report["findings"].as_array().unwrap().iter();
-        let mut rules: Vec<_> = findings.map(|found| found["rule"].as_str().unwrap().to_owned()).collect();
+        let mut rules: Vec<_> =
+            findings.map(|found| found["rule"].as_str().unwrap().to_owned()).collect();
         rules.sort();
         rules.dedup();
         rules

@@ -29,9 +29,9 @@ pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteratio
             it.table.spec.columns.extend_from_slice(added);
             Ok(())
         }),
-        Alteration::ChangeColumn { name, column, position } => {
-            redefine(session, table, |it| columns::change(session, it, name, column, position.as_ref()))
-        }
+        Alteration::ChangeColumn { name, column, position } => redefine(session, table, |it| {
+            columns::change(session, it, name, column, position.as_ref())
+        }),
         Alteration::Cluster(clause) => redefine(session, table, |it| {
             cluster(it, clause.as_ref());
             Ok(())
@@ -79,7 +79,8 @@ fn cluster(change: &mut TableChange, clause: Option<&BucketClause>) {
     let stated = spec.properties.remove(BUCKETING_VERSION);
     let hash = (spec.bucketing.as_ref().map(|bucketing| bucketing.hash))
         .or_else(|| BucketHash::from_hive_version(stated.as_deref()?));
-    let unstated = if change.before.table.owns_files() { BucketHash::HiveV2 } else { BucketHash::HiveV1 };
+    let unstated =
+        if change.before.table.owns_files() { BucketHash::HiveV2 } else { BucketHash::HiveV1 };
     spec.bucketing = clause.map(|clause| clause.with_hash(hash.unwrap_or(unstated)));
     spec.unstated_version = clause.is_some()
         && (spec.unstated_version || (hash.is_none() && unstated == BucketHash::HiveV1));

@@ -23,7 +23,9 @@ pub(super) fn change(
     let is_same = (&old.name, &old.data_type) == (&new.name, &new.data_type);
     if let Some(place) = spec.partition_position(name) {
         if !is_same || position.is_some() {
-            refuse!("`{name}` names the table's directories, so only its comment can change; {COPY_INSTEAD}");
+            refuse!(
+                "`{name}` names the table's directories, so only its comment can change; {COPY_INSTEAD}"
+            );
         }
         spec.partition_columns[place] = new;
         return Ok(());
@@ -99,7 +101,11 @@ fn check_unused(session: &Session, before: &Snapshot, name: &str) -> Result<()> 
                 && ((*parent == table.name && has(parent_columns))
                     || (child.name == table.name && has(&key.columns)))
             {
-                refuse!("the foreign key {} of {} uses `{name}`; drop it first", key.name, child.name);
+                refuse!(
+                    "the foreign key {} of {} uses `{name}`; drop it first",
+                    key.name,
+                    child.name
+                );
             }
         }
     }
@@ -110,13 +116,19 @@ fn check_unused(session: &Session, before: &Snapshot, name: &str) -> Result<()> 
 fn rename(before: &Snapshot, spec: &mut TableSpec, old: &str, new: &str) -> Result<()> {
     let mut layouts = before.partitions.iter().filter(|partition| !partition.files.is_empty());
     if layouts.any(|partition| partition.bucketing.as_ref().is_some_and(|own| own.involves(old))) {
-        refuse!("the table's files are bucketed or sorted by `{old}`, so it keeps its name; {COPY_INSTEAD}");
+        refuse!(
+            "the table's files are bucketed or sorted by `{old}`, so it keeps its name; {COPY_INSTEAD}"
+        );
     }
     let layout = spec.bucketing.iter_mut().flat_map(|bucketing| {
         bucketing.columns.iter_mut().chain(bucketing.sort.iter_mut().map(|sort| &mut sort.name))
     });
     let keys = spec.constraints.iter_mut().flat_map(|constraint| &mut constraint.columns);
     let skewed = spec.skew.iter_mut().flat_map(|skew| &mut skew.columns);
-    layout.chain(keys).chain(skewed).filter(|name| *name == old).for_each(|name| *name = new.into());
+    layout
+        .chain(keys)
+        .chain(skewed)
+        .filter(|name| *name == old)
+        .for_each(|name| *name = new.into());
     Ok(())
 }

@@ -60,10 +60,12 @@ pub(super) fn drop(
 ) -> Result<()> {
     let transaction = session.warehouse().begin(slice::from_ref(name))?;
     let table = session.writable_table(name)?;
-    let filters = clauses.iter().map(|tests| Filter::new(&table, tests)).collect::<Result<Vec<_>>>()?;
+    let filters =
+        clauses.iter().map(|tests| Filter::new(&table, tests)).collect::<Result<Vec<_>>>()?;
     let wanted = |values: &[Value]| filters.iter().any(|filter| filter.matches(values));
     let snapshot = session.warehouse().snapshot_where(name, wanted)?;
-    let found: Vec<_> = recorded_partitions(&snapshot).filter(|(_, values)| wanted(values)).collect();
+    let found: Vec<_> =
+        recorded_partitions(&snapshot).filter(|(_, values)| wanted(values)).collect();
     let is_idle = |filter: &Filter| found.iter().all(|(_, values)| !filter.matches(values));
     if !if_exists && filters.iter().any(is_idle) {
         refuse!("no partition of {name} matches; SHOW PARTITIONS lists them, or add IF EXISTS");

@@ -66,7 +66,10 @@ fn drop_all(session: &Session, names: &[TableName], database: Option<&str>) -> R
         let orphaned = (table.spec.constraints)
             .extract_if(.., |key| parent_of(key).is_some_and(|parent| names.contains(parent)));
         notices.extend(orphaned.map(|key| {
-            format!("the foreign key {} of {} went with the table it referred to", key.name, table.name)
+            format!(
+                "the foreign key {} of {} went with the table it referred to",
+                key.name, table.name
+            )
         }));
         change.tables.push(altered);
     }

@@ -15,7 +15,12 @@ pub(crate) fn describe_database(session: &Session, name: &str, sink: &mut dyn Si
     let database = session.warehouse().database(name)?;
     let mut properties = database.properties.iter().map(|(key, value)| format!("{key}={value}"));
     let properties = format!("{{{}}}", properties.join(", "));
-    let row = vec![Some(database.name), database.comment, Some(database.location.uri()), Some(properties)];
+    let row = vec![
+        Some(database.name),
+        database.comment,
+        Some(database.location.uri()),
+        Some(properties),
+    ];
     listing(sink, &["db_name", "comment", "location", "parameters"], [row])
 }
 
@@ -55,9 +60,11 @@ fn chosen_files(session: &Session, table: &Table, what: &Describe) -> Result<Opt
         return Ok(None);
     }
     let _lock = session.warehouse().read_lock(std::slice::from_ref(&table.name))?;
-    let snapshot = session.warehouse().snapshot_where(&table.name, |values| given.matches(values))?;
+    let snapshot =
+        session.warehouse().snapshot_where(&table.name, |values| given.matches(values))?;
     if !what.partition.is_empty() {
-        let partition = partition::partition_name(&table.spec.partition_columns, &given.complete(table)?);
+        let partition =
+            partition::partition_name(&table.spec.partition_columns, &given.complete(table)?);
         if snapshot.partitions.is_empty() {
             return Err(NoSuchPartition { table: table.name.clone(), partition }.into());
         }
@@ -70,7 +77,11 @@ struct Page(Vec<Vec<Option<String>>>);
 
 impl Page {
     fn row(&mut self, label: &str, value: impl Display, comment: impl Display) {
-        self.0.push(vec![Some(label.to_owned()), Some(value.to_string()), Some(comment.to_string())]);
+        self.0.push(vec![
+            Some(label.to_owned()),
+            Some(value.to_string()),
+            Some(comment.to_string()),
+        ]);
     }
 
     fn field(&mut self, label: &str, value: impl Display) {
@@ -99,7 +110,8 @@ impl Page {
         self.field("CreateTime:", created.format("%a %b %d %H:%M:%S UTC %Y"));
         match &table.kind {
             TableKind::View { sql, .. } => self.field("View Original Text:", sql),
-            _ => self.field("Location:", partition.map_or(&table.location, |own| &own.location).uri()),
+            _ => self
+                .field("Location:", partition.map_or(&table.location, |own| &own.location).uri()),
         }
         let kind = match table.kind {
             TableKind::Managed => "MANAGED_TABLE",
@@ -116,7 +128,10 @@ impl Page {
         if let Some(partitions) = partitions {
             let counts = [
                 ("numFiles", Some(partitions.iter().map(|own| own.files.len() as u64).sum())),
-                ("numPartitions", table.spec.partition_columns.first().map(|_| partitions.len() as u64)),
+                (
+                    "numPartitions",
+                    table.spec.partition_columns.first().map(|_| partitions.len() as u64),
+                ),
                 ("numRows", partitions.iter().map(Partition::rows).sum()),
                 ("totalSize", Some(partitions.iter().map(Partition::bytes).sum())),
             ];
@@ -154,7 +169,9 @@ impl Page {
         }
         if let Format::Text(options) = &table.spec.format {
             self.field("Storage Desc Params:", "");
-            storage::serde_properties(options).iter().for_each(|(name, value)| self.row("", name, value));
+            storage::serde_properties(options)
+                .iter()
+                .for_each(|(name, value)| self.row("", name, value));
         }
     }
 
@@ -178,7 +195,9 @@ impl Page {
                 ConstraintKind::ForeignKey { parent, parent_columns } => {
                     self.row("References:", parent, parent_columns.join(", "));
                     match session.warehouse().find_table(parent)? {
-                        Some(_) => snapshot.foreign_key_state(name, &session.warehouse().snapshot(parent)?),
+                        Some(_) => {
+                            snapshot.foreign_key_state(name, &session.warehouse().snapshot(parent)?)
+                        }
                         None => snapshot.constraint_state(name),
                     }
                 }

@@ -55,7 +55,8 @@ fn names(
     names: impl IntoIterator<Item = String>,
     like: &Option<Pattern>,
 ) -> Result<()> {
-    let chosen = names.into_iter().filter(|name| like.as_ref().is_none_or(|like| like.matches(name)));
+    let chosen =
+        names.into_iter().filter(|name| like.as_ref().is_none_or(|like| like.matches(name)));
     listing(sink, &[heading], chosen.map(|name| vec![Some(name)]))
 }
 
@@ -101,7 +102,9 @@ pub(crate) fn settings(session: &Session, name: Option<&str>, sink: &mut dyn Sin
         let known = settings::definition(name);
         let value = known.map(|known| session.settings().value_of(known));
         let value = value.or_else(|| session.variables().get(name));
-        [Some(name), value, known.map(|known| known.meaning)].map(|cell| cell.map(str::to_owned)).into()
+        [Some(name), value, known.map(|known| known.meaning)]
+            .map(|cell| cell.map(str::to_owned))
+            .into()
     };
     let rows: Vec<_> = match name {
         Some(name) => vec![row(name)],
