@@ -19,6 +19,7 @@ pub use time::DateFormat;
 
 pub(crate) use json::{JsonObject, json_text};
 pub(crate) use number::{Digits, plain_number, survives_as_float};
+pub(crate) use text::Texts;
 pub(crate) use time::{DayOrder, Moment};
 
 /// A value that the wanted type cannot hold.
@@ -158,7 +159,7 @@ impl<'a> Converter<'a> {
     }
 
     fn bytes(&mut self, array: &arrow::array::BinaryArray, to: &HiveType) -> Option<ArrayRef> {
-        is_text(to).then(|| {
+        to.is_text().then(|| {
             let decode = |(row, bytes): (usize, Option<_>)| {
                 let bytes = bytes?;
                 let text = std::str::from_utf8(bytes).ok();
@@ -206,8 +207,20 @@ fn plain_type(data_type: &DataType) -> Option<DataType> {
     })
 }
 
-pub(crate) fn is_text(data_type: &HiveType) -> bool {
-    matches!(data_type, HiveType::String | HiveType::Varchar(_) | HiveType::Char(_))
+/// A value that was read with [`TimestampUnit::Exact`], as text.
+pub(crate) fn show_typed(array: &ArrayRef, row: usize, data_type: &HiveType) -> String {
+    let (value, spelling) = (array.slice(row, 1), Spelling::default());
+    let mut converter = Converter::new(TimestampUnit::Nanos, &spelling);
+    let mut plain = converter.array(&value, Some(data_type), data_type);
+    if !converter.faults.is_empty() {
+        converter = Converter::new(TimestampUnit::Micros, &spelling);
+        plain = converter.array(&value, Some(data_type), data_type);
+    }
+    match converter.faults.pop() {
+        Some(_) if *data_type == HiveType::Timestamp => scalar::show_time(array, row),
+        Some(_) => show(array, row),
+        None => show(&plain, 0),
+    }
 }
 
 fn show(array: &dyn Array, row: usize) -> String {

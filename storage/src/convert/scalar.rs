@@ -8,7 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::*;
 use skep_layout::{HiveType, TimestampUnit};
 
-use super::{Converter, Digits, Flaw, Moment, is_text, show};
+use super::{Converter, Digits, Flaw, Moment, show};
 
 impl Converter<'_> {
     /// `None` when the two types have nothing in common.
@@ -17,8 +17,8 @@ impl Converter<'_> {
             || from == Some(&HiveType::Timestamp);
         match to {
             HiveType::Date | HiveType::Timestamp if is_time => self.times(array, to),
-            _ if is_text(to) && is_time => Some(self.through_text(array, to, show_time)),
-            _ if is_text(to) => Some(self.through_text(array, to, show)),
+            _ if to.is_text() && is_time => Some(self.through_text(array, to, show_time)),
+            _ if to.is_text() => Some(self.through_text(array, to, show)),
             _ if is_time || !array.data_type().is_numeric() => None,
             HiveType::TinyInt | HiveType::SmallInt | HiveType::Int | HiveType::BigInt => self.numbers(array, to),
             HiveType::Decimal { .. } => self.numbers(array, to),
@@ -160,7 +160,7 @@ fn show_number(array: &dyn Array, row: usize) -> String {
     if value.fract() == 0.0 && value.abs() < 1e19 { format!("{value:.0}") } else { shortest }
 }
 
-fn show_time(array: &dyn Array, row: usize) -> String {
+pub(super) fn show_time(array: &dyn Array, row: usize) -> String {
     match array.as_primitive_opt::<Decimal128Type>() {
         Some(exact) => skep_layout::Value::Timestamp(exact.value(row)).to_string(),
         None => show(array, row),

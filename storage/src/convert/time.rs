@@ -18,6 +18,18 @@ pub(crate) enum DayOrder {
     MonthFirst,
 }
 
+impl DayOrder {
+    /// The order of a date such as `25/03/2024`, which only one order can read.
+    pub fn proven_by(text: &str) -> Option<Self> {
+        let reads = |order| Moment::parse(text, &Spelling { day_order: Some(order), ..Spelling::default() }).is_ok();
+        match (reads(Self::DayFirst), reads(Self::MonthFirst)) {
+            (true, false) => Some(Self::DayFirst),
+            (false, true) => Some(Self::MonthFirst),
+            _ => None,
+        }
+    }
+}
+
 /// A pattern for dates, in strftime's letters (`%d/%m/%Y`) or Hive's (`dd/MM/yyyy`).
 #[derive(Debug, Clone)]
 pub struct DateFormat(Arc<[Item<'static>]>);
@@ -55,6 +67,10 @@ fn to_strftime(pattern: &str) -> String {
 }
 
 impl DateFormat {
+    pub(crate) fn fits(&self, text: &str) -> bool {
+        self.read(text).is_some()
+    }
+
     fn names_a_day(&self) -> bool {
         use std::fmt::Write;
         let (sample, mut text) = (chrono::DateTime::UNIX_EPOCH, String::new());

@@ -1,1 +1,95 @@
-//! The inputs of a load.
+//! What `skep load` reads: CSV, JSON Lines, Parquet and ORC, as people save them.
+//!
+//! One thread at a time cuts a file into splits of whole records. All threads turn splits into
+//! [`part::Part`]s, whose cells still have the file's own names and types, and those into rows of the table.
+
+mod bind;
+mod chunks;
+mod columnar;
+mod csv;
+mod decode;
+mod discover;
+mod error;
+mod file;
+mod grid;
+mod guess;
+mod infer;
+mod json;
+mod options;
+mod part;
+mod rejects;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use arrow::record_batch::RecordBatch;
+use skep_layout::{Column, TimestampUnit, Value};
+
+pub use self::error::{Error, Result};
+use self::file::InputFile;
+pub use self::options::{Encoding, InputOptions, Symbol};
+use crate::Resources;
+pub use crate::convert::{DateFormat, DecimalMark};
+
+/// The most columns that an input may have.
+const MAX_COLUMNS: usize = 10_000;
+/// An origin holds the line in this many low bits, and the file's number above them.
+const LINE_BITS: u32 = 40;
+
+/// The files of one load.
+pub struct Inputs {
+    files: Vec<InputFile>,
+    options: InputOptions,
+    resources: Resources,
+}
+
+/// The columns of a table that would hold every value of the inputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Inferred {
+    pub columns: Vec<Column>,
+    pub unit: TimestampUnit,
+}
+
+/// What the rows must become.
+#[derive(Debug, Clone, Copy)]
+pub struct Target<'a> {
+    pub columns: &'a [Column],
+    /// Columns with one value for the whole load. They are not in the batches; an input that has
+    /// them must agree.
+    pub fixed: &'a [(Column, Value)],
+    pub unit: TimestampUnit,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rows {
+    /// Never empty.
+    pub batch: RecordBatch,
+    /// Where each row was, for [`Inputs::describe`]. Origins ascend in the order of the input.
+    pub origins: Vec<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub rows: u64,
+    pub rejected: u64,
+}
+
+impl Inputs {
+    /// Finds the files that paths, globs and directories name. `-` is standard input.
+    pub fn open(names: &[String], options: InputOptions, resources: &Resources) -> Result<Self> {
+        let files = discover::find(names, resources)?;
+        options.validate()?;
+        rejects::check_path(&options, &files)?;
+        Ok(Self { files, options, resources: resources.clone() })
+    }
+
+    /// A row's place in words: `orders.csv line 7`.
+    pub fn describe(&self, origin: u64) -> String {
+        self.files[(origin >> LINE_BITS) as usize].place(origin & ((1 << LINE_BITS) - 1))
+    }
+}
+
+/// A column's name as it is matched.
+fn column_name(written: &str) -> String {
+    written.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_lowercase()
+}

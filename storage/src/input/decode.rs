@@ -1,0 +1,241 @@
+//! Reads the inputs into a table's columns, on all threads.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::SchemaRef;
+use itertools::Itertools;
+use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
+
+use super::bind::{Binder, Names, Supply, missing};
+use super::file::InputFile;
+use super::guess::null_word;
+use super::part::Part;
+use super::rejects::Rejects;
+use super::split::{Opened, Shape, Splits};
+use super::{DecimalMark, Error, Inputs, Result, Rows, Summary, Target};
+use crate::convert::{Converter, DayOrder, Flaw, Moment, Spelling, excerpt};
+
+/// The first thing wrong with each bad row of a part.
+type Faults = BTreeMap<usize, String>;
+
+struct Decoder<'a> {
+    inputs: &'a Inputs,
+    binder: Binder<'a>,
+    schema: SchemaRef,
+    rejects: Rejects<'a>,
+    /// Which columns any row has named. A JSON object may leave out its NULLs, but not all of them may.
+    supplied: Vec<AtomicBool>,
+    /// What a file's field says about `03/04/2024`, once that has come up.
+    day_orders: Mutex<BTreeMap<(u64, String), Option<DayOrder>>>,
+    has_content: AtomicBool,
+}
+
+impl Inputs {
+    /// Hands every row to `take`, from all threads at once, and writes the rejects file.
+    pub fn read<E>(&self, target: &Target, take: impl Fn(Rows) -> Result<(), E> + Sync) -> Result<Summary, E>
+    where
+        E: From<Error> + From<crate::Error> + Send,
+    {
+        let names = Names::of(target);
+        let decoder = Decoder {
+            inputs: self,
+            binder: Binder { target, names: &names, options: &self.options },
+            schema: arrow_schema(target.columns, target.unit),
+            rejects: Rejects::new(&self.options, &self.resources, target.columns),
+            supplied: target.columns.iter().map(|_| AtomicBool::new(false)).collect(),
+            day_orders: Mutex::default(),
+            has_content: AtomicBool::new(self.options.no_header),
+        };
+        let progress = self.resources.progress("reading", Some(self.total_bytes()));
+        let (rows, repeats) = (AtomicU64::new(0), AtomicU64::new(0));
+        let splits = self.files.iter().map(|file| decoder.open(file)).flatten_ok();
+        self.resources.run_units(splits, |split| {
+            let split = split??;
+            let (opened, bytes) = (split.opened.clone(), split.file_bytes);
+            let repeated = split.read(&self.options, |part| {
+                self.resources.check_cancelled()?;
+                let Some(decoded) = decoder.decode(&opened, part)? else { return Ok(()) };
+                rows.fetch_add(decoded.origins.len() as u64, Relaxed);
+                progress.advance(decoded.origins.len() as u64, 0);
+                take(decoded)
+            })?;
+            repeats.fetch_add(repeated, Relaxed);
+            progress.advance(0, bytes);
+            Ok::<_, E>(())
+        })?;
+        Ok(decoder.finish(rows.into_inner(), repeats.into_inner())?)
+    }
+
+    pub(super) fn spelling(&self, part: &Part) -> Spelling {
+        // A JSON number has a decimal point wherever it was written.
+        let decimal_mark = match self.options.decimal_mark {
+            DecimalMark::Comma if part.is_json() => DecimalMark::Point,
+            mark => mark,
+        };
+        Spelling { decimal_mark, date_format: self.options.date_format.clone(), day_order: None }
+    }
+
+    pub(super) fn all_empty(&self) -> Error {
+        Error::bad(self.subject(), "it is empty, with not even a header; the export may have failed")
+    }
+
+    fn subject(&self) -> &str {
+        if let [only] = self.files.as_slice() { &only.name } else { "the input" }
+    }
+}
+
+impl<'a> Decoder<'a> {
+    fn open(&self, file: &'a InputFile) -> Result<Splits<'a>> {
+        let splits = self.inputs.splits(file, self.binder.names)?;
+        let opened = &splits.opened;
+        if let Some(fields) = opened.fields() {
+            self.binder.bind(opened, fields)?;
+        }
+        if let Some(line) = opened.below_title {
+            self.inputs.resources.notice(format!("{} is the header; the lines above it are skipped", file.place(line)));
+        }
+        self.has_content.fetch_or(!matches!(opened.shape, Shape::Empty), Relaxed);
+        Ok(splits)
+    }
+
+    fn decode(&self, opened: &Opened, mut part: Part) -> Result<Option<Rows>> {
+        let target = self.binder.target;
+        let binding = self.binder.bind(opened, part.fields)?;
+        let mut faults = Faults::new();
+        for &field in &binding.homeless {
+            self.refuse_values(&part, field, &mut faults);
+        }
+        let mut arrays = Vec::new();
+        for (column, supply) in target.all_columns().zip(&binding.supplies) {
+            let is_fixed = arrays.len() >= target.columns.len();
+            if !is_fixed || supply.field.is_some() {
+                arrays.push(self.column(opened, &part, column, supply, &mut faults)?);
+            }
+        }
+        arrays.truncate(target.columns.len());
+        for (supplied, supply) in self.supplied.iter().zip(&binding.supplies) {
+            supplied.fetch_or(supply.field.is_some() || supply.constant.is_some(), Relaxed);
+        }
+        let mut batch = RecordBatch::try_new(self.schema.clone(), arrays)?;
+        let mut origins = part.lines.iter().map(|&line| opened.file.origin(line)).collect_vec();
+        if !faults.is_empty() {
+            let good: BooleanArray = (0..origins.len()).map(|row| Some(!faults.contains_key(&row))).collect();
+            batch = filter_record_batch(&batch, &good)?;
+            origins = good.values().set_indices().map(|row| origins[row]).collect();
+        }
+        let broken = std::mem::take(&mut part.broken);
+        let bad = faults.into_iter().map(|(row, cause)| part.bad_row(row, cause));
+        self.rejects.add(opened.file, &part, bad.merge_by(broken, |a, b| a.line <= b.line))?;
+        Ok((!origins.is_empty()).then_some(Rows { batch, origins }))
+    }
+
+    fn column(&self, opened: &Opened, part: &Part, column: &Column, supply: &Supply, faults: &mut Faults) -> Result<ArrayRef> {
+        let (to, unit, rows) = (&column.data_type, self.binder.target.unit, part.lines.len());
+        let repeated = |value| Value::to_array(std::iter::repeat_n(value, rows), to, unit);
+        let Some(field) = supply.field else {
+            return Ok(supply.constant.as_ref().map_or_else(|| Ok(new_null_array(&to.to_arrow(unit), rows)), repeated)?);
+        };
+        let array = self.convert(opened.file, part, field, column, faults)?;
+        let Some(constant) = &supply.constant else { return Ok(array) };
+        let expected = repeated(constant)?;
+        if *array != *expected {
+            for row in 0..rows {
+                let value = partition::stored_value(Value::from_array(&array, row, to)?);
+                // An object that leaves the key out does not contradict its folder.
+                if value != *constant && !(value.is_null() && part.is_json()) {
+                    let name = &column.name;
+                    let cause = || format!("column `{name}`: the row has {name}={value}, but its folder or --partition says {name}={constant}");
+                    faults.entry(row).or_insert_with(cause);
+                }
+            }
+        }
+        Ok(expected)
+    }
+
+    fn convert(&self, file: &InputFile, part: &Part, field: usize, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
+        let run = |spelling: &Spelling| {
+            let mut converter = Converter::new(self.binder.target.unit, spelling);
+            (part.convert(field, &column.data_type, &mut converter), converter.faults)
+        };
+        let mut spelling = self.inputs.spelling(part);
+        let name = &part.fields[field].name;
+        let is_time = matches!(column.data_type, HiveType::Date | HiveType::Timestamp);
+        if is_time {
+            spelling.day_order = self.day_orders().get(&(file.origin(0), name.clone())).copied().flatten();
+        }
+        let (mut array, mut found) = run(&spelling);
+        if is_time && found.iter().any(|bad| Moment::parse(&bad.value, &spelling) == Err(Flaw::AmbiguousDate)) {
+            spelling.day_order = self.day_order(file, name)?;
+            (array, found) = run(&spelling);
+        }
+        for bad in found {
+            let cause = match null_word(&bad.value) {
+                Some(word) => format!("{word:?} is not a valid {}; if it stands for NULL, give --null '{word}'", column.data_type.to_string().to_uppercase()),
+                None => bad.to_string(),
+            };
+            faults.entry(bad.row).or_insert_with(|| format!("column `{}`: {cause}", column.name));
+        }
+        Ok(array)
+    }
+
+    fn refuse_values(&self, part: &Part, field: usize, faults: &mut Faults) {
+        let name = &part.fields[field].name;
+        let advice = match part.fields[field].is_unnamed {
+            true => format!("the header gives field {} no name; name it, or give --ignore-columns {name}", field + 1),
+            false => self.binder.target.unknown(name),
+        };
+        for row in 0..part.lines.len() {
+            if let Some(value) = part.cell(field, row).filter(|value| part.is_json() || !value.trim().is_empty()) {
+                faults.entry(row).or_insert_with(|| format!("{:?} has no column: {advice}", excerpt(&value)));
+            }
+        }
+    }
+
+    fn day_orders(&self) -> std::sync::MutexGuard<'_, BTreeMap<(u64, String), Option<DayOrder>>> {
+        self.day_orders.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The one order in which all of a field's dates can be read, if there is one. It costs a pass over the file.
+    fn day_order(&self, file: &InputFile, name: &str) -> Result<Option<DayOrder>> {
+        let mut known = self.day_orders();
+        let key = (file.origin(0), name.to_owned());
+        if let Some(&order) = known.get(&key) {
+            return Ok(order);
+        }
+        let mut proven = Vec::new();
+        for split in self.inputs.splits(file, self.binder.names)? {
+            self.inputs.resources.check_cancelled()?;
+            split?.read(&self.inputs.options, |part| {
+                let field = part.fields.iter().position(|field| field.name == name);
+                let texts = field.into_iter().cartesian_product(0..part.lines.len()).filter_map(|(field, row)| part.cell(field, row));
+                proven.extend(texts.filter_map(|text| DayOrder::proven_by(&text)).dedup());
+                proven.dedup();
+                Ok::<_, Error>(())
+            })?;
+            if proven.len() > 1 {
+                break;
+            }
+        }
+        Ok(*known.entry(key).or_insert(proven.into_iter().exactly_one().ok()))
+    }
+
+    fn finish(self, rows: u64, repeats: u64) -> Result<Summary> {
+        let Inputs { options, resources, .. } = self.inputs;
+        if !self.has_content.into_inner() {
+            return Err(self.inputs.all_empty());
+        }
+        let columns = self.binder.target.columns;
+        let unnamed = columns.iter().zip(&self.supplied).find(|(_, supplied)| !supplied.load(Relaxed));
+        if let Some((column, _)) = unnamed.filter(|_| rows > 0 && !options.allow_missing_columns) {
+            return Err(Error::bad(self.inputs.subject(), missing(column)));
+        }
+        if repeats > 0 {
+            resources.notice(format!("lines skipped because they repeat the header: {repeats}"));
+        }
+        Ok(Summary { rows, rejected: self.rejects.finish()? })
+    }
+}

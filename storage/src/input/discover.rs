@@ -1,0 +1,171 @@
+//! From the names on a command line to the files that they mean.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::time::Duration;
+
+use skep_layout::{file_name, partition, suggest};
+use walkdir::WalkDir;
+
+use super::file::{Folder, InputFile};
+use super::{Error, Result};
+use crate::{Location, Resources};
+
+pub(super) fn find(names: &[String], resources: &Resources) -> Result<Vec<InputFile>> {
+    let mut search = Search { resources, files: Vec::new(), seen: HashSet::new() };
+    for name in names {
+        search.add_name(name)?;
+    }
+    Ok(search.files)
+}
+
+struct Search<'a> {
+    resources: &'a Resources,
+    files: Vec<InputFile>,
+    /// Overlapping globs must not load a file twice.
+    seen: HashSet<PathBuf>,
+}
+
+impl Search<'_> {
+    fn add_name(&mut self, name: &str) -> Result<()> {
+        if name == "-" {
+            return self.add_stream("standard input", io::stdin());
+        }
+        if name.contains("://") {
+            return self.add_location(&Location::parse(name)?, 0);
+        }
+        // A file may really be called `sales [final].csv`.
+        if Path::new(name).exists() || !name.contains(['*', '?', '[']) {
+            return self.add_path(Path::new(name));
+        }
+        let matches = glob::glob(name).map_err(|cause| Error::bad(name, cause))?;
+        let mut any = false;
+        for path in matches {
+            let path = path.map_err(|cause| Error::bad(name, cause))?;
+            let spelled_out = |part: &str| name.split('/').any(|typed| typed.get(..1) == part.get(..1));
+            let mut parts = path.iter().filter_map(|part| part.to_str());
+            if parts.all(|part| !file_name::is_hidden(part) || spelled_out(part)) {
+                self.add_path(&path)?;
+                any = true;
+            }
+        }
+        if any { Ok(()) } else { Err(Error::bad(name, "no file matches this pattern")) }
+    }
+
+    fn add_path(&mut self, path: &Path) -> Result<()> {
+        let metadata = fs::metadata(path).map_err(|cause| missing(path, cause))?;
+        if metadata.is_dir() {
+            self.add_directory(path)
+        } else if metadata.is_file() {
+            self.add_file(path, 0)
+        } else {
+            let pipe = File::open(path).map_err(crate::Error::io("open", path.display()))?;
+            self.add_stream(&path.to_string_lossy(), pipe)
+        }
+    }
+
+    fn add_directory(&mut self, directory: &Path) -> Result<()> {
+        let walk = WalkDir::new(directory).min_depth(1).follow_links(true).sort_by_file_name();
+        let visible = |entry: &walkdir::DirEntry| !file_name::is_hidden(&entry.file_name().to_string_lossy());
+        let mut any = false;
+        for entry in walk.into_iter().filter_entry(visible) {
+            self.resources.check_cancelled()?;
+            let entry = entry.map_err(|cause| Error::bad(directory.display(), cause))?;
+            if entry.file_type().is_file() {
+                self.add_file(entry.path(), entry.depth() - 1)?;
+                any = true;
+            }
+        }
+        let cause = "the directory has no files (names that start with `_` or `.` are skipped)";
+        if any { Ok(()) } else { Err(Error::bad(directory.display(), cause)) }
+    }
+
+    fn add_location(&mut self, location: &Location, depth: usize) -> Result<()> {
+        if let Some(path) = location.local_path() {
+            return self.add_path(path);
+        }
+        let name = location.to_string();
+        match location.entry()?.ok_or_else(|| Error::bad(&name, "there is no such file"))?.kind {
+            crate::EntryKind::Directory => {
+                let entries = location.list()?;
+                let mut visible = entries.iter().filter(|entry| !file_name::is_hidden(&entry.name));
+                visible.try_for_each(|entry| self.add_location(&location.join(&entry.name), depth + 1))
+            }
+            _ => {
+                let folders = folders(&name, depth.saturating_sub(1));
+                self.files.push(InputFile::new(self.files.len(), name, location.clone(), folders)?);
+                Ok(())
+            }
+        }
+    }
+
+    /// The last `depth` directories of the path were found by walking, not typed.
+    fn add_file(&mut self, path: &Path, depth: usize) -> Result<()> {
+        let name = path.to_string_lossy().into_owned();
+        let folders = folders(&name, depth);
+        if !self.seen.insert(std::path::absolute(path).map_err(crate::Error::io("open", &name))?) {
+            self.resources.notice(format!("{name} is named more than once, and is loaded once"));
+            return Ok(());
+        }
+        self.files.push(InputFile::new(self.files.len(), name, Location::local(path), folders)?);
+        Ok(())
+    }
+
+    /// A stream is copied to spill first: inference reads twice, and Parquet starts at the end.
+    fn add_stream(&mut self, name: &str, mut stream: impl Read + Send + 'static) -> Result<()> {
+        let (sender, blocks) = sync_channel(4);
+        // A thread of its own, so that Ctrl-C is heard while the other end of a pipe is silent.
+        std::thread::spawn(move || {
+            loop {
+                let mut block = Vec::new();
+                let read = stream.by_ref().take(1 << 20).read_to_end(&mut block);
+                if matches!(read, Ok(0)) || sender.send(read.map(|_| block)).is_err() {
+                    break;
+                }
+            }
+        });
+        let mut copy = self.resources.spill_file()?;
+        let progress = self.resources.progress(&format!("reading {name}"), None);
+        loop {
+            self.resources.check_cancelled()?;
+            let block = match blocks.recv_timeout(Duration::from_millis(50)) {
+                Ok(block) => block.map_err(crate::Error::io("read", name))?,
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            copy.write_all(&block).map_err(crate::Error::io("spill", name))?;
+            progress.advance(0, block.len() as u64);
+        }
+        self.files.push(InputFile::unnamed(self.files.len(), name, copy)?);
+        Ok(())
+    }
+}
+
+/// The `dt=…` directories of a path; of two with one name, the inner.
+fn folders(path: &str, walked: usize) -> Vec<Folder> {
+    let mut folders: Vec<Folder> = Vec::new();
+    for (height, directory) in path.rsplit('/').skip(1).enumerate() {
+        if let Some((name, value)) = partition::split_directory_name(directory)
+            && folders.iter().all(|folder| folder.name != name)
+        {
+            let is_null = value.is_empty() || value == partition::DEFAULT_PARTITION;
+            folders.insert(0, Folder { name, value: (!is_null).then_some(value), is_data: height < walked });
+        }
+    }
+    folders
+}
+
+fn missing(path: &Path, cause: io::Error) -> Error {
+    if cause.kind() != io::ErrorKind::NotFound {
+        return crate::Error::io("open", path.display())(cause).into();
+    }
+    let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let neighbours = fs::read_dir(directory).into_iter().flatten().flatten();
+    let names = neighbours.filter_map(|entry| entry.file_name().into_string().ok());
+    let near = suggest::nearest(&path.file_name().unwrap_or_default().to_string_lossy(), names);
+    let hint = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+    Error::bad(path.display(), format!("there is no such file{hint}"))
+}

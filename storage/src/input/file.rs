@@ -1,0 +1,115 @@
+//! One input file, and what its first bytes say that it holds.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+
+use skep_layout::Format;
+
+use super::{Error, LINE_BITS, Result};
+use crate::{Location, Source, Stamp};
+
+/// Formats that people take for inputs, by their first bytes.
+const FOREIGN: [(&[u8], &str); 9] = [
+    (b"PK\x03\x04", "a zip archive or a workbook; unzip it, or save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"),
+    (b"BZh91AY", "compressed with bzip2; pipe it through `bzcat` and load `-`"),
+    (b"\xfd7zXZ", "compressed with xz; pipe it through `xzcat` and load `-`"),
+    (b"\x04\x22\x4d\x18", "compressed with lz4; pipe it through `lz4cat` and load `-`"),
+    (b"Obj\x01", "an Avro file; export it as Parquet"),
+    (b"ARROW1\0", "an Arrow file; export it as Parquet"),
+    (b"SQLite format", "a SQLite database; export the table as CSV"),
+    (b"version https://git-lfs", "a Git LFS pointer; fetch the data with `git lfs pull`"),
+];
+
+pub(super) struct InputFile {
+    number: usize,
+    /// As the user wrote it.
+    pub name: String,
+    pub location: Location,
+    /// Every pass must find the same file.
+    pub stamp: Stamp,
+    pub folders: Vec<Folder>,
+    pub content: Content,
+    /// Keeps the copy of a stream alive.
+    _copy: Option<File>,
+}
+
+/// A directory such as `dt=2024-01-01` above a file.
+pub(super) struct Folder {
+    pub name: String,
+    pub value: Option<String>,
+    /// It lies inside a directory that is being loaded. Others may only be where the data is kept.
+    pub is_data: bool,
+}
+
+pub(super) enum Content {
+    Columnar(Format),
+    Text(Option<Compression>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Compression {
+    Gzip,
+    Zstd,
+}
+
+impl InputFile {
+    pub fn new(number: usize, name: String, location: Location, folders: Vec<Folder>) -> Result<Self> {
+        let source = location.open(None)?;
+        let content = Content::of(&source, &name)?;
+        Ok(Self { number, name, location, stamp: source.stamp().clone(), folders, content, _copy: None })
+    }
+
+    pub fn unnamed(number: usize, name: &str, file: File) -> Result<Self> {
+        let location = Location::local(format!("/dev/fd/{}", file.as_raw_fd()));
+        Ok(Self { _copy: Some(file), ..Self::new(number, name.to_owned(), location, Vec::new())? })
+    }
+
+    pub fn origin(&self, line: u64) -> u64 {
+        (self.number as u64) << LINE_BITS | line
+    }
+
+    pub fn place(&self, line: u64) -> String {
+        match self.content {
+            Content::Columnar(_) => format!("{} row {line}", self.name),
+            Content::Text(_) => format!("{} line {line}", self.name),
+        }
+    }
+
+    /// Whether the name has one of these extensions, before any `.gz` or `.zst`.
+    pub fn is_named(&self, extensions: &[&str]) -> bool {
+        let name = self.name.to_lowercase();
+        let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+        extensions.iter().any(|extension| name.ends_with(extension))
+    }
+}
+
+impl Content {
+    fn of(source: &Source, name: &str) -> Result<Self> {
+        let head = source.read_range(0..source.len().min(32))?;
+        if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
+            return Err(Error::bad(name, format!("it is {what}")));
+        }
+        // A header may start with ORCID, but binary data follows a real magic number.
+        let is_binary = || head.iter().any(|byte| byte.is_ascii_control() && !b"\t\r\n\x01".contains(byte));
+        let is = |magic: &[u8], extension| (head.starts_with(magic) && is_binary()) || name.ends_with(extension);
+        Ok(match *head {
+            [0x1f, 0x8b, ..] => Self::Text(Some(Compression::Gzip)),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Text(Some(Compression::Zstd)),
+            [] => Self::Text(None),
+            _ if is(b"PAR1", ".parquet") => Self::Columnar(Format::Parquet),
+            _ if is(b"ORC", ".orc") => Self::Columnar(Format::Orc),
+            _ => Self::Text(None),
+        })
+    }
+}
+
+impl Compression {
+    pub fn decompress(self, packed: impl Read + Send + 'static) -> std::io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+            Self::Zstd => Box::new(zstd::Decoder::new(packed)?),
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! JSON Lines: one object on each line.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use super::grid::{CellText, Grid, Span};
+use super::part::{BadRow, Cells, Field, Part};
+use super::{InputOptions, MAX_COLUMNS, column_name};
+use crate::convert::{JsonObject, excerpt, json_text};
+
+/// Sparse objects make far more cells than text, so a part is cut off at this many.
+const MAX_CELLS: usize = 1 << 20;
+
+/// Why this text, which starts like JSON, is not JSON Lines.
+pub(super) fn document_advice(head: &str) -> Option<&'static str> {
+    let head = head.trim_start();
+    let is_array = head.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
+    if is_array {
+        return Some("it is one JSON array, and skep reads one object a line; pipe it through `jq -c '.[]'` and load `-`");
+    }
+    (head.lines().next()?.trim_end() == "{")
+        .then_some("its JSON is spread over lines, and skep reads one object a line; pipe it through `jq -c .` and load `-`")
+}
+
+/// Hands over the objects of `text` in one part or more. A part has the fields that its own rows name.
+pub(super) fn read<E>(
+    text: &str,
+    newline: u8,
+    first_line: u64,
+    options: &InputOptions,
+    mut take: impl FnMut(Part) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut lines = text.split(char::from(newline)).zip(first_line..).peekable();
+    while lines.peek().is_some() {
+        let mut table = Table::new(text, options);
+        let (mut written, mut numbers, mut broken) = (Vec::new(), Vec::new(), Vec::new());
+        for (object, line) in lines.by_ref() {
+            let object = object.trim().trim_start_matches('\u{feff}');
+            if object.is_empty() {
+                continue;
+            }
+            match table.add(object, written.len()) {
+                Ok(()) => {
+                    written.push(object);
+                    numbers.push(line);
+                }
+                Err(cause) => {
+                    table.columns.iter_mut().for_each(|column| column.truncate(written.len()));
+                    let cause = format!("{cause}. The line: {}", excerpt(object));
+                    broken.push(BadRow { line, cause, cells: vec![Some(object.to_owned())] });
+                }
+            }
+            if written.len() * table.fields.len() >= MAX_CELLS {
+                break;
+            }
+        }
+        table.columns.iter_mut().for_each(|column| column.resize(written.len(), Span::default()));
+        let grid = Grid { text: table.text, columns: table.columns, nulls: &options.nulls };
+        take(Part { fields: &table.fields, cells: Cells::Json(grid, written), lines: numbers, broken })?;
+    }
+    Ok(())
+}
+
+struct Table<'a> {
+    options: &'a InputOptions,
+    text: CellText<'a>,
+    fields: Vec<Field>,
+    columns: Vec<Vec<Span>>,
+    /// The field of each key as it is written; `None` if it is ignored.
+    keys: HashMap<Cow<'a, str>, Option<usize>>,
+}
+
+impl<'a> Table<'a> {
+    fn new(text: &'a str, options: &'a InputOptions) -> Self {
+        let text = CellText::new(text, Some(b'"'));
+        Self { options, text, fields: Vec::new(), columns: Vec::new(), keys: HashMap::default() }
+    }
+
+    fn add(&mut self, object: &'a str, row: usize) -> Result<(), String> {
+        let JsonObject(members) = serde_json::from_str(object).map_err(|error| {
+            let cause = error.to_string().replace(" at line 1 column ", " at character ");
+            format!("it is not a JSON object: {cause}")
+        })?;
+        for (key, value) in members {
+            let Some(field) = self.field(key)? else { continue };
+            let name = &self.fields[field].name;
+            let span = match json_text(value).map_err(|error| format!("column `{name}`: {error}"))? {
+                None => Span::default(),
+                Some(Cow::Owned(text)) => self.text.add(|out| out.push_str(&text)),
+                Some(Cow::Borrowed(text)) => {
+                    let start = text.as_ptr().addr() - self.text.chunk.as_ptr().addr();
+                    Span::new(start, start + text.len())
+                }
+            };
+            let column = &mut self.columns[field];
+            if column.len() > row {
+                return Err(format!("column `{name}` is given twice; keep one"));
+            }
+            column.resize(row, Span::default());
+            column.push(span);
+        }
+        Ok(())
+    }
+
+    fn field(&mut self, key: Cow<'a, str>) -> Result<Option<usize>, String> {
+        if let Some(&field) = self.keys.get(&key) {
+            return Ok(field);
+        }
+        if self.fields.len() == MAX_COLUMNS {
+            return Err("the objects have more different keys than the limit of 10,000".to_owned());
+        }
+        let name = column_name(&key);
+        let field = (!self.options.ignores(&name)).then(|| {
+            self.fields.iter().position(|field| field.name == name).unwrap_or_else(|| {
+                self.fields.push(Field::named(name));
+                self.columns.push(Vec::new());
+                self.fields.len() - 1
+            })
+        });
+        self.keys.insert(key, field);
+        Ok(field)
+    }
+}

@@ -1,0 +1,194 @@
+//! Bad rows, set aside in a file that can be mended and loaded.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::{Mutex, PoisonError};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use skep_layout::Column;
+
+use super::file::InputFile;
+use super::part::{BadRow, Part};
+use super::{Error, InputOptions, Result};
+use crate::Resources;
+
+/// The first column of a rejects file. A load ignores it.
+pub(super) const REASON_COLUMN: &str = "_reject_reason";
+
+/// Whether skep wrote this text. If so, the flags that described the first input do not describe it.
+pub(super) fn is_rejects_file(start: &[u8]) -> bool {
+    let start = start.strip_prefix(b"{\"").unwrap_or(start);
+    start.starts_with(REASON_COLUMN.as_bytes())
+}
+
+pub(super) fn check_path(options: &InputOptions, inputs: &[InputFile]) -> Result<()> {
+    let identity = |path: &std::path::Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let Some(rejects) = options.rejects.as_deref().and_then(identity) else { return Ok(()) };
+    match inputs.iter().find(|input| input.location.local_path().and_then(identity) == Some(rejects)) {
+        Some(input) => Err(Error::bad(&input.name, "it is both an input and the rejects file; give --rejects another name")),
+        None => Ok(()),
+    }
+}
+
+pub(super) struct Rejects<'a> {
+    options: &'a InputOptions,
+    resources: &'a Resources,
+    /// The names of the table's columns.
+    wanted: Vec<String>,
+    spilled: Mutex<Spilled>,
+}
+
+/// Groups wait in spill, as they arrive in any order and the header must suit them all.
+#[derive(Default)]
+struct Spilled {
+    file: Option<File>,
+    /// Each group's first origin, and where it lies in the file.
+    groups: Vec<(u64, u64, usize)>,
+    rows: u64,
+    first: Option<(u64, String)>,
+}
+
+/// The bad rows of one part.
+#[derive(Serialize, Deserialize)]
+struct Group {
+    is_json: bool,
+    folders: Vec<(String, Option<String>)>,
+    fields: Vec<String>,
+    rows: Vec<BadRow>,
+}
+
+impl<'a> Rejects<'a> {
+    pub fn new(options: &'a InputOptions, resources: &'a Resources, columns: &[Column]) -> Self {
+        let wanted = columns.iter().map(|column| column.name.clone()).collect();
+        Self { options, resources, wanted, spilled: Mutex::default() }
+    }
+
+    /// Sets rows aside, or fails with the first if the user has not asked for that.
+    pub fn add(&self, file: &InputFile, part: &Part, rows: impl Iterator<Item = BadRow>) -> Result<()> {
+        let mut rows = rows.peekable();
+        let Some(first) = rows.peek() else { return Ok(()) };
+        if self.options.rejects.is_none() {
+            return Err(Error::bad(file.place(first.line), &first.cause));
+        }
+        let origin = file.origin(first.line);
+        let placed = |row: BadRow| BadRow { cause: format!("{}: {}", file.place(row.line), row.cause), ..row };
+        let fields = part.fields.iter().map(|field| field.name.clone()).collect_vec();
+        let folders = file.folders.iter().filter(|folder| !fields.contains(&folder.name));
+        let folders = folders.filter(|folder| folder.is_data || self.wanted.contains(&folder.name));
+        let folders = folders.map(|folder| (folder.name.clone(), folder.value.clone())).collect();
+        let group = Group { is_json: part.is_json(), folders, fields, rows: rows.map(placed).collect() };
+
+        let mut spilled = self.spilled.lock().unwrap_or_else(PoisonError::into_inner);
+        let first = (origin, group.rows[0].cause.clone());
+        let first = spilled.first.take().map_or(first.clone(), |earlier| earlier.min(first));
+        spilled.first = Some(first.clone());
+        spilled.rows += group.rows.len() as u64;
+        if let Some(limit) = self.options.max_rejects.filter(|&limit| spilled.rows > limit) {
+            return Err(Error::TooManyRejects { limit, first: first.1 });
+        }
+        if spilled.file.is_none() {
+            spilled.file = Some(self.resources.spill_file()?);
+        }
+        Ok(spilled.append(origin, &group).map_err(crate::Error::io("spill", "the rejected rows"))?)
+    }
+
+    /// Writes the file, even with no rows, so that an earlier load's rejects are not taken for this one's.
+    pub fn finish(self) -> Result<u64> {
+        let Some(path) = &self.options.rejects else { return Ok(0) };
+        let mut spilled = self.spilled.into_inner().unwrap_or_else(PoisonError::into_inner);
+        spilled.groups.sort_unstable();
+        let write = || {
+            let mut out = BufWriter::new(File::create(path)?);
+            spilled.write(&mut out, &self.wanted)?;
+            let file = out.into_inner()?;
+            if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
+        };
+        write().map_err(crate::Error::io("write", path.display()))?;
+        Ok(spilled.rows)
+    }
+}
+
+impl Spilled {
+    fn append(&mut self, origin: u64, group: &Group) -> io::Result<()> {
+        let bytes = serde_json::to_vec(group)?;
+        if let Some(file) = &mut self.file {
+            self.groups.push((origin, file.stream_position()?, bytes.len()));
+            file.write_all(&bytes)?;
+        }
+        Ok(())
+    }
+
+    fn groups(&self) -> impl Iterator<Item = io::Result<Group>> {
+        self.file.iter().cartesian_product(&self.groups).map(|(file, &(_, start, length))| {
+            let mut bytes = vec![0; length];
+            file.read_exact_at(&mut bytes, start)?;
+            Ok(serde_json::from_slice(&bytes)?)
+        })
+    }
+
+    /// JSON Lines if all the rows came from it, and otherwise CSV with the columns of every input.
+    fn write(&self, out: &mut impl Write, table: &[String]) -> io::Result<()> {
+        let (mut header, mut all_json) = (vec![REASON_COLUMN.to_owned()], self.rows > 0);
+        for group in self.groups() {
+            let group = group?;
+            all_json &= group.is_json;
+            header = header.iter().chain(group.names()).unique().cloned().collect();
+        }
+        if all_json {
+            return self.groups().try_for_each(|group| group?.write_json(out));
+        }
+        if self.rows == 0 {
+            header.extend_from_slice(table);
+        }
+        write_csv_row(out, header.iter().map(|name| Some(name.as_str())))?;
+        self.groups().try_for_each(|group| group?.write_csv(out, &header))
+    }
+}
+
+impl Group {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.folders.iter().map(|(name, _)| name).chain(&self.fields)
+    }
+
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        for row in &self.rows {
+            let folders = self.folders.iter().map(|(name, value)| (name.as_str(), value.as_deref()));
+            let added = [(REASON_COLUMN, Some(row.cause.as_str()))].into_iter().chain(folders);
+            let added = added.map(|(name, value)| format!("{}:{}", serde_json::json!(name), serde_json::json!(value))).join(",");
+            let written = row.cells[0].as_deref().unwrap_or_default();
+            let members = written.strip_prefix('{').unwrap_or(written);
+            writeln!(out, "{{{added}{}{members}", if members.trim() == "}" { "" } else { "," })?;
+        }
+        Ok(())
+    }
+
+    /// A ragged row stays ragged, so that it cannot be loaded until it is mended.
+    fn write_csv(&self, out: &mut impl Write, header: &[String]) -> io::Result<()> {
+        let places = header[1..].iter().map(|name| self.names().position(|own| own == name)).collect_vec();
+        let width = self.names().count();
+        let old_reason = self.names().position(|name| name == REASON_COLUMN);
+        for row in &self.rows {
+            let folders = self.folders.iter().map(|(_, value)| value);
+            let mut cells = folders.chain(&row.cells).map(Option::as_deref).collect_vec();
+            if cells.len() >= width && !self.is_json {
+                let arranged = places.iter().map(|place| cells[(*place)?]);
+                cells = arranged.chain(cells[width..].iter().copied()).collect();
+            } else if let Some(old_reason) = old_reason.filter(|&at| at + 1 < cells.len()) {
+                cells.remove(old_reason);
+            }
+            write_csv_row(out, [Some(row.cause.as_str())].into_iter().chain(cells))?;
+        }
+        Ok(())
+    }
+}
+
+/// NULL is an empty field and the empty string is `""`, which the `csv` crate cannot write apart.
+fn write_csv_row<'a>(out: &mut impl Write, cells: impl Iterator<Item = Option<&'a str>>) -> io::Result<()> {
+    let field = |cell: Option<&str>| match cell {
+        Some(text) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => format!("\"{}\"", text.replace('"', "\"\"")),
+        other => other.unwrap_or_default().to_owned(),
+    };
+    writeln!(out, "{}", cells.map(field).format(","))
+}

@@ -1,0 +1,140 @@
+//! Cuts a file into splits that decode on their own.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use memchr::memrchr;
+
+use super::bind::Names;
+use super::chunks::{Chunk, Chunks};
+use super::columnar::Columnar;
+use super::csv::{self, Csv};
+use super::file::{Compression, Content, InputFile};
+use super::part::{Field, Part};
+use super::{Error, InputOptions, Inputs, Result, json};
+
+/// A file whose start has been read.
+pub(super) struct Opened<'a> {
+    pub file: &'a InputFile,
+    pub shape: Shape,
+    /// The header's line, if text above it was taken for a title.
+    pub below_title: Option<u64>,
+}
+
+pub(super) enum Shape {
+    Empty,
+    Csv(Csv),
+    Json { newline: u8 },
+    Columnar(Columnar),
+}
+
+pub(super) struct Splits<'a> {
+    pub opened: Arc<Opened<'a>>,
+    chunks: Option<Chunks<'a>>,
+    blocks: std::vec::IntoIter<(Range<u64>, u64)>,
+    chunk_bytes: usize,
+}
+
+pub(super) struct Split<'a> {
+    pub opened: Arc<Opened<'a>>,
+    piece: Piece,
+    pub file_bytes: u64,
+}
+
+enum Piece {
+    Text(Chunk),
+    Rows(Range<u64>),
+}
+
+impl Inputs {
+    pub(super) fn splits<'a>(&self, file: &'a InputFile, table: &Names) -> Result<Splits<'a>> {
+        let (opened, chunks, blocks) = match &file.content {
+            Content::Columnar(format) => {
+                let columnar = Columnar::open(file, format, &self.options)?;
+                let blocks = columnar.blocks();
+                (Opened { file, shape: Shape::Columnar(columnar), below_title: None }, None, blocks)
+            }
+            Content::Text(compression) => {
+                let (opened, chunks) = self.open_text(file, *compression, table)?;
+                (opened, Some(chunks), Vec::new())
+            }
+        };
+        // Cells and columns take several times the text's size.
+        let chunk_bytes = (self.resources.memory_per_thread() / 64).clamp(16 << 10, 1 << 20);
+        Ok(Splits { opened: Arc::new(opened), chunks, blocks: blocks.into_iter(), chunk_bytes })
+    }
+
+    fn open_text<'a>(&self, file: &'a InputFile, compression: Option<Compression>, table: &Names) -> Result<(Opened<'a>, Chunks<'a>)> {
+        let mut chunks = Chunks::open(file, compression, self.options.encoding)?;
+        let head = chunks.head()?;
+        let newline = chunks.newline();
+        let mut opened = Opened { file, shape: Shape::Empty, below_title: None };
+        if let Some(advice) = json::document_advice(&head) {
+            return Err(Error::bad(&file.name, advice));
+        }
+        let starts_an_object = head.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
+        if starts_an_object || file.is_named(&[".jsonl", ".ndjson"]) {
+            opened.shape = Shape::Json { newline };
+        } else if let Some(sniffed) = csv::sniff(file, &head, newline, &self.options, table)? {
+            chunks.skip(sniffed.start);
+            (opened.shape, opened.below_title) = (Shape::Csv(sniffed.csv), sniffed.below_title);
+        } else if !chunks.is_all_read() {
+            return Err(Error::bad(&file.name, "its first 64 KiB are blank; remove those lines"));
+        }
+        Ok((opened, chunks))
+    }
+
+    pub(super) fn total_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.stamp.size).sum()
+    }
+}
+
+impl Opened<'_> {
+    /// The columns, where the whole file has the same.
+    pub fn fields(&self) -> Option<&[Field]> {
+        match &self.shape {
+            Shape::Csv(csv) => Some(&csv.fields),
+            Shape::Columnar(columnar) => Some(&columnar.fields),
+            Shape::Empty | Shape::Json { .. } => None,
+        }
+    }
+}
+
+impl<'a> Iterator for Splits<'a> {
+    type Item = Result<Split<'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let opened = self.opened.clone();
+        if let Some((rows, file_bytes)) = self.blocks.next() {
+            return Some(Ok(Split { opened, piece: Piece::Rows(rows), file_bytes }));
+        }
+        let mut chunks = self.chunks.take().filter(|chunks| !chunks.is_finished())?;
+        let chunk = match &opened.shape {
+            Shape::Csv(csv) => chunks.next(self.chunk_bytes, |text| csv.dialect.whole_records(text)),
+            Shape::Json { newline } => chunks.next(self.chunk_bytes, |text| Some(memrchr(*newline, text)? + 1)),
+            Shape::Empty | Shape::Columnar(_) => return None,
+        };
+        self.chunks = chunk.is_ok().then_some(chunks);
+        Some(chunk.map(|chunk| Split { opened, file_bytes: chunk.file_bytes, piece: Piece::Text(chunk) }))
+    }
+}
+
+impl Split<'_> {
+    /// Hands over the split's rows, and returns how many repeats of the header it left out.
+    pub fn read<E: From<Error>>(self, options: &InputOptions, mut take: impl FnMut(Part) -> Result<(), E>) -> Result<u64, E> {
+        let file = self.opened.file;
+        match (self.piece, &self.opened.shape) {
+            (Piece::Text(chunk), Shape::Csv(csv)) => {
+                let (first_line, text) = (chunk.first_line, chunk.into_text(file)?);
+                let (part, repeats) = csv.read(&text, first_line, &options.nulls);
+                take(part).map(|()| repeats)
+            }
+            (Piece::Text(chunk), Shape::Json { newline }) => {
+                let (first_line, text) = (chunk.first_line, chunk.into_text(file)?);
+                json::read(&text, *newline, first_line, options, take).map(|()| 0)
+            }
+            (Piece::Rows(rows), Shape::Columnar(columnar)) => columnar.read(file, rows, take).map(|()| 0),
+            _ => unreachable!("a file's splits are of its own kind"),
+        }
+    }
+}
