@@ -41,7 +41,9 @@ impl<'a> Visitor<'a> for JsonObject<'a> {
 pub(crate) fn json_text(value: &RawValue) -> serde_json::Result<Option<Cow<'_, str>>> {
     match value.get() {
         "null" => Ok(None),
-        quoted if quoted.starts_with('"') => serde_json::from_str(quoted).map(|JsonString(text)| Some(text)),
+        quoted if quoted.starts_with('"') => {
+            serde_json::from_str(quoted).map(|JsonString(text)| Some(text))
+        }
         other => Ok(Some(Cow::Borrowed(other))),
     }
 }
@@ -68,15 +70,23 @@ impl Converter<'_> {
             HiveType::Map(key, value) => {
                 let rows = self.parse_each(texts, to, members);
                 let entries = rows.iter().flatten().flatten();
-                let (keys, values): (Vec<_>, Vec<_>) = entries.map(|(key, value)| (Some(&**key), value.as_deref())).unzip();
-                self.map(shape(&rows), to, |this| [this.children(&keys, key), this.children(&values, value)])
+                let (keys, values): (Vec<_>, Vec<_>) =
+                    entries.map(|(key, value)| (Some(&**key), value.as_deref())).unzip();
+                self.map(shape(&rows), to, |this| {
+                    [this.children(&keys, key), this.children(&values, value)]
+                })
             }
             HiveType::Struct(fields) => self.json_records(texts, fields, to),
             _ => self.texts(texts.iter().copied(), to),
         }
     }
 
-    fn json_records(&mut self, texts: &[Option<&str>], fields: &[(String, HiveType)], to: &HiveType) -> ArrayRef {
+    fn json_records(
+        &mut self,
+        texts: &[Option<&str>],
+        fields: &[(String, HiveType)],
+        to: &HiveType,
+    ) -> ArrayRef {
         let rows = self.parse_each(texts, to, members);
         let mut columns = vec![vec![None; rows.len()]; fields.len()];
         for (row, members) in rows.iter().enumerate() {
@@ -88,7 +98,8 @@ impl Converter<'_> {
                 }
             }
         }
-        let children = fields.iter().zip(&columns).map(|((_, to), texts)| self.children(texts, to)).collect();
+        let children =
+            fields.iter().zip(&columns).map(|((_, to), texts)| self.children(texts, to)).collect();
         self.record(children, Some(rows.iter().map(Option::is_some).collect()), rows.len(), to)
     }
 

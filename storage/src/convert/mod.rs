@@ -83,15 +83,20 @@ impl Flaw {
             (Flaw::Malformed, Array(_) | Map(..) | Struct(_)) => format!("is not JSON for {to}"),
             (Flaw::Malformed, _) => format!("is not a valid {name}"),
             (Flaw::OutOfRange, Timestamp) => {
-                "is outside the range of the table's timestamp unit ('ns' spans 1677 to 2262)".into()
+                "is outside the range of the table's timestamp unit ('ns' spans 1677 to 2262)"
+                    .into()
             }
             (Flaw::OutOfRange, _) => format!("does not fit {name}; use a wider type"),
             (Flaw::DigitsLost, Timestamp) => "has digits finer than the table's timestamp unit; \
                 the table property 'skep.timestamp.unit'='ns' keeps nanoseconds"
                 .into(),
-            (Flaw::DigitsLost, _) => format!("would lose digits as {name}; round it or use a wider type"),
+            (Flaw::DigitsLost, _) => {
+                format!("would lose digits as {name}; round it or use a wider type")
+            }
             (Flaw::TooLong, _) => format!("is too long for {name}; use a wider type"),
-            (Flaw::TimeOfDay, _) => "has a time of day, which DATE would lose; use TIMESTAMP".into(),
+            (Flaw::TimeOfDay, _) => {
+                "has a time of day, which DATE would lose; use TIMESTAMP".into()
+            }
             (Flaw::NotUtf8, _) => "is not UTF-8 text; use BINARY".into(),
             (Flaw::NullMapKey, _) => "cannot be a map key".into(),
             (Flaw::AmbiguousComma, _) => "is ambiguous: give --decimal-comma if the comma marks \
@@ -134,7 +139,9 @@ impl<'a> Converter<'a> {
         let converted = match array.data_type() {
             DataType::Utf8 => Some(self.strings(array, to)),
             DataType::Binary => self.bytes(array.as_binary(), to),
-            DataType::List(_) | DataType::Map(..) | DataType::Struct(_) => self.nested(array, from, to),
+            DataType::List(_) | DataType::Map(..) | DataType::Struct(_) => {
+                self.nested(array, from, to)
+            }
             _ => self.scalars(array, from, to),
         };
         converted.unwrap_or_else(|| self.refuse_all(array, to))
@@ -177,7 +184,11 @@ impl<'a> Converter<'a> {
         let found = array.data_type();
         let found = HiveType::from_arrow(found).map_or(found.to_string(), |hive| hive.to_string());
         for row in (0..array.len()).filter(|&row| array.is_valid(row)) {
-            self.refuse(row, &show(array, row), format!("is {found}, which cannot be stored as {to}"));
+            self.refuse(
+                row,
+                &show(array, row),
+                format!("is {found}, which cannot be stored as {to}"),
+            );
         }
         new_null_array(&to.to_arrow(self.unit), array.len())
     }
@@ -196,7 +207,9 @@ fn plain_type(data_type: &DataType) -> Option<DataType> {
         RunEndEncoded(_, values) => values.data_type().clone(),
         LargeUtf8 | Utf8View => Utf8,
         LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,
-        LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => List(item.clone()),
+        LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => {
+            List(item.clone())
+        }
         UInt8 | UInt16 | UInt32 => Int64,
         UInt64 => Decimal128(20, 0),
         Float16 => Float32,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, UInt32Array, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, UInt32Array, new_null_array,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
@@ -29,9 +31,14 @@ impl Shape {
     /// The shape of an Arrow column, and the children that its rows really hold: a slice or a NULL
     /// row can hide others, which are no values and must not be refused.
     fn visible(array: &dyn Array, offsets: &[i32]) -> (Shape, UInt32Array) {
-        let span = |row: usize| array.is_valid(row).then(|| offsets[row] as u32..offsets[row + 1] as u32);
-        let lengths: Vec<_> = (0..array.len()).map(|row| span(row).map(|span| span.len())).collect();
-        (Shape::of(&lengths), UInt32Array::from_iter_values((0..array.len()).filter_map(span).flatten()))
+        let span =
+            |row: usize| array.is_valid(row).then(|| offsets[row] as u32..offsets[row + 1] as u32);
+        let lengths: Vec<_> =
+            (0..array.len()).map(|row| span(row).map(|span| span.len())).collect();
+        (
+            Shape::of(&lengths),
+            UInt32Array::from_iter_values((0..array.len()).filter_map(span).flatten()),
+        )
     }
 
     fn rows(&self) -> usize {
@@ -40,23 +47,35 @@ impl Shape {
 }
 
 impl Converter<'_> {
-    pub(super) fn nested(&mut self, array: &ArrayRef, from: Option<&HiveType>, to: &HiveType) -> Option<ArrayRef> {
+    pub(super) fn nested(
+        &mut self,
+        array: &ArrayRef,
+        from: Option<&HiveType>,
+        to: &HiveType,
+    ) -> Option<ArrayRef> {
         match to {
             HiveType::Array(item) => {
                 let list = array.as_list_opt::<i32>()?;
-                let from = if let Some(HiveType::Array(item)) = from { Some(&**item) } else { None };
+                let from =
+                    if let Some(HiveType::Array(item)) = from { Some(&**item) } else { None };
                 let (shape, visible) = Shape::visible(list, list.offsets());
                 let items = take(list.values(), &visible, None).ok()?;
                 Some(self.list(shape, to, |this| this.array(&items, from, item)))
             }
             HiveType::Map(key, value) => {
                 let map = array.as_map_opt()?;
-                let from = if let Some(HiveType::Map(key, value)) = from { Some((&**key, &**value)) } else { None };
+                let from = if let Some(HiveType::Map(key, value)) = from {
+                    Some((&**key, &**value))
+                } else {
+                    None
+                };
                 let (from_key, from_value) = from.unzip();
                 let (shape, visible) = Shape::visible(map, map.offsets());
                 let keys = take(map.keys(), &visible, None).ok()?;
                 let values = take(map.values(), &visible, None).ok()?;
-                Some(self.map(shape, to, |this| [this.array(&keys, from_key, key), this.array(&values, from_value, value)]))
+                Some(self.map(shape, to, |this| {
+                    [this.array(&keys, from_key, key), this.array(&values, from_value, value)]
+                }))
             }
             HiveType::Struct(fields) => self.fields(array.as_struct_opt()?, from, fields, to),
             _ => None,
@@ -71,14 +90,20 @@ impl Converter<'_> {
         fields: &[(String, HiveType)],
         to: &HiveType,
     ) -> Option<ArrayRef> {
-        let visible: UInt32Array = (0..array.len()).map(|row| array.is_valid(row).then_some(row as u32)).collect();
-        let mut children: Vec<_> =
-            fields.iter().map(|(_, wanted)| new_null_array(&wanted.to_arrow(self.unit), array.len())).collect();
+        let visible: UInt32Array =
+            (0..array.len()).map(|row| array.is_valid(row).then_some(row as u32)).collect();
+        let mut children: Vec<_> = fields
+            .iter()
+            .map(|(_, wanted)| new_null_array(&wanted.to_arrow(self.unit), array.len()))
+            .collect();
         for (position, (field, child)) in array.fields().iter().zip(array.columns()).enumerate() {
             let child = take(child, &visible, None).ok()?;
-            let from = if let Some(HiveType::Struct(from)) = from { from.get(position) } else { None };
+            let from =
+                if let Some(HiveType::Struct(from)) = from { from.get(position) } else { None };
             match fields.iter().position(|(name, _)| name.eq_ignore_ascii_case(field.name())) {
-                Some(at) => children[at] = self.array(&child, from.map(|(_, from)| from), &fields[at].1),
+                Some(at) => {
+                    children[at] = self.array(&child, from.map(|(_, from)| from), &fields[at].1)
+                }
                 None => {
                     for row in (0..child.len()).filter(|&row| child.is_valid(row)) {
                         self.refuse_field(row, &show(&child, row), field.name(), to);
@@ -93,16 +118,30 @@ impl Converter<'_> {
         self.refuse(row, value, format!("is in a field {field:?}, for which {to} has no room"));
     }
 
-    pub(super) fn list(&mut self, shape: Shape, to: &HiveType, items: impl FnOnce(&mut Self) -> ArrayRef) -> ArrayRef {
+    pub(super) fn list(
+        &mut self,
+        shape: Shape,
+        to: &HiveType,
+        items: impl FnOnce(&mut Self) -> ArrayRef,
+    ) -> ArrayRef {
         let items = self.within(&shape, items);
-        let DataType::List(field) = to.to_arrow(self.unit) else { unreachable!("{to} is an array") };
+        let DataType::List(field) = to.to_arrow(self.unit) else {
+            unreachable!("{to} is an array")
+        };
         Arc::new(ListArray::new(field, shape.offsets, items, shape.nulls))
     }
 
-    pub(super) fn map(&mut self, shape: Shape, to: &HiveType, entries: impl FnOnce(&mut Self) -> [ArrayRef; 2]) -> ArrayRef {
+    pub(super) fn map(
+        &mut self,
+        shape: Shape,
+        to: &HiveType,
+        entries: impl FnOnce(&mut Self) -> [ArrayRef; 2],
+    ) -> ArrayRef {
         let data_type = to.to_arrow(self.unit);
         let DataType::Map(entry, sorted) = &data_type else { unreachable!("{to} is a map") };
-        let DataType::Struct(fields) = entry.data_type() else { unreachable!("a map holds structs") };
+        let DataType::Struct(fields) = entry.data_type() else {
+            unreachable!("a map holds structs")
+        };
         let [mut keys, values] = self.within(&shape, |this| {
             let [keys, values] = entries(this);
             for at in (0..keys.len()).filter(|&at| keys.is_null(at)) {
@@ -128,8 +167,16 @@ impl Converter<'_> {
         Arc::new(MapArray::new(entry, offsets, entries, shape.nulls, sorted))
     }
 
-    pub(super) fn record(&self, children: Vec<ArrayRef>, nulls: Option<NullBuffer>, rows: usize, to: &HiveType) -> ArrayRef {
-        let DataType::Struct(fields) = to.to_arrow(self.unit) else { unreachable!("{to} is a struct") };
+    pub(super) fn record(
+        &self,
+        children: Vec<ArrayRef>,
+        nulls: Option<NullBuffer>,
+        rows: usize,
+        to: &HiveType,
+    ) -> ArrayRef {
+        let DataType::Struct(fields) = to.to_arrow(self.unit) else {
+            unreachable!("{to} is a struct")
+        };
         if fields.is_empty() {
             return Arc::new(StructArray::new_empty_fields(rows, nulls));
         }

@@ -100,7 +100,9 @@ impl Digits {
         }
         let power = POWERS_OF_TEN.get(shift.unsigned_abs() as usize);
         if shift > 0 {
-            return power.and_then(|&power| self.mantissa.checked_mul(power)).ok_or(Flaw::OutOfRange);
+            return power
+                .and_then(|&power| self.mantissa.checked_mul(power))
+                .ok_or(Flaw::OutOfRange);
         }
         let power = power.filter(|&power| self.mantissa % power == 0).ok_or(Flaw::DigitsLost)?;
         Ok(self.mantissa / power)
@@ -192,5 +194,9 @@ fn parse_float<T: FromStr + Into<f64> + Copy>(text: &str, check_digits: bool) ->
     if value.is_infinite() || (value == 0.0 && digits.mantissa != 0) {
         return Err(Flaw::OutOfRange);
     }
-    if check_digits && !survives_as_float(digits, value) { Err(Flaw::DigitsLost) } else { Ok(parsed) }
+    if check_digits && !survives_as_float(digits, value) {
+        Err(Flaw::DigitsLost)
+    } else {
+        Ok(parsed)
+    }
 }

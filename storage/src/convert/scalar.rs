@@ -12,7 +12,12 @@ use super::{Converter, Digits, Flaw, Moment, show};
 
 impl Converter<'_> {
     /// `None` when the two types have nothing in common.
-    pub(super) fn scalars(&mut self, array: &ArrayRef, from: Option<&HiveType>, to: &HiveType) -> Option<ArrayRef> {
+    pub(super) fn scalars(
+        &mut self,
+        array: &ArrayRef,
+        from: Option<&HiveType>,
+        to: &HiveType,
+    ) -> Option<ArrayRef> {
         let is_time = matches!(array.data_type(), DataType::Date32 | DataType::Timestamp(..))
             || from == Some(&HiveType::Timestamp);
         match to {
@@ -20,10 +25,14 @@ impl Converter<'_> {
             _ if to.is_text() && is_time => Some(self.through_text(array, to, show_time)),
             _ if to.is_text() => Some(self.through_text(array, to, show)),
             _ if is_time || !array.data_type().is_numeric() => None,
-            HiveType::TinyInt | HiveType::SmallInt | HiveType::Int | HiveType::BigInt => self.numbers(array, to),
+            HiveType::TinyInt | HiveType::SmallInt | HiveType::Int | HiveType::BigInt => {
+                self.numbers(array, to)
+            }
             HiveType::Decimal { .. } => self.numbers(array, to),
             HiveType::Float | HiveType::Double => self.floats(array, to),
-            HiveType::Boolean if array.data_type().is_integer() => Some(self.through_text(array, to, show)),
+            HiveType::Boolean if array.data_type().is_integer() => {
+                Some(self.through_text(array, to, show))
+            }
             _ => None,
         }
     }
@@ -42,13 +51,16 @@ impl Converter<'_> {
                 self.exact_numbers(wide.as_primitive::<Int64Type>().iter(), to, digits)
             }
         };
-        self.faults[first_fault..].iter_mut().for_each(|fault| fault.value = show(array, fault.row));
+        self.faults[first_fault..]
+            .iter_mut()
+            .for_each(|fault| fault.value = show(array, fault.row));
         Some(converted)
     }
 
     fn floats(&mut self, array: &ArrayRef, to: &HiveType) -> Option<ArrayRef> {
         match (array.data_type(), to) {
-            (DataType::Int8 | DataType::Int16, _) | (DataType::Int32 | DataType::Float32, HiveType::Double) => {
+            (DataType::Int8 | DataType::Int16, _)
+            | (DataType::Int32 | DataType::Float32, HiveType::Double) => {
                 cast(array, &to.to_arrow(self.unit)).ok()
             }
             _ => Some(self.through_text(array, to, show_number)),
@@ -59,7 +71,9 @@ impl Converter<'_> {
         let first_fault = self.faults.len();
         let converted = match array.data_type() {
             DataType::Date32 => {
-                self.moments(array.as_primitive::<Date32Type>().iter(), to, |days| Ok(Moment::from_days(days)))
+                self.moments(array.as_primitive::<Date32Type>().iter(), to, |days| {
+                    Ok(Moment::from_days(days))
+                })
             }
             DataType::Timestamp(unit, _) => {
                 let counts = cast(array, &DataType::Int64).ok()?;
@@ -72,15 +86,27 @@ impl Converter<'_> {
                 };
                 self.moments(counts, to, |count| Ok(Moment::from_ticks(count, per_second)))
             }
-            _ => self.moments(array.as_primitive_opt::<Decimal128Type>()?.iter(), to, Moment::from_nanos),
+            _ => self.moments(
+                array.as_primitive_opt::<Decimal128Type>()?.iter(),
+                to,
+                Moment::from_nanos,
+            ),
         };
-        self.faults[first_fault..].iter_mut().for_each(|fault| fault.value = show_time(array, fault.row));
+        self.faults[first_fault..]
+            .iter_mut()
+            .for_each(|fault| fault.value = show_time(array, fault.row));
         Some(converted)
     }
 
     /// The rare conversions share the rules for text, so that a value fares alike in any input format.
-    fn through_text(&mut self, array: &ArrayRef, to: &HiveType, show: fn(&dyn Array, usize) -> String) -> ArrayRef {
-        let texts: Vec<_> = (0..array.len()).map(|row| array.is_valid(row).then(|| show(array, row))).collect();
+    fn through_text(
+        &mut self,
+        array: &ArrayRef,
+        to: &HiveType,
+        show: fn(&dyn Array, usize) -> String,
+    ) -> ArrayRef {
+        let texts: Vec<_> =
+            (0..array.len()).map(|row| array.is_valid(row).then(|| show(array, row))).collect();
         let spelling = Default::default();
         let mut plain = Converter::new(self.unit, &spelling);
         let converted = plain.texts(texts.iter().map(Option::as_deref), to);
@@ -96,11 +122,17 @@ impl Converter<'_> {
         read: impl Fn(V) -> Result<Digits, Flaw>,
     ) -> ArrayRef {
         match *to {
-            HiveType::TinyInt => self.build::<Int8Type, _>(values, to, |value| read(value)?.integer()),
-            HiveType::SmallInt => self.build::<Int16Type, _>(values, to, |value| read(value)?.integer()),
+            HiveType::TinyInt => {
+                self.build::<Int8Type, _>(values, to, |value| read(value)?.integer())
+            }
+            HiveType::SmallInt => {
+                self.build::<Int16Type, _>(values, to, |value| read(value)?.integer())
+            }
             HiveType::Int => self.build::<Int32Type, _>(values, to, |value| read(value)?.integer()),
             HiveType::Decimal { precision, scale } => {
-                self.build::<Decimal128Type, _>(values, to, |value| read(value)?.decimal(precision, scale))
+                self.build::<Decimal128Type, _>(values, to, |value| {
+                    read(value)?.decimal(precision, scale)
+                })
             }
             _ => self.build::<Int64Type, _>(values, to, |value| read(value)?.integer()),
         }
@@ -114,14 +146,20 @@ impl Converter<'_> {
         read: impl Fn(V) -> Result<Moment, Flaw>,
     ) -> ArrayRef {
         match (to, self.unit) {
-            (HiveType::Date, _) => self.build::<Date32Type, _>(values, to, |value| read(value)?.days()),
+            (HiveType::Date, _) => {
+                self.build::<Date32Type, _>(values, to, |value| read(value)?.days())
+            }
             (_, TimestampUnit::Micros) => {
                 self.build::<TimestampMicrosecondType, _>(values, to, |value| read(value)?.micros())
             }
-            (_, TimestampUnit::Nanos) => self.build::<TimestampNanosecondType, _>(values, to, |value| {
-                i64::try_from(read(value)?.nanos()).map_err(|_| Flaw::OutOfRange)
-            }),
-            (_, TimestampUnit::Exact) => self.build::<Decimal128Type, _>(values, to, |value| Ok(read(value)?.nanos())),
+            (_, TimestampUnit::Nanos) => {
+                self.build::<TimestampNanosecondType, _>(values, to, |value| {
+                    i64::try_from(read(value)?.nanos()).map_err(|_| Flaw::OutOfRange)
+                })
+            }
+            (_, TimestampUnit::Exact) => {
+                self.build::<Decimal128Type, _>(values, to, |value| Ok(read(value)?.nanos()))
+            }
         }
     }
 
@@ -135,12 +173,17 @@ impl Converter<'_> {
         let mut nulls = NullBufferBuilder::new(values.len());
         for (row, value) in values.enumerate() {
             let native = value.and_then(|value| {
-                convert(value).map_err(|flaw| self.refuse(row, &value.to_string(), flaw.explain(to))).ok()
+                convert(value)
+                    .map_err(|flaw| self.refuse(row, &value.to_string(), flaw.explain(to)))
+                    .ok()
             });
             nulls.append(native.is_some());
             converted.push(native.unwrap_or_default());
         }
-        Arc::new(PrimitiveArray::<T>::new(converted.into(), nulls.finish()).with_data_type(to.to_arrow(self.unit)))
+        Arc::new(
+            PrimitiveArray::<T>::new(converted.into(), nulls.finish())
+                .with_data_type(to.to_arrow(self.unit)),
+        )
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::datatypes::{Int32Type, Int64Type};
-use skep_layout::HiveType::{self, *};
+use skep_layout::HiveType::{self, Array, *};
 use skep_layout::TimestampUnit;
 
 use super::{DecimalMark, Digits, Moment, Spelling, exact, show};
@@ -98,10 +98,20 @@ fn typed_values_convert_only_when_they_survive() {
 
 #[test]
 fn exact_timestamps_go_there_and_back() {
-    let micros: ArrayRef = Arc::new(TimestampMicrosecondArray::from(vec![Some(-1), None, Some(253_402_300_799_000_000)]));
+    let micros: ArrayRef = Arc::new(TimestampMicrosecondArray::from(vec![
+        Some(-1),
+        None,
+        Some(253_402_300_799_000_000),
+    ]));
     let wide = exact(&micros, None, &Timestamp, TimestampUnit::Exact).unwrap();
-    assert_eq!(&exact(&wide, Some(&Timestamp), &Timestamp, TimestampUnit::Micros).unwrap(), &micros);
-    assert_eq!(exact(&wide, Some(&Timestamp), &Timestamp, TimestampUnit::Nanos).unwrap_err().row, 2);
+    assert_eq!(
+        &exact(&wide, Some(&Timestamp), &Timestamp, TimestampUnit::Micros).unwrap(),
+        &micros
+    );
+    assert_eq!(
+        exact(&wide, Some(&Timestamp), &Timestamp, TimestampUnit::Nanos).unwrap_err().row,
+        2
+    );
 }
 
 #[test]
@@ -111,7 +121,10 @@ fn a_bad_item_is_laid_at_its_row_and_hidden_items_are_ignored() {
     let to = Array(Box::new(TinyInt));
     let bad = exact(&lists, None, &to, TimestampUnit::Micros).unwrap_err();
     assert_eq!((bad.row, bad.value.as_str()), (2, "300"));
-    assert_eq!(show(&exact(&lists.slice(0, 2), None, &to, TimestampUnit::Micros).unwrap(), 0), "[1,2]");
+    assert_eq!(
+        show(&exact(&lists.slice(0, 2), None, &to, TimestampUnit::Micros).unwrap(), 0),
+        "[1,2]"
+    );
 }
 
 #[test]
@@ -133,7 +146,8 @@ fn dictionaries_are_unpacked() {
 #[test]
 fn a_date_format_settles_the_order_for_dates_and_timestamps() {
     for pattern in ["%d/%m/%Y", "dd/MM/yyyy", "DD/MM/YYYY"] {
-        let spelling = Spelling { date_format: Some(pattern.parse().unwrap()), ..Spelling::default() };
+        let spelling =
+            Spelling { date_format: Some(pattern.parse().unwrap()), ..Spelling::default() };
         let parse = |text| Moment::parse(text, &spelling);
         assert_eq!(parse("03/04/2024"), parse("2024-04-03"));
         assert_eq!(parse("03/04/2024 10:30").unwrap(), parse("2024-04-03 10:30:00").unwrap());
@@ -147,8 +161,13 @@ fn the_short_way_to_a_number_agrees_with_the_long_way() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..20_000 {
         let length = random.usize(0..20);
-        let text: std::string::String = (0..length).map(|_| random.choice("00123456789.-".chars()).unwrap()).collect();
+        let text: std::string::String =
+            (0..length).map(|_| char::from(*random.choice(b"00123456789.-").unwrap())).collect();
         let short = Digits::parse(&text, DecimalMark::Point).and_then(|digits| digits.unscaled(4));
-        assert_eq!(short, Digits::parse_plain(&text).and_then(|digits| digits.unscaled(4)), "{text}");
+        assert_eq!(
+            short,
+            Digits::parse_plain(&text).and_then(|digits| digits.unscaled(4)),
+            "{text}"
+        );
     }
 }

@@ -23,10 +23,18 @@ impl Converter<'_> {
             | HiveType::SmallInt
             | HiveType::Int
             | HiveType::BigInt
-            | HiveType::Decimal { .. } => self.exact_numbers(texts, to, |text| Digits::parse(text, mark)),
-            HiveType::Float => self.build::<Float32Type, _>(texts, to, |text| parse_single(text, mark)),
-            HiveType::Double => self.build::<Float64Type, _>(texts, to, |text| parse_double(text, mark)),
-            HiveType::Date | HiveType::Timestamp => self.moments(texts, to, |text| Moment::parse(text, spelling)),
+            | HiveType::Decimal { .. } => {
+                self.exact_numbers(texts, to, |text| Digits::parse(text, mark))
+            }
+            HiveType::Float => {
+                self.build::<Float32Type, _>(texts, to, |text| parse_single(text, mark))
+            }
+            HiveType::Double => {
+                self.build::<Float64Type, _>(texts, to, |text| parse_double(text, mark))
+            }
+            HiveType::Date | HiveType::Timestamp => {
+                self.moments(texts, to, |text| Moment::parse(text, spelling))
+            }
             HiveType::String => self.bounded_strings(texts, to, usize::MAX),
             HiveType::Varchar(limit) => self.bounded_strings(texts, to, *limit as usize),
             HiveType::Char(limit) => {
@@ -43,7 +51,8 @@ impl Converter<'_> {
     fn booleans<'t>(&mut self, texts: impl Texts<'t>) -> ArrayRef {
         let parse = |(row, text): (usize, Option<&str>)| {
             let text = text?.trim();
-            let is_any = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+            let is_any =
+                |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
             let truth = is_any(["true", "t", "yes", "y", "1"]);
             if truth || is_any(["false", "f", "no", "n", "0"]) {
                 return Some(truth);
@@ -55,7 +64,12 @@ impl Converter<'_> {
     }
 
     /// `limit` counts characters, as Hive does.
-    fn bounded_strings<'t>(&mut self, texts: impl Texts<'t>, to: &HiveType, limit: usize) -> ArrayRef {
+    fn bounded_strings<'t>(
+        &mut self,
+        texts: impl Texts<'t>,
+        to: &HiveType,
+        limit: usize,
+    ) -> ArrayRef {
         let bytes = texts.clone().flatten().map(str::len).sum();
         let mut strings = StringBuilder::with_capacity(texts.len(), bytes);
         for (row, text) in texts.enumerate() {

@@ -21,7 +21,9 @@ pub(crate) enum DayOrder {
 impl DayOrder {
     /// The order of a date such as `25/03/2024`, which only one order can read.
     pub fn proven_by(text: &str) -> Option<Self> {
-        let reads = |order| Moment::parse(text, &Spelling { day_order: Some(order), ..Spelling::default() }).is_ok();
+        let reads = |order| {
+            Moment::parse(text, &Spelling { day_order: Some(order), ..Spelling::default() }).is_ok()
+        };
         match (reads(Self::DayFirst), reads(Self::MonthFirst)) {
             (true, false) => Some(Self::DayFirst),
             (false, true) => Some(Self::MonthFirst),
@@ -38,10 +40,14 @@ impl FromStr for DateFormat {
     type Err = String;
 
     fn from_str(pattern: &str) -> Result<Self, String> {
-        let strftime = if pattern.contains('%') { pattern.to_owned() } else { to_strftime(pattern) };
-        let format = StrftimeItems::new(&strftime).parse_to_owned().map(|items| DateFormat(items.into()));
+        let strftime =
+            if pattern.contains('%') { pattern.to_owned() } else { to_strftime(pattern) };
+        let format =
+            StrftimeItems::new(&strftime).parse_to_owned().map(|items| DateFormat(items.into()));
         format.ok().filter(DateFormat::names_a_day).ok_or_else(|| {
-            format!("{pattern:?} is not a pattern with a year, a month and a day, such as '%d/%m/%Y'")
+            format!(
+                "{pattern:?} is not a pattern with a year, a month and a day, such as '%d/%m/%Y'"
+            )
         })
     }
 }
@@ -54,7 +60,8 @@ fn to_strftime(pattern: &str) -> String {
         ("ss", "%S"), (".SSS", "%.f"), ("XXX", "%:z"), ("'T'", "T"),
     ];
     // With no hour in the pattern, `mm` can only mean the month.
-    let pattern = if pattern.contains('H') { pattern.to_owned() } else { pattern.replace("mm", "MM") };
+    let pattern =
+        if pattern.contains('H') { pattern.to_owned() } else { pattern.replace("mm", "MM") };
     let (mut rest, mut strftime) = (pattern.as_str(), String::new());
     while let Some(next) = rest.chars().next() {
         let literal = &rest[..next.len_utf8()];
@@ -74,7 +81,8 @@ impl DateFormat {
     fn names_a_day(&self) -> bool {
         use std::fmt::Write;
         let (sample, mut text) = (chrono::DateTime::UNIX_EPOCH, String::new());
-        write!(text, "{}", sample.format_with_items(self.0.iter())).is_ok() && self.read(&text).is_some()
+        write!(text, "{}", sample.format_with_items(self.0.iter())).is_ok()
+            && self.read(&text).is_some()
     }
 
     /// A time may follow a pattern that has only a date, so one pattern serves both types.
@@ -90,8 +98,13 @@ impl DateFormat {
         }
         let offset = parsed.offset().unwrap_or(0);
         let local = parsed.to_naive_datetime_with_offset(offset).ok()?.and_utc();
-        let (seconds, nanos) = (local.timestamp() - i64::from(offset), local.timestamp_subsec_nanos());
-        (rest.is_empty() && i64::from(nanos) < NANOS).then_some(Moment { seconds, nanos, has_time: true })
+        let (seconds, nanos) =
+            (local.timestamp() - i64::from(offset), local.timestamp_subsec_nanos());
+        (rest.is_empty() && i64::from(nanos) < NANOS).then_some(Moment {
+            seconds,
+            nanos,
+            has_time: true,
+        })
     }
 }
 
@@ -135,7 +148,8 @@ impl Moment {
         if let Ok(nanos) = i64::try_from(nanos) {
             return Ok(Moment::from_ticks(nanos, NANOS));
         }
-        let seconds = i64::try_from(nanos.div_euclid(NANOS.into())).map_err(|_| Flaw::OutOfRange)?;
+        let seconds =
+            i64::try_from(nanos.div_euclid(NANOS.into())).map_err(|_| Flaw::OutOfRange)?;
         Ok(Moment { seconds, nanos: nanos.rem_euclid(NANOS.into()) as u32, has_time: true })
     }
 
@@ -260,7 +274,9 @@ impl<'a> Cursor<'a> {
     #[inline]
     fn clock(&mut self) -> Option<(u32, u32)> {
         let (hour, minute, second, rest) = match self.0 {
-            [b' ' | b'T' | b't', a, b, b':', c, d, rest @ ..] => (pair(*a, *b)?, pair(*c, *d)?, 0, rest),
+            [b' ' | b'T' | b't', a, b, b':', c, d, rest @ ..] => {
+                (pair(*a, *b)?, pair(*c, *d)?, 0, rest)
+            }
             [b' ', a, b':', c, d, rest @ ..] => (pair(b'0', *a)?, pair(*c, *d)?, 0, rest),
             _ => return None,
         };
@@ -304,7 +320,8 @@ impl<'a> Cursor<'a> {
             [sign, a, b, c, d] | [sign, a, b, b':', c, d] => (sign, pair(*a, *b)?, pair(*c, *d)?),
             _ => return None,
         };
-        let offset = (hours < 24 && minutes < 60).then_some(i64::from(hours * 3600 + minutes * 60))?;
+        let offset =
+            (hours < 24 && minutes < 60).then_some(i64::from(hours * 3600 + minutes * 60))?;
         match sign {
             b'+' => Some(offset),
             b'-' => Some(-offset),

@@ -22,7 +22,11 @@ impl Names {
         let mut names = Self::default();
         for (position, column) in target.all_columns().enumerate() {
             names.exact.insert(column.name.clone(), position);
-            names.loose.entry(loose(&column.name)).and_modify(|shared| *shared = None).or_insert(Some(position));
+            names
+                .loose
+                .entry(loose(&column.name))
+                .and_modify(|shared| *shared = None)
+                .or_insert(Some(position));
         }
         names
     }
@@ -45,7 +49,9 @@ impl Target<'_> {
     pub(super) fn unknown(&self, name: &str) -> String {
         let hint = suggest::hint(name, self.all_columns().map(|column| &column.name));
         let stop = if hint.ends_with('?') { "" } else { "." };
-        format!("the table has no column `{name}`{hint}{stop} Add it with ALTER TABLE … ADD COLUMNS, or give --ignore-columns")
+        format!(
+            "the table has no column `{name}`{hint}{stop} Add it with ALTER TABLE … ADD COLUMNS, or give --ignore-columns"
+        )
     }
 }
 
@@ -73,9 +79,16 @@ impl Binder<'_> {
     pub fn bind(&self, opened: &Opened, fields: &[Field]) -> Result<Binding> {
         let refuse = |cause| Error::bad(&opened.file.name, cause);
         let mut supplies = vec![Supply::default(); self.target.columns.len()];
-        supplies.extend(self.target.fixed.iter().map(|(_, value)| Supply { field: None, constant: Some(value.clone()) }));
+        supplies.extend(
+            self.target
+                .fixed
+                .iter()
+                .map(|(_, value)| Supply { field: None, constant: Some(value.clone()) }),
+        );
         let columns = match &opened.shape {
-            Shape::Csv(csv) if !csv.has_header() => self.by_position(opened.file, fields).map_err(refuse)?,
+            Shape::Csv(csv) if !csv.has_header() => {
+                self.by_position(opened.file, fields).map_err(refuse)?
+            }
             _ => fields.iter().map(|field| self.names.find(&field.name)).collect(),
         };
         let is_json = matches!(opened.shape, Shape::Json { .. });
@@ -83,12 +96,20 @@ impl Binder<'_> {
         for (position, (field, &column)) in fields.iter().zip(&columns).enumerate() {
             match column {
                 _ if self.options.ignores(&field.name) => {}
-                Some(column) if supplies[column].field.is_none() => supplies[column].field = Some(position),
-                Some(_) => return Err(refuse(format!("it has column `{}` twice; rename one", field.name))),
+                Some(column) if supplies[column].field.is_none() => {
+                    supplies[column].field = Some(position)
+                }
+                Some(_) => {
+                    return Err(refuse(format!("it has column `{}` twice; rename one", field.name)));
+                }
                 None if is_json || field.is_unnamed => homeless.push(position),
-                None if matches!(opened.shape, Shape::Csv(_)) && columns.iter().all(Option::is_none) => {
+                None if matches!(opened.shape, Shape::Csv(_))
+                    && columns.iter().all(Option::is_none) =>
+                {
                     let unknown = self.target.unknown(&field.name);
-                    return Err(refuse(format!("{unknown}. No name in the header matches: if it is a row of data, give --no-header")));
+                    return Err(refuse(format!(
+                        "{unknown}. No name in the header matches: if it is a row of data, give --no-header"
+                    )));
                 }
                 None => return Err(refuse(self.target.unknown(&field.name))),
             }
@@ -98,24 +119,36 @@ impl Binder<'_> {
         }
         let mut supplied = self.target.columns.iter().zip(&supplies);
         match supplied.find(|(_, supply)| supply.field.is_none() && supply.constant.is_none()) {
-            Some((column, _)) if !is_json && !self.options.allow_missing_columns => Err(refuse(missing(column))),
+            Some((column, _)) if !is_json && !self.options.allow_missing_columns => {
+                Err(refuse(missing(column)))
+            }
             _ => Ok(Binding { supplies, homeless }),
         }
     }
 
     fn bind_folder(&self, folder: &Folder, supplies: &mut [Supply]) -> Result<(), String> {
-        let found = self.names.find(&folder.name).and_then(|at| Some((at, self.target.all_columns().nth(at)?)));
+        let found = self
+            .names
+            .find(&folder.name)
+            .and_then(|at| Some((at, self.target.all_columns().nth(at)?)));
         let (supply, column) = match found {
             _ if self.options.ignores(&folder.name) => return Ok(()),
             Some((position, column)) => (&mut supplies[position], column),
-            None if folder.is_data => return Err(format!("it is in a folder `{}=…`, but {}", folder.name, self.target.unknown(&folder.name))),
+            None if folder.is_data => {
+                return Err(format!(
+                    "it is in a folder `{}=…`, but {}",
+                    folder.name,
+                    self.target.unknown(&folder.name)
+                ));
+            }
             None => return Ok(()),
         };
         if !folder.is_data && (supply.field.is_some() || supply.constant.is_some()) {
             return Ok(());
         }
         let text = folder.value.as_deref().unwrap_or_default();
-        let value = partition::parse_value(column, text).map_err(|cause| format!("folder `{}={text}`: {cause}", folder.name))?;
+        let value = partition::parse_value(column, text)
+            .map_err(|cause| format!("folder `{}={text}`: {cause}", folder.name))?;
         match &supply.constant {
             Some(fixed) if *fixed != value => Err(format!(
                 "its folder says {name}={text}, but the load is for {name}={fixed}; leave out --partition",
@@ -129,25 +162,46 @@ impl Binder<'_> {
     }
 
     /// With no header, fields follow the table's order, with or without the columns that are known anyway.
-    fn by_position(&self, file: &InputFile, fields: &[Field]) -> Result<Vec<Option<usize>>, String> {
+    fn by_position(
+        &self,
+        file: &InputFile,
+        fields: &[Field],
+    ) -> Result<Vec<Option<usize>>, String> {
         let by_made_up_name = fields.iter().map(|field| self.names.find(&field.name)).collect_vec();
-        if fields.iter().zip(&by_made_up_name).all(|(field, found)| found.is_some() || self.options.ignores(&field.name)) {
+        if fields
+            .iter()
+            .zip(&by_made_up_name)
+            .all(|(field, found)| found.is_some() || self.options.ignores(&field.name))
+        {
             return Ok(by_made_up_name);
         }
         let own = self.target.columns.len();
-        let in_folder = |&column: &usize| file.folders.iter().any(|folder| self.names.find(&folder.name) == Some(column));
+        let in_folder = |&column: &usize| {
+            file.folders.iter().any(|folder| self.names.find(&folder.name) == Some(column))
+        };
         let fewest = (0..own).filter(|column| !in_folder(column)).collect_vec();
         let wanted = fields.iter().filter(|field| !self.options.ignores(&field.name)).count();
         let mut columns = match wanted {
-            _ if wanted == fewest.len() || (wanted < fewest.len() && self.options.allow_missing_columns) => fewest,
+            _ if wanted == fewest.len()
+                || (wanted < fewest.len() && self.options.allow_missing_columns) =>
+            {
+                fewest
+            }
             _ if wanted == own || wanted == own + self.target.fixed.len() => (0..wanted).collect(),
             _ => {
-                let names = fewest.iter().map(|&column| &self.target.columns[column].name).join(", ");
-                return Err(format!("its rows have {wanted} fields, but the table takes {}: {names}", fewest.len()));
+                let names =
+                    fewest.iter().map(|&column| &self.target.columns[column].name).join(", ");
+                return Err(format!(
+                    "its rows have {wanted} fields, but the table takes {}: {names}",
+                    fewest.len()
+                ));
             }
         }
         .into_iter();
-        Ok(fields.iter().map(|field| if self.options.ignores(&field.name) { None } else { columns.next() }).collect())
+        Ok(fields
+            .iter()
+            .map(|field| if self.options.ignores(&field.name) { None } else { columns.next() })
+            .collect())
     }
 }
 

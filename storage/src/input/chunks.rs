@@ -45,24 +45,40 @@ struct Decoding {
 }
 
 impl<'a> Chunks<'a> {
-    pub fn open(file: &'a InputFile, compression: Option<Compression>, encoding: Option<Encoding>) -> Result<Self> {
+    pub fn open(
+        file: &'a InputFile,
+        compression: Option<Compression>,
+        encoding: Option<Encoding>,
+    ) -> Result<Self> {
         let source = file.location.open(Some(&file.stamp))?;
         let consumed = Arc::new(AtomicU64::new(0));
         let counted = Counted(source.reader(), consumed.clone());
         let mut bytes = match compression {
-            Some(compression) => compression.decompress(counted).map_err(|cause| unreadable(file, cause))?,
+            Some(compression) => {
+                compression.decompress(counted).map_err(|cause| unreadable(file, cause))?
+            }
             None => Box::new(counted),
         };
         let mut start = Vec::new();
         bytes.by_ref().take(32).read_to_end(&mut start).map_err(|cause| unreadable(file, cause))?;
-        let stated = encoding.filter(|_| !is_rejects_file(&start)).map(|Encoding(encoding)| encoding);
+        let stated =
+            encoding.filter(|_| !is_rejects_file(&start)).map(|Encoding(encoding)| encoding);
         let marked = encoding_rs::Encoding::for_bom(&start).map(|(encoding, _)| encoding);
         let from = marked.or(stated).filter(|&encoding| encoding != encoding_rs::UTF_8);
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(from).utf8_passthru(true).strip_bom(true);
         let text = Box::new(decoder.build(io::Cursor::new(start).chain(bytes)));
         let decoding = Decoding { newline: b'\n', from };
-        Ok(Self { file, source, text, pending: Vec::new(), at_end: false, line: 1, consumed, decoding })
+        Ok(Self {
+            file,
+            source,
+            text,
+            pending: Vec::new(),
+            at_end: false,
+            line: 1,
+            consumed,
+            decoding,
+        })
     }
 
     /// The first whole lines. Also settles whether lines end in a carriage return alone.
@@ -101,7 +117,11 @@ impl<'a> Chunks<'a> {
     }
 
     /// About `size` bytes. `whole_records` says how many bytes of a text are whole records, if any.
-    pub fn next(&mut self, size: usize, whole_records: impl Fn(&[u8]) -> Option<usize>) -> Result<Chunk> {
+    pub fn next(
+        &mut self,
+        size: usize,
+        whole_records: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<Chunk> {
         let end = self.fill_until(size, whole_records)?;
         let rest = self.pending.split_off(end);
         let bytes = std::mem::replace(&mut self.pending, rest);
@@ -112,7 +132,11 @@ impl<'a> Chunks<'a> {
     }
 
     /// Reads `size` bytes, then more until `find` finds something or the file ends.
-    fn fill_until(&mut self, mut size: usize, find: impl Fn(&[u8]) -> Option<usize>) -> Result<usize> {
+    fn fill_until(
+        &mut self,
+        mut size: usize,
+        find: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<usize> {
         let most = MAX_RECORD + "\r\n".len();
         loop {
             let wanted = size.saturating_sub(self.pending.len());
@@ -143,21 +167,26 @@ impl Chunk {
         let refuse = |before: &[u8]| {
             let line = self.first_line + memchr_iter(newline, before).count() as u64;
             let name = from.unwrap_or(encoding_rs::UTF_8).name();
-            let cause = format!("it is not text in {name}; name its encoding, as in --encoding windows-1252");
+            let cause = format!(
+                "it is not text in {name}; name its encoding, as in --encoding windows-1252"
+            );
             Error::bad(file.place(line), cause)
         };
         // The decoder puts U+FFFD in place of bytes that mean nothing.
         if let Some(at) = from.and_then(|_| memmem::find(&self.bytes, "\u{fffd}".as_bytes())) {
             return Err(refuse(&self.bytes[..at]));
         }
-        String::from_utf8(self.bytes).map_err(|error| refuse(&error.as_bytes()[..error.utf8_error().valid_up_to()]))
+        String::from_utf8(self.bytes)
+            .map_err(|error| refuse(&error.as_bytes()[..error.utf8_error().valid_up_to()]))
     }
 }
 
 fn unreadable(file: &InputFile, cause: io::Error) -> Error {
     match cause.raw_os_error() {
         Some(_) => crate::Error::io("read", &file.name)(cause).into(),
-        None => Error::bad(&file.name, format!("it is cut short or damaged ({cause}); fetch it again")),
+        None => {
+            Error::bad(&file.name, format!("it is cut short or damaged ({cause}); fetch it again"))
+        }
     }
 }
 

@@ -18,14 +18,19 @@ pub(super) struct Columnar {
 
 impl Columnar {
     pub fn open(file: &InputFile, format: &Format, options: &InputOptions) -> Result<Self> {
-        let open = |columns| FileReader::open(&file.location, Some(&file.stamp), format, columns).map_err(named(file));
+        let open = |columns| {
+            FileReader::open(&file.location, Some(&file.stamp), format, columns)
+                .map_err(named(file))
+        };
         let mut columns = Vec::new();
         for (name, data_type) in open(&[])?.stored_columns() {
             match data_type {
                 _ if options.ignores(&column_name(&name)) => {}
                 Some(data_type) => columns.push(Column::new(&name, data_type)),
                 None => {
-                    let cause = format!("Hive has no type for column `{name}`; export it as text, or give --ignore-columns");
+                    let cause = format!(
+                        "Hive has no type for column `{name}`; export it as text, or give --ignore-columns"
+                    );
                     return Err(Error::bad(&file.name, cause));
                 }
             }
@@ -36,7 +41,8 @@ impl Columnar {
 
     /// Each row group or stripe, with its share of the file's bytes.
     pub fn blocks(&self) -> Vec<(Range<u64>, u64)> {
-        let bytes_per_row = self.reader.source().len() as f64 / self.reader.rows().unwrap_or(0).max(1) as f64;
+        let bytes_per_row =
+            self.reader.source().len() as f64 / self.reader.rows().unwrap_or(0).max(1) as f64;
         let share = |rows: &Range<u64>| ((rows.end - rows.start) as f64 * bytes_per_row) as u64;
         self.reader.blocks().iter().map(|rows| (rows.clone(), share(rows))).collect()
     }
@@ -49,7 +55,11 @@ impl Columnar {
     ) -> Result<(), E> {
         let names = self.columns.iter().map(|column| column.name.clone()).collect_vec();
         // Timestamps are read whole, so that one that does not fit is a bad row like any other.
-        let scan = Scan { strict: true, rows: Some([rows.clone()].into_iter().collect()), ..Scan::new(names, TimestampUnit::Exact) };
+        let scan = Scan {
+            strict: true,
+            rows: Some(rows.clone().into()),
+            ..Scan::new(names, TimestampUnit::Exact)
+        };
         let mut next = rows.start + 1;
         for batch in self.reader.scan(&scan).map_err(named(file))? {
             let batch = batch.map_err(named(file))?;
@@ -66,7 +76,9 @@ impl Columnar {
 /// Calls the file by the user's name for it.
 fn named(file: &InputFile) -> impl Fn(crate::Error) -> Error {
     |error| match error {
-        crate::Error::Damaged { cause, .. } => Error::bad(&file.name, format!("it is cut short or damaged: {cause}")),
+        crate::Error::Damaged { cause, .. } => {
+            Error::bad(&file.name, format!("it is cut short or damaged: {cause}"))
+        }
         crate::Error::SchemaMismatch { cause, .. } => Error::bad(&file.name, cause),
         other => other.into(),
     }

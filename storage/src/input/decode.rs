@@ -36,7 +36,11 @@ struct Decoder<'a> {
 
 impl Inputs {
     /// Hands every row to `take`, from all threads at once, and writes the rejects file.
-    pub fn read<E>(&self, target: &Target, take: impl Fn(Rows) -> Result<(), E> + Sync) -> Result<Summary, E>
+    pub fn read<E>(
+        &self,
+        target: &Target,
+        take: impl Fn(Rows) -> Result<(), E> + Sync,
+    ) -> Result<Summary, E>
     where
         E: From<Error> + From<crate::Error> + Send,
     {
@@ -80,7 +84,10 @@ impl Inputs {
     }
 
     pub(super) fn all_empty(&self) -> Error {
-        Error::bad(self.subject(), "it is empty, with not even a header; the export may have failed")
+        Error::bad(
+            self.subject(),
+            "it is empty, with not even a header; the export may have failed",
+        )
     }
 
     fn subject(&self) -> &str {
@@ -96,7 +103,10 @@ impl<'a> Decoder<'a> {
             self.binder.bind(opened, fields)?;
         }
         if let Some(line) = opened.below_title {
-            self.inputs.resources.notice(format!("{} is the header; the lines above it are skipped", file.place(line)));
+            self.inputs.resources.notice(format!(
+                "{} is the header; the lines above it are skipped",
+                file.place(line)
+            ));
         }
         self.has_content.fetch_or(!matches!(opened.shape, Shape::Empty), Relaxed);
         Ok(splits)
@@ -123,7 +133,8 @@ impl<'a> Decoder<'a> {
         let mut batch = RecordBatch::try_new(self.schema.clone(), arrays)?;
         let mut origins = part.lines.iter().map(|&line| opened.file.origin(line)).collect_vec();
         if !faults.is_empty() {
-            let good: BooleanArray = (0..origins.len()).map(|row| Some(!faults.contains_key(&row))).collect();
+            let good: BooleanArray =
+                (0..origins.len()).map(|row| Some(!faults.contains_key(&row))).collect();
             batch = filter_record_batch(&batch, &good)?;
             origins = good.values().set_indices().map(|row| origins[row]).collect();
         }
@@ -133,11 +144,21 @@ impl<'a> Decoder<'a> {
         Ok((!origins.is_empty()).then_some(Rows { batch, origins }))
     }
 
-    fn column(&self, opened: &Opened, part: &Part, column: &Column, supply: &Supply, faults: &mut Faults) -> Result<ArrayRef> {
+    fn column(
+        &self,
+        opened: &Opened,
+        part: &Part,
+        column: &Column,
+        supply: &Supply,
+        faults: &mut Faults,
+    ) -> Result<ArrayRef> {
         let (to, unit, rows) = (&column.data_type, self.binder.target.unit, part.lines.len());
         let repeated = |value| Value::to_array(std::iter::repeat_n(value, rows), to, unit);
         let Some(field) = supply.field else {
-            return Ok(supply.constant.as_ref().map_or_else(|| Ok(new_null_array(&to.to_arrow(unit), rows)), repeated)?);
+            return Ok(supply
+                .constant
+                .as_ref()
+                .map_or_else(|| Ok(new_null_array(&to.to_arrow(unit), rows)), repeated)?);
         };
         let array = self.convert(opened.file, part, field, column, faults)?;
         let Some(constant) = &supply.constant else { return Ok(array) };
@@ -148,7 +169,11 @@ impl<'a> Decoder<'a> {
                 // An object that leaves the key out does not contradict its folder.
                 if value != *constant && !(value.is_null() && part.is_json()) {
                     let name = &column.name;
-                    let cause = || format!("column `{name}`: the row has {name}={value}, but its folder or --partition says {name}={constant}");
+                    let cause = || {
+                        format!(
+                            "column `{name}`: the row has {name}={value}, but its folder or --partition says {name}={constant}"
+                        )
+                    };
                     faults.entry(row).or_insert_with(cause);
                 }
             }
@@ -156,7 +181,14 @@ impl<'a> Decoder<'a> {
         Ok(expected)
     }
 
-    fn convert(&self, file: &InputFile, part: &Part, field: usize, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
+    fn convert(
+        &self,
+        file: &InputFile,
+        part: &Part,
+        field: usize,
+        column: &Column,
+        faults: &mut Faults,
+    ) -> Result<ArrayRef> {
         let run = |spelling: &Spelling| {
             let mut converter = Converter::new(self.binder.target.unit, spelling);
             (part.convert(field, &column.data_type, &mut converter), converter.faults)
@@ -165,16 +197,24 @@ impl<'a> Decoder<'a> {
         let name = &part.fields[field].name;
         let is_time = matches!(column.data_type, HiveType::Date | HiveType::Timestamp);
         if is_time {
-            spelling.day_order = self.day_orders().get(&(file.origin(0), name.clone())).copied().flatten();
+            spelling.day_order =
+                self.day_orders().get(&(file.origin(0), name.clone())).copied().flatten();
         }
         let (mut array, mut found) = run(&spelling);
-        if is_time && found.iter().any(|bad| Moment::parse(&bad.value, &spelling) == Err(Flaw::AmbiguousDate)) {
+        if is_time
+            && found
+                .iter()
+                .any(|bad| Moment::parse(&bad.value, &spelling) == Err(Flaw::AmbiguousDate))
+        {
             spelling.day_order = self.day_order(file, name)?;
             (array, found) = run(&spelling);
         }
         for bad in found {
             let cause = match null_word(&bad.value) {
-                Some(word) => format!("{word:?} is not a valid {}; if it stands for NULL, give --null '{word}'", column.data_type.to_string().to_uppercase()),
+                Some(word) => format!(
+                    "{word:?} is not a valid {}; if it stands for NULL, give --null '{word}'",
+                    column.data_type.to_string().to_uppercase()
+                ),
                 None => bad.to_string(),
             };
             faults.entry(bad.row).or_insert_with(|| format!("column `{}`: {cause}", column.name));
@@ -185,12 +225,19 @@ impl<'a> Decoder<'a> {
     fn refuse_values(&self, part: &Part, field: usize, faults: &mut Faults) {
         let name = &part.fields[field].name;
         let advice = match part.fields[field].is_unnamed {
-            true => format!("the header gives field {} no name; name it, or give --ignore-columns {name}", field + 1),
+            true => format!(
+                "the header gives field {} no name; name it, or give --ignore-columns {name}",
+                field + 1
+            ),
             false => self.binder.target.unknown(name),
         };
         for row in 0..part.lines.len() {
-            if let Some(value) = part.cell(field, row).filter(|value| part.is_json() || !value.trim().is_empty()) {
-                faults.entry(row).or_insert_with(|| format!("{:?} has no column: {advice}", excerpt(&value)));
+            if let Some(value) =
+                part.cell(field, row).filter(|value| part.is_json() || !value.trim().is_empty())
+            {
+                faults
+                    .entry(row)
+                    .or_insert_with(|| format!("{:?} has no column: {advice}", excerpt(&value)));
             }
         }
     }
@@ -211,7 +258,10 @@ impl<'a> Decoder<'a> {
             self.inputs.resources.check_cancelled()?;
             split?.read(&self.inputs.options, |part| {
                 let field = part.fields.iter().position(|field| field.name == name);
-                let texts = field.into_iter().cartesian_product(0..part.lines.len()).filter_map(|(field, row)| part.cell(field, row));
+                let texts = field
+                    .into_iter()
+                    .cartesian_product(0..part.lines.len())
+                    .filter_map(|(field, row)| part.cell(field, row));
                 proven.extend(texts.filter_map(|text| DayOrder::proven_by(&text)).dedup());
                 proven.dedup();
                 Ok::<_, Error>(())
@@ -229,7 +279,8 @@ impl<'a> Decoder<'a> {
             return Err(self.inputs.all_empty());
         }
         let columns = self.binder.target.columns;
-        let unnamed = columns.iter().zip(&self.supplied).find(|(_, supplied)| !supplied.load(Relaxed));
+        let unnamed =
+            columns.iter().zip(&self.supplied).find(|(_, supplied)| !supplied.load(Relaxed));
         if let Some((column, _)) = unnamed.filter(|_| rows > 0 && !options.allow_missing_columns) {
             return Err(Error::bad(self.inputs.subject(), missing(column)));
         }

@@ -45,7 +45,8 @@ impl Search<'_> {
         let mut any = false;
         for path in matches {
             let path = path.map_err(|cause| Error::bad(name, cause))?;
-            let spelled_out = |part: &str| name.split('/').any(|typed| typed.get(..1) == part.get(..1));
+            let spelled_out =
+                |part: &str| name.split('/').any(|typed| typed.get(..1) == part.get(..1));
             let mut parts = path.iter().filter_map(|part| part.to_str());
             if parts.all(|part| !file_name::is_hidden(part) || spelled_out(part)) {
                 self.add_path(&path)?;
@@ -69,7 +70,8 @@ impl Search<'_> {
 
     fn add_directory(&mut self, directory: &Path) -> Result<()> {
         let walk = WalkDir::new(directory).min_depth(1).follow_links(true).sort_by_file_name();
-        let visible = |entry: &walkdir::DirEntry| !file_name::is_hidden(&entry.file_name().to_string_lossy());
+        let visible =
+            |entry: &walkdir::DirEntry| !file_name::is_hidden(&entry.file_name().to_string_lossy());
         let mut any = false;
         for entry in walk.into_iter().filter_entry(visible) {
             self.resources.check_cancelled()?;
@@ -92,7 +94,8 @@ impl Search<'_> {
             crate::EntryKind::Directory => {
                 let entries = location.list()?;
                 let mut visible = entries.iter().filter(|entry| !file_name::is_hidden(&entry.name));
-                visible.try_for_each(|entry| self.add_location(&location.join(&entry.name), depth + 1))
+                visible
+                    .try_for_each(|entry| self.add_location(&location.join(&entry.name), depth + 1))
             }
             _ => {
                 let folders = folders(&name, depth.saturating_sub(1));
@@ -152,7 +155,10 @@ fn folders(path: &str, walked: usize) -> Vec<Folder> {
             && folders.iter().all(|folder| folder.name != name)
         {
             let is_null = value.is_empty() || value == partition::DEFAULT_PARTITION;
-            folders.insert(0, Folder { name, value: (!is_null).then_some(value), is_data: height < walked });
+            folders.insert(
+                0,
+                Folder { name, value: (!is_null).then_some(value), is_data: height < walked },
+            );
         }
     }
     folders
@@ -162,7 +168,8 @@ fn missing(path: &Path, cause: io::Error) -> Error {
     if cause.kind() != io::ErrorKind::NotFound {
         return crate::Error::io("open", path.display())(cause).into();
     }
-    let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let directory =
+        path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
     let neighbours = fs::read_dir(directory).into_iter().flatten().flatten();
     let names = neighbours.filter_map(|entry| entry.file_name().into_string().ok());
     let near = suggest::nearest(&path.file_name().unwrap_or_default().to_string_lossy(), names);

@@ -9,7 +9,9 @@ pub enum Error {
     Bad { place: String, cause: String },
     #[error("{0}")]
     Usage(String),
-    #[error("more than {limit} rows are bad, so none was loaded; mend the input or raise --max-rejects. The first: {first}")]
+    #[error(
+        "more than {limit} rows are bad, so none was loaded; mend the input or raise --max-rejects. The first: {first}"
+    )]
     TooManyRejects { limit: u64, first: String },
     #[error(transparent)]
     Storage(#[from] crate::Error),

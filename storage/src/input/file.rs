@@ -7,16 +7,15 @@ use std::os::fd::AsRawFd;
 use skep_layout::Format;
 
 use super::{Error, LINE_BITS, Result};
-use crate::{Location, Source, Stamp};
+use crate::{Location, Source, Stamp, format};
 
 /// Formats that people take for inputs, by their first bytes.
-const FOREIGN: [(&[u8], &str); 9] = [
+const FOREIGN: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a zip archive or a workbook; unzip it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"),
     (b"BZh91AY", "compressed with bzip2; pipe it through `bzcat` and load `-`"),
     (b"\xfd7zXZ", "compressed with xz; pipe it through `xzcat` and load `-`"),
     (b"\x04\x22\x4d\x18", "compressed with lz4; pipe it through `lz4cat` and load `-`"),
-    (b"Obj\x01", "an Avro file; export it as Parquet"),
     (b"ARROW1\0", "an Arrow file; export it as Parquet"),
     (b"SQLite format", "a SQLite database; export the table as CSV"),
     (b"version https://git-lfs", "a Git LFS pointer; fetch the data with `git lfs pull`"),
@@ -55,10 +54,15 @@ pub(super) enum Compression {
 }
 
 impl InputFile {
-    pub fn new(number: usize, name: String, location: Location, folders: Vec<Folder>) -> Result<Self> {
+    pub fn new(
+        number: usize,
+        name: String,
+        location: Location,
+        folders: Vec<Folder>,
+    ) -> Result<Self> {
         let source = location.open(None)?;
         let content = Content::of(&source, &name)?;
-        Ok(Self { number, name, location, stamp: source.stamp().clone(), folders, content, _copy: None })
+        Ok(Self { number, name, location, stamp: *source.stamp(), folders, content, _copy: None })
     }
 
     pub fn unnamed(number: usize, name: &str, file: File) -> Result<Self> {
@@ -91,22 +95,35 @@ impl Content {
         if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
             return Err(Error::bad(name, format!("it is {what}")));
         }
-        // A header may start with ORCID, but binary data follows a real magic number.
-        let is_binary = || head.iter().any(|byte| byte.is_ascii_control() && !b"\t\r\n\x01".contains(byte));
-        let is = |magic: &[u8], extension| (head.starts_with(magic) && is_binary()) || name.ends_with(extension);
         Ok(match *head {
             [0x1f, 0x8b, ..] => Self::Text(Some(Compression::Gzip)),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Text(Some(Compression::Zstd)),
-            [] => Self::Text(None),
-            _ if is(b"PAR1", ".parquet") => Self::Columnar(Format::Parquet),
-            _ if is(b"ORC", ".orc") => Self::Columnar(Format::Orc),
-            _ => Self::Text(None),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Self::Text(Some(Compression::Zstd))
+            }
+            [] if name.ends_with(".parquet") || name.ends_with(".orc") => {
+                return Err(Error::bad(name, "it is empty; the export may have failed"));
+            }
+            _ => match format::sniff(source)? {
+                Format::Unsupported(format) => {
+                    return Err(Error::bad(
+                        name,
+                        format!("skep does not read {format}; export it as Parquet"),
+                    ));
+                }
+                Format::Text(_) if name.ends_with(".parquet") => Self::Columnar(Format::Parquet),
+                Format::Text(_) if name.ends_with(".orc") => Self::Columnar(Format::Orc),
+                Format::Text(_) => Self::Text(None),
+                columnar => Self::Columnar(columnar),
+            },
         })
     }
 }
 
 impl Compression {
-    pub fn decompress(self, packed: impl Read + Send + 'static) -> std::io::Result<Box<dyn Read + Send>> {
+    pub fn decompress(
+        self,
+        packed: impl Read + Send + 'static,
+    ) -> std::io::Result<Box<dyn Read + Send>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
             Self::Zstd => Box::new(zstd::Decoder::new(packed)?),

@@ -48,13 +48,19 @@ impl<'a> CellText<'a> {
     pub fn get(&self, span: Span) -> &str {
         let Range { start, end } = span.range();
         let offset = self.chunk.len();
-        if end <= offset { &self.chunk[start..end] } else { &self.unescaped[start - offset..end - offset] }
+        if end <= offset {
+            &self.chunk[start..end]
+        } else {
+            &self.unescaped[start - offset..end - offset]
+        }
     }
 
     pub fn is_quoted(&self, span: Span) -> bool {
         let before = span.range().start.checked_sub(1);
         self.quote.is_some()
-            && before.is_some_and(|at| self.chunk.as_bytes().get(at).is_none_or(|&byte| Some(byte) == self.quote))
+            && before.is_some_and(|at| {
+                self.chunk.as_bytes().get(at).is_none_or(|&byte| Some(byte) == self.quote)
+            })
     }
 }
 

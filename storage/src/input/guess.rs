@@ -7,14 +7,17 @@ use serde_json::value::RawValue;
 use skep_layout::{HiveType, Value};
 
 use super::DecimalMark;
-use crate::convert::{Digits, Flaw, JsonObject, Moment, Spelling, json_text, plain_number, survives_as_float};
+use crate::convert::{
+    Digits, Flaw, JsonObject, Moment, Spelling, json_text, plain_number, survives_as_float,
+};
 
 const WIDEST_DECIMAL: u32 = 38;
 /// Objects with more different keys than this are maps.
 const MOST_STRUCT_FIELDS: usize = 100;
 /// JSON that is nested deeper than this stays text.
 const DEEPEST: usize = 32;
-const NULL_WORDS: [&str; 12] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "Null", "(null)", "None", "\\N", "-", "?"];
+const NULL_WORDS: [&str; 12] =
+    ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "Null", "(null)", "None", "\\N", "-", "?"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) enum Guess {
@@ -22,7 +25,10 @@ pub(super) enum Guess {
     Nothing,
     Boolean,
     Number(Number),
-    Moment { has_time: bool, has_nanos: bool },
+    Moment {
+        has_time: bool,
+        has_nanos: bool,
+    },
     Text,
     /// A type that a file states.
     Stated(HiveType),
@@ -59,7 +65,8 @@ pub(super) fn null_word(text: &str) -> Option<&'static str> {
 /// Whether this is a number or a date, and so unlikely to be a column's name.
 pub(super) fn looks_typed(text: &str) -> bool {
     let is_digits = || text.trim().bytes().all(|byte| byte.is_ascii_digit());
-    text.contains(|c: char| c.is_ascii_digit()) && (is_digits() || Guess::of_text(text, &Spelling::default()) != Guess::Text)
+    text.contains(|c: char| c.is_ascii_digit())
+        && (is_digits() || Guess::of_text(text, &Spelling::default()) != Guess::Text)
 }
 
 impl Guess {
@@ -79,7 +86,8 @@ impl Guess {
     /// A folder's value has a type only if it is spelled as Hive spells that type.
     pub fn of_folder(text: &str) -> Self {
         let guess = Self::of_text(text, &Spelling::default());
-        let is_plain = Value::parse(&guess.to_type(), text).is_ok_and(|value| value.to_string() == text);
+        let is_plain =
+            Value::parse(&guess.to_type(), text).is_ok_and(|value| value.to_string() == text);
         if is_plain { guess } else { Self::Text }
     }
 
@@ -89,9 +97,13 @@ impl Guess {
             return Self::Text;
         }
         match Moment::parse(text, spelling) {
-            Ok(moment) => Self::Moment { has_time: moment.has_time, has_nanos: moment.micros().is_err() },
+            Ok(moment) => {
+                Self::Moment { has_time: moment.has_time, has_nanos: moment.micros().is_err() }
+            }
             // The load will settle it or ask.
-            Err(Flaw::AmbiguousDate) => Self::Moment { has_time: text.contains(':'), has_nanos: false },
+            Err(Flaw::AmbiguousDate) => {
+                Self::Moment { has_time: text.contains(':'), has_nanos: false }
+            }
             Err(_) => Self::Text,
         }
     }
@@ -102,12 +114,13 @@ impl Guess {
             _ if depth > DEEPEST => None,
             Some(b'n') => Some(Self::Nothing),
             Some(b'"') => {
-                let text = serde_json::from_str(json).ok().and_then(|value| json_text(value).ok()?);
+                let text =
+                    serde_json::from_str(json).ok().and_then(|value| json_text(value).ok()?);
                 text.map(|text| Self::of_string(&text, spelling))
             }
-            Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(json)
-                .ok()
-                .map(|items| Self::Array(Box::new(items.into_iter().map(inner).fold(Self::Nothing, Self::merge)))),
+            Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(json).ok().map(|items| {
+                Self::Array(Box::new(items.into_iter().map(inner).fold(Self::Nothing, Self::merge)))
+            }),
             Some(b'{') => serde_json::from_str(json).ok().map(|JsonObject(values)| {
                 let mut members = Members::default();
                 for (position, (key, value)) in values.into_iter().enumerate() {
@@ -131,10 +144,14 @@ impl Guess {
             }
             (Stated(a), Stated(b)) if a.widens_to(&b) => Stated(b),
             (Stated(a), Stated(b)) if b.widens_to(&a) => Stated(a),
-            (Stated(stated), other) | (other, Stated(stated)) => Self::of_type(&stated).merge(other),
+            (Stated(stated), other) | (other, Stated(stated)) => {
+                Self::of_type(&stated).merge(other)
+            }
             (Array(a), Array(b)) => Array(Box::new(a.merge(*b))),
             (Map(a), Map(b)) => Map(Box::new(a.merge(*b))),
-            (Map(value), Struct(members)) | (Struct(members), Map(value)) => Map(Box::new(value.merge(members.merged()))),
+            (Map(value), Struct(members)) | (Struct(members), Map(value)) => {
+                Map(Box::new(value.merge(members.merged())))
+            }
             (Struct(mut a), Struct(b)) => {
                 a.extend(b);
                 a.into_guess()
@@ -148,22 +165,39 @@ impl Guess {
         let inner = |inner: &HiveType| Self::Stated(inner.clone());
         let exact = |whole_digits, scale, beyond_bigint| {
             let beyond_double = whole_digits + scale > 15;
-            Self::Number(Number { whole_digits, scale, beyond_bigint, is_fraction: scale > 0, beyond_double, has_word: false })
+            Self::Number(Number {
+                whole_digits,
+                scale,
+                beyond_bigint,
+                is_fraction: scale > 0,
+                beyond_double,
+                has_word: false,
+            })
         };
         match stated {
             HiveType::Boolean => Self::Boolean,
             HiveType::TinyInt | HiveType::SmallInt | HiveType::Int => exact(10, 0, false),
             HiveType::BigInt => exact(19, 0, false),
-            HiveType::Decimal { precision, scale } => exact((precision - scale).into(), (*scale).into(), true),
-            HiveType::Float | HiveType::Double => Self::Number(Number { is_fraction: true, has_word: true, ..Number::default() }),
-            HiveType::Date | HiveType::Timestamp => Self::Moment { has_time: *stated != HiveType::Date, has_nanos: false },
+            HiveType::Decimal { precision, scale } => {
+                exact((precision - scale).into(), (*scale).into(), true)
+            }
+            HiveType::Float | HiveType::Double => {
+                Self::Number(Number { is_fraction: true, has_word: true, ..Number::default() })
+            }
+            HiveType::Date | HiveType::Timestamp => {
+                Self::Moment { has_time: *stated != HiveType::Date, has_nanos: false }
+            }
             HiveType::Array(item) => Self::Array(Box::new(inner(item))),
             HiveType::Map(_, value) => Self::Map(Box::new(inner(value))),
             HiveType::Struct(fields) => {
-                let member = |(position, (name, field)): (usize, &(String, _))| (name.clone(), ((0, position), inner(field)));
+                let member = |(position, (name, field)): (usize, &(String, _))| {
+                    (name.clone(), ((0, position), inner(field)))
+                };
                 Self::Struct(Members(fields.iter().enumerate().map(member).collect()))
             }
-            HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) | HiveType::Binary => Self::Text,
+            HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) | HiveType::Binary => {
+                Self::Text
+            }
         }
     }
 
@@ -186,8 +220,12 @@ impl Guess {
             Self::Stated(stated) => stated.clone(),
             Self::Array(item) => HiveType::Array(Box::new(item.to_type())),
             Self::Struct(members) if members.0.is_empty() => Self::Map(Box::default()).to_type(),
-            Self::Map(value) => HiveType::Map(Box::new(HiveType::String), Box::new(value.to_type())),
-            Self::Struct(members) => HiveType::Struct(members.in_order().map(|(name, guess)| (name.clone(), guess.to_type())).collect()),
+            Self::Map(value) => {
+                HiveType::Map(Box::new(HiveType::String), Box::new(value.to_type()))
+            }
+            Self::Struct(members) => HiveType::Struct(
+                members.in_order().map(|(name, guess)| (name.clone(), guess.to_type())).collect(),
+            ),
         }
     }
 }
@@ -208,7 +246,10 @@ impl Members {
     }
 
     pub fn in_order(&self) -> impl Iterator<Item = (&String, &Guess)> {
-        self.0.iter().sorted_by_key(|(_, (first, _))| *first).map(|(name, (_, guess))| (name, guess))
+        self.0
+            .iter()
+            .sorted_by_key(|(_, (first, _))| *first)
+            .map(|(name, (_, guess))| (name, guess))
     }
 
     fn merged(self) -> Guess {
@@ -217,7 +258,8 @@ impl Members {
 
     /// Keys that Hive's type syntax cannot spell are data, not names.
     fn into_guess(self) -> Guess {
-        let is_name = |key: &String| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let is_name =
+            |key: &String| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_');
         if self.len() <= MOST_STRUCT_FIELDS && self.0.keys().all(is_name) {
             return Guess::Struct(self);
         }
@@ -239,7 +281,9 @@ impl Number {
             // `00123` and `+4930123` are codes: as numbers they would come back another way.
             [b'0', b'0'..=b'9', ..] => return None,
             [b'+', ..] if !is_fraction => return None,
-            b"NaN" | b"nan" | b"inf" | b"Inf" | b"Infinity" => return Some(Self { has_word: true, ..fraction }),
+            b"NaN" | b"nan" | b"inf" | b"Inf" | b"Infinity" => {
+                return Some(Self { has_word: true, ..fraction });
+            }
             _ => {}
         }
         let digits = Digits::parse(&plain, DecimalMark::Point).ok()?;
@@ -249,7 +293,9 @@ impl Number {
             scale: digits.exponent.min(0).unsigned_abs(),
             beyond_bigint: digits.integer::<i64>().is_err(),
             is_fraction,
-            beyond_double: !is_safe && !Digits::parse_plain(&plain).is_ok_and(|exact| survives_as_float(exact, plain.parse().unwrap_or(0.0))),
+            beyond_double: !is_safe
+                && !Digits::parse_plain(&plain)
+                    .is_ok_and(|exact| survives_as_float(exact, plain.parse().unwrap_or(0.0))),
             has_word: false,
         })
     }

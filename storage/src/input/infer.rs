@@ -31,7 +31,9 @@ struct Survey {
 impl Inputs {
     pub fn infer(&self) -> Result<Inferred> {
         let total = Mutex::new(Survey::default());
-        let add = |file: &InputFile, survey| total.lock().unwrap_or_else(PoisonError::into_inner).add(file, survey);
+        let add = |file: &InputFile, survey| {
+            total.lock().unwrap_or_else(PoisonError::into_inner).add(file, survey)
+        };
         let progress = self.resources.progress("inferring types", Some(self.total_bytes()));
         let open = |file| {
             let splits = self.splits(file, &Names::default())?;
@@ -59,7 +61,9 @@ impl Inputs {
         let (opened, mut survey) = (&splits.opened, Survey::default());
         for (position, field) in opened.fields().unwrap_or_default().iter().enumerate() {
             let guess = match &opened.shape {
-                Shape::Columnar(columnar) => Guess::Stated(columnar.columns[position].data_type.clone()),
+                Shape::Columnar(columnar) => {
+                    Guess::Stated(columnar.columns[position].data_type.clone())
+                }
                 _ => Guess::Nothing,
             };
             if !field.is_unnamed {
@@ -85,12 +89,18 @@ impl Inputs {
                 Cells::Csv(grid) => (survey.guess_csv(grid, position, &field.name, &spelling), 0),
                 Cells::Json(grid, _) => {
                     let origins = part.lines.iter().map(|&line| file.origin(line));
-                    (guess_json(grid, position, origins, &spelling), part.lines.first().copied().unwrap_or(0))
+                    (
+                        guess_json(grid, position, origins, &spelling),
+                        part.lines.first().copied().unwrap_or(0),
+                    )
                 }
                 Cells::Typed(columns) => {
                     let (data_type, array) = &columns[position];
-                    let nanos = array.as_primitive_opt::<Decimal128Type>().filter(|_| **data_type == HiveType::Timestamp);
-                    survey.has_nanos |= nanos.is_some_and(|nanos| nanos.iter().flatten().any(|nanos| nanos % 1000 != 0));
+                    let nanos = array
+                        .as_primitive_opt::<Decimal128Type>()
+                        .filter(|_| **data_type == HiveType::Timestamp);
+                    survey.has_nanos |= nanos
+                        .is_some_and(|nanos| nanos.iter().flatten().any(|nanos| nanos % 1000 != 0));
                     continue;
                 }
             };
@@ -104,7 +114,9 @@ impl Inputs {
     fn conclude(&self, survey: &Survey) -> Result<Inferred> {
         let (mut columns, mut has_nanos) = (Vec::new(), survey.has_nanos);
         let mut untyped: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        for (name, guess) in survey.columns.in_order().filter(|(name, _)| !self.options.ignores(name)) {
+        for (name, guess) in
+            survey.columns.in_order().filter(|(name, _)| !self.options.ignores(name))
+        {
             let mut data_type = guess.to_type();
             match survey.null_words.get(name) {
                 Some(word) if data_type != HiveType::String => {
@@ -117,12 +129,17 @@ impl Inputs {
         }
         for (word, names) in untyped {
             let names = names.join(", ");
-            self.resources.notice(format!("only {word:?} makes {names} STRING; if it stands for NULL, give --null '{word}'"));
+            self.resources.notice(format!(
+                "only {word:?} makes {names} STRING; if it stands for NULL, give --null '{word}'"
+            ));
         }
         if columns.is_empty() {
             return Err(self.all_empty());
         }
-        Ok(Inferred { columns, unit: if has_nanos { TimestampUnit::Nanos } else { TimestampUnit::Micros } })
+        Ok(Inferred {
+            columns,
+            unit: if has_nanos { TimestampUnit::Nanos } else { TimestampUnit::Micros },
+        })
     }
 }
 
@@ -132,7 +149,10 @@ impl Survey {
         self.null_words.extend(other.null_words);
         self.has_nanos |= other.has_nanos;
         if self.columns.len() > MAX_COLUMNS {
-            return Err(Error::bad(&file.name, "the inputs have more columns than the limit of 10,000"));
+            return Err(Error::bad(
+                &file.name,
+                "the inputs have more columns than the limit of 10,000",
+            ));
         }
         Ok(())
     }
@@ -154,14 +174,20 @@ impl Survey {
     }
 }
 
-fn guess_json(grid: &Grid, column: usize, origins: impl Iterator<Item = u64>, spelling: &Spelling) -> Guess {
+fn guess_json(
+    grid: &Grid,
+    column: usize,
+    origins: impl Iterator<Item = u64>,
+    spelling: &Spelling,
+) -> Guess {
     let mut guess = Guess::Nothing;
     for (&span, origin) in grid.columns[column].iter().zip(origins) {
-        guess = guess.merge(match grid.value(span, false) {
+        let found = match grid.value(span, false) {
             None => continue,
             Some(text) if grid.text.is_quoted(span) => Guess::of_string(text, spelling),
             Some(json) => Guess::of_json(json, origin, 0, spelling),
-        });
+        };
+        guess = guess.merge(found);
         if guess == Guess::Text {
             break;
         }

@@ -15,9 +15,12 @@ const MAX_CELLS: usize = 1 << 20;
 /// Why this text, which starts like JSON, is not JSON Lines.
 pub(super) fn document_advice(head: &str) -> Option<&'static str> {
     let head = head.trim_start();
-    let is_array = head.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
+    let is_array =
+        head.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
     if is_array {
-        return Some("it is one JSON array, and skep reads one object a line; pipe it through `jq -c '.[]'` and load `-`");
+        return Some(
+            "it is one JSON array, and skep reads one object a line; pipe it through `jq -c '.[]'` and load `-`",
+        );
     }
     (head.lines().next()?.trim_end() == "{")
         .then_some("its JSON is spread over lines, and skep reads one object a line; pipe it through `jq -c .` and load `-`")
@@ -57,7 +60,12 @@ pub(super) fn read<E>(
         }
         table.columns.iter_mut().for_each(|column| column.resize(written.len(), Span::default()));
         let grid = Grid { text: table.text, columns: table.columns, nulls: &options.nulls };
-        take(Part { fields: &table.fields, cells: Cells::Json(grid, written), lines: numbers, broken })?;
+        take(Part {
+            fields: &table.fields,
+            cells: Cells::Json(grid, written),
+            lines: numbers,
+            broken,
+        })?;
     }
     Ok(())
 }
@@ -85,14 +93,15 @@ impl<'a> Table<'a> {
         for (key, value) in members {
             let Some(field) = self.field(key)? else { continue };
             let name = &self.fields[field].name;
-            let span = match json_text(value).map_err(|error| format!("column `{name}`: {error}"))? {
-                None => Span::default(),
-                Some(Cow::Owned(text)) => self.text.add(|out| out.push_str(&text)),
-                Some(Cow::Borrowed(text)) => {
-                    let start = text.as_ptr().addr() - self.text.chunk.as_ptr().addr();
-                    Span::new(start, start + text.len())
-                }
-            };
+            let span =
+                match json_text(value).map_err(|error| format!("column `{name}`: {error}"))? {
+                    None => Span::default(),
+                    Some(Cow::Owned(text)) => self.text.add(|out| out.push_str(&text)),
+                    Some(Cow::Borrowed(text)) => {
+                        let start = text.as_ptr().addr() - self.text.chunk.as_ptr().addr();
+                        Span::new(start, start + text.len())
+                    }
+                };
             let column = &mut self.columns[field];
             if column.len() > row {
                 return Err(format!("column `{name}` is given twice; keep one"));

@@ -47,7 +47,8 @@ impl InputOptions {
     }
 
     pub(super) fn ignores(&self, column: &str) -> bool {
-        column == REASON_COLUMN || self.ignore_columns.iter().any(|name| column_name(name) == column)
+        column == REASON_COLUMN
+            || self.ignore_columns.iter().any(|name| column_name(name) == column)
     }
 }
 
@@ -68,7 +69,8 @@ impl FromStr for Symbol {
             _ => None,
         };
         let usable = |byte: &u8| byte.is_ascii() && !b"\0\r\n".contains(byte);
-        let advice = "give one ASCII character that is no line break, such as ';', 'tab' or '\\x01'";
+        let advice =
+            "give one ASCII character that is no line break, such as ';', 'tab' or '\\x01'";
         byte.filter(usable).map(Self).ok_or_else(|| advice.to_owned())
     }
 }

@@ -52,14 +52,18 @@ impl Part<'_> {
 
     pub fn convert(&self, field: usize, to: &HiveType, converter: &mut Converter) -> ArrayRef {
         match &self.cells {
-            Cells::Csv(grid) | Cells::Json(grid, _) => converter.texts(grid.column(field, to.is_text()), to),
+            Cells::Csv(grid) | Cells::Json(grid, _) => {
+                converter.texts(grid.column(field, to.is_text()), to)
+            }
             Cells::Typed(columns) => converter.array(&columns[field].1, Some(columns[field].0), to),
         }
     }
 
     pub fn cell(&self, field: usize, row: usize) -> Option<String> {
         match &self.cells {
-            Cells::Csv(grid) | Cells::Json(grid, _) => grid.value(grid.columns[field][row], true).map(str::to_owned),
+            Cells::Csv(grid) | Cells::Json(grid, _) => {
+                grid.value(grid.columns[field][row], true).map(str::to_owned)
+            }
             Cells::Typed(columns) => {
                 let (data_type, array) = &columns[field];
                 array.is_valid(row).then(|| show_typed(array, row, data_type))

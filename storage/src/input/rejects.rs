@@ -24,10 +24,17 @@ pub(super) fn is_rejects_file(start: &[u8]) -> bool {
 }
 
 pub(super) fn check_path(options: &InputOptions, inputs: &[InputFile]) -> Result<()> {
-    let identity = |path: &std::path::Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let identity =
+        |path: &std::path::Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     let Some(rejects) = options.rejects.as_deref().and_then(identity) else { return Ok(()) };
-    match inputs.iter().find(|input| input.location.local_path().and_then(identity) == Some(rejects)) {
-        Some(input) => Err(Error::bad(&input.name, "it is both an input and the rejects file; give --rejects another name")),
+    match inputs
+        .iter()
+        .find(|input| input.location.local_path().and_then(identity) == Some(rejects))
+    {
+        Some(input) => Err(Error::bad(
+            &input.name,
+            "it is both an input and the rejects file; give --rejects another name",
+        )),
         None => Ok(()),
     }
 }
@@ -66,19 +73,28 @@ impl<'a> Rejects<'a> {
     }
 
     /// Sets rows aside, or fails with the first if the user has not asked for that.
-    pub fn add(&self, file: &InputFile, part: &Part, rows: impl Iterator<Item = BadRow>) -> Result<()> {
+    pub fn add(
+        &self,
+        file: &InputFile,
+        part: &Part,
+        rows: impl Iterator<Item = BadRow>,
+    ) -> Result<()> {
         let mut rows = rows.peekable();
         let Some(first) = rows.peek() else { return Ok(()) };
         if self.options.rejects.is_none() {
             return Err(Error::bad(file.place(first.line), &first.cause));
         }
         let origin = file.origin(first.line);
-        let placed = |row: BadRow| BadRow { cause: format!("{}: {}", file.place(row.line), row.cause), ..row };
+        let placed = |row: BadRow| BadRow {
+            cause: format!("{}: {}", file.place(row.line), row.cause),
+            ..row
+        };
         let fields = part.fields.iter().map(|field| field.name.clone()).collect_vec();
         let folders = file.folders.iter().filter(|folder| !fields.contains(&folder.name));
         let folders = folders.filter(|folder| folder.is_data || self.wanted.contains(&folder.name));
         let folders = folders.map(|folder| (folder.name.clone(), folder.value.clone())).collect();
-        let group = Group { is_json: part.is_json(), folders, fields, rows: rows.map(placed).collect() };
+        let group =
+            Group { is_json: part.is_json(), folders, fields, rows: rows.map(placed).collect() };
 
         let mut spilled = self.spilled.lock().unwrap_or_else(PoisonError::into_inner);
         let first = (origin, group.rows[0].cause.clone());
@@ -91,7 +107,9 @@ impl<'a> Rejects<'a> {
         if spilled.file.is_none() {
             spilled.file = Some(self.resources.spill_file()?);
         }
-        Ok(spilled.append(origin, &group).map_err(crate::Error::io("spill", "the rejected rows"))?)
+        Ok(spilled
+            .append(origin, &group)
+            .map_err(crate::Error::io("spill", "the rejected rows"))?)
     }
 
     /// Writes the file, even with no rows, so that an earlier load's rejects are not taken for this one's.
@@ -154,9 +172,14 @@ impl Group {
 
     fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
         for row in &self.rows {
-            let folders = self.folders.iter().map(|(name, value)| (name.as_str(), value.as_deref()));
+            let folders =
+                self.folders.iter().map(|(name, value)| (name.as_str(), value.as_deref()));
             let added = [(REASON_COLUMN, Some(row.cause.as_str()))].into_iter().chain(folders);
-            let added = added.map(|(name, value)| format!("{}:{}", serde_json::json!(name), serde_json::json!(value))).join(",");
+            let added = added
+                .map(|(name, value)| {
+                    format!("{}:{}", serde_json::json!(name), serde_json::json!(value))
+                })
+                .join(",");
             let written = row.cells[0].as_deref().unwrap_or_default();
             let members = written.strip_prefix('{').unwrap_or(written);
             writeln!(out, "{{{added}{}{members}", if members.trim() == "}" { "" } else { "," })?;
@@ -166,7 +189,8 @@ impl Group {
 
     /// A ragged row stays ragged, so that it cannot be loaded until it is mended.
     fn write_csv(&self, out: &mut impl Write, header: &[String]) -> io::Result<()> {
-        let places = header[1..].iter().map(|name| self.names().position(|own| own == name)).collect_vec();
+        let places =
+            header[1..].iter().map(|name| self.names().position(|own| own == name)).collect_vec();
         let width = self.names().count();
         let old_reason = self.names().position(|name| name == REASON_COLUMN);
         for row in &self.rows {
@@ -185,9 +209,14 @@ impl Group {
 }
 
 /// NULL is an empty field and the empty string is `""`, which the `csv` crate cannot write apart.
-fn write_csv_row<'a>(out: &mut impl Write, cells: impl Iterator<Item = Option<&'a str>>) -> io::Result<()> {
+fn write_csv_row<'a>(
+    out: &mut impl Write,
+    cells: impl Iterator<Item = Option<&'a str>>,
+) -> io::Result<()> {
     let field = |cell: Option<&str>| match cell {
-        Some(text) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => format!("\"{}\"", text.replace('"', "\"\"")),
+        Some(text) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => {
+            format!("\"{}\"", text.replace('"', "\"\""))
+        }
         other => other.unwrap_or_default().to_owned(),
     };
     writeln!(out, "{}", cells.map(field).format(","))

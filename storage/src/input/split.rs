@@ -64,7 +64,12 @@ impl Inputs {
         Ok(Splits { opened: Arc::new(opened), chunks, blocks: blocks.into_iter(), chunk_bytes })
     }
 
-    fn open_text<'a>(&self, file: &'a InputFile, compression: Option<Compression>, table: &Names) -> Result<(Opened<'a>, Chunks<'a>)> {
+    fn open_text<'a>(
+        &self,
+        file: &'a InputFile,
+        compression: Option<Compression>,
+        table: &Names,
+    ) -> Result<(Opened<'a>, Chunks<'a>)> {
         let mut chunks = Chunks::open(file, compression, self.options.encoding)?;
         let head = chunks.head()?;
         let newline = chunks.newline();
@@ -72,7 +77,10 @@ impl Inputs {
         if let Some(advice) = json::document_advice(&head) {
             return Err(Error::bad(&file.name, advice));
         }
-        let starts_an_object = head.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
+        let starts_an_object = head
+            .trim_start()
+            .strip_prefix('{')
+            .is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
         if starts_an_object || file.is_named(&[".jsonl", ".ndjson"]) {
             opened.shape = Shape::Json { newline };
         } else if let Some(sniffed) = csv::sniff(file, &head, newline, &self.options, table)? {
@@ -110,18 +118,30 @@ impl<'a> Iterator for Splits<'a> {
         }
         let mut chunks = self.chunks.take().filter(|chunks| !chunks.is_finished())?;
         let chunk = match &opened.shape {
-            Shape::Csv(csv) => chunks.next(self.chunk_bytes, |text| csv.dialect.whole_records(text)),
-            Shape::Json { newline } => chunks.next(self.chunk_bytes, |text| Some(memrchr(*newline, text)? + 1)),
+            Shape::Csv(csv) => {
+                chunks.next(self.chunk_bytes, |text| csv.dialect.whole_records(text))
+            }
+            Shape::Json { newline } => {
+                chunks.next(self.chunk_bytes, |text| Some(memrchr(*newline, text)? + 1))
+            }
             Shape::Empty | Shape::Columnar(_) => return None,
         };
         self.chunks = chunk.is_ok().then_some(chunks);
-        Some(chunk.map(|chunk| Split { opened, file_bytes: chunk.file_bytes, piece: Piece::Text(chunk) }))
+        Some(chunk.map(|chunk| Split {
+            opened,
+            file_bytes: chunk.file_bytes,
+            piece: Piece::Text(chunk),
+        }))
     }
 }
 
 impl Split<'_> {
     /// Hands over the split's rows, and returns how many repeats of the header it left out.
-    pub fn read<E: From<Error>>(self, options: &InputOptions, mut take: impl FnMut(Part) -> Result<(), E>) -> Result<u64, E> {
+    pub fn read<E: From<Error>>(
+        self,
+        options: &InputOptions,
+        mut take: impl FnMut(Part) -> Result<(), E>,
+    ) -> Result<u64, E> {
         let file = self.opened.file;
         match (self.piece, &self.opened.shape) {
             (Piece::Text(chunk), Shape::Csv(csv)) => {
@@ -133,7 +153,9 @@ impl Split<'_> {
                 let (first_line, text) = (chunk.first_line, chunk.into_text(file)?);
                 json::read(&text, *newline, first_line, options, take).map(|()| 0)
             }
-            (Piece::Rows(rows), Shape::Columnar(columnar)) => columnar.read(file, rows, take).map(|()| 0),
+            (Piece::Rows(rows), Shape::Columnar(columnar)) => {
+                columnar.read(file, rows, take).map(|()| 0)
+            }
             _ => unreachable!("a file's splits are of its own kind"),
         }
     }

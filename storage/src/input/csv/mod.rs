@@ -27,13 +27,21 @@ impl Csv {
     }
 
     /// Also counts the repeats of the header, which files joined by `cat` have, and leaves them out.
-    pub fn read<'a>(&'a self, text: &'a str, first_line: u64, nulls: &'a [String]) -> (Part<'a>, u64) {
+    pub fn read<'a>(
+        &'a self,
+        text: &'a str,
+        first_line: u64,
+        nulls: &'a [String],
+    ) -> (Part<'a>, u64) {
         let mut scanner = Scanner::new(self.dialect, text, first_line);
         if self.quotes_everything {
             scanner.text.quote = None;
         }
         let width = self.fields.len();
-        let most_rows = memchr::memchr_iter(self.dialect.newline, text.as_bytes()).count().min(text.len() / width) + 1;
+        let most_rows = memchr::memchr_iter(self.dialect.newline, text.as_bytes())
+            .count()
+            .min(text.len() / width)
+            + 1;
         let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(most_rows)).collect();
         let (mut lines, mut broken, mut repeats) = (Vec::with_capacity(most_rows), Vec::new(), 0);
         let header = self.header.as_deref().filter(|_| width > 1);
@@ -46,7 +54,10 @@ impl Csv {
             } else if record.flaw.is_some() || scanner.fields.len() != width {
                 broken.push(self.broken(&scanner, &record, written));
             } else {
-                columns.iter_mut().zip(&scanner.fields).for_each(|(column, &span)| column.push(span));
+                columns
+                    .iter_mut()
+                    .zip(&scanner.fields)
+                    .for_each(|(column, &span)| column.push(span));
                 lines.push(record.line);
             }
         }
@@ -64,7 +75,10 @@ impl Csv {
             return BadRow { line, cause, cells: vec![Some(written.to_owned())] };
         }
         let trouble = match self.fields.get(found) {
-            Some(field) => format!("column `{}` is missing; add it, or quote a value that has a line break", field.name),
+            Some(field) => format!(
+                "column `{}` is missing; add it, or quote a value that has a line break",
+                field.name
+            ),
             None => format!(
                 "{:?} has no column; quote a value that has a {:?} in it{}",
                 excerpt(scanner.text.get(scanner.fields[width])),
@@ -74,7 +88,14 @@ impl Csv {
         };
         let noun = if found == 1 { "field" } else { "fields" };
         let cause = format!("the row has {found} {noun}, not {width}: {trouble}. The row: {row}");
-        let cell = |&span| Some(scanner.text.get(span)).filter(|text| !text.is_empty() || scanner.text.is_quoted(span));
-        BadRow { line, cause, cells: scanner.fields.iter().map(|span| cell(span).map(str::to_owned)).collect() }
+        let cell = |&span| {
+            Some(scanner.text.get(span))
+                .filter(|text| !text.is_empty() || scanner.text.is_quoted(span))
+        };
+        BadRow {
+            line,
+            cause,
+            cells: scanner.fields.iter().map(|span| cell(span).map(str::to_owned)).collect(),
+        }
     }
 }

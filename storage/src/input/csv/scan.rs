@@ -21,7 +21,11 @@ pub(in crate::input) struct Dialect {
 /// How a field that starts with a quote ends.
 enum Quoted {
     /// `end` is the delimiter or line break after the quote at `close`.
-    Closed { close: usize, end: usize, has_escapes: bool },
+    Closed {
+        close: usize,
+        end: usize,
+        has_escapes: bool,
+    },
     TextAfterQuote,
     Unclosed,
 }
@@ -82,7 +86,8 @@ impl Dialect {
     /// Whether two bytes inside quotes stand for the second.
     fn escapes(&self, first: u8, second: u8) -> bool {
         let is_escape = Some(first) == self.escape;
-        (is_escape || Some(first) == self.quote) && (Some(second) == self.quote || (is_escape && second == first))
+        (is_escape || Some(first) == self.quote)
+            && (Some(second) == self.quote || (is_escape && second == first))
     }
 
     fn line_end(&self, text: &[u8], from: usize) -> usize {
@@ -110,9 +115,21 @@ pub(super) struct Record {
 
 impl<'a> Scanner<'a> {
     pub fn new(dialect: Dialect, text: &'a str, first_line: u64) -> Self {
-        let mut stops = Stops { text: text.as_bytes(), wanted: [dialect.delimiter, dialect.newline], block: 0, mask: 0 };
+        let mut stops = Stops {
+            text: text.as_bytes(),
+            wanted: [dialect.delimiter, dialect.newline],
+            block: 0,
+            mask: 0,
+        };
         stops.load(0);
-        Self { dialect, text: CellText::new(text, dialect.quote), stops, at: 0, line: first_line, fields: Vec::new() }
+        Self {
+            dialect,
+            text: CellText::new(text, dialect.quote),
+            stops,
+            at: 0,
+            line: first_line,
+            fields: Vec::new(),
+        }
     }
 
     #[inline]
@@ -134,7 +151,8 @@ impl<'a> Scanner<'a> {
             } else {
                 let end = self.stops.next();
                 if bytes.get(end) != Some(&delimiter) {
-                    let carriage_returns = bytes[start..end].iter().rev().take_while(|&&byte| byte == b'\r');
+                    let carriage_returns =
+                        bytes[start..end].iter().rev().take_while(|&&byte| byte == b'\r');
                     self.fields.push(Span::new(start, end - carriage_returns.count()));
                     break end;
                 }
@@ -145,7 +163,11 @@ impl<'a> Scanner<'a> {
                 break end;
             }
             if self.fields.len() == MAX_COLUMNS {
-                break self.give_up(&mut record, end, "the row has more fields than the limit of 10,000");
+                break self.give_up(
+                    &mut record,
+                    end,
+                    "the row has more fields than the limit of 10,000",
+                );
             }
             start = end + 1 + usize::from(padded && bytes.get(end + 1) == Some(&b' '));
         };
@@ -157,21 +179,33 @@ impl<'a> Scanner<'a> {
     /// Whether the latest record holds nothing but delimiters and spaces.
     #[inline]
     pub fn is_blank(&self) -> bool {
-        self.fields.iter().all(|&span| self.text.get(span).trim_ascii().is_empty() && !self.text.is_quoted(span))
+        self.fields
+            .iter()
+            .all(|&span| self.text.get(span).trim_ascii().is_empty() && !self.text.is_quoted(span))
     }
 
     fn quoted_field(&mut self, open: usize) -> Result<usize, &'static str> {
         let (chunk, dialect) = (self.text.chunk, self.dialect);
         let (close, end, has_escapes) = match dialect.quoted(chunk.as_bytes(), open) {
             Quoted::Closed { close, end, has_escapes } => (close, end, has_escapes),
-            Quoted::Unclosed => return Err("a quote is never closed; close it, or give --no-quotes if quotes are ordinary text"),
+            Quoted::Unclosed => {
+                return Err(
+                    "a quote is never closed; close it, or give --no-quotes if quotes are ordinary text",
+                );
+            }
             Quoted::TextAfterQuote => {
-                return Err("a quote is unclosed, or text follows the closing one; write a quote inside quotes as \"\", or give --escape '\\' or --no-quotes");
+                return Err(
+                    "a quote is unclosed, or text follows the closing one; write a quote inside quotes as \"\", or give --escape '\\' or --no-quotes",
+                );
             }
         };
         let inside = &chunk[open + 1..close];
         self.line += memchr_iter(dialect.newline, inside.as_bytes()).count() as u64;
-        let span = if has_escapes { self.text.add(|out| unescape(inside, dialect, out)) } else { Span::new(open + 1, close) };
+        let span = if has_escapes {
+            self.text.add(|out| unescape(inside, dialect, out))
+        } else {
+            Span::new(open + 1, close)
+        };
         self.fields.push(span);
         self.stops.skip_to(end + 1);
         Ok(end)
@@ -242,8 +276,10 @@ impl Stops<'_> {
         // The comparison compiles to vector instructions; the product gathers eight flags in one byte.
         let [one, other] = self.wanted;
         let flags = bytes.map(|byte| u8::from((byte == one) | (byte == other)));
-        let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        self.mask = flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gather(eight));
+        let gather =
+            |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        self.mask =
+            flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gather(eight));
         self.block = block;
     }
 }

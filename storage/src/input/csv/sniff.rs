@@ -47,22 +47,34 @@ pub(in crate::input) struct Sniffed {
 
 /// `table` has the names to look for, and is empty when the table is yet to be made.
 /// `None` for a file with nothing in it.
-pub(in crate::input) fn sniff(file: &InputFile, head: &str, newline: u8, options: &InputOptions, table: &Names) -> Result<Option<Sniffed>> {
+pub(in crate::input) fn sniff(
+    file: &InputFile,
+    head: &str,
+    newline: u8,
+    options: &InputOptions,
+    table: &Names,
+) -> Result<Option<Sniffed>> {
     let standard = InputOptions::default();
     let options = if is_rejects_file(head.as_bytes()) { &standard } else { options };
     let escape = options.escape.map(|Symbol(escape)| escape);
     let usual = if file.is_named(&[".tsv", ".tab"]) { b'\t' } else { b',' };
-    let others = DELIMITERS.into_iter().filter(|&other| other != usual && head.contains(char::from(other)));
+    let others =
+        DELIMITERS.into_iter().filter(|&other| other != usual && head.contains(char::from(other)));
     let delimiters = match options.delimiter {
         Some(Symbol(stated)) => vec![stated],
         None => [usual].into_iter().chain(others).collect(),
     };
-    let dialect = |delimiter| Dialect { delimiter, padded: false, quote: options.quote(), escape, newline };
-    let samples = delimiters.into_iter().filter_map(|delimiter| Sample::take(head, dialect(delimiter), options, table));
+    let dialect =
+        |delimiter| Dialect { delimiter, padded: false, quote: options.quote(), escape, newline };
+    let samples = delimiters
+        .into_iter()
+        .filter_map(|delimiter| Sample::take(head, dialect(delimiter), options, table));
     let mut best = samples.max_set_by_key(Sample::score).into_iter();
     let Some(sample) = best.next() else {
         return match options.header_line {
-            Some(line) => Err(Error::bad(file.place(line), "there is no header here; correct --header-line")),
+            Some(line) => {
+                Err(Error::bad(file.place(line), "there is no header here; correct --header-line"))
+            }
             None => Ok(None),
         };
     };
@@ -72,7 +84,8 @@ pub(in crate::input) fn sniff(file: &InputFile, head: &str, newline: u8, options
         return Err(Error::bad(&file.name, cause));
     }
     let padded = Sample::take(head, Dialect { padded: true, ..sample.dialect }, options, table);
-    let sample = padded.filter(|padded| padded.has_a_space_after_each_delimiter(head)).unwrap_or(sample);
+    let sample =
+        padded.filter(|padded| padded.has_a_space_after_each_delimiter(head)).unwrap_or(sample);
     let refuse = |cause| Error::bad(file.place(sample.rows[0].line), cause);
     sample.settle(head, options).map(Some).map_err(refuse)
 }
@@ -80,13 +93,18 @@ pub(in crate::input) fn sniff(file: &InputFile, head: &str, newline: u8, options
 impl Sample {
     fn take(head: &str, dialect: Dialect, options: &InputOptions, table: &Names) -> Option<Self> {
         let mut rows = read_rows(head, dialect, options.header_line.unwrap_or(1));
-        let known = |row: &Row| row.cells.iter().filter(|cell| table.find(&column_name(cell)).is_some()).count();
-        let best_known = rows.iter().map(known).enumerate().min_by_key(|&(_, known)| Reverse(known))?;
+        let known = |row: &Row| {
+            row.cells.iter().filter(|cell| table.find(&column_name(cell)).is_some()).count()
+        };
+        let best_known =
+            rows.iter().map(known).enumerate().min_by_key(|&(_, known)| Reverse(known))?;
         let titles = match best_known {
             _ if options.no_header || options.header_line.is_some() => 0,
             (_, 0) => titles_by_shape(&rows),
             // Rows of data above the header are no title: better refused than dropped.
-            (header, _) => Some(header).filter(|&at| rows[..at].iter().all(|row| row.could_head(&rows[at]))).unwrap_or(0),
+            (header, _) => Some(header)
+                .filter(|&at| rows[..at].iter().all(|row| row.could_head(&rows[at])))
+                .unwrap_or(0),
         };
         rows.drain(..titles);
         Some(Self { dialect, known: known(&rows[0]), rows, titles })
@@ -98,7 +116,8 @@ impl Sample {
         let alike = self.rows.iter().filter(|row| width > 1 && row.cells.len() == width).count();
         // One word above even rows may be a title. Taken for the header, it makes them ragged, and the user is asked.
         let body = &self.rows[1..];
-        let is_even = body.iter().map(|row| row.cells.len()).all_equal_value().is_ok_and(|width| width > 1);
+        let is_even =
+            body.iter().map(|row| row.cells.len()).all_equal_value().is_ok_and(|width| width > 1);
         (self.known, alike, self.known == 0 && alike == 0 && is_even)
     }
 
@@ -117,21 +136,27 @@ impl Sample {
         let quotes_everything = self.rows.iter().all(|row| row.all_quoted);
         let csv = |header, fields| Csv { dialect: self.dialect, fields, header, quotes_everything };
         if options.no_header {
-            let fields = (1..=usual_width(&self.rows).max(1)).map(|number| Field::named(format!("c{number}")));
+            let fields = (1..=usual_width(&self.rows).max(1))
+                .map(|number| Field::named(format!("c{number}")));
             return Ok(Sniffed { csv: csv(None, fields.collect()), start: 0, below_title: None });
         }
         let written = head[first.bytes.clone()].trim_ascii_end();
         if let Some(flaw) = first.flaw {
             return Err(flaw.to_owned());
         }
-        if self.known == 0 && options.header_line.is_none() && first.is_typed() && !first.heads_values(body) {
+        if self.known == 0
+            && options.header_line.is_none()
+            && first.is_typed()
+            && !first.heads_values(body)
+        {
             return Err(format!(
                 "{:?} looks like data, not column names; give --no-header if it is, or --header-line with the header's line",
                 excerpt(written)
             ));
         }
         let mut names = first.cells.iter().map(|cell| column_name(cell)).collect_vec();
-        let ends_in_a_delimiter = |row: &Row| row.cells.len() == names.len() + 1 && row.cells[names.len()].is_empty();
+        let ends_in_a_delimiter =
+            |row: &Row| row.cells.len() == names.len() + 1 && row.cells[names.len()].is_empty();
         if body.len() > 1 && body.iter().all(ends_in_a_delimiter) {
             names.push(String::new());
         }
@@ -140,7 +165,11 @@ impl Sample {
             _ => Field::named(name),
         };
         let csv = csv(Some(written.to_owned()), names.into_iter().zip(1..).map(field).collect());
-        Ok(Sniffed { csv, start: first.bytes.end, below_title: (self.titles > 0).then_some(first.line) })
+        Ok(Sniffed {
+            csv,
+            start: first.bytes.end,
+            below_title: (self.titles > 0).then_some(first.line),
+        })
     }
 }
 
@@ -150,12 +179,20 @@ fn read_rows(head: &str, dialect: Dialect, first_line: u64) -> Vec<Row> {
     let mut scanner = Scanner::new(dialect, &head[offset..], first_line);
     let (mut rows, mut follows_blank) = (Vec::new(), false);
     while let Some(record) = scanner.next_record().filter(|_| rows.len() < SAMPLE_ROWS) {
-        let cells = scanner.fields.iter().map(|&span| scanner.text.get(span).to_owned()).collect_vec();
+        let cells =
+            scanner.fields.iter().map(|&span| scanner.text.get(span).to_owned()).collect_vec();
         let is_blank = record.flaw.is_none() && cells.iter().all(|cell| cell.trim().is_empty());
         if !is_blank {
             let all_quoted = scanner.fields.iter().all(|&span| scanner.text.is_quoted(span));
             let bytes = offset + record.start..offset + scanner.at;
-            rows.push(Row { line: record.line, bytes, cells, all_quoted, follows_blank, flaw: record.flaw });
+            rows.push(Row {
+                line: record.line,
+                bytes,
+                cells,
+                all_quoted,
+                follows_blank,
+                flaw: record.flaw,
+            });
         }
         follows_blank = is_blank;
     }
@@ -170,10 +207,16 @@ fn usual_width(rows: &[Row]) -> usize {
 /// How many rows stand above the first that has a name for every column, if they are plainly no data.
 fn titles_by_shape(rows: &[Row]) -> usize {
     let width = usual_width(rows);
-    let is_used = |column: usize| rows.iter().any(|row| row.cells.get(column).is_some_and(|cell| !cell.trim().is_empty()));
+    let is_used = |column: usize| {
+        rows.iter().any(|row| row.cells.get(column).is_some_and(|cell| !cell.trim().is_empty()))
+    };
     // A data frame leaves the first name blank.
-    let names_all = |row: &Row| (1..width).all(|column| !row.cells[column].trim().is_empty() || !is_used(column));
-    let is_header = |row: &Row| row.cells.len() == width && row.filled() > 1 && names_all(row) && !row.is_typed();
+    let names_all = |row: &Row| {
+        (1..width).all(|column| !row.cells[column].trim().is_empty() || !is_used(column))
+    };
+    let is_header = |row: &Row| {
+        row.cells.len() == width && row.filled() > 1 && names_all(row) && !row.is_typed()
+    };
     let Some(at) = rows.iter().position(is_header) else { return 0 };
     let header = &rows[at];
     let stands_out = header.follows_blank || header.heads_values(&rows[at + 1..]);
@@ -193,19 +236,25 @@ impl Row {
     /// Whether one of its words stands above a number or a date, as a column's name would.
     fn heads_values(&self, below: &[Row]) -> bool {
         let is_name = |cell: &String| !cell.trim().is_empty() && !looks_typed(cell);
-        let heads = |row: &Row| self.cells.iter().zip(&row.cells).any(|(name, cell)| is_name(name) && looks_typed(cell));
+        let heads = |row: &Row| {
+            self.cells.iter().zip(&row.cells).any(|(name, cell)| is_name(name) && looks_typed(cell))
+        };
         below.iter().any(heads)
     }
 
     /// Whether it is too thin, or too far above the header, to be one of the table's rows.
     fn could_head(&self, header: &Row) -> bool {
-        self.filled() < header.filled() || self.cells.len() != header.cells.len() || header.follows_blank || self.is_caption()
+        self.filled() < header.filled()
+            || self.cells.len() != header.cells.len()
+            || header.follows_blank
+            || self.is_caption()
     }
 
     /// A comment, or one cell that no one would use as the only column's name.
     fn is_caption(&self) -> bool {
         let Some(first) = self.cells.first() else { return true };
-        let is_name = self.cells.len() == 1 && first.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let is_name =
+            self.cells.len() == 1 && first.chars().all(|c| c.is_alphanumeric() || c == '_');
         first.starts_with("# ") || (self.filled() == 1 && !first.is_empty() && !is_name)
     }
 }
