@@ -234,30 +234,4 @@ impl<'a> Index<'a> {
         };
         Ok(Box::new(self.open(file)?.scan(&self.whole_entries(coverage))?.map(keep)))
     }
-
-    /// Counts the entries into `contents`, and blanks any decimal sum that outgrew its type.
-    pub(crate) fn take_stock(
-        &self,
-        entries: RecordBatch,
-        contents: &mut Contents,
-    ) -> Result<RecordBatch> {
-        let lengths = entries[self.shape.positions()].as_list::<i32>().offsets().lengths();
-        contents.longest = contents.longest.max(lengths.max().unwrap_or(0) as u64);
-        contents.entries += entries.num_rows() as u64;
-        let (schema, mut columns, _) = entries.into_parts();
-        for sums in &mut columns[self.shape.keys.len()..] {
-            if let Some(too_long) = overflows(sums) {
-                *sums = nullif(sums, &too_long)?;
-                contents.overflowed = true;
-            }
-        }
-        RecordBatch::try_new(schema, columns).map_err(Error::from)
-    }
-}
-
-fn overflows(column: &ArrayRef) -> Option<BooleanArray> {
-    let &DataType::Decimal128(precision, _) = column.data_type() else { return None };
-    let too_long = |sum| !Decimal128Type::is_valid_decimal_precision(sum, precision);
-    let too_long = BooleanArray::from_unary(column.as_primitive::<Decimal128Type>(), too_long);
-    (too_long.true_count() > 0).then_some(too_long)
 }

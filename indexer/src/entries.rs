@@ -62,6 +62,11 @@ impl Entries {
         }
     }
 
+    /// Whether a sum among the entries drawn so far outgrew its type.
+    pub fn overflowed(&self) -> bool {
+        self.totals.iter().any(|total| total.overflowed)
+    }
+
     fn fold(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let stretches = self.stretches(batch)?;
         let closed = stretches.iter().filter(|stretch| stretch.closes);

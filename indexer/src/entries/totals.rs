@@ -19,6 +19,8 @@ pub(super) struct Total {
     /// The position of the column that it reads.
     input: Option<usize>,
     state: State,
+    /// A sum has outgrown its type.
+    pub overflowed: bool,
 }
 
 enum State {
@@ -44,7 +46,7 @@ impl Total {
         };
         let mut measures = shape.measures.iter();
         let measure = measures.position(|column| aggregate.column() == Some(&column.name));
-        Self { input: measure.map(|measure| first_measure + measure), state }
+        Self { input: measure.map(|measure| first_measure + measure), state, overflowed: false }
     }
 
     /// The values of the entries that these stretches close.
@@ -54,10 +56,16 @@ impl Total {
             (State::Count(open), _) => Ok(counts(open, input, stretches)),
             (State::Sum(open), Some(input)) => {
                 let input = cast(input, open.data_type())?;
-                Ok(match input.data_type() {
-                    DataType::Int64 => sums::<Int64Type>(open, &input, stretches),
-                    DataType::Float64 => sums::<Float64Type>(open, &input, stretches),
-                    _ => sums::<Decimal128Type>(open, &input, stretches),
+                let overflowed = &mut self.overflowed;
+                Ok(match *input.data_type() {
+                    DataType::Decimal128(precision, _) => {
+                        let sums = sums::<Decimal128Type>(open, &input, stretches, overflowed);
+                        let fitting = sums.null_if_overflow_precision(precision);
+                        *overflowed |= fitting.null_count() > sums.null_count();
+                        Arc::new(fitting.with_data_type(input.data_type().clone()))
+                    }
+                    DataType::Int64 => Arc::new(sums::<Int64Type>(open, &input, stretches, overflowed)),
+                    _ => Arc::new(sums::<Float64Type>(open, &input, stretches, overflowed)),
                 })
             }
             (State::Extreme(open, better), Some(input)) => {
@@ -83,22 +91,24 @@ fn sums<T: ArrowPrimitiveType>(
     open: &mut ArrayRef,
     input: &ArrayRef,
     stretches: &[Stretch],
-) -> ArrayRef {
+    overflowed: &mut bool,
+) -> PrimitiveArray<T> {
     let input = input.as_primitive::<T>();
     let mut sum = open.as_primitive::<T>().iter().next().flatten();
     let mut closed = Vec::new();
     for Stretch { rows, closes } in stretches {
         for value in rows.clone().filter(|&row| input.is_valid(row)).map(|row| input.value(row)) {
+            *overflowed |= sum.is_some_and(|sum| sum.add_checked(value).is_err());
             sum = Some(sum.map_or(value, |sum| sum.add_wrapping(value)));
         }
         if *closes {
             closed.push(sum.take());
         }
     }
-    let array = |sums: &[Option<T::Native>]| -> ArrayRef {
-        Arc::new(PrimitiveArray::<T>::from_iter(sums).with_data_type(input.data_type().clone()))
+    let array = |sums: &[Option<T::Native>]| {
+        PrimitiveArray::<T>::from_iter(sums).with_data_type(input.data_type().clone())
     };
-    *open = array(&[sum]);
+    *open = Arc::new(array(&[sum]));
     array(&closed)
 }
 
