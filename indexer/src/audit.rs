@@ -7,7 +7,6 @@ use skep_layout::order::comparable;
 use skep_storage::{Progress, Resources};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::coverage::Contents;
 use crate::{Coverage, Error, Index, Result};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -49,7 +48,6 @@ impl Index<'_> {
             Err(cause) if cause.is_damage() => return Ok(None),
             lane => lane?.entries,
         };
-        let entries = entries.map(|entries| self.take_stock(entries?, &mut Contents::default()));
         let expected = self.fingerprints(coverage, entries, resources)?;
         let differing = (0..partition.files.len()).filter(|&at| stored[at] != expected[at]);
         let paths = differing.map(|at| partition.path_of(&partition.files[at].name)).collect_vec();

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray, UInt32Array,
+    Array, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray, UInt32Array,
 };
-use arrow::compute::{filter_record_batch, nullif};
-use arrow::datatypes::{DataType, Decimal128Type, DecimalType};
+use arrow::compute::filter_record_batch;
 use itertools::Itertools;
 use skep_layout::{Column, Direction, Format, SortColumn};
 use skep_metastore::{
@@ -19,7 +18,7 @@ use skep_storage::{Progress, Resources};
 
 use crate::coverage::{Contents, FORMAT_VERSION, Record};
 use crate::entries::Entries;
-use crate::{Coverage, Error, Index, Result};
+use crate::{Coverage, Index, Result};
 
 const ENTRY_FILE: &str = "000000_0";
 
@@ -128,15 +127,15 @@ impl<'a> Index<'a> {
         let partition = coverage.partition;
         let unread = coverage.uncovered().collect_vec();
         let groups = unread.chunks(unread.len().div_ceil(lanes).max(1));
-        let lanes = resources
+        let mut lanes = resources
             .run_units(groups, |files| self.lane(partition, files, resources, progress))?;
 
         let mut contents = Contents::default();
         let (mut sources, mut new_rows) = (Vec::<EntrySource>::new(), Vec::new());
-        for lane in lanes {
-            sources.push(Box::new(lane.entries));
-            new_rows.extend(lane.rows);
-            contents.nullable.extend(lane.nullable);
+        for lane in &mut lanes {
+            sources.push(Box::new(&mut lane.entries));
+            new_rows.append(&mut lane.rows);
+            contents.nullable.append(&mut lane.nullable);
         }
         if let (Some(file), Some(old)) = (coverage.file, coverage.contents())
             && coverage.covered().next().is_some()
@@ -151,9 +150,14 @@ impl<'a> Index<'a> {
         let mut writer = FileWriter::create(&path, &options)?;
         for entries in merge(sources, &Order::ascending(0..=self.shape.keys.len())) {
             resources.check_cancelled()?;
-            writer.write(&self.take_stock(entries?, &mut contents)?)?;
+            let entries = entries?;
+            let lengths = entries[self.shape.positions()].as_list::<i32>().offsets().lengths();
+            contents.longest = contents.longest.max(lengths.max().unwrap_or(0) as u64);
+            writer.write(&entries)?;
         }
+        contents.overflowed |= lanes.iter().any(|lane| lane.entries.overflowed());
         let written = writer.finish()?;
+        contents.entries = written.rows;
         let proof = FileProof::holding(written.rows);
         write.files = vec![StagedFile { name: ENTRY_FILE.to_owned(), xxh3: written.xxh3, proof }];
 

@@ -34,7 +34,7 @@ pub(crate) struct Contents {
     pub longest: u64,
     /// The aggregated columns that may hold a NULL.
     pub nullable: BTreeSet<String>,
-    /// A sum did not fit its type, and was stored as NULL.
+    /// A sum did not fit its type: an integer has wrapped, and a decimal may be NULL.
     pub overflowed: bool,
 }
 
