@@ -1,29 +1,44 @@
-//! Indexes.
+//! Indexes: their statements, their upkeep in every commit, their check, and their use in queries.
 
-use skep_hiveql::{CreateIndex, Name, PartitionSpec};
+mod statements;
+mod upkeep;
 
-use crate::{Result, Session, Sink};
+use skep_indexer::{Freshness, Index};
+use skep_layout::IndexSpec;
+use skep_metastore::Snapshot;
+pub(crate) use statements::{create, drop, rebuild, show};
+pub(crate) use upkeep::upkeep;
 
-pub(crate) fn create(_: &Session, _: &CreateIndex) -> Result<()> {
-    todo!()
+use crate::{Error, Result, Session};
+
+/// The state of one of a table's indexes.
+pub(crate) struct Status<'a> {
+    pub index: &'a IndexSpec,
+    pub bytes: u64,
+    pub freshness: Freshness,
 }
 
-pub(crate) fn rebuild(_: &Session, _: &str, _: &Name, _: &PartitionSpec) -> Result<()> {
-    todo!()
+pub(crate) fn statuses<'a>(session: &Session, base: &'a Snapshot) -> Result<Vec<Status<'a>>> {
+    let status = |index| {
+        let stored = stored(session, base, index)?;
+        let freshness = Index::new(base, index, &stored)?.freshness();
+        Ok(Status { index, bytes: stored.bytes(), freshness })
+    };
+    base.table.spec.indexes.iter().map(status).collect()
 }
 
-pub(crate) fn drop(_: &Session, _: &str, _: &Name, _: bool) -> Result<()> {
-    todo!()
+/// The index table, as far as it concerns the chosen partitions of its table.
+fn stored(session: &Session, base: &Snapshot, index: &IndexSpec) -> Result<Snapshot> {
+    let wanted = |values: &[_]| base.is_complete() || base.partition(values).is_some();
+    Ok(session.warehouse().snapshot_where(&index.table, wanted)?)
 }
 
-pub(crate) fn show(_: &Session, _: &Name, _: bool, _: &mut dyn Sink) -> Result<()> {
-    todo!()
-}
-
-pub(crate) fn upkeep(
-    _: &Session,
-    _: &skep_metastore::Transaction,
-    _: &mut skep_metastore::Change,
-) -> Result<()> {
-    Ok(())
+impl From<skep_indexer::Error> for Error {
+    fn from(error: skep_indexer::Error) -> Self {
+        match error {
+            skep_indexer::Error::Refused(why) => Self::Invalid(why),
+            skep_indexer::Error::Storage(cause) => cause.into(),
+            other => Self::Failed(other.into()),
+        }
+    }
 }

@@ -64,7 +64,9 @@ impl Total {
                         *overflowed |= fitting.null_count() > sums.null_count();
                         Arc::new(fitting.with_data_type(input.data_type().clone()))
                     }
-                    DataType::Int64 => Arc::new(sums::<Int64Type>(open, &input, stretches, overflowed)),
+                    DataType::Int64 => {
+                        Arc::new(sums::<Int64Type>(open, &input, stretches, overflowed))
+                    }
                     _ => Arc::new(sums::<Float64Type>(open, &input, stretches, overflowed)),
                 })
             }
