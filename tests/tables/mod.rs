@@ -1,1 +1,6 @@
-//! Tests of tables.
+//! Statements that define tables and show them.
+
+mod altering;
+mod defining;
+mod partitions;
+mod settings;
