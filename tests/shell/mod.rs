@@ -22,7 +22,8 @@ fn csv_and_tsv_tell_null_from_the_empty_string() {
 
 #[test]
 fn json_keeps_types_and_nesting() {
-    let query = "SELECT 1 AS n, CAST('NaN' AS DOUBLE) AS nan, true AS yes, DATE '2024-01-02' AS day,
+    let query =
+        "SELECT 1 AS n, CAST('NaN' AS DOUBLE) AS nan, true AS yes, DATE '2024-01-02' AS day,
         array(1, NULL) AS list, map(7, 'x') AS lookup, named_struct('a', 1.5) AS pair";
     let row = json!({"n": 1, "nan": "NaN", "yes": true, "day": "2024-01-02", "list": [1, null],
         "lookup": {"7": "x"}, "pair": {"a": 1.5}});
@@ -32,9 +33,13 @@ fn json_keeps_types_and_nesting() {
 
 #[test]
 fn a_table_lines_up_with_wide_characters_and_spells_out_control_characters() {
-    let table = printed("table", r"SELECT explode(array('北京市', 'ab', 'x\u001b[2J\ny')) AS city").stdout;
+    let table =
+        printed("table", r"SELECT explode(array('北京市', 'ab', 'x\u001b[2J\ny')) AS city").stdout;
     assert_eq!(table.lines().count(), 7, "{table}");
-    assert!(table.lines().all(|line| line.width() == table.lines().next().unwrap().width()), "{table}");
+    assert!(
+        table.lines().all(|line| line.width() == table.lines().next().unwrap().width()),
+        "{table}"
+    );
     assert!(table.contains(r"x\u{1b}[2J\ny"), "{table}");
 }
 

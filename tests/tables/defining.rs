@@ -83,7 +83,11 @@ fn a_foreign_key_follows_a_rename_and_goes_with_its_parent() {
 #[test]
 fn a_script_with_a_syntax_error_runs_no_statement() {
     let sandbox = Sandbox::new();
-    sandbox.try_sql("CREATE TABLE t (a INT);\nCREATE TABEL u (a INT)").exits(2).says("line 2").says("^");
+    sandbox
+        .try_sql("CREATE TABLE t (a INT);\nCREATE TABEL u (a INT)")
+        .exits(2)
+        .says("line 2")
+        .says("^");
     assert!(sandbox.rows("SHOW TABLES").is_empty());
 }
 

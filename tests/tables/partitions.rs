@@ -56,6 +56,9 @@ fn external_partitions_are_hidden_brought_back_and_placed_elsewhere() {
     assert_eq!(total_after("MSCK REPAIR TABLE t"), ["21"]);
 
     let elsewhere = format!("LOCATION '{}'", sandbox.path("elsewhere").display());
-    sandbox.try_sql(&format!("ALTER TABLE t ADD PARTITION (hour=2) {elsewhere}")).exits(2).says("drop it first");
+    sandbox
+        .try_sql(&format!("ALTER TABLE t ADD PARTITION (hour=2) {elsewhere}"))
+        .exits(2)
+        .says("drop it first");
     assert_eq!(total_after(&format!("ALTER TABLE t ADD PARTITION (hour=3) {elsewhere}")), ["321"]);
 }

@@ -3,7 +3,8 @@ use crate::support::Sandbox;
 #[test]
 fn a_setting_holds_until_it_is_reset() {
     let sandbox = Sandbox::new();
-    let shown = sandbox.sql("SET hive.skewjoin.key=7; SET hive.skewjoin.key; RESET; SET hive.skewjoin.key");
+    let shown =
+        sandbox.sql("SET hive.skewjoin.key=7; SET hive.skewjoin.key; RESET; SET hive.skewjoin.key");
     let values: Vec<_> = shown.lines().map(|line| line.split(',').nth(1).unwrap()).collect();
     assert_eq!(values, ["value", "7", "value", "100000"]);
 }
