@@ -7,7 +7,9 @@ pub mod input;
 mod location;
 mod resources;
 pub mod runs;
+mod unit;
 
 pub use error::{Error, Result};
 pub use location::*;
 pub use resources::{Cancel, Observer, Progress, ProgressSink, Resources};
+pub use unit::{Cluster, Unit, serve};

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, Result};
+use crate::{Cluster, Error, Result};
 
 /// Hears what is going on. Libraries never print; the command line implements this.
 pub trait Observer: Send + Sync {
@@ -50,6 +50,7 @@ pub struct Resources {
     spill_directory: PathBuf,
     cancel: Cancel,
     observer: Arc<dyn Observer>,
+    cluster: Option<Arc<dyn Cluster>>,
     /// Started on first use, so that a short command starts no threads.
     pool: Arc<OnceLock<io::Result<ThreadPool>>>,
 }
@@ -75,12 +76,21 @@ impl Resources {
             spill_directory: std::env::temp_dir(),
             cancel: Cancel::default(),
             observer: Arc::new(Silent),
+            cluster: None,
             pool: Arc::default(),
         }
     }
 
     pub fn with_observer(self, observer: Arc<dyn Observer>) -> Self {
         Self { observer, ..self }
+    }
+
+    pub fn with_cluster(self, cluster: Arc<dyn Cluster>) -> Self {
+        Self { cluster: Some(cluster), ..self }
+    }
+
+    pub fn cluster(&self) -> Option<&dyn Cluster> {
+        self.cluster.as_deref()
     }
 
     pub fn with_spill_directory(self, spill_directory: PathBuf) -> Self {
