@@ -28,8 +28,8 @@ use skep_layout::{Column, TimestampUnit, Value};
 pub use self::error::{Error, Result};
 use self::file::InputFile;
 pub use self::options::{Encoding, InputOptions, Symbol};
-use crate::Resources;
 pub use crate::convert::{DateFormat, DecimalMark};
+use crate::{Location, Resources};
 
 /// The most columns that an input may have.
 const MAX_COLUMNS: usize = 10_000;
@@ -81,6 +81,10 @@ impl Inputs {
         options.validate()?;
         rejects::check_path(&options, &files)?;
         Ok(Self { files, options, resources: resources.clone() })
+    }
+
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        self.files.iter().map(|file| &file.location)
     }
 
     /// A row's place in words: `orders.csv line 7`.
