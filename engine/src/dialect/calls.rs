@@ -1,0 +1,199 @@
+//! Function calls, with their windows.
+
+use datafusion::logical_expr::{WindowFrame, WindowFrameUnits};
+use skep_hiveql::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
+use skep_hiveql::{marker, parse_type};
+use skep_layout::{HiveType, Value};
+
+use super::from::identifiers;
+use super::grouping::per_row;
+use super::queries::Key;
+use super::scope::{Scope, Visibility};
+use super::{Binder, literals, unsupported};
+use crate::Result;
+use crate::error::refuse;
+use crate::functions::{self, CLOCKS, Summary, Typed, Window};
+
+/// Hive's conversion functions, such as `int(x)`.
+const CONVERSIONS: [&str; 11] = [
+    "boolean",
+    "tinyint",
+    "smallint",
+    "int",
+    "bigint",
+    "float",
+    "double",
+    "decimal",
+    "string",
+    "binary",
+    "timestamp",
+];
+
+impl Binder<'_> {
+    pub(super) fn call(&mut self, function: &ast::Function, scope: &Scope) -> Result<Typed> {
+        let name = identifiers(&function.name).join(".");
+        let FunctionArguments::List(list) = &function.args else { return unsupported(function) };
+        if !list.clauses.is_empty() {
+            return unsupported(function);
+        }
+        let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        let is_summary = functions::is_summary(&name)
+            || distinct
+            || function.filter.is_some()
+            || function.over.is_some();
+        // Inside an aggregate, a name is that of an input column and never of a result.
+        let inner = if is_summary && function.over.is_none() {
+            &Scope { aliases: &[], ..*scope }
+        } else {
+            scope
+        };
+        let arguments = match &list.args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if name == "count" && !distinct => {
+                Vec::new()
+            }
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]
+                if ["hash", "struct", "array", "concat"].contains(&&*name) =>
+            {
+                let plain =
+                    scope.columns.iter().filter(|column| column.visibility == Visibility::Plain);
+                plain.map(|column| column.value()).collect()
+            }
+            listed => self.expressions(plain_arguments(listed)?, inner)?,
+        };
+        if !is_summary {
+            return self.scalar(&name, arguments);
+        }
+        let filter = function
+            .filter
+            .as_ref()
+            .map(|filter| self.expression(filter, inner)?.condition("FILTER"));
+        let summary = Summary {
+            distinct,
+            filter: filter.transpose()?,
+            window: function.over.as_ref().map(|over| self.window(over, scope)).transpose()?,
+        };
+        let place = format!("{name}()");
+        let check = |argument| {
+            if summary.window.is_some() { Ok(argument) } else { per_row(argument, &place) }
+        };
+        functions::summarise(
+            &name,
+            arguments.into_iter().map(check).collect::<Result<_>>()?,
+            &summary,
+        )
+    }
+
+    fn scalar(&self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
+        let type_named = |text: &Typed| parse_type(text.constant_text().unwrap_or_default());
+        let now = || {
+            let nanos = i128::from(self.now.timestamp_millis()) * 1_000_000;
+            Typed::literal(&Value::Timestamp(nanos), HiveType::Timestamp.into())
+        };
+        match (name, &arguments[..]) {
+            (marker::CAST, [value, to]) => value.clone().cast(type_named(to)?),
+            (marker::LITERAL, [text, to]) => {
+                literals::time(text.constant_text().unwrap_or_default(), type_named(to)?)
+            }
+            (marker::INTERVAL, _) => {
+                refuse!("an INTERVAL can only be added to a time or taken from one")
+            }
+            (marker::DISTRIBUTE, _) => unsupported("DISTRIBUTE BY in this place"),
+            ("current_date", []) => now()?.cast(HiveType::Date),
+            ("unix_timestamp", []) => now()?.cast(HiveType::BigInt),
+            (_, []) if CLOCKS.contains(&name) => now(),
+            (_, [value]) if CONVERSIONS.contains(&name) => value.clone().cast(parse_type(name)?),
+            _ => functions::call(name, arguments),
+        }
+    }
+
+    fn window(&mut self, over: &ast::WindowType, scope: &Scope) -> Result<Window> {
+        let spec = match over {
+            ast::WindowType::WindowSpec(spec) => inherited(spec, scope.windows)?,
+            ast::WindowType::NamedWindow(name) => named_window(name, scope.windows)?,
+        };
+        let partition_by =
+            self.expressions(&spec.partition_by, scope)?.into_iter().map(|key| key.expr).collect();
+        let keys = spec.order_by.iter().map(|key| {
+            Ok(Key { value: self.expression(&key.expr, scope)?, options: key.options }.sort())
+        });
+        let mut order_by = keys.collect::<Result<Vec<_>>>()?;
+        let frame = match spec.window_frame {
+            Some(frame) => WindowFrame::try_from(frame)?,
+            // Rows that tie count as one, as in `RANGE … CURRENT ROW`.
+            None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
+        };
+        if frame.units == WindowFrameUnits::Range {
+            frame.regularize_order_bys(&mut order_by)?;
+        }
+        Ok(Window { partition_by, order_by, frame })
+    }
+}
+
+/// A definition can use only those before it, so none leads back to itself.
+fn named_window(
+    name: &ast::Ident,
+    definitions: &[ast::NamedWindowDefinition],
+) -> Result<ast::WindowSpec> {
+    let Some(at) = definitions.iter().position(|definition| definition.0.value == name.value)
+    else {
+        refuse!("there is no window `{}`; define it with WINDOW", name.value);
+    };
+    match &definitions[at].1 {
+        ast::NamedWindowExpr::NamedWindow(other) => named_window(other, &definitions[..at]),
+        ast::NamedWindowExpr::WindowSpec(spec) => inherited(spec, &definitions[..at]),
+    }
+}
+
+/// `(w ROWS …)` takes from `w` what it does not say itself.
+fn inherited(
+    spec: &ast::WindowSpec,
+    definitions: &[ast::NamedWindowDefinition],
+) -> Result<ast::WindowSpec> {
+    let mut spec = spec.clone();
+    if let Some(base) =
+        spec.window_name.take().map(|name| named_window(&name, definitions)).transpose()?
+    {
+        if spec.partition_by.is_empty() {
+            spec.partition_by = base.partition_by;
+        }
+        if spec.order_by.is_empty() {
+            spec.order_by = base.order_by;
+        }
+        spec.window_frame = spec.window_frame.or(base.window_frame);
+    }
+    Ok(spec)
+}
+
+pub(super) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
+    (arguments.iter())
+        .map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
+            other => refuse!("`{other}` cannot be an argument here"),
+        })
+        .collect()
+}
+
+/// The name of the function that `expr` calls, with its arguments, if that name is `wanted`.
+pub(super) fn called(
+    expr: &ast::Expr,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Option<(&str, Vec<&ast::Expr>)>> {
+    match expr {
+        ast::Expr::Function(ast::Function {
+            name,
+            args: FunctionArguments::List(list),
+            over: None,
+            ..
+        }) if let [name] = identifiers(name)[..]
+            && wanted(name) =>
+        {
+            Ok(Some((name, plain_arguments(&list.args)?)))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The arguments, if `expr` calls this one of the parser's [`marker`]s.
+pub(super) fn marked<'e>(expr: &'e ast::Expr, marker: &str) -> Result<Option<Vec<&'e ast::Expr>>> {
+    Ok(called(expr, |name| name == marker)?.map(|(_, arguments)| arguments))
+}

@@ -1,0 +1,70 @@
+//! Comparisons between values of different types.
+
+use datafusion::logical_expr::{Operator, binary_expr};
+use skep_layout::HiveType;
+
+use super::{Type, Typed};
+use crate::Result;
+use crate::error::refuse;
+
+pub(crate) fn compare(operator: Operator, left: Typed, right: Typed) -> Result<Typed> {
+    let (left, right) = match (fitted(&left, &right)?, fitted(&right, &left)?) {
+        (_, Some(right)) => (left, right),
+        (Some(left), _) => (left, right),
+        _ => {
+            let common = comparable(&left.of, &right.of)?;
+            let (left, right) = (left.cast(common.clone())?, right.cast(common)?);
+            // A constant may have asked for finer timestamps.
+            let finest = comparable(&left.of, &right.of)?;
+            (left.cast(finest.clone())?, right.cast(finest)?)
+        }
+    };
+    Ok(Typed::boolean(binary_expr(left.expr, operator, right.expr)))
+}
+
+pub(crate) fn in_list(value: Typed, list: Vec<Typed>, negated: bool) -> Result<Typed> {
+    let fit = |item: Typed| Ok(fitted(&item, &value)?.unwrap_or(item));
+    let list = list.into_iter().map(fit).collect::<Result<Vec<_>>>()?;
+    let common =
+        list.iter().try_fold(value.of.clone(), |common, item| comparable(&common, &item.of))?;
+    let list = list.into_iter().map(|item| Ok(item.cast(common.clone())?.expr));
+    let list = list.collect::<Result<_>>()?;
+    Ok(Typed::boolean(value.cast(common)?.expr.in_list(list, negated)))
+}
+
+/// The type in which two values compare, by Hive's `getCommonClassForComparison`.
+pub(crate) fn comparable(left: &Type, right: &Type) -> Result<Type> {
+    let is_text = |of: &Type| !of.void && of.hive.is_text();
+    for (text, other) in [(left, right), (right, left)] {
+        if is_text(text) && other.hive.is_numeric() {
+            return Ok(HiveType::Double.into());
+        }
+        if is_text(text)
+            && (other.is_time() || matches!(other.hive, HiveType::Boolean | HiveType::Binary))
+        {
+            return Ok(other.clone());
+        }
+    }
+    match left.merge(right) {
+        Some(common) => Ok(Type { void: false, ..common }),
+        None => refuse!("{left} cannot be compared with {right}; CAST one to the other"),
+    }
+}
+
+/// A constant in the type of the other side, if it compares the same there. Partitions, buckets and
+/// indexes can be pruned only on a column that is not cast.
+fn fitted(constant: &Typed, other: &Typed) -> Result<Option<Typed>> {
+    if constant.constant().is_none() || other.of.void || constant.of == other.of {
+        return Ok(None);
+    }
+    if other.of.hive.is_text() {
+        let padding: &[char] =
+            if matches!(other.of.hive, HiveType::Char(_)) { &[' '] } else { &[] };
+        let text = constant.constant_text().map(|text| Typed::text(text.trim_end_matches(padding)));
+        return Ok(text.map(|text| Typed::new(text.expr, other.of.clone())));
+    }
+    let wide = constant.clone().cast(comparable(&constant.of, &other.of)?)?;
+    let Ok(narrow) = constant.clone().cast(other.of.clone()) else { return Ok(None) };
+    let is_same = narrow.of == other.of && narrow.clone().cast(wide.of.clone())? == wide;
+    Ok(is_same.then_some(narrow))
+}

@@ -1,0 +1,143 @@
+//! Functions on numbers, and `hash`.
+
+use std::f64::consts;
+
+use arrow::array::{Float64Array, Int32Array};
+use arrow::datatypes::{Decimal128Type, Float64Type, i256};
+use datafusion::functions::math;
+use datafusion::logical_expr::{Operator, lit};
+use datafusion_spark::function::math as spark;
+use skep_layout::HiveType::{self, BigInt, Double, Int};
+use skep_layout::{BucketHash, hash};
+
+use super::Arithmetic::{Add, Remainder};
+use super::kernel::{apply, collect, stock, values};
+use super::{Call, Function, MANY, Typed, arithmetic, bitwise, decimal, negate};
+use crate::Result;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    (&["abs"], 1..=1, |c| stock(spark::abs(), [c.number(0)?], c.number(0)?.of)),
+    (&["negative"], 1..=1, |c| negate(c.get(0))),
+    (&["positive"], 1..=1, |c| c.number(0)),
+    (&["round"], 1..=2, round),
+    (&["floor", "ceil", "ceiling"], 1..=1, to_whole),
+    (&["mod"], 2..=2, |c| arithmetic(Remainder, c.get(0), c.get(1))),
+    (&["pmod"], 2..=2, |c| {
+        let rest = arithmetic(Remainder, c.get(0), c.get(1))?;
+        arithmetic(Remainder, arithmetic(Add, rest, c.get(1))?, c.get(1))
+    }),
+    (&["sign"], 1..=1, |c| unary(c, |x| Some(if x == 0.0 { 0.0 } else { x.signum() }))),
+    (&["sqrt"], 1..=1, |c| unary(c, |x| (x >= 0.0).then(|| x.sqrt()))),
+    (&["cbrt"], 1..=1, |c| unary(c, |x| Some(x.cbrt()))),
+    (&["exp"], 1..=1, |c| unary(c, |x| Some(x.exp()))),
+    (&["ln"], 1..=1, |c| unary(c, ln)),
+    (&["log"], 1..=2, |c| match c.has(1) {
+        true => binary(c, |base, x| Some(ln(x)? / ln(base).filter(|ln| *ln > 0.0)?)),
+        false => unary(c, ln),
+    }),
+    (&["log2"], 1..=1, |c| unary(c, |x| Some(ln(x)? / consts::LN_2))),
+    (&["log10"], 1..=1, |c| unary(c, |x| (x > 0.0).then(|| x.log10()))),
+    (&["pow", "power"], 2..=2, |c| binary(c, |x, y| Some(x.powf(y)))),
+    (&["sin"], 1..=1, |c| unary(c, |x| Some(x.sin()))),
+    (&["cos"], 1..=1, |c| unary(c, |x| Some(x.cos()))),
+    (&["tan"], 1..=1, |c| unary(c, |x| Some(x.tan()))),
+    (&["asin"], 1..=1, |c| unary(c, |x| Some(x.asin()))),
+    (&["acos"], 1..=1, |c| unary(c, |x| Some(x.acos()))),
+    (&["atan"], 1..=1, |c| unary(c, |x| Some(x.atan()))),
+    (&["degrees"], 1..=1, |c| unary(c, |x| Some(x.to_degrees()))),
+    (&["radians"], 1..=1, |c| unary(c, |x| Some(x.to_radians()))),
+    (&["pi"], 0..=0, |_| Ok(Typed::new(lit(consts::PI), Double))),
+    (&["e"], 0..=0, |_| Ok(Typed::new(lit(consts::E), Double))),
+    (&["rand"], 0..=1, |_| stock(math::random(), [], Double)),
+    (&["shiftleft"], 2..=2, |c| bitwise(Operator::BitwiseShiftLeft, c.get(0), c.to(1, Int)?)),
+    (&["shiftright"], 2..=2, |c| bitwise(Operator::BitwiseShiftRight, c.get(0), c.to(1, Int)?)),
+    (&["bin"], 1..=1, |c| c.stock(spark::bin(), &[BigInt], HiveType::String)),
+    (&["hash"], 1..=MANY, hive_hash),
+];
+
+fn ln(number: f64) -> Option<f64> {
+    (number > 0.0).then(|| number.ln())
+}
+
+fn unary(call: &Call, function: fn(f64) -> Option<f64>) -> Result<Typed> {
+    apply(call.name, call.all(&[Double])?, Double, move |arrays| {
+        collect::<Float64Array, _>(values::<Float64Type>(&arrays[0]).map(|x| function(x?)))
+    })
+}
+
+fn binary(call: &Call, function: fn(f64, f64) -> Option<f64>) -> Result<Typed> {
+    apply(call.name, call.all(&[Double])?, Double, move |arrays| {
+        let pairs = values::<Float64Type>(&arrays[0]).zip(values::<Float64Type>(&arrays[1]));
+        collect::<Float64Array, _>(pairs.map(|(x, y)| function(x?, y?)))
+    })
+}
+
+fn round(call: &Call) -> Result<Typed> {
+    let number = call.number(0)?;
+    let places = if call.has(1) { call.constant_integer(1)?.clamp(-38, 38) as i32 } else { 0 };
+    let HiveType::Decimal { precision, scale } = number.of.hive else {
+        let of = number.of.clone();
+        return stock(spark::round(), [number, Typed::int(places)], of);
+    };
+    let carry = u8::from(places < i32::from(scale));
+    let rounded = decimal::bounded(precision - scale + carry, places.max(0) as u8);
+    rescale(&format!("round_{places}"), number, rounded, move |value, scale, wanted| {
+        decimal::shift(
+            decimal::shift(value, places.min(scale) - scale)?,
+            wanted - places.min(scale),
+        )
+    })
+}
+
+fn to_whole(call: &Call) -> Result<Typed> {
+    let (number, up) = (call.number(0)?, call.name != "floor");
+    match number.of.hive {
+        HiveType::Decimal { precision, scale } => rescale(
+            call.name,
+            number,
+            decimal::bounded(precision - scale + 1, 0),
+            move |value, scale, _| {
+                let one = decimal::shift(i256::ONE, scale)?;
+                let (whole, step) = (value / one, (value % one).signum());
+                Some(if step.is_positive() == up { whole + step } else { whole })
+            },
+        ),
+        _ if number.of.hive.is_integer() => number.cast(BigInt),
+        _ => unary(call, if up { |x| Some(x.ceil()) } else { |x| Some(x.floor()) })?.cast(BigInt),
+    }
+}
+
+/// Maps unscaled values by a function that is also given the old scale and the new.
+fn rescale(
+    name: &str,
+    number: Typed,
+    to: HiveType,
+    function: impl Fn(i256, i32, i32) -> Option<i256> + Send + Sync + 'static,
+) -> Result<Typed> {
+    let [(_, old), (whole, new)] =
+        [&number.of.hive, &to].map(|of| decimal::digits(of).unwrap_or_default());
+    apply(name, [number], to, move |arrays| {
+        let one = |value| function(i256::from_i128(value), old.into(), new.into())?.to_i128();
+        decimal::array(
+            values::<Decimal128Type>(&arrays[0]).map(|value| one(value?)),
+            whole + new,
+            new,
+        )
+    })
+}
+
+/// The hash of bucketing version 1, in later releases of Hive too.
+fn hive_hash(call: &Call) -> Result<Typed> {
+    let arguments = call.arguments.iter().map(|argument| match argument.of.void {
+        true => argument.clone().cast(Int),
+        false => Ok(argument.clone()),
+    });
+    let arguments = arguments.collect::<Result<Vec<_>>>()?;
+    let types: Vec<HiveType> = arguments.iter().map(|argument| argument.of.hive.clone()).collect();
+    // A VARCHAR hashes unlike a STRING with the same text, so the name must tell them apart.
+    let name = format!("hash<{}>", itertools::join(&types, ","));
+    apply(&name, arguments, Int, move |arrays| {
+        let key: Vec<_> = types.iter().zip(arrays.iter().map(AsRef::as_ref)).collect();
+        collect::<Int32Array, _>(hash::hash_rows(BucketHash::HiveV1, &key)?.into_iter())
+    })
+}

@@ -1,0 +1,121 @@
+//! Functions on text and bytes.
+
+use arrow::array::{Int32Array, StringArray};
+use arrow::datatypes::Int32Type;
+use datafusion::functions::{string, unicode};
+use datafusion_spark::function::{hash, math, string as spark, url};
+use itertools::izip;
+use skep_layout::HiveType::{self, BigInt, Binary, Int, String as Text};
+
+use super::kernel::{apply, collect, stock, texts, values};
+use super::{Call, Function, MANY, Typed};
+use crate::Result;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    (&["length", "char_length", "character_length"], 1..=1, |c| match c.hive_type(0) {
+        Binary => c.stock(spark::length(), &[Binary], Int),
+        _ => c.stock(unicode::character_length(), &[Text], Int),
+    }),
+    (&["octet_length"], 1..=1, |c| c.stock(spark::length(), &[Binary], Int)),
+    (&["upper", "ucase"], 1..=1, |c| c.stock(string::upper(), &[Text], Text)),
+    (&["lower", "lcase"], 1..=1, |c| c.stock(string::lower(), &[Text], Text)),
+    (&["trim"], 1..=1, |c| c.stock(string::btrim(), &[Text], Text)),
+    (&["ltrim"], 1..=1, |c| c.stock(string::ltrim(), &[Text], Text)),
+    (&["rtrim"], 1..=1, |c| c.stock(string::rtrim(), &[Text], Text)),
+    (&["reverse"], 1..=1, |c| c.stock(unicode::reverse(), &[Text], Text)),
+    (&["repeat"], 2..=2, |c| c.stock(string::repeat(), &[Text, BigInt], Text)),
+    (&["space"], 1..=1, |c| c.stock(spark::space(), &[Int], Text)),
+    (&["lpad"], 3..=3, |c| c.stock(unicode::lpad(), &[Text, BigInt, Text], Text)),
+    (&["rpad"], 3..=3, |c| c.stock(unicode::rpad(), &[Text, BigInt, Text], Text)),
+    (&["replace"], 3..=3, |c| c.stock(string::replace(), &[Text], Text)),
+    (&["translate"], 3..=3, |c| c.stock(unicode::translate(), &[Text], Text)),
+    (&["initcap"], 1..=1, initcap),
+    (&["substr", "substring"], 2..=3, substring),
+    (&["substring_index"], 3..=3, |c| {
+        c.stock(unicode::substr_index(), &[Text, Text, BigInt], Text)
+    }),
+    (&["instr"], 2..=2, |c| c.stock(unicode::strpos(), &[Text], Int)),
+    (&["locate"], 2..=3, locate),
+    (&["find_in_set"], 2..=2, |c| c.stock(unicode::find_in_set(), &[Text], Int)),
+    (&["concat"], 1..=MANY, |c| c.stock(spark::concat(), &[Text], Text)),
+    (&["concat_ws"], 2..=MANY, concat_ws),
+    (&["elt"], 2..=MANY, |c| c.stock(spark::elt(), &[BigInt, Text], Text)),
+    (&["printf"], 1..=MANY, |c| stock(spark::format_string(), c.arguments.clone(), Text)),
+    (&["ascii"], 1..=1, |c| c.stock(spark::ascii(), &[Text], Int)),
+    (&["chr"], 1..=1, |c| c.stock(spark::char(), &[BigInt], Text)),
+    (&["levenshtein"], 2..=2, |c| c.stock(string::levenshtein(), &[Text], Int)),
+    (&["soundex"], 1..=1, |c| c.stock(spark::soundex(), &[Text], Text)),
+    (&["parse_url"], 2..=3, |c| c.stock(url::try_parse_url(), &[Text], Text)),
+    (&["uuid"], 0..=0, |_| stock(string::uuid(), [], Text)),
+    (&["hex"], 1..=1, |c| {
+        c.stock(math::hex(), &[if c.hive_type(0).is_numeric() { BigInt } else { Binary }], Text)
+    }),
+    (&["unhex"], 1..=1, |c| c.stock(math::unhex(), &[Text], Binary)),
+    (&["base64"], 1..=1, |c| c.stock(spark::base64(), &[Binary], Text)),
+    (&["crc32"], 1..=1, |c| c.stock(hash::crc32(), &[Binary], BigInt)),
+    (&["sha1", "sha"], 1..=1, |c| c.stock(hash::sha1(), &[Binary], Text)),
+    (&["sha2"], 2..=2, |c| c.stock(hash::sha2(), &[Binary, Int], Text)),
+];
+
+fn concat_ws(call: &Call) -> Result<Typed> {
+    let pieces = (0..call.arguments.len()).map(|at| match call.hive_type(at) {
+        HiveType::Array(item) if at > 0 && !item.is_nested() => {
+            call.get(at).cast(HiveType::Array(Text.into()))
+        }
+        _ => call.text(at),
+    });
+    stock(spark::concat_ws(), pieces.collect::<Result<Vec<_>>>()?, Text)
+}
+
+/// Hive starts a word only after white space.
+fn initcap(call: &Call) -> Result<Typed> {
+    let word = |word: &str| {
+        let mut letters = word.chars();
+        let first = letters.next().into_iter().flat_map(char::to_uppercase);
+        first.chain(letters.flat_map(char::to_lowercase)).collect::<String>()
+    };
+    apply("initcap", [call.text(0)?], Text, move |arrays| {
+        collect::<StringArray, _>(texts(&arrays[0]).map(|text| {
+            Some(text?.split_inclusive(char::is_whitespace).map(word).collect::<String>())
+        }))
+    })
+}
+
+/// The rest of `text` after so many characters.
+fn skip(text: &str, characters: usize) -> &str {
+    text.char_indices().nth(characters).map_or("", |(at, _)| &text[at..])
+}
+
+/// Unlike Spark's, it is empty when a negative start lies before the text.
+fn substring(call: &Call) -> Result<Typed> {
+    let arguments = [call.text(0)?, call.to(1, Int)?, call.int_or(2, i32::MAX)?];
+    apply("substr", arguments, Text, |arrays| {
+        let rows = izip!(
+            texts(&arrays[0]),
+            values::<Int32Type>(&arrays[1]),
+            values::<Int32Type>(&arrays[2])
+        );
+        collect::<StringArray, _>(rows.map(|(text, start, length)| {
+            let (text, distance) = (text?, start?.unsigned_abs() as usize);
+            let rest = match start? {
+                0.. => skip(text, distance.saturating_sub(1)),
+                _ => text.char_indices().nth_back(distance - 1).map_or("", |(at, _)| &text[at..]),
+            };
+            let length = length?.max(0) as usize;
+            let cut = if length >= rest.len() { 0 } else { skip(rest, length).len() };
+            Some(&rest[..rest.len() - cut])
+        }))
+    })
+}
+
+fn locate(call: &Call) -> Result<Typed> {
+    apply("locate", [call.text(0)?, call.text(1)?, call.int_or(2, 1)?], Int, |arrays| {
+        let rows = izip!(texts(&arrays[0]), texts(&arrays[1]), values::<Int32Type>(&arrays[2]));
+        collect::<Int32Array, _>(rows.map(|(wanted, text, start)| {
+            let (wanted, text) = (wanted?, text?);
+            let Some(start @ 1..) = start else { return Some(0) };
+            let rest = skip(text, start as usize - 1);
+            Some(rest.find(wanted).map_or(0, |at| start + rest[..at].chars().count() as i32))
+        }))
+    })
+}
