@@ -205,7 +205,7 @@ impl DataFile {
     }
 
     /// The XXH3 of the content, if it is still what skep wrote.
-    pub(crate) fn known_xxh3(&self) -> Option<u64> {
+    pub fn known_xxh3(&self) -> Option<u64> {
         let written = self.written.filter(|written| written.identity() == self.identity);
         written.map(|written| written.xxh3)
     }

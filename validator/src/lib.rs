@@ -1,1 +1,25 @@
 //! Files to findings and proofs.
+//!
+//! [`check`] holds a snapshot against every rule in [`rules`]. It reads only the files that have no
+//! current proof, and gives back a [`Report`], whose proofs the caller records.
+
+mod check;
+pub mod diagnosis;
+mod error;
+mod finding;
+pub mod keys;
+mod report;
+mod rule;
+pub mod rules;
+mod scan;
+mod trouble;
+mod version;
+mod wording;
+
+pub use check::{Options, check, layout_errors};
+pub use error::{Error, Result};
+pub use finding::Finding;
+pub use report::Report;
+pub use rule::{Group, Rule, Severity};
+pub use version::adopt_fitting_version;
+pub use wording::counted;

@@ -1,0 +1,245 @@
+//! Decides what to read, and holds what is then known against the rules.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+use skep_layout::Format;
+use skep_metastore::{DataFile, FileProof, Partition, Snapshot, Verdict};
+use skep_storage::Resources;
+
+use crate::rules::{
+    self, misplaced_row, schema_mismatch, unportable_key, unsorted_file, unsupported_layout,
+};
+use crate::scan::{ScanUnit, Scanned};
+use crate::trouble::Trouble;
+use crate::{Error, Finding, Group, Report, Result, diagnosis, keys};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// With none, all are checked, and each file that is read is read whole.
+    pub groups: Vec<Group>,
+    /// Read everything again, whatever is proven.
+    pub full: bool,
+}
+
+impl Options {
+    /// The rules on files, placement and order.
+    pub fn layout() -> Self {
+        Self { groups: vec![Group::Files, Group::Placement, Group::Order], full: false }
+    }
+
+    pub fn includes(&self, group: Group) -> bool {
+        self.groups.is_empty() || self.groups.contains(&group)
+    }
+}
+
+/// Checks all but the indexes. `parents` are the whole tables that its foreign keys refer to.
+pub fn check(
+    snapshot: &Snapshot,
+    options: &Options,
+    parents: &[&Snapshot],
+    resources: &Resources,
+) -> Result<Report> {
+    let mut report = Report::default();
+    report.findings.extend(unsupported_layout::find(snapshot));
+    let is_supported = report.findings.is_empty();
+    if matches!(snapshot.table.spec.format, Format::Unsupported(_)) {
+        return Ok(report);
+    }
+    let mut snapshot = Cow::Borrowed(snapshot);
+    if Options::layout().groups.iter().any(|&group| options.includes(group)) {
+        if read_files(&snapshot, options, resources, &mut report)? {
+            snapshot.to_mut().apply(&report.proofs);
+        }
+        report_layout(&snapshot, options, &mut report);
+    }
+    if options.includes(Group::Keys) && is_supported {
+        for constraint in &snapshot.table.spec.constraints {
+            keys::check(&snapshot, constraint, parents, options.full, resources, &mut report)?;
+        }
+    }
+    report.findings.sort_by(|a, b| (&a.partition, &a.file).cmp(&(&b.partition, &b.file)));
+    Ok(report)
+}
+
+/// The errors in the files, placement and order of the named partitions.
+pub fn layout_errors(
+    snapshot: &Snapshot,
+    partitions: &[&str],
+    resources: &Resources,
+) -> Result<Vec<Finding>> {
+    let names: std::collections::HashSet<&str> = partitions.iter().copied().collect();
+    let mut narrowed = snapshot.clone();
+    narrowed.partitions.retain(|partition| names.contains(partition.name.as_str()));
+    let Report { mut findings, failures, .. } =
+        check(&narrowed, &Options::layout(), &[], resources)?;
+    findings.retain(|finding| {
+        finding.is_error() && names.contains(finding.partition.as_deref().unwrap_or_default())
+    });
+    failures.into_iter().next().map_or(Ok(findings), |failure| Err(Error::Unread(failure)))
+}
+
+/// Reads the files whose proofs do not answer what is asked. False if there are none.
+fn read_files(
+    snapshot: &Snapshot,
+    options: &Options,
+    resources: &Resources,
+    report: &mut Report,
+) -> Result<bool> {
+    let (table, format) = (&snapshot.table, snapshot.table.spec.effective_format()?);
+    let files = snapshot
+        .partitions
+        .iter()
+        .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
+    let files =
+        files.filter(|(partition, file)| needs_reading(partition, file, options)).collect_vec();
+    if files.is_empty() {
+        return Ok(false);
+    }
+    let label = format!("checking {}", table.name);
+    let progress =
+        resources.progress(&label, Some(files.iter().map(|(_, file)| file.stamp.size).sum()));
+    let mut scans = resources.run_units(&files, |(partition, file)| {
+        let (bucket, order) = claims(partition, file, options);
+        let unit = ScanUnit {
+            location: file.location.clone(),
+            stamp: file.stamp,
+            format: format.clone(),
+            columns: table.spec.columns.clone(),
+            bucketing: partition.bucketing.clone(),
+            bucket,
+            order,
+            whole: options.groups.is_empty(),
+            xxh3: file.known_xxh3(),
+        };
+        let scanned = unit.run(resources)?;
+        progress.advance(scanned.proof.as_ref().map_or(0, |proof| proof.rows), file.stamp.size);
+        Ok::<_, Error>(scanned)
+    })?;
+    diagnose(snapshot, &files, &mut scans, resources)?;
+
+    for ((partition, file), Scanned { proof, is_corrupt }) in files.into_iter().zip(scans) {
+        report.note_rows(&file.location, proof.as_ref().map_or(0, |proof| proof.rows));
+        if is_corrupt {
+            report.proofs.add_corrupt_file(partition, file);
+        }
+        let proof = proof.unwrap_or_else(|trouble| {
+            report.give_up(
+                &table.name,
+                &partition.name,
+                &partition.path_of(&file.name),
+                &file.location,
+                &trouble,
+            );
+            FileProof { faults: trouble.to_fault().into_iter().collect(), ..FileProof::default() }
+        });
+        if !(proof.faults.is_empty() && report.gave_up_on(&file.location)) {
+            report.proofs.add_file(partition, file, proof);
+        }
+    }
+    Ok(true)
+}
+
+/// The bucket to check a file's rows against, and whether to check their order.
+fn claims(partition: &Partition, file: &DataFile, options: &Options) -> (Option<u32>, bool) {
+    let Some(bucketing) = &partition.bucketing else { return (None, false) };
+    let bucket = file.bucket.map(|name| name.bucket).filter(|&bucket| bucket < bucketing.count);
+    (bucket.filter(|_| options.includes(Group::Placement)), options.includes(Group::Order))
+}
+
+fn needs_reading(partition: &Partition, file: &DataFile, options: &Options) -> bool {
+    let (bucket, order) = claims(partition, file, options);
+    match &file.proof {
+        // It is a stray file, whatever it holds.
+        _ if partition.bucketing.is_some() && file.bucket.is_none() => false,
+        // Reading only some columns could pass over the fault, and so clear it.
+        Some(proof) if !proof.faults.is_empty() => options.full && options.groups.is_empty(),
+        Some(proof) if !options.full => {
+            (bucket.is_some() && proof.placement.is_none()) || (order && proof.order.is_none())
+        }
+        _ => true,
+    }
+}
+
+/// Adds, to each fault just found, what the files do fit. A diagnosis that fails is left out.
+fn diagnose(
+    snapshot: &Snapshot,
+    files: &[(&Partition, &DataFile)],
+    scans: &mut [Scanned],
+    resources: &Resources,
+) -> Result<()> {
+    let spec = &snapshot.table.spec;
+    let is_broken = |verdict: &Option<Verdict>| matches!(verdict, Some(Verdict::Broken(_)));
+    let proofs = files
+        .iter()
+        .zip(scans)
+        .filter_map(|(place, scan)| Some((place, scan.proof.as_mut().ok()?)));
+    let mut broken = proofs
+        .filter(|(_, proof)| is_broken(&proof.placement) || is_broken(&proof.order))
+        .collect_vec();
+    let partitions = broken.chunk_by_mut(|(a, _), (b, _)| a.0.name == b.0.name).collect_vec();
+    resources
+        .run_units(partitions, |files| {
+            let partition = files[0].0.0;
+            let Some(bucketing) = &partition.bucketing else { return Ok(()) };
+            let fit = std::cell::LazyCell::new(|| {
+                diagnosis::placement(spec, bucketing, partition, resources).ok().flatten()
+            });
+            for ((_, file), proof) in files {
+                if let Some(Verdict::Broken(fault)) = &mut proof.placement {
+                    fault.message.extend(fit.iter().map(|fit| format!("; {fit}")));
+                }
+                if let Some(Verdict::Broken(fault)) = &mut proof.order {
+                    let fit = diagnosis::order(spec, bucketing, file, resources).ok().flatten();
+                    fault.message.extend(fit.map(|fit| format!("; {fit}")));
+                }
+            }
+            Ok(resources.check_cancelled()?)
+        })
+        .map(drop)
+}
+
+/// The findings that follow from the listing and the proofs, old and new alike.
+fn report_layout(snapshot: &Snapshot, options: &Options, report: &mut Report) {
+    let table = &snapshot.table.name;
+    if options.includes(Group::Files) {
+        report.findings.extend(rules::on_files(snapshot));
+    }
+    if options.includes(Group::Placement) {
+        report.findings.extend(unportable_key::find(snapshot));
+    }
+    for partition in &snapshot.partitions {
+        for file in &partition.files {
+            let Some(proof) = &file.proof else { continue };
+            let mut found = Vec::new();
+            for (rule, fault) in &proof.faults {
+                if proof.rows > 0 {
+                    found.push(schema_mismatch::finding(table, fault.count, &fault.message));
+                } else {
+                    let trouble = Trouble::from_fault(rule, fault);
+                    report.give_up(
+                        table,
+                        &partition.name,
+                        &partition.path_of(&file.name),
+                        &file.location,
+                        &trouble,
+                    );
+                }
+            }
+            if let (Some(Verdict::Broken(fault)), true) =
+                (&proof.placement, options.includes(Group::Placement))
+            {
+                found.push(misplaced_row::finding(table, fault));
+            }
+            if let (Some(Verdict::Broken(fault)), true) =
+                (&proof.order, options.includes(Group::Order))
+            {
+                found.push(unsorted_file::finding(table, fault));
+            }
+            let placed = |finding: Finding| {
+                finding.in_partition(&partition.name).in_file(&partition.path_of(&file.name))
+            };
+            report.findings.extend(found.into_iter().map(placed));
+        }
+    }
+}

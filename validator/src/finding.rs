@@ -1,0 +1,76 @@
+use serde::Serialize;
+use skep_layout::TableName;
+
+use crate::{Rule, Severity};
+
+/// The most examples that one finding gives.
+pub(crate) const MOST_EXAMPLES: usize = 5;
+
+/// One way in which a table breaks a rule. Every output format is drawn from this.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub table: String,
+    pub partition: Option<String>,
+    /// Relative to the table.
+    pub file: Option<String>,
+    pub constraint: Option<String>,
+    /// Exact, in the unit that the rule names.
+    pub count: u64,
+    pub message: String,
+    pub help: String,
+    pub examples: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(
+        rule: &'static Rule,
+        table: &TableName,
+        count: u64,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self {
+            rule,
+            severity: rule.severity,
+            table: table.to_string(),
+            partition: None,
+            file: None,
+            constraint: None,
+            count,
+            message: message.into(),
+            help: help.into(),
+            examples: Vec::new(),
+        }
+    }
+
+    /// The one partition of an unpartitioned table has the empty name, and is not mentioned.
+    pub fn in_partition(self, name: &str) -> Self {
+        Self { partition: (!name.is_empty()).then(|| name.to_owned()), ..self }
+    }
+
+    pub fn in_file(self, path: &str) -> Self {
+        Self { file: Some(path.to_owned()), ..self }
+    }
+
+    pub fn of_constraint(self, name: &str) -> Self {
+        Self { constraint: Some(name.to_owned()), ..self }
+    }
+
+    pub fn with_examples(self, examples: impl IntoIterator<Item = String>) -> Self {
+        Self { examples: examples.into_iter().take(MOST_EXAMPLES).collect(), ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// The table, then the file or the partition: `default.orders/dt=1/000003_0`.
+    pub fn place(&self) -> String {
+        match self.file.as_ref().or(self.partition.as_ref()) {
+            Some(below) => format!("{}/{below}", self.table),
+            None => self.table.clone(),
+        }
+    }
+}

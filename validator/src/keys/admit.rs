@@ -1,0 +1,132 @@
+//! Holds a write that is staged, but not yet committed, against a constraint.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+use skep_layout::{Constraint, ConstraintKind};
+use skep_metastore::{Fact, Partition, Snapshot};
+use skep_storage::{Location, Resources};
+
+use super::claim::{Claim, Found};
+use super::evidence::{Evidence, Example, Row};
+use super::reader::KeyFile;
+use super::require_read;
+use crate::wording::{agreeing, counted};
+use crate::{Report, Result};
+
+/// The facts that carry the constraint's proof over to `after`, or the rows that refuse the write.
+/// Only staged files are read; the others are known by their summaries.
+pub fn admit(
+    before: &Snapshot,
+    after: &Snapshot,
+    constraint: &Constraint,
+    parents: &[&Snapshot],
+    resources: &Resources,
+) -> Result<Result<Vec<Fact>, String>> {
+    let claim = Claim::new(after, constraint, parents, resources)?;
+    let stored: HashSet<&Location> = before.files().map(|file| &file.location).collect();
+    let is_stored = |partition: &Partition| {
+        partition.files.iter().map(|file| stored.contains(&file.location)).collect_vec()
+    };
+    let is_local = claim.is_local();
+    let concerned = after
+        .partitions
+        .iter()
+        .filter(|partition| !is_local || is_stored(partition).contains(&false))
+        .collect_vec();
+    let files = claim.files(&concerned);
+    let (settled, fresh): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| stored.contains(&file.location));
+
+    let mut report = Report::default();
+    let found = claim.examine(&fresh, &settled, false, Some(before), &mut report)?;
+    require_read(&report)?;
+    if !found.is_empty() {
+        return Ok(Err(refusal(&claim, found, &files, &stored)?));
+    }
+
+    let table_fact = before.fact(&claim.subject, None).filter(|fact| fact.holds);
+    let was_proven = |old: &Partition| match is_local {
+        true => claim.fact_on(before, old).is_some_and(|fact| fact.holds),
+        false => table_fact.is_some_and(|fact| fact.describes(old)),
+    };
+    let is_proven = |partition: &&Partition| {
+        !is_stored(partition).contains(&true)
+            || before.partition_named(&partition.name).is_some_and(was_proven)
+    };
+    let facts = match is_local {
+        true => concerned
+            .into_iter()
+            .filter(is_proven)
+            .map(|partition| claim.partition_fact(partition, None))
+            .try_collect()?,
+        false if concerned.iter().all(is_proven) => {
+            vec![after.table_fact(claim.subject.clone(), true, &())?]
+        }
+        false => Vec::new(),
+    };
+    Ok(Ok(facts))
+}
+
+/// Shows whole rows, as a place in a staged file means nothing to the user.
+fn refusal(
+    claim: &Claim<'_>,
+    found: Found,
+    files: &[KeyFile],
+    stored: &HashSet<&Location>,
+) -> Result<String> {
+    let files: HashMap<&str, &KeyFile> =
+        files.iter().map(|file| (file.path.as_str(), file)).collect();
+    let show = |row: &Row| -> Result<String> {
+        let file = files[row.path.as_str()];
+        let place = match (stored.contains(&file.location), file.partition.as_str()) {
+            (true, _) => format!(", stored at {row}"),
+            (false, "") => String::new(),
+            (false, partition) => format!(" in {partition}"),
+        };
+        Ok(format!("\n    ({}){place}", claim.reader.row_text(file, row.number)?))
+    };
+    let Evidence { duplicates, orphans, nulls } = Evidence::merged(found.into_values());
+    let Constraint { name, kind, columns, .. } = claim.constraint;
+    let mut text = format!(
+        "nothing was written to {}, as its {kind} `{name}` ({}) would not hold: ",
+        claim.snapshot.table.name,
+        columns.join(", ")
+    );
+    let (cause, examples, way_out) = match (nulls.first(), kind) {
+        (Some(first), _) => {
+            let count = nulls.iter().map(|file| file.nulls.count).sum();
+            let row = Row { path: first.path.clone(), number: first.nulls.first };
+            let example = Example { row, twin: None, key: "the first".to_owned() };
+            (
+                format!("{} {} a NULL key", counted(count, "row"), agreeing(count, "has", "have")),
+                vec![example],
+                "fill in the key",
+            )
+        }
+        (None, ConstraintKind::ForeignKey { parent, .. }) => {
+            let rows = format!(
+                "{} {}",
+                counted(orphans.count, "row"),
+                agreeing(orphans.count, "has", "have")
+            );
+            (
+                format!("{rows} no match in {parent}"),
+                orphans.examples,
+                "load the rows referred to first",
+            )
+        }
+        (None, _) => {
+            let way_out = "remove the duplicates, or let the newest win with `skep load --keep-latest COLUMN`";
+            (counted(duplicates.count, "duplicate key"), duplicates.examples, way_out)
+        }
+    };
+    text += &cause;
+    for Example { row, twin, key } in &examples {
+        text += &format!("\n  {key}:");
+        for row in twin.iter().map(|(twin, _)| twin).chain([row]) {
+            text += &show(row)?;
+        }
+    }
+    Ok(format!("{text}\n  help: {way_out}"))
+}

@@ -1,0 +1,288 @@
+//! One constraint on one snapshot, and the reading that decides it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use skep_layout::{Constraint, ConstraintKind, TableSpec, Value};
+use skep_metastore::{DataFile, Digest, Fact, Partition, Problem, Snapshot, Subject};
+use skep_storage::Resources;
+
+use super::evidence::{Evidence, FileNulls, Nulls, Tally};
+use super::hash::whole_keys;
+use super::reader::{KeyFile, KeyReader};
+use super::store::Store;
+use super::{compare, suspects};
+use crate::rules::{duplicate_key, null_key, orphan_key};
+use crate::trouble::attempt;
+use crate::{Error, Finding, Report, Result};
+
+/// Evidence against a constraint, by partition name.
+pub(super) type Found = BTreeMap<String, Evidence>;
+
+pub(super) struct Claim<'a> {
+    pub snapshot: &'a Snapshot,
+    pub constraint: &'a Constraint,
+    pub subject: Subject,
+    pub resources: &'a Resources,
+    pub reader: KeyReader,
+    parent: Option<Parent<'a>>,
+}
+
+struct Parent<'a> {
+    snapshot: &'a Snapshot,
+    digest: Digest,
+    reader: KeyReader,
+}
+
+/// Refuses a foreign key whose columns cannot be compared with those that it refers to.
+pub fn vet_reference(spec: &TableSpec, key: &Constraint, parent: &TableSpec) -> Result<()> {
+    let ConstraintKind::ForeignKey { parent: name, parent_columns } = &key.kind else {
+        return Ok(());
+    };
+    let refuse = |cause| Error::ForeignKey { name: key.name.clone(), cause };
+    let theirs = parent
+        .columns_named(parent_columns)
+        .map_err(|cause| refuse(format!("in {name}, {cause}")))?;
+    for (ours, theirs) in spec.columns_named(&key.columns)?.iter().zip(&theirs) {
+        let (a, b) = (&ours.data_type, &theirs.data_type);
+        if !(a.widens_to(b) || b.widens_to(a) || (a.is_text() && b.is_text())) {
+            let (ours, theirs) = (&ours.name, &theirs.name);
+            return Err(refuse(format!(
+                "`{ours}` is {a}, but `{theirs}` of {name} is {b}; give them one type"
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn summaries_of(snapshot: &Snapshot) -> Option<PathBuf> {
+    snapshot.side_directory.as_ref().map(|directory| directory.join("keys"))
+}
+
+impl<'a> Claim<'a> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        constraint: &'a Constraint,
+        parents: &[&'a Snapshot],
+        resources: &'a Resources,
+    ) -> Result<Self> {
+        let (mut reader, mut parent) =
+            (KeyReader::new(&snapshot.table.spec, &constraint.columns)?, None);
+        if let ConstraintKind::ForeignKey { parent: name, parent_columns } = &constraint.kind {
+            let mut known = parents.iter().chain([&snapshot]).filter(|known| known.is_complete());
+            let Some(&theirs) = known.find(|known| known.table.name == *name) else {
+                let cause = format!("there is no table {name}; declare it, or drop the constraint");
+                return Err(Error::ForeignKey { name: constraint.name.clone(), cause });
+            };
+            vet_reference(&snapshot.table.spec, constraint, &theirs.table.spec)?;
+            let mut their_reader = KeyReader::new(&theirs.table.spec, parent_columns)?;
+            reader.widen_with(&mut their_reader);
+            parent =
+                Some(Parent { snapshot: theirs, digest: theirs.digest(), reader: their_reader });
+        }
+        Ok(Self {
+            snapshot,
+            constraint,
+            subject: Subject::Constraint(constraint.name.clone()),
+            resources,
+            reader,
+            parent,
+        })
+    }
+
+    /// Whether it holds for the table once it holds in each partition.
+    pub fn is_local(&self) -> bool {
+        let Snapshot { table, problems, .. } = self.snapshot;
+        let in_key = table
+            .spec
+            .partition_columns
+            .iter()
+            .all(|column| self.constraint.columns.contains(&column.name));
+        let is_spelled_twice =
+            problems.iter().any(|problem| matches!(problem, Problem::DuplicatePartition { .. }));
+        !self.constraint.kind.forbids_duplicates() || (in_key && !is_spelled_twice)
+    }
+
+    /// The current fact on one partition of `snapshot`, which is of this table.
+    pub fn fact_on<'s>(&self, snapshot: &'s Snapshot, partition: &Partition) -> Option<&'s Fact> {
+        let parent = self.parent.as_ref().map(|parent| parent.digest);
+        snapshot.current_fact(&self.subject, partition).filter(|fact| fact.parent == parent)
+    }
+
+    pub fn partition_fact(
+        &self,
+        partition: &Partition,
+        evidence: Option<&Evidence>,
+    ) -> Result<Fact> {
+        let holds = evidence.is_none_or(Evidence::is_empty);
+        let mut fact =
+            self.snapshot.partition_fact(self.subject.clone(), partition, holds, &evidence)?;
+        fact.parent = self.parent.as_ref().map(|parent| parent.digest);
+        Ok(fact)
+    }
+
+    /// Whether nothing that the partition's verdict depends on was unreadable.
+    pub fn was_read(&self, partition: &Partition, report: &Report) -> bool {
+        let parent_files = self.parent.iter().flat_map(|parent| parent.snapshot.files());
+        report.has_read_all()
+            || !partition
+                .files
+                .iter()
+                .chain(parent_files)
+                .any(|file| report.gave_up_on(&file.location))
+    }
+
+    /// The files of some partitions, grouped by the key's partition values and, where that is
+    /// proven to keep equal keys together, by bucket.
+    pub fn files(&self, partitions: &[&Partition]) -> Vec<KeyFile> {
+        let spec = &self.snapshot.table.spec;
+        let in_key =
+            self.constraint.columns.iter().filter_map(|name| spec.partition_position(name));
+        let in_key =
+            in_key.filter(|&at| !spec.partition_columns[at].data_type.is_float()).collect_vec();
+        let mut numbers: HashMap<Vec<&Value>, usize> = HashMap::new();
+        let by_bucket = self.goes_by_bucket(partitions);
+        let mut files = Vec::new();
+        for partition in partitions {
+            let next = numbers.len();
+            let number = *numbers
+                .entry(in_key.iter().map(|&at| &partition.values[at]).collect())
+                .or_insert(next);
+            files.extend(partition.files.iter().map(|file| {
+                let bucket = file.bucket.filter(|_| by_bucket).map_or(0, |name| name.bucket);
+                KeyFile { group: (number, bucket), ..KeyFile::new(self.snapshot, partition, file) }
+            }));
+        }
+        files
+    }
+
+    fn goes_by_bucket(&self, partitions: &[&Partition]) -> bool {
+        let layouts = partitions.iter().map(|partition| partition.bucketing.as_ref());
+        let Ok(Some(bucketing)) = layouts.clone().all_equal_value() else { return false };
+        // 0.0 and -0.0 are one key, but hash apart.
+        let is_exact_key = |name: &String| {
+            self.reader.columns().iter().any(|key| key.name == *name && !key.data_type.is_float())
+        };
+        bucketing.columns.iter().all(is_exact_key)
+            && partitions.iter().flat_map(|partition| &partition.files).all(DataFile::is_placed)
+    }
+
+    pub fn store(&self) -> Result<Store<'_>> {
+        Store::open(summaries_of(self.snapshot).as_deref(), &self.reader, self.resources)
+    }
+
+    /// What the `fresh` files hold against the constraint, alone or together with `settled` ones.
+    /// If that is anything, the summaries that stay are those of the `fallback` snapshot.
+    pub fn examine(
+        &self,
+        fresh: &[&KeyFile],
+        settled: &[&KeyFile],
+        reread: bool,
+        fallback: Option<&Snapshot>,
+        report: &mut Report,
+    ) -> Result<Found> {
+        let mut found = Found::new();
+        if fresh.is_empty() && settled.is_empty() {
+            return Ok(found);
+        }
+        if let Some(Parent { snapshot, reader, .. }) = &self.parent {
+            let files = snapshot.partitions.iter().flat_map(|partition| {
+                partition.files.iter().map(|file| KeyFile::new(snapshot, partition, file))
+            });
+            let files = files.collect_vec();
+            let orphans = compare::orphans(
+                (&self.reader, fresh),
+                (reader, &files.iter().collect_vec()),
+                self.resources,
+                report,
+            )?;
+            found.extend(
+                orphans
+                    .into_iter()
+                    .map(|(name, orphans)| (name, Evidence { orphans, ..Evidence::default() })),
+            );
+            return Ok(found);
+        }
+        if !self.constraint.kind.forbids_duplicates() {
+            add_nulls(&mut found, fresh.iter().copied().zip(self.count_nulls(fresh, report)?));
+            return Ok(found);
+        }
+
+        let mut store = self.store()?;
+        if reread {
+            store.forget(fresh);
+        }
+        let suspects = suspects::find(&mut store, fresh, settled, self.resources, report)?;
+        if !suspects.files.is_empty() {
+            let fresh: HashSet<u64> = fresh.iter().map(|file| file.id).collect();
+            let duplicates = compare::duplicates(
+                &self.reader,
+                &suspects,
+                |file| fresh.contains(&file.id),
+                self.resources,
+                report,
+            )?;
+            found.extend(
+                duplicates.into_iter().map(|(name, duplicates)| {
+                    (name, Evidence { duplicates, ..Evidence::default() })
+                }),
+            );
+        }
+        if self.constraint.kind.forbids_nulls() {
+            add_nulls(
+                &mut found,
+                fresh.iter().filter_map(|file| Some((*file, store.get(file)?.summary.nulls))),
+            );
+        }
+        let staying = fallback.filter(|_| !found.is_empty()).unwrap_or(self.snapshot);
+        let ids = staying.partitions.iter().flat_map(|partition| {
+            partition.files.iter().map(|file| KeyFile::id_of(partition, file))
+        });
+        store.tidy(staying.is_complete().then(|| ids.collect()).as_ref())?;
+        Ok(found)
+    }
+
+    fn count_nulls(&self, files: &[&KeyFile], report: &mut Report) -> Result<Vec<Nulls>> {
+        let progress = self
+            .resources
+            .progress("looking for NULLs", Some(files.iter().map(|file| file.stamp.size).sum()));
+        let counted = self.resources.run_units(files, |file| {
+            let mut nulls = Nulls::default();
+            let rows = self.reader.read(file, self.resources, |first_row, keys| {
+                whole_keys(keys).inspect(|whole| nulls.add(first_row, whole));
+                Ok(())
+            });
+            progress.advance(*rows.as_ref().unwrap_or(&0), file.stamp.size);
+            Ok::<_, Error>((attempt(&file.location, rows)?, nulls))
+        })?;
+        let noted = files.iter().zip(counted).map(|(file, (rows, nulls))| {
+            file.note(report, rows.as_ref().copied());
+            nulls
+        });
+        Ok(noted.collect())
+    }
+
+    /// Duplicates are reported for each part of `found`, NULLs for each file, orphans for the table.
+    pub fn findings(&self, found: Found) -> Vec<Finding> {
+        let (table, mut findings, mut orphans) =
+            (&self.snapshot.table.name, Vec::new(), Tally::default());
+        for (partition, evidence) in found {
+            let duplicates = duplicate_key::finding(table, self.constraint, &evidence.duplicates);
+            findings.extend(duplicates.map(|finding| finding.in_partition(&partition)));
+            findings.extend(
+                evidence.nulls.iter().map(|nulls| null_key::finding(table, self.constraint, nulls)),
+            );
+            orphans.merge(evidence.orphans);
+        }
+        findings.extend(orphan_key::finding(table, self.constraint, &orphans));
+        findings.into_iter().map(|finding| finding.of_constraint(&self.constraint.name)).collect()
+    }
+}
+
+fn add_nulls<'a>(found: &mut Found, files: impl Iterator<Item = (&'a KeyFile, Nulls)>) {
+    for (file, nulls) in files.filter(|(_, nulls)| nulls.count > 0) {
+        let nulls = FileNulls { partition: file.partition.clone(), path: file.path.clone(), nulls };
+        found.entry(file.partition.clone()).or_default().nulls.push(nulls);
+    }
+}

@@ -1,0 +1,172 @@
+//! Primary keys, `UNIQUE`, `NOT NULL` and foreign keys.
+//!
+//! Uniqueness takes three steps. Each data file gets a *summary*, its sorted 64-bit key hashes, which
+//! is kept. Summaries are compared, bucket by bucket or by hash range, for hashes that occur twice.
+//! Only the files that hold such a hash are opened again, to compare the values themselves.
+
+mod admit;
+mod claim;
+mod compare;
+pub(crate) mod evidence;
+mod hash;
+mod reader;
+mod segment;
+mod sorted;
+mod store;
+mod summarise;
+mod suspects;
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+
+use itertools::Itertools;
+use skep_layout::Constraint;
+use skep_metastore::{Fact, Partition, Snapshot};
+use skep_storage::{Error as StorageError, Location, Resources};
+
+pub use self::admit::admit;
+pub use self::claim::vet_reference;
+use self::claim::{Claim, Found, summaries_of};
+use self::evidence::Evidence;
+pub use self::hash::hash_keys;
+use self::reader::KeyReader;
+use self::sorted::HashFilter;
+use self::summarise::Wanted;
+use crate::{Error, Report, Result};
+
+/// Proves or refutes one constraint, reading only what its facts do not cover.
+pub fn check(
+    snapshot: &Snapshot,
+    constraint: &Constraint,
+    parents: &[&Snapshot],
+    full: bool,
+    resources: &Resources,
+    report: &mut Report,
+) -> Result<()> {
+    let claim = Claim::new(snapshot, constraint, parents, resources)?;
+    let found = match claim.is_local() {
+        true => check_each_partition(&claim, full, report)?,
+        false => check_table(&claim, full, report)?,
+    };
+    report.findings.extend(claim.findings(found));
+    Ok(())
+}
+
+fn check_each_partition(claim: &Claim<'_>, full: bool, report: &mut Report) -> Result<Found> {
+    let (mut earlier, mut unchecked) = (Found::new(), Vec::new());
+    for partition in &claim.snapshot.partitions {
+        match claim.fact_on(claim.snapshot, partition).filter(|_| !full) {
+            Some(fact) if fact.holds => {}
+            Some(fact) => drop(earlier.insert(partition.name.clone(), fact.payload()?)),
+            None => unchecked.push(partition),
+        }
+    }
+    let files = claim.files(&unchecked);
+    let mut found = claim.examine(&files.iter().collect_vec(), &[], full, None, report)?;
+    for partition in unchecked {
+        if claim.was_read(partition, report) {
+            report.proofs.facts.push(claim.partition_fact(partition, found.get(&partition.name))?);
+        }
+    }
+    found.append(&mut earlier);
+    Ok(found)
+}
+
+fn check_table(claim: &Claim<'_>, full: bool, report: &mut Report) -> Result<Found> {
+    let Snapshot { partitions, .. } = claim.snapshot;
+    let fact = claim.snapshot.fact(&claim.subject, None).filter(|_| !full);
+    let covered: HashSet<&str> = (partitions.iter())
+        .filter(|partition| fact.is_some_and(|fact| fact.describes(partition)))
+        .map(|partition| partition.name.as_str())
+        .collect();
+    let is_complete = claim.snapshot.is_complete();
+    match fact.filter(|_| covered.len() == partitions.len()) {
+        Some(fact) if fact.holds && (!is_complete || fact.covers.len() == covered.len()) => {
+            return Ok(Found::new());
+        }
+        Some(fact) if fact.covers.len() == covered.len() => {
+            return Ok(Found::from([(String::new(), fact.payload()?)]));
+        }
+        _ => {}
+    }
+
+    // Whatever is left of a set of unique keys is unique.
+    let files = claim.files(&partitions.iter().collect_vec());
+    let held = fact.is_some_and(|fact: &Fact| fact.holds);
+    let (settled, fresh): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| held && covered.contains(file.partition.as_str()));
+    let evidence =
+        Evidence::merged(claim.examine(&fresh, &settled, full, None, report)?.into_values());
+    // A proof on some partitions would displace the one on the table, and be worth less.
+    if (is_complete || !evidence.is_empty())
+        && partitions.iter().all(|partition| claim.was_read(partition, report))
+    {
+        report.proofs.facts.push(claim.snapshot.table_fact(
+            claim.subject.clone(),
+            evidence.is_empty(),
+            &evidence,
+        )?);
+    }
+    if !is_complete {
+        let (name, table) = (&claim.constraint.name, &claim.snapshot.table.name);
+        claim.resources.notice(format!(
+            "`{name}` spans all of {table}, and was checked among the chosen partitions only"
+        ));
+    }
+    Ok(Found::from([(String::new(), evidence)]))
+}
+
+/// The paths of the files, in the chosen partitions, that hold one of these [`hash_keys`].
+pub fn files_holding(
+    snapshot: &Snapshot,
+    constraint: &Constraint,
+    partitions: impl Fn(&Partition) -> bool,
+    hashes: Vec<u64>,
+    resources: &Resources,
+) -> Result<BTreeSet<String>> {
+    let (claim, mut report) =
+        (Claim::new(snapshot, constraint, &[], resources)?, Report::default());
+    let files = claim
+        .files(&snapshot.partitions.iter().filter(|partition| partitions(partition)).collect_vec());
+    let files = files.iter().collect_vec();
+    if files.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let mut store = claim.store()?;
+    let hits = store.search(&files, Wanted::Among(&HashFilter::new(hashes)), &mut report)?;
+    store.tidy(None)?;
+    require_read(&report)?;
+    Ok(suspects::holding(&files, &hits).into_iter().map(|file| file.path.clone()).collect())
+}
+
+/// Fails if a file could not be read: for callers to whom half an answer is none.
+fn require_read(report: &Report) -> Result<()> {
+    let findings = report
+        .findings
+        .iter()
+        .map(|found| format!("{}: {}; {}", found.place(), found.message, found.help));
+    let first = report.failures.iter().cloned().chain(findings).next();
+    first.map_or(Ok(()), |cause| {
+        Err(Error::Unread(format!("cannot check the keys of every file: {cause}")))
+    })
+}
+
+/// Removes the summaries of keys that the table no longer has, or now reads in another way.
+pub fn remove_unused_summaries(snapshot: &Snapshot) -> Result<()> {
+    let Some(home) = summaries_of(snapshot).filter(|home| home.exists()) else { return Ok(()) };
+    let spec = &snapshot.table.spec;
+    let keys = spec.constraints.iter().filter(|constraint| constraint.kind.forbids_duplicates());
+    let used: Vec<_> = keys
+        .map(|key| Ok::<_, Error>(KeyReader::new(spec, &key.columns)?.fingerprint()))
+        .try_collect()?;
+    for entry in Location::local(&home).list()?.iter().filter(|entry| !used.contains(&entry.name)) {
+        let directory = home.join(&entry.name);
+        match fs::remove_dir_all(&directory)
+            .map_err(StorageError::io("remove", directory.display()))
+        {
+            Err(error) if !error.is_not_found() => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(())
+}

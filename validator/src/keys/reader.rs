@@ -1,0 +1,173 @@
+//! Reads the columns of one key from a table's files.
+
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::{cast, take};
+use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
+use skep_layout::{Column, Format, TableName, TableSpec, TimestampUnit, Value};
+use skep_metastore::{DataFile, Partition, Snapshot};
+use skep_storage::format::{FileReader, Scan};
+use skep_storage::{Location, Resources, Stamp};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::trouble::Trouble;
+use crate::{Report, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct KeyFile {
+    pub table: TableName,
+    pub partition: String,
+    pub values: Vec<Value>,
+    pub path: String,
+    pub location: Location,
+    pub stamp: Stamp,
+    /// Stands for its path and content.
+    pub id: u64,
+    /// Files of different groups cannot share a key.
+    pub group: (usize, u32),
+}
+
+impl KeyFile {
+    pub fn new(snapshot: &Snapshot, partition: &Partition, file: &DataFile) -> Self {
+        Self {
+            table: snapshot.table.name.clone(),
+            partition: partition.name.clone(),
+            values: partition.values.clone(),
+            path: partition.path_of(&file.name),
+            location: file.location.clone(),
+            stamp: file.stamp,
+            id: Self::id_of(partition, file),
+            group: (0, 0),
+        }
+    }
+
+    pub fn id_of(partition: &Partition, file: &DataFile) -> u64 {
+        xxh3_64_with_seed(partition.path_of(&file.name).as_bytes(), file.identity.0)
+    }
+
+    /// Tells the report how reading this file went.
+    pub fn note(&self, report: &mut Report, rows: Result<u64, &Trouble>) {
+        report.note_rows(&self.location, rows.unwrap_or(0));
+        if let Err(trouble) = rows {
+            report.give_up(&self.table, &self.partition, &self.path, &self.location, trouble);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct KeyReader {
+    format: Format,
+    stored: Vec<Column>,
+    partition_columns: Vec<Column>,
+    /// The key's columns, each with the type that it is compared in.
+    columns: Vec<Column>,
+}
+
+impl KeyReader {
+    pub fn new(spec: &TableSpec, names: &[String]) -> Result<Self> {
+        Ok(Self {
+            format: spec.effective_format()?,
+            stored: spec.columns.clone(),
+            partition_columns: spec.partition_columns.clone(),
+            columns: spec.columns_named(names)?,
+        })
+    }
+
+    /// Makes this key and one of as many columns comparable: each takes the other's wider types.
+    pub fn widen_with(&mut self, other: &mut Self) {
+        for (ours, theirs) in self.columns.iter_mut().zip(&mut other.columns) {
+            if ours.data_type.widens_to(&theirs.data_type) {
+                ours.data_type = theirs.data_type.clone();
+            } else {
+                theirs.data_type = ours.data_type.clone();
+            }
+        }
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = DataType> {
+        self.columns.iter().map(|column| column.data_type.to_arrow(TimestampUnit::Exact))
+    }
+
+    /// Stands for all that decides which keys a file gives, and names the directory of its summaries.
+    pub fn fingerprint(&self) -> String {
+        let place = |name: &str| self.stored.iter().position(|column| column.name == name);
+        let columns: Vec<_> = self
+            .columns
+            .iter()
+            .map(|column| (&column.name, &column.data_type, place(&column.name)))
+            .collect();
+        format!(
+            "{:016x}",
+            xxh3_64(serde_json::json!([self.format, columns]).to_string().as_bytes())
+        )
+    }
+
+    /// Gives `visit` each batch of keys with the number of its first row, and returns the rows read.
+    pub fn read(
+        &self,
+        file: &KeyFile,
+        resources: &Resources,
+        mut visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
+    ) -> Result<u64> {
+        let constants: Vec<_> =
+            self.columns.iter().map(|column| self.constant(file, column)).collect::<Result<_>>()?;
+        let stored = self.columns.iter().zip(&constants).filter(|(_, constant)| constant.is_none());
+        let scan = Scan::new(stored.map(|(column, _)| &column.name), TimestampUnit::Exact);
+        let reader = self.open(file)?;
+        let mut rows = 0;
+        for batch in reader.scan(&scan)? {
+            resources.check_cancelled()?;
+            let batch = batch?;
+            let (mut stored, mut keys) = (0, Vec::new());
+            for (constant, data_type) in constants.iter().zip(self.types()) {
+                let array = match constant {
+                    Some(value) => {
+                        take(value, &UInt32Array::from_value(0, batch.num_rows()), None)?
+                    }
+                    None => batch.column(stored).clone(),
+                };
+                stored += usize::from(constant.is_none());
+                keys.push(if *array.data_type() == data_type {
+                    array
+                } else {
+                    cast(&array, &data_type)?
+                });
+            }
+            visit(rows, &keys)?;
+            rows += batch.num_rows() as u64;
+        }
+        reader.source().verify_unchanged()?;
+        Ok(rows)
+    }
+
+    /// One whole row, for a message.
+    pub fn row_text(&self, file: &KeyFile, number: u64) -> Result<String> {
+        let mut scan =
+            Scan::new(self.stored.iter().map(|column| &column.name), TimestampUnit::Exact);
+        scan.rows = Some((number..number + 1).into());
+        let Some(batch) = self.open(file)?.scan(&scan)?.next().transpose()? else {
+            return Ok(String::new());
+        };
+        Ok(crate::wording::key(&self.stored, batch.columns(), 0))
+    }
+
+    fn open(&self, file: &KeyFile) -> Result<FileReader> {
+        Ok(FileReader::open(&file.location, Some(&file.stamp), &self.format, &self.stored)?)
+    }
+
+    /// The file's value of a partition column, as an array of one.
+    fn constant(&self, file: &KeyFile, column: &Column) -> Result<Option<ArrayRef>> {
+        let found = self
+            .partition_columns
+            .iter()
+            .zip(&file.values)
+            .find(|(known, _)| known.name == column.name);
+        Ok(found
+            .map(|(known, value)| Value::to_array([value], &known.data_type, TimestampUnit::Exact))
+            .transpose()?)
+    }
+}

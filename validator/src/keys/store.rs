@@ -1,0 +1,220 @@
+//! The summaries of one key: a directory of segments, which is only ever a cache.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+use skep_storage::{Error, Location, Resources};
+use tempfile::TempDir;
+
+use super::reader::{KeyFile, KeyReader};
+use super::segment::{SegmentWriter, Summary, read_directory, words};
+use super::summarise::{SummariseUnit, Wanted, probe};
+use crate::{Report, Result};
+
+pub(super) struct Store<'a> {
+    reader: &'a KeyReader,
+    resources: &'a Resources,
+    directory: PathBuf,
+    /// How many summaries each segment lists, superseded ones too.
+    segments: HashMap<Arc<Location>, usize>,
+    summaries: HashMap<u64, Stored>,
+    temporary: Option<TempDir>,
+    _lock: File,
+}
+
+pub(super) struct Stored {
+    pub segment: Arc<Location>,
+    pub summary: Summary,
+    /// Made or verified by this process.
+    is_whole: bool,
+}
+
+impl<'a> Store<'a> {
+    /// Opens the key's summaries under a table's `home`, or temporary ones without it.
+    pub fn open(
+        home: Option<&Path>,
+        reader: &'a KeyReader,
+        resources: &'a Resources,
+    ) -> Result<Self> {
+        let (directory, temporary) = match home {
+            Some(home) => (home.join(reader.fingerprint()), None),
+            None => {
+                let spill = resources.spill_directory()?;
+                let temporary =
+                    TempDir::new_in(spill).map_err(Error::io("spill to", spill.display()))?;
+                (temporary.path().to_owned(), Some(temporary))
+            }
+        };
+        fs::create_dir_all(&directory).map_err(Error::io("create", directory.display()))?;
+        let _lock = lock(&directory, resources)?;
+        let (location, segments, summaries) =
+            (Location::local(&directory), HashMap::new(), HashMap::new());
+        let mut store =
+            Self { reader, resources, directory, segments, summaries, temporary, _lock };
+        for entry in location.list()? {
+            let segment = location.join(&entry.name);
+            let summaries = segment
+                .open(None)
+                .ok()
+                .and_then(|source| read_directory(&source))
+                .unwrap_or_default();
+            store.add(segment, summaries.len(), summaries, false);
+        }
+        Ok(store)
+    }
+
+    pub fn get(&self, file: &KeyFile) -> Option<&Stored> {
+        self.summaries.get(&file.id)
+    }
+
+    /// Makes the next [`Self::search`] read these files again.
+    pub fn forget(&mut self, files: &[&KeyFile]) {
+        for file in files {
+            self.summaries.remove(&file.id);
+        }
+    }
+
+    /// The wanted hashes of each file, by its id. Summaries that are missing or damaged are made
+    /// first. A file that cannot be read goes into the report, and is left without one.
+    pub fn search(
+        &mut self,
+        files: &[&KeyFile],
+        wanted: Wanted<'_>,
+        report: &mut Report,
+    ) -> Result<HashMap<u64, Vec<u64>>> {
+        let mut found = self.probe(files, wanted)?;
+        let lacking =
+            |file: &&KeyFile| !found.contains_key(&file.id) && !report.gave_up_on(&file.location);
+        let mut missing = files.iter().copied().filter(lacking).collect_vec();
+        self.forget(&missing);
+        self.summarise(&missing, report)?;
+        missing.retain(|file| self.get(file).is_some());
+        found.extend(self.probe(&missing, wanted)?);
+        if missing.iter().any(|file| !found.contains_key(&file.id)) {
+            return Err(Error::Changed { location: Location::local(&self.directory) }.into());
+        }
+        Ok(found)
+    }
+
+    fn probe(&mut self, files: &[&KeyFile], wanted: Wanted<'_>) -> Result<HashMap<u64, Vec<u64>>> {
+        let (settled, unread): (Vec<_>, Vec<_>) = (files.iter().filter_map(|file| self.get(file)))
+            .partition(|stored| stored.is_whole && matches!(wanted, Wanted::Nothing));
+        let mut found: HashMap<_, _> =
+            settled.iter().map(|stored| (stored.summary.id, Vec::new())).collect();
+        let units = unread.chunk_by(|a, b| Arc::ptr_eq(&a.segment, &b.segment)).collect_vec();
+        let results = self.resources.run_units(units, |unit| {
+            let summaries = unit.iter().map(|stored| &stored.summary).collect_vec();
+            Ok::<_, Error>(probe(&unit[0].segment, &summaries, wanted))
+        })?;
+        let results = unread.iter().zip(results.into_iter().flatten());
+        found.extend(results.filter_map(|(stored, hashes)| Some((stored.summary.id, hashes?))));
+        for id in found.keys() {
+            self.summaries.entry(*id).and_modify(|stored| stored.is_whole = true);
+        }
+        Ok(found)
+    }
+
+    fn summarise(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let total: u64 = files.iter().map(|file| file.stamp.size).sum();
+        let share = (total / (32 * self.resources.threads() as u64)).clamp(1 << 20, 256 << 20);
+        let mut filled = 0;
+        // A segment holds one partition at most, so that it goes when the partition does.
+        let same_segment = |file: &&KeyFile, next: &&KeyFile| {
+            filled += file.stamp.size;
+            let same = file.partition == next.partition && filled < share;
+            filled *= u64::from(same);
+            same
+        };
+        let units = files.chunk_by(same_segment).collect_vec();
+        let progress = self.resources.progress("reading keys", Some(total));
+        let made = self.resources.run_units(&units, |files| {
+            let files = files.iter().copied().cloned().collect();
+            let unit = SummariseUnit {
+                reader: self.reader.clone(),
+                files,
+                directory: self.directory.clone(),
+            };
+            unit.run(self.resources, &progress)
+        })?;
+        for (files, (segment, attempts)) in units.iter().zip(made) {
+            let noted = files.iter().zip(attempts).filter_map(|(file, attempt)| {
+                file.note(report, attempt.as_ref().map(|summary| summary.rows));
+                attempt.ok()
+            });
+            self.add(segment, files.len(), noted.collect(), true);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, segment: Location, listed: usize, summaries: Vec<Summary>, is_whole: bool) {
+        let segment = Arc::new(segment);
+        let stored = |summary: Summary| {
+            (summary.id, Stored { segment: Arc::clone(&segment), summary, is_whole })
+        };
+        self.summaries.extend(summaries.into_iter().map(stored));
+        self.segments.insert(segment, listed);
+    }
+
+    /// Frees the space of superseded summaries, and of those whose files are not among `live`.
+    pub fn tidy(self, live: Option<&HashSet<u64>>) -> Result<()> {
+        if self.temporary.is_some() {
+            return Ok(());
+        }
+        let is_live = |stored: &&Stored| live.is_none_or(|live| live.contains(&stored.summary.id));
+        let kept =
+            self.summaries.values().filter(is_live).into_group_map_by(|stored| &stored.segment);
+        let untidy = self.segments.iter().filter_map(|(segment, &listed)| {
+            let kept = kept.get(segment).map_or(&[][..], Vec::as_slice);
+            (kept.is_empty() || kept.len() < listed).then_some((segment, kept))
+        });
+        self.resources.run_units(untidy.collect_vec(), |(segment, kept)| {
+            match copy(segment, kept, &self.directory) {
+                Ok(()) | Err(Error::Damaged { .. }) => {}
+                Err(error) => return Err(error),
+            }
+            fs::remove_file(self.directory.join(segment.name()))
+                .map_err(Error::io("remove", segment))
+        })?;
+        Ok(())
+    }
+}
+
+fn copy(segment: &Location, kept: &[&Stored], directory: &Path) -> skep_storage::Result<()> {
+    if kept.is_empty() {
+        return Ok(());
+    }
+    let (source, mut writer) = (segment.open(None)?, SegmentWriter::create(directory)?);
+    for Stored { summary, .. } in kept.iter().sorted_by_key(|stored| stored.summary.id) {
+        for run in &summary.runs {
+            writer.write_run(words(&run.read(&source)?))?;
+        }
+        writer.list(summary);
+    }
+    writer.finish().map(drop)
+}
+
+/// Checks and loads take turns, as each removes the segments that it has no use for.
+fn lock(directory: &Path, resources: &Resources) -> skep_storage::Result<File> {
+    let file = File::open(directory).map_err(Error::io("open", directory.display()))?;
+    let mut has_waited = false;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(cause)) => {
+                return Err(Error::io("lock", directory.display())(cause));
+            }
+            Err(TryLockError::WouldBlock) => resources.check_cancelled()?,
+        }
+        if !std::mem::replace(&mut has_waited, true) {
+            resources.notice("waiting for another process that is checking the same key");
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,126 @@
+//! Finds, from summaries alone, the hashes that occur twice and the files that hold them.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use skep_storage::{Location, Resources};
+
+use super::reader::KeyFile;
+use super::segment::{Run, words};
+use super::sorted::{HashFilter, piece, repeated};
+use super::store::Store;
+use super::summarise::Wanted;
+use crate::{Report, Result};
+
+/// The rows whose values must be compared.
+pub(super) struct Suspects<'a> {
+    /// `None` when there are too many to hold: every row of `files` is then suspect.
+    pub hashes: Option<HashFilter>,
+    pub files: Vec<&'a KeyFile>,
+}
+
+/// Looks for keys of `fresh` files that occur again in `fresh` or `settled` ones.
+pub(super) fn find<'a>(
+    store: &mut Store<'_>,
+    fresh: &[&'a KeyFile],
+    settled: &[&'a KeyFile],
+    resources: &Resources,
+    report: &mut Report,
+) -> Result<Suspects<'a>> {
+    store.search(fresh, Wanted::Nothing, report)?;
+    let count = |store: &Store<'_>, file: &KeyFile| {
+        store.get(file).map_or(0, |stored| stored.summary.hashes())
+    };
+    let fresh = fresh.iter().copied().filter(|file| count(store, file) > 0).collect_vec();
+    let groups: HashSet<_> = fresh.iter().map(|file| file.group).collect();
+    let settled = settled.iter().copied().filter(|file| groups.contains(&file.group)).collect_vec();
+    let all = [&settled[..], &fresh].concat();
+
+    let most = resources.memory() / 4 / HashFilter::BYTES_EACH;
+    let [fresh_keys, settled_keys] =
+        [&fresh, &settled].map(|files| files.iter().map(|file| count(store, file)).sum::<u64>());
+    // A few new keys are looked up as the old summaries stream by; many are compared range by range.
+    let (compared, mut hashes, mut files) = if fresh_keys <= (most as u64).min(settled_keys / 4) {
+        let new =
+            HashFilter::new(store.search(&fresh, Wanted::All, report)?.into_values().concat());
+        let hits = store.search(&settled, Wanted::Among(&new), report)?;
+        let holders = holding(&settled, &hits);
+        (&fresh, hits.into_values().concat(), holders)
+    } else {
+        store.search(&settled, Wanted::Nothing, report)?;
+        (&all, Vec::new(), Vec::new())
+    };
+
+    let units = plan(store, compared, resources);
+    let most_each = most / units.len().max(1);
+    for repeats in resources.run_units(units, |unit| unit.run(most_each))? {
+        match repeats {
+            Some(repeats) => hashes.extend(repeats),
+            None => return Ok(Suspects { hashes: None, files: all }),
+        }
+    }
+    let is_clean = hashes.is_empty();
+    let hashes = HashFilter::new(hashes);
+    if !is_clean {
+        files.extend(holding(compared, &store.search(compared, Wanted::Among(&hashes), report)?));
+    }
+    Ok(Suspects { hashes: Some(hashes), files })
+}
+
+pub(super) fn holding<'a>(
+    files: &[&'a KeyFile],
+    hits: &HashMap<u64, Vec<u64>>,
+) -> Vec<&'a KeyFile> {
+    let has_hits = |file: &&KeyFile| hits.get(&file.id).is_some_and(|hits| !hits.is_empty());
+    files.iter().copied().filter(has_hits).collect()
+}
+
+/// One unit for each group of files, such as a bucket, or for each hash range of a large one.
+fn plan(store: &Store<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<RangeUnit> {
+    /// Ranges are kept small, for the cache, but long enough that each read of a run is worth its call.
+    const SHORTEST_READ: u64 = 4 << 10;
+    const SMALLEST_RANGE: u64 = 1 << 20;
+    let largest = (resources.memory_per_thread() as u64 / 32).max(1 << 10);
+    let files = files.iter().sorted_by_key(|file| file.group).chunk_by(|file| file.group);
+    let mut units = Vec::new();
+    for (_, group) in &files {
+        let runs: Arc<[_]> = (group.filter_map(|file| store.get(file)))
+            .flat_map(|stored| {
+                stored.summary.runs.iter().map(|run| (Arc::clone(&stored.segment), *run))
+            })
+            .collect();
+        let size = (runs.len() as u64 * SHORTEST_READ).max(SMALLEST_RANGE).min(largest);
+        let parts = runs.iter().map(|(_, run)| run.length).sum::<u64>().div_ceil(size);
+        let unit = |part| RangeUnit {
+            runs: Arc::clone(&runs),
+            range: piece(&(0..=u64::MAX), part, parts),
+        };
+        units.extend((0..parts).map(unit));
+    }
+    units
+}
+
+/// Finds the repeated hashes in one range of some runs.
+#[derive(Serialize, Deserialize)]
+struct RangeUnit {
+    runs: Arc<[(Arc<Location>, Run)]>,
+    range: RangeInclusive<u64>,
+}
+
+impl RangeUnit {
+    /// `None` if there are more than `most`.
+    fn run(&self, most: usize) -> Result<Option<Vec<u64>>> {
+        let mut parts = Vec::with_capacity(self.runs.len());
+        for runs in self.runs.chunk_by(|a, b| a.0 == b.0) {
+            let segment = runs[0].0.open(None)?;
+            for (_, run) in runs {
+                parts.push(run.read_range(&segment, &self.range)?);
+            }
+        }
+        let repeats = repeated(&parts.iter().map(|part| words(part)).collect_vec(), &self.range);
+        Ok((repeats.len() <= most).then_some(repeats))
+    }
+}

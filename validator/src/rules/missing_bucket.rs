@@ -1,0 +1,37 @@
+use skep_layout::file_name::hive_file_name;
+
+use super::Buckets;
+use crate::wording::{agreeing, counted, repair};
+use crate::{Finding, Group, Rule, Severity};
+
+pub static RULE: Rule = Rule {
+    name: "missing-bucket",
+    group: Group::Files,
+    severity: Severity::Error,
+    meaning: "A partition has Hive-style file names (`000003_0`), but not one for every bucket. \
+        Hive writes a file even for an empty bucket, so a gap usually means lost rows. The \
+        count is of buckets.",
+    engines: "Hive finds a bucket by its position in the listing, so every later bucket shifts: \
+        `TABLESAMPLE` silently returns the wrong rows or none, and a sort-merge bucket join \
+        fails with error 10141. Trino silently reads the bucket as empty.",
+    remedy: "Restore the file. If the bucket really is empty, or its rows are gone for good, \
+        `skep repair --accept` fills the gap.",
+};
+
+pub(super) fn find(buckets: &Buckets<'_>) -> Option<Finding> {
+    let (table, partition) = (buckets.table, buckets.partition);
+    let mut gaps = buckets
+        .has_hive_names
+        .then(|| buckets.gaps())?
+        .map(|bucket| hive_file_name(bucket, 0))
+        .peekable();
+    let first = partition.path_of(gaps.peek()?);
+    let (count, all) = (buckets.gap_count(), counted(buckets.count.into(), "bucket"));
+    let message = format!("{count} of {all} {} no file", agreeing(count, "has", "have"));
+    let help = format!(
+        "restore what is missing, or vouch that no rows are lost with {}",
+        repair(table, " --accept")
+    );
+    let examples = gaps.map(|name| format!("{} is missing", partition.path_of(&name)));
+    Some(Finding::new(&RULE, table, count, message, help).in_file(&first).with_examples(examples))
+}

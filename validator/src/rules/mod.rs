@@ -1,0 +1,90 @@
+//! One file for each rule: its text, and how it is found and worded.
+
+pub mod bad_partition;
+pub mod bucket_out_of_range;
+mod buckets;
+pub mod changed_file;
+pub mod duplicate_key;
+pub mod misplaced_row;
+pub mod missing_bucket;
+pub mod missing_partition;
+pub mod null_key;
+pub mod orphan_key;
+pub mod schema_mismatch;
+pub mod several_runs;
+pub mod skewed_bucket;
+pub mod sparse_buckets;
+pub mod stale_index;
+pub mod stray_file;
+pub mod unportable_key;
+pub mod unreadable_file;
+pub mod unsorted_file;
+pub mod unstated_version;
+pub mod unsupported_layout;
+pub mod wrong_index;
+
+use skep_layout::Constraint;
+use skep_metastore::Snapshot;
+
+use self::buckets::Buckets;
+use crate::{Finding, Rule};
+
+/// In the order of the manual.
+pub static ALL: [&Rule; 21] = [
+    &missing_bucket::RULE,
+    &bucket_out_of_range::RULE,
+    &stray_file::RULE,
+    &unreadable_file::RULE,
+    &schema_mismatch::RULE,
+    &bad_partition::RULE,
+    &missing_partition::RULE,
+    &changed_file::RULE,
+    &unsupported_layout::RULE,
+    &several_runs::RULE,
+    &sparse_buckets::RULE,
+    &skewed_bucket::RULE,
+    &unstated_version::RULE,
+    &misplaced_row::RULE,
+    &unportable_key::RULE,
+    &unsorted_file::RULE,
+    &duplicate_key::RULE,
+    &null_key::RULE,
+    &orphan_key::RULE,
+    &wrong_index::RULE,
+    &stale_index::RULE,
+];
+
+/// The findings that need no more than the listing and the row counts.
+pub(crate) fn on_files(snapshot: &Snapshot) -> Vec<Finding> {
+    let table = &snapshot.table.name;
+    let mut findings = Vec::from_iter(unstated_version::find(&snapshot.table));
+    for problem in &snapshot.problems {
+        let rules =
+            [stray_file::of_problem, bad_partition::of_problem, missing_partition::of_problem];
+        findings.extend(rules.iter().filter_map(|rule| rule(table, problem)));
+    }
+    for partition in &snapshot.partitions {
+        let mut found = Vec::from_iter(changed_file::find(table, partition));
+        if let Some(buckets) = &Buckets::of(table, partition) {
+            found.extend(stray_file::find(buckets).chain(bucket_out_of_range::find(buckets)));
+            let rules = [
+                missing_bucket::find,
+                sparse_buckets::find,
+                several_runs::find,
+                skewed_bucket::find,
+            ];
+            found.extend(rules.iter().filter_map(|rule| rule(buckets)));
+        }
+        findings.extend(found.into_iter().map(|finding| finding.in_partition(&partition.name)));
+    }
+    findings
+}
+
+fn parent_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+/// ``PRIMARY KEY `pk` (dt, id)``
+fn declared(constraint: &Constraint) -> String {
+    format!("{} `{}` ({})", constraint.kind, constraint.name, constraint.columns.join(", "))
+}

@@ -1,0 +1,37 @@
+use skep_layout::TableName;
+use skep_metastore::Fault;
+
+use crate::wording::{agreeing, counted};
+use crate::{Finding, Group, Rule, Severity};
+
+pub static RULE: Rule = Rule {
+    name: "schema-mismatch",
+    group: Group::Files,
+    severity: Severity::Error,
+    meaning: "A file stores a column in a type that cannot be read as the declared one, or has \
+        none of the table's columns. In a text file, fields do not spell their column's \
+        type; the count is then of fields, and otherwise 1. A column that a file lacks is no \
+        fault: it reads as NULL.",
+    engines: "It depends on the types. Trino refuses some pairs and silently changes others: it \
+        rounds decimals to the declared scale and reads unsigned integers as signed. Hive \
+        reads a malformed text field as NULL.",
+    remedy: "Declare the types that the files have, which `skep inspect` prints, or write the \
+        file again.",
+};
+
+pub(crate) fn finding(table: &TableName, count: u64, cause: &str) -> Finding {
+    let help =
+        "declare what the files hold, which `skep inspect DIR` prints, or write the file again";
+    Finding::new(&RULE, table, count, cause, help)
+}
+
+/// The fault of a text file that was read, but with some fields taken as NULL.
+pub(crate) fn malformed(count: u64) -> Option<(String, Fault)> {
+    let verbs = agreeing(
+        count,
+        "does not fit its column's type and reads",
+        "do not fit their columns' types and read",
+    );
+    let message = format!("{} {verbs} as NULL", counted(count, "field"));
+    (count > 0).then(|| (RULE.name.to_owned(), Fault { count, message, ..Fault::default() }))
+}

@@ -1,0 +1,61 @@
+use arrow::array::ArrayRef;
+use itertools::Itertools;
+use skep_layout::order::{Descent, OrderCheck};
+use skep_layout::{Column, SortColumn, TableName};
+use skep_metastore::{Fault, Verdict};
+
+use crate::wording::{self, agreeing, counted, grouped, repair};
+use crate::{Finding, Group, Result, Rule, Severity};
+
+pub static RULE: Rule = Rule {
+    name: "unsorted-file",
+    group: Group::Order,
+    severity: Severity::Error,
+    meaning: "A file's rows are not in the order of `SORTED BY`, within or across its row groups. \
+        Ascending puts NULLs first and descending puts them last. The finding says so when \
+        the file fits the other direction or NULL order. The count is of rows that sort \
+        before the row above them.",
+    engines: "Hive's sort-merge bucket join silently loses rows: on unsorted files it gave 4 of \
+        60. Trino ignores the order by default; with \
+        `hive.propagate_table_scan_sorting_properties`, `ORDER BY … LIMIT` is silently \
+        wrong.",
+    remedy: "Declare the order that the files have, or sort them with `skep repair`.",
+};
+
+/// Follows the sort columns of one file, batch by batch.
+pub(crate) struct Search<'a> {
+    pub columns: Vec<Column>,
+    sort: &'a [SortColumn],
+    check: OrderCheck,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(sort: &'a [SortColumn], columns: Vec<Column>) -> Self {
+        Self { columns, sort, check: OrderCheck::new(sort.iter().map(|sort| sort.direction)) }
+    }
+
+    pub fn push(&mut self, arrays: &[ArrayRef]) -> Result<()> {
+        Ok(self.check.push(arrays)?)
+    }
+
+    pub fn verdict(self, rows: u64) -> Verdict {
+        let Some(Descent { row, previous, current }) = self.check.first_descent() else {
+            return Verdict::Holds;
+        };
+        let (count, order) = (self.check.descents(), self.sort.iter().join(", "));
+        let verb = agreeing(count, "breaks", "break");
+        let message =
+            format!("{} of {} {verb} the order ({order})", grouped(count), counted(rows, "row"));
+        let [previous, current] =
+            [previous, current].map(|key| wording::key(&self.columns, key, 0));
+        let examples = vec![format!("row {}: {current} comes after {previous}", row + 1)];
+        Verdict::Broken(Fault { count, message, examples, ..Fault::default() })
+    }
+}
+
+pub(crate) fn finding(table: &TableName, fault: &Fault) -> Finding {
+    let help =
+        format!("declare the order that the files have, or sort them with {}", repair(table, ""));
+    Finding::new(&RULE, table, fault.count, &fault.message, help)
+        .with_examples(fault.examples.clone())
+}

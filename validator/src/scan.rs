@@ -1,0 +1,99 @@
+//! The unit that reads one file for its schema, placement, order and checksum.
+
+use arrow::array::{ArrayRef, RecordBatch};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use skep_layout::{Bucketing, Column, Format, TimestampUnit};
+use skep_metastore::FileProof;
+use skep_storage::format::{Batches, FileReader, Scan};
+use skep_storage::{Location, Resources, Stamp};
+
+use crate::Result;
+use crate::rules::{misplaced_row, schema_mismatch, unsorted_file};
+use crate::trouble::{Attempt, attempt};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ScanUnit {
+    pub location: Location,
+    pub stamp: Stamp,
+    pub format: Format,
+    pub columns: Vec<Column>,
+    pub bucketing: Option<Bucketing>,
+    /// The bucket that every row should belong to, if placement is to be checked.
+    pub bucket: Option<u32>,
+    pub order: bool,
+    /// Look for damage in all of the file, not only in the columns that its claims are about.
+    pub whole: bool,
+    /// The checksum with which skep wrote it. If it still matches, other columns need no decoding.
+    pub xxh3: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scanned {
+    pub proof: Attempt<FileProof>,
+    /// The content is not what skep wrote, though the stamp is.
+    pub is_corrupt: bool,
+}
+
+impl ScanUnit {
+    pub fn run(&self, resources: &Resources) -> Result<Scanned> {
+        let mut is_corrupt = false;
+        let mut read = || {
+            if let Some(written) = self.xxh3.filter(|_| self.whole) {
+                is_corrupt = self.location.open(Some(&self.stamp))?.xxh3()? != written;
+            }
+            self.read(self.whole && (is_corrupt || self.xxh3.is_none()), resources)
+        };
+        Ok(Scanned { proof: attempt(&self.location, read())?, is_corrupt })
+    }
+
+    fn read(&self, every_column: bool, resources: &Resources) -> Result<FileProof> {
+        let file =
+            FileReader::open(&self.location, Some(&self.stamp), &self.format, &self.columns)?;
+        file.check_schema()?;
+        let bucketing = self.bucketing.as_ref();
+        let mut placement = bucketing.zip(self.bucket).map(|(bucketing, bucket)| {
+            misplaced_row::Search::new(bucketing, self.named(&bucketing.columns), bucket)
+        });
+        let mut order = bucketing.filter(|_| self.order).map(|Bucketing { sort, .. }| {
+            unsorted_file::Search::new(sort, self.named(sort.iter().map(|sort| &sort.name)))
+        });
+
+        let placed = placement.iter().flat_map(|search| &search.columns);
+        let sorted = order.iter().flat_map(|search| &search.columns);
+        let others = self.columns.iter().filter(|_| every_column);
+        let names = placed.chain(sorted).chain(others).map(|column| &column.name).unique();
+        let mut scan = Scan::new(names, TimestampUnit::Exact);
+        scan.dictionaries.clone_from(&scan.columns);
+        let (mut batches, mut rows) = (file.scan(&scan)?, 0);
+        for batch in &mut batches {
+            resources.check_cancelled()?;
+            let batch = batch?;
+            if let Some(search) = &mut placement {
+                search.push(&arrays(&batch, &search.columns), rows)?;
+            }
+            if let Some(search) = &mut order {
+                search.push(&arrays(&batch, &search.columns))?;
+            }
+            rows += batch.num_rows() as u64;
+        }
+        file.source().verify_unchanged()?;
+        Ok(FileProof {
+            rows,
+            placement: placement.map(|search| search.verdict(rows)),
+            order: order.map(|search| search.verdict(rows)),
+            faults: schema_mismatch::malformed(Batches::counts(&batches).malformed_values)
+                .into_iter()
+                .collect(),
+        })
+    }
+
+    fn named<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Vec<Column> {
+        let find = |name: &String| self.columns.iter().find(|column| column.name == *name);
+        names.into_iter().filter_map(find).cloned().collect()
+    }
+}
+
+fn arrays(batch: &RecordBatch, columns: &[Column]) -> Vec<ArrayRef> {
+    columns.iter().filter_map(|column| batch.column_by_name(&column.name)).cloned().collect()
+}

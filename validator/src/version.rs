@@ -1,0 +1,74 @@
+//! The bucketing version of a table whose DDL states none.
+
+use skep_layout::hash::bucket_ids;
+use skep_layout::{BucketHash, Bucketing, TableSpec, TimestampUnit};
+use skep_metastore::{DataFile, Snapshot};
+use skep_storage::Resources;
+use skep_storage::format::{FileReader, Scan};
+
+use crate::Result;
+use crate::trouble::attempt;
+
+const SAMPLED_FILES: usize = 16;
+const VERSIONS: [BucketHash; 2] = [BucketHash::HiveV1, BucketHash::HiveV2];
+
+/// Gives the table version 2 if a sample of its rows fits that, and version 1 less well. This
+/// proves nothing: a check still reads every row.
+pub fn adopt_fitting_version(snapshot: &mut Snapshot, resources: &Resources) -> Result<()> {
+    let spec = &snapshot.table.spec;
+    let Some(bucketing) = spec.bucketing.as_ref().filter(|_| spec.unstated_version) else {
+        return Ok(());
+    };
+    let (mut rows, mut fits, mut sampled) = (0, [0, 0], 0);
+    for file in snapshot.files() {
+        resources.check_cancelled()?;
+        if let Ok(Some((its_rows, its_fits))) =
+            attempt(&file.location, sample(spec, bucketing, file))?
+        {
+            (rows, sampled) = (rows + its_rows, sampled + 1);
+            fits = [fits[0] + its_fits[0], fits[1] + its_fits[1]];
+        }
+        if sampled == SAMPLED_FILES {
+            break;
+        }
+    }
+    // A few misplaced rows should be reported as such, not hide the version.
+    if fits[1] > fits[0] && fits[1] * 10 >= rows * 9 {
+        let partitions = snapshot.partitions.iter_mut().map(|partition| &mut partition.bucketing);
+        for bucketing in partitions.chain([&mut snapshot.table.spec.bucketing]).flatten() {
+            bucketing.hash = BucketHash::HiveV2;
+        }
+    }
+    Ok(())
+}
+
+/// The rows in a file's first batch, and how many of them each version puts in that file.
+fn sample(
+    spec: &TableSpec,
+    bucketing: &Bucketing,
+    file: &DataFile,
+) -> Result<Option<(usize, [usize; 2])>> {
+    let Some(name) = file.bucket else { return Ok(None) };
+    let reader = FileReader::open(
+        &file.location,
+        Some(&file.stamp),
+        &spec.effective_format()?,
+        &spec.columns,
+    )?;
+    let scan = Scan::new(&bucketing.columns, TimestampUnit::Exact);
+    let Some(batch) = reader.scan(&scan)?.next().transpose()? else { return Ok(None) };
+    let columns = spec.columns_named(&bucketing.columns)?;
+    let key: Vec<_> = columns
+        .iter()
+        .zip(batch.columns())
+        .map(|(column, array)| (&column.data_type, array.as_ref()))
+        .collect();
+    let mut fits = [0, 0];
+    for (fits, version) in fits.iter_mut().zip(VERSIONS) {
+        *fits = bucket_ids(version, bucketing.count, &key)?
+            .into_iter()
+            .filter(|&bucket| bucket == name.bucket)
+            .count();
+    }
+    Ok(Some((batch.num_rows(), fits)))
+}
