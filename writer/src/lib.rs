@@ -1,1 +1,22 @@
-//! Rows to staged bucket files: route, sort, enforce keys, encode and repair.
+//! Rows to staged bucket files: route, sort, settle keys, encode and repair.
+//!
+//! A write has two phases. An [`Intake`] takes batches from any number of threads and scatters
+//! their rows into cells, one for each bucket of each partition, spilling past its budget. It ends
+//! in a [`Plan`], which says what would change. Staging the plan finishes each cell: its rows are
+//! sorted, merged with the stored ones that stay, and encoded.
+
+mod error;
+mod files;
+mod intake;
+mod keys;
+mod plan;
+pub mod repair;
+mod request;
+mod route;
+mod stored;
+mod unit;
+
+pub use error::{Error, KeyFault, Result};
+pub use intake::Intake;
+pub use plan::{Effect, PartitionChange, Plan};
+pub use request::{Duplicates, MAX_FILES, MAX_PARTITIONS, Mode, Request};

@@ -45,9 +45,15 @@ struct State {
     held: VecDeque<Chunk>,
     /// Also counts the chunks that some thread is spilling.
     held_bytes: usize,
-    cell_bytes: Vec<u64>,
+    sizes: Vec<Size>,
     file: Option<Arc<SpillFile>>,
     spills: Vec<Spill>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    rows: u64,
+    bytes: u64,
 }
 
 /// Rows sorted by cell.
@@ -95,10 +101,11 @@ impl Scatter {
         let mut state = self.lock();
         for rows in cells_of(&batch).chunk_by(u32::eq) {
             let cell = rows[0] as usize;
-            if cell >= state.cell_bytes.len() {
-                state.cell_bytes.resize(cell + 1, 0);
+            if cell >= state.sizes.len() {
+                state.sizes.resize(cell + 1, Size::default());
             }
-            state.cell_bytes[cell] += (rows.len() * row_bytes) as u64;
+            state.sizes[cell].rows += rows.len() as u64;
+            state.sizes[cell].bytes += (rows.len() * row_bytes) as u64;
         }
         state.held_bytes += bytes;
         state.held.push_back(Chunk { sequence, batch, bytes });
@@ -106,12 +113,12 @@ impl Scatter {
     }
 
     pub fn finish(self) -> Scattered {
-        let State { held, cell_bytes, file, mut spills, .. } =
+        let State { held, sizes, file, mut spills, .. } =
             self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let mut held = Vec::from(held);
         held.sort_by_key(|chunk| chunk.sequence);
         spills.sort_by_key(|spill| spill.sequence);
-        Scattered { held, cell_bytes, file, spills }
+        Scattered { held, sizes, file, spills }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -200,7 +207,7 @@ fn gather(batches: &[&RecordBatch], parts: &[(usize, Range<usize>)]) -> Result<R
 /// Scattered rows, for any number of threads to read back.
 pub struct Scattered {
     held: Vec<Chunk>,
-    cell_bytes: Vec<u64>,
+    sizes: Vec<Size>,
     file: Option<Arc<SpillFile>>,
     spills: Vec<Spill>,
 }
@@ -208,7 +215,15 @@ pub struct Scattered {
 impl Scattered {
     /// About how much memory the rows of `cells` take. It is 0 only if there are none.
     pub fn bytes(&self, cells: Range<u32>) -> u64 {
-        self.cell_bytes.iter().skip(cells.start as usize).take(cells.len()).sum()
+        self.sizes_of(cells).map(|size| size.bytes).sum()
+    }
+
+    pub fn rows(&self, cells: Range<u32>) -> u64 {
+        self.sizes_of(cells).map(|size| size.rows).sum()
+    }
+
+    fn sizes_of(&self, cells: Range<u32>) -> impl Iterator<Item = &Size> {
+        self.sizes.iter().skip(cells.start as usize).take(cells.len())
     }
 
     pub fn has_spilled(&self) -> bool {

@@ -1,0 +1,102 @@
+//! The first phase of a write: rows come in, and are scattered into their cells.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use skep_layout::arrow_schema;
+use skep_metastore::{Problem, Snapshot};
+use skep_storage::Resources;
+use skep_storage::runs::{Scatter, Scattered};
+
+use crate::keys::Door;
+use crate::route::{Router, Routes};
+use crate::{Error, Plan, Request, Result};
+
+/// Takes the rows of one write from any number of threads.
+///
+/// It holds up to half of the memory. The other half is for whatever makes the rows, and then for
+/// sorting and encoding them.
+pub struct Intake<'a> {
+    snapshot: &'a Snapshot,
+    request: Request,
+    resources: Resources,
+    router: Router<'a>,
+    door: Door<'a>,
+    /// The stored columns, then the door's.
+    schema: SchemaRef,
+    scatter: Scatter,
+}
+
+/// All the rows of a write.
+pub(crate) struct Arrived<'a> {
+    pub snapshot: &'a Snapshot,
+    pub request: Request,
+    /// With the memory that the rows leave free.
+    pub resources: Resources,
+    pub routes: Routes<'a>,
+    pub rows: Scattered,
+}
+
+impl<'a> Intake<'a> {
+    /// The snapshot must be taken after the transaction began.
+    pub fn new(snapshot: &'a Snapshot, request: Request, resources: &Resources) -> Result<Self> {
+        let table = &snapshot.table;
+        for problem in &snapshot.problems {
+            if let Problem::AcidDirectory { path } = problem {
+                return Err(Error::Transactional { table: table.name.clone(), path: path.clone() });
+            }
+        }
+        // An unwritable format is refused before any input is read.
+        skep_storage::format::WriteOptions::for_table(&table.spec)?;
+        let half = resources.clone().with_memory(resources.memory() / 2);
+        let door = Door::new(table, &request, half.memory())?;
+        let stored = arrow_schema(&table.spec.columns, request.unit);
+        let schema = Schema::new([stored.fields().to_vec(), door.fields()].concat());
+        Ok(Self {
+            snapshot,
+            router: Router::new(snapshot, &request)?,
+            scatter: Scatter::new(&schema, half.memory(), resources),
+            schema: Arc::new(schema),
+            resources: half,
+            request,
+            door,
+        })
+    }
+
+    /// Adds rows that have [`Request::columns`]. Where order is free, `sequence` decides it.
+    pub fn add(&self, sequence: u64, batch: &RecordBatch) -> Result<()> {
+        self.scatter_batch(sequence, batch, None)
+    }
+
+    /// Adds rows, each with an ascending number by which [`Error::locate`] can name it.
+    pub fn add_from(&self, origins: Vec<u64>, batch: &RecordBatch) -> Result<()> {
+        self.scatter_batch(origins.first().copied().unwrap_or(0), batch, Some(origins))
+    }
+
+    fn scatter_batch(&self, sequence: u64, batch: &RecordBatch, origins: Option<Vec<u64>>) -> Result<()> {
+        self.resources.check_cancelled()?;
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let cells = self.router.cells(batch)?;
+        let marks = self.door.pass(batch, &cells, origins, &self.router)?;
+        let columns = [&batch.columns()[..self.snapshot.table.spec.columns.len()], &marks].concat();
+        let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
+        Ok(self.scatter.add(sequence, &batch, cells)?)
+    }
+
+    /// Settles which rows stay, and refuses a write that would do harm. Nothing is staged yet.
+    pub fn finish(self) -> Result<Plan<'a>> {
+        self.finish_keeping(&|_| Ok(()))
+    }
+
+    /// Also hands over, from any thread and with all of the table's columns, the rows that
+    /// [`Request::duplicates`] drops.
+    pub fn finish_keeping(self, keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync)) -> Result<Plan<'a>> {
+        let Self { snapshot, request, resources, router, door, scatter, .. } = self;
+        let arrived = Arrived { snapshot, request, resources, routes: router.into_routes(), rows: scatter.finish() };
+        let dropped = door.settle(&arrived, keep)?;
+        Plan::new(arrived, dropped)
+    }
+}

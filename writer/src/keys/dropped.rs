@@ -1,0 +1,50 @@
+//! The rows that lost their contest, at one bit a row.
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use skep_storage::Location;
+
+use crate::Result;
+
+#[derive(Default)]
+pub(crate) struct Dropped {
+    /// By the number that the door gave them.
+    pub new: RowBits,
+    /// How many of those were in each cell.
+    pub by_cell: HashMap<u32, u64>,
+    /// By their place in the file.
+    pub stored: HashMap<Location, RowBits>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct RowBits {
+    words: Vec<u64>,
+    count: u64,
+}
+
+impl RowBits {
+    /// Each row is inserted at most once.
+    pub fn insert(&mut self, row: u64) {
+        let word = (row / 64) as usize;
+        if word >= self.words.len() {
+            self.words.resize(word + 1, 0);
+        }
+        self.words[word] |= 1 << (row % 64);
+        self.count += 1;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// `batch`, whose rows have these numbers, without the rows of this set.
+    pub fn remove_from(&self, batch: RecordBatch, numbers: impl Iterator<Item = u64>) -> Result<RecordBatch> {
+        if self.count == 0 {
+            return Ok(batch);
+        }
+        let stays = |row: u64| self.words.get((row / 64) as usize).is_none_or(|word| word >> (row % 64) & 1 == 0);
+        Ok(filter_record_batch(&batch, &BooleanArray::new(numbers.map(stays).collect(), None))?)
+    }
+}

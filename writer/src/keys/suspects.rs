@@ -1,0 +1,163 @@
+//! Gathers the new and stored rows that may share a key with a new row.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{
+    Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array, UInt64Array, new_null_array,
+};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use itertools::Itertools;
+use skep_layout::{Value, arrow_schema};
+use skep_metastore::{DataFile, Partition};
+use skep_storage::runs::{Scatter, Scattered, cells_of};
+use skep_validator::keys::{files_holding, hash_keys};
+
+use super::Key;
+use crate::intake::Arrived;
+use crate::{Result, stored};
+
+/// Suspects are scattered by this many of their hash's top bits.
+pub(super) const RANGE_BITS: u32 = 6;
+
+/// What a suspect has after the table's columns.
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    /// A new row's number at the door, or a stored row's in its file.
+    Number,
+    Origin,
+    /// A new row's cell, or a stored row's place in [`Suspects::files`].
+    Home,
+    IsStored,
+}
+
+pub(super) struct Suspects<'a> {
+    pub rows: Scattered,
+    pub files: Vec<(&'a Partition, &'a DataFile)>,
+}
+
+/// `hashes` are those of all new rows. Without them, every row is a suspect.
+pub(super) fn gather<'a>(arrived: &Arrived<'a>, key: &Key, mut hashes: Option<Vec<u64>>) -> Result<Suspects<'a>> {
+    let gatherer = Gatherer::new(arrived, key);
+    // For each new hash, whether it was met twice.
+    let mut twice = Vec::new();
+    if let Some(hashes) = &mut hashes {
+        hashes.sort_unstable();
+        twice.extend(hashes.chunk_by(u64::eq).map(|equal| equal.len() > 1));
+        hashes.dedup();
+    }
+    // A clash with a stored row that only refuses is left to the validator.
+    let files = if key.drops { stored_files(arrived, key, hashes.as_deref())? } else { Vec::new() };
+    let twice = Mutex::new(twice);
+    arrived.resources.run_units(files.iter().enumerate(), |(home, &(partition, file))| {
+        gatherer.add_stored(home as u32, partition, file, |batch_hashes| {
+            let Some(hashes) = &hashes else { return vec![true; batch_hashes.len()] };
+            let found = batch_hashes.iter().map(|hash| hashes.binary_search(hash).ok()).collect_vec();
+            let mut twice = twice.lock().unwrap_or_else(PoisonError::into_inner);
+            found.iter().flatten().for_each(|&new| twice[new] = true);
+            found.iter().map(Option::is_some).collect()
+        })
+    })?;
+
+    let mut twice = twice.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
+    hashes.iter_mut().for_each(|hashes| hashes.retain(|_| twice.next() == Some(true)));
+    if hashes.as_ref().map_or(key.drops, |hashes| !hashes.is_empty()) {
+        let is_suspect = |hash| hashes.as_ref().is_none_or(|hashes| hashes.binary_search(&hash).is_ok());
+        let pieces = arrived.rows.pieces(0..arrived.routes.cell_count());
+        arrived.resources.run_units(pieces, |piece| gatherer.add_new(&piece.read()?, is_suspect))?;
+    }
+    Ok(Suspects { rows: gatherer.scatter.finish(), files })
+}
+
+/// The files that stay and may hold one of the new keys.
+fn stored_files<'a>(
+    arrived: &Arrived<'a>,
+    key: &Key,
+    hashes: Option<&[u64]>,
+) -> Result<Vec<(&'a Partition, &'a DataFile)>> {
+    let Arrived { snapshot, routes, resources, .. } = arrived;
+    let stored_count = snapshot.table.spec.columns.len();
+    let levels = key.columns.iter().filter_map(|column| column.checked_sub(stored_count)).collect_vec();
+    let part_of_key = |values: &[Value]| levels.iter().map(|&level| values[level].clone()).collect_vec();
+    let written: foldhash::HashSet<_> = routes.list.iter().map(|route| part_of_key(&route.values)).collect();
+    let may_clash = |partition: &Partition| {
+        routes.of(&partition.values).is_none_or(|route| route.appends)
+            && written.contains(&part_of_key(&partition.values))
+    };
+    let holding = |hashes: &[u64]| files_holding(snapshot, key.constraint, may_clash, hashes.to_vec(), resources);
+    let paths = hashes.map(holding).transpose()?;
+    let partitions = snapshot.partitions.iter().filter(|partition| may_clash(partition));
+    let files = partitions.flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
+    let may_hold = |(partition, file): &(&Partition, &DataFile)| {
+        paths.as_ref().is_none_or(|paths| paths.contains(&partition.path_of(&file.name)))
+    };
+    Ok(files.filter(may_hold).collect())
+}
+
+struct Gatherer<'a> {
+    arrived: &'a Arrived<'a>,
+    key: &'a Key<'a>,
+    schema: SchemaRef,
+    scatter: Scatter,
+}
+
+impl<'a> Gatherer<'a> {
+    fn new(arrived: &'a Arrived<'a>, key: &'a Key<'a>) -> Self {
+        let columns = arrow_schema(arrived.snapshot.table.spec.all_columns(), arrived.request.unit);
+        let marks = [DataType::UInt64, DataType::UInt64, DataType::UInt32, DataType::Boolean];
+        let marks = marks.map(|data_type| Arc::new(Field::new("_mark", data_type, true)));
+        let schema = Arc::new(Schema::new([columns.fields().as_ref(), &marks].concat()));
+        let scatter = Scatter::new(&schema, arrived.resources.memory() / 4, &arrived.resources);
+        Self { arrived, key, schema, scatter }
+    }
+
+    fn add_new(&self, rows: &RecordBatch, is_suspect: impl Fn(u64) -> bool) -> Result<()> {
+        let Arrived { snapshot, routes, request, .. } = self.arrived;
+        let spec = &snapshot.table.spec;
+        let column = |position| routes.column(spec, position, rows, cells_of(rows), request.unit);
+        let mut columns: Vec<_> = (0..spec.all_columns().count()).map(column).try_collect()?;
+        // The door's number and origin, and the cell.
+        columns.extend_from_slice(&rows.columns()[spec.columns.len()..]);
+        columns.push(Arc::new(BooleanArray::from(vec![false; rows.num_rows()])));
+        self.add(columns, |hashes| hashes.iter().map(|&hash| is_suspect(hash)).collect())
+    }
+
+    fn add_stored(
+        &self,
+        home: u32,
+        partition: &Partition,
+        file: &DataFile,
+        choose: impl Fn(&[u64]) -> Vec<bool>,
+    ) -> Result<()> {
+        let (spec, unit) = (&self.arrived.snapshot.table.spec, self.arrived.request.unit);
+        let mut first = 0;
+        for batch in stored::read_strictly(spec, &file.location, &file.stamp, unit)? {
+            self.arrived.resources.check_cancelled()?;
+            let (_, mut columns, rows) = batch?.into_parts();
+            for (column, value) in spec.partition_columns.iter().zip(&partition.values) {
+                columns.push(Value::to_array(std::iter::repeat_n(value, rows), &column.data_type, unit)?);
+            }
+            columns.push(Arc::new(UInt64Array::from_iter_values(first..first + rows as u64)));
+            columns.push(new_null_array(&DataType::UInt64, rows));
+            columns.push(Arc::new(UInt32Array::from(vec![home; rows])));
+            columns.push(Arc::new(BooleanArray::from(vec![true; rows])));
+            self.add(columns, &choose)?;
+            first += rows as u64;
+        }
+        Ok(())
+    }
+
+    fn add(&self, columns: Vec<ArrayRef>, choose: impl Fn(&[u64]) -> Vec<bool>) -> Result<()> {
+        let key = self.key.columns.iter().map(|&column| columns[column].clone()).collect_vec();
+        let hashes = hash_keys(&key)?;
+        let mut chosen = choose(&hashes);
+        // A key with a NULL in it equals no other.
+        for nulls in key.iter().filter_map(|array| array.nulls()) {
+            chosen.iter_mut().zip(nulls).for_each(|(chosen, is_valid)| *chosen &= is_valid);
+        }
+        let hashes = hashes.iter().zip(&chosen).filter(|(_, chosen)| **chosen);
+        let ranges = hashes.map(|(hash, _)| (hash >> (u64::BITS - RANGE_BITS)) as u32).collect();
+        let rows = RecordBatch::try_new(self.schema.clone(), columns)?;
+        Ok(self.scatter.add(0, &filter_record_batch(&rows, &chosen.into())?, ranges)?)
+    }
+}

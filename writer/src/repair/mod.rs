@@ -1,0 +1,1 @@
+//! Rewrites partitions that break their table's layout.
