@@ -12,7 +12,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{place} already has rows; give --append to add to them, or --overwrite to replace them")]
+    #[error(
+        "{place} already has rows; give --append to add to them, or --overwrite to replace them"
+    )]
     Filled { place: String },
     #[error(
         "the overwrite would shrink {place} from {before} rows to {after}; to add the rows, append \
@@ -34,7 +36,9 @@ pub enum Error {
          (255 bytes); partition by something shorter"
     )]
     LongPartitionName { column: String, start: String },
-    #[error("unsupported-layout: {table} is a transactional table ({path}), which skep cannot write")]
+    #[error(
+        "unsupported-layout: {table} is a transactional table ({path}), which skep cannot write"
+    )]
     Transactional { table: TableName, path: String },
     #[error(
         "rewriting {location} would lose what the table does not declare: {}; \

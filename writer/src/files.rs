@@ -55,9 +55,11 @@ impl PartitionFiles {
         has_rows: impl Fn(u32) -> bool,
     ) -> Self {
         let (values, bucketing) = (route.values.clone(), route.bucketing.cloned());
-        let mut files = Self { values, bucketing, keep: Vec::new(), jobs: Vec::new(), rows_rewritten: 0 };
+        let mut files =
+            Self { values, bucketing, keep: Vec::new(), jobs: Vec::new(), rows_rewritten: 0 };
         let old = route.stored.filter(|_| route.appends).map_or(&[][..], |stored| &stored.files);
-        let cell = |bucket: u32| route.cells.clone().nth(bucket as usize).filter(|&cell| has_rows(cell));
+        let cell =
+            |bucket: u32| route.cells.clone().nth(bucket as usize).filter(|&cell| has_rows(cell));
         let Some(layout) = route.bucketing else {
             files.without_buckets(old, cell(0), rows.bytes(route.cells.clone()), namer, dropped);
             return files;
@@ -80,14 +82,16 @@ impl PartitionFiles {
         namer: &Namer,
         dropped: &Dropped,
     ) {
-        let style = if layout.hash == BucketHash::Spark { NameStyle::Spark } else { NameStyle::Hive };
+        let style =
+            if layout.hash == BucketHash::Spark { NameStyle::Spark } else { NameStyle::Hive };
         let loses_rows = |file: &DataFile| dropped.stored.contains_key(&file.location);
         // After a merge the whole partition is proven, and is named as the hash's own engine expects.
         let is_as_written = |file: &DataFile| {
             let is_proven = file.is_placed() && (layout.sort.is_empty() || file.is_sorted());
             is_proven && file.bucket.is_some_and(|named| named.style == style)
         };
-        let merges = !namer.copies && (cell.is_some() || old.iter().any(|file| loses_rows(file) || !is_as_written(file)));
+        let merges = !namer.copies
+            && (cell.is_some() || old.iter().any(|file| loses_rows(file) || !is_as_written(file)));
         let (rewritten, kept): (Vec<_>, Vec<_>) = old.into_iter().partition(|file| {
             merges || loses_rows(file) || (cell.is_some() && file.rows() == Some(0))
         });
@@ -98,9 +102,17 @@ impl PartitionFiles {
         self.keep.extend(kept.iter().map(|file| file.name.clone()));
     }
 
-    fn without_buckets(&mut self, old: &[DataFile], cell: Option<u32>, bytes: u64, namer: &Namer, dropped: &Dropped) {
+    fn without_buckets(
+        &mut self,
+        old: &[DataFile],
+        cell: Option<u32>,
+        bytes: u64,
+        namer: &Namer,
+        dropped: &Dropped,
+    ) {
         let old = old.iter().filter(|file| file.rows() != Some(0));
-        let (rewritten, kept): (Vec<_>, Vec<_>) = old.partition(|file| dropped.stored.contains_key(&file.location));
+        let (rewritten, kept): (Vec<_>, Vec<_>) =
+            old.partition(|file| dropped.stored.contains_key(&file.location));
         let shares = match cell {
             Some(_) => bytes.div_ceil(UNBUCKETED_FILE_BYTES) as usize,
             None => usize::from(kept.is_empty() && rewritten.is_empty()),
@@ -116,7 +128,14 @@ impl PartitionFiles {
         self.keep.extend(kept.iter().map(|file| file.name.clone()));
     }
 
-    fn add_job(&mut self, name: String, cell: Option<u32>, share: (usize, usize), old: &[&DataFile], dropped: &Dropped) {
+    fn add_job(
+        &mut self,
+        name: String,
+        cell: Option<u32>,
+        share: (usize, usize),
+        old: &[&DataFile],
+        dropped: &Dropped,
+    ) {
         self.rows_rewritten += old.iter().filter_map(|file| file.rows()).sum::<u64>();
         let old = old.iter().map(|file| OldFile {
             location: file.location.clone(),
@@ -129,7 +148,8 @@ impl PartitionFiles {
 
 /// The least `_copy_N` that no kept file of these buckets has; 0 is the plain name.
 fn free_copy(buckets: Range<u32>, kept: &[&DataFile]) -> u32 {
-    let named = kept.iter().filter_map(|file| file.bucket).filter(|named| buckets.contains(&named.bucket));
+    let named =
+        kept.iter().filter_map(|file| file.bucket).filter(|named| buckets.contains(&named.bucket));
     let taken = named.map(|named| named.copy).sorted().dedup();
     taken.zip(0..).take_while(|(taken, copy)| taken == copy).count() as u32
 }

@@ -74,7 +74,12 @@ impl<'a> Intake<'a> {
         self.scatter_batch(origins.first().copied().unwrap_or(0), batch, Some(origins))
     }
 
-    fn scatter_batch(&self, sequence: u64, batch: &RecordBatch, origins: Option<Vec<u64>>) -> Result<()> {
+    fn scatter_batch(
+        &self,
+        sequence: u64,
+        batch: &RecordBatch,
+        origins: Option<Vec<u64>>,
+    ) -> Result<()> {
         self.resources.check_cancelled()?;
         if batch.num_rows() == 0 {
             return Ok(());
@@ -93,9 +98,18 @@ impl<'a> Intake<'a> {
 
     /// Also hands over, from any thread and with all of the table's columns, the rows that
     /// [`Request::duplicates`] drops.
-    pub fn finish_keeping(self, keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync)) -> Result<Plan<'a>> {
+    pub fn finish_keeping(
+        self,
+        keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
+    ) -> Result<Plan<'a>> {
         let Self { snapshot, request, resources, router, door, scatter, .. } = self;
-        let arrived = Arrived { snapshot, request, resources, routes: router.into_routes(), rows: scatter.finish() };
+        let arrived = Arrived {
+            snapshot,
+            request,
+            resources,
+            routes: router.into_routes(),
+            rows: scatter.finish(),
+        };
         let dropped = door.settle(&arrived, keep)?;
         Plan::new(arrived, dropped)
     }

@@ -57,7 +57,8 @@ impl<'a> Plan<'a> {
             cells: 0..0,
         });
         let losing = losing.collect_vec();
-        let written = routes.list.iter().chain(&losing).filter(|route| plan.changes(route)).collect_vec();
+        let written =
+            routes.list.iter().chain(&losing).filter(|route| plan.changes(route)).collect_vec();
         plan.refuse_broken(&written)?;
         let namer = Namer::new(&snapshot.table.spec)?;
         let partitions = resources.run_units(written, |route| plan.partition(route, &namer))?;
@@ -110,7 +111,8 @@ impl<'a> Plan<'a> {
     }
 
     fn rows_dropped_from(&self, partition: &Partition) -> u64 {
-        let dropped = partition.files.iter().filter_map(|file| self.dropped.stored.get(&file.location));
+        let dropped =
+            partition.files.iter().filter_map(|file| self.dropped.stored.get(&file.location));
         dropped.map(|rows| rows.count()).sum()
     }
 
@@ -126,22 +128,33 @@ impl<'a> Plan<'a> {
     /// New files get proofs, so stored rows may only join them from a partition that is sound.
     fn refuse_broken(&self, written: &[&Route]) -> Result<()> {
         let Arrived { snapshot, request, resources, routes, .. } = &self.arrived;
-        let broken = |name: &str, errors| Error::BrokenPartition { place: place(&snapshot.table.name, name), errors };
+        let broken = |name: &str, errors| Error::BrokenPartition {
+            place: place(&snapshot.table.name, name),
+            errors,
+        };
         for problem in &snapshot.problems {
             if let Problem::MissingPartition { name, values, rows } = problem
                 && request.mode != Mode::Overwrite
                 && routes.of(values).is_some()
             {
-                return Err(broken(name, vec![format!("missing-partition: its directory is gone, with {rows} rows")]));
+                return Err(broken(
+                    name,
+                    vec![format!("missing-partition: its directory is gone, with {rows} rows")],
+                ));
             }
         }
-        let merged = written.iter().filter(|route| route.appends).map(|route| route.name.as_str()).collect_vec();
+        let merged = written
+            .iter()
+            .filter(|route| route.appends)
+            .map(|route| route.name.as_str())
+            .collect_vec();
         if merged.is_empty() {
             return Ok(());
         }
         let errors = skep_validator::layout_errors(snapshot, &merged, resources)?;
         let Some(first) = errors.first() else { return Ok(()) };
-        let shown = errors.iter().filter(|error| error.partition == first.partition).take(SHOWN_ERRORS);
+        let shown =
+            errors.iter().filter(|error| error.partition == first.partition).take(SHOWN_ERRORS);
         let shown = shown.map(|error| match &error.file {
             Some(file) => format!("{}: {file}: {}", error.rule.name, error.message),
             None => format!("{}: {}", error.rule.name, error.message),
@@ -152,7 +165,10 @@ impl<'a> Plan<'a> {
     fn partition(&self, route: &Route, namer: &Namer) -> Result<(PartitionChange, PartitionFiles)> {
         let Arrived { snapshot, request, rows, .. } = &self.arrived;
         let old_files = route.stored.map_or(&[][..], |stored| &stored.files);
-        let rows_before = old_files.iter().map(|file| stored::count_rows(&snapshot.table.spec, file)).sum::<Result<u64>>()?;
+        let rows_before = old_files
+            .iter()
+            .map(|file| stored::count_rows(&snapshot.table.spec, file))
+            .sum::<Result<u64>>()?;
         let rows_added = self.rows_added(route);
         let (effect, rows_removed) = match route.stored {
             Some(stored) if route.appends => (Effect::Merge, self.rows_dropped_from(stored)),
@@ -164,9 +180,13 @@ impl<'a> Plan<'a> {
             let place = place(&snapshot.table.name, &route.name);
             return Err(Error::Shrinks { place, before: rows_before, after: rows_added });
         }
-        let files = PartitionFiles::new(route, namer, &self.dropped, rows, |cell| self.rows_in(cell) > 0);
+        let files =
+            PartitionFiles::new(route, namer, &self.dropped, rows, |cell| self.rows_in(cell) > 0);
         let (name, files_written) = (route.name.clone(), files.jobs.len() as u64);
-        Ok((PartitionChange { name, effect, rows_before, rows_added, rows_removed, files_written }, files))
+        Ok((
+            PartitionChange { name, effect, rows_before, rows_added, rows_removed, files_written },
+            files,
+        ))
     }
 
     fn advise_copies(&self) {

@@ -79,8 +79,13 @@ impl<'a> Router<'a> {
         let dynamic = request.columns(spec).split_off(spec.columns.len());
         let field = |column: &Column| SortField::new(column.data_type.to_arrow(request.unit));
         let converter = RowConverter::new(dynamic.iter().map(field).collect())?;
-        let router =
-            Self { snapshot, request: request.clone(), dynamic, converter, routes: RwLock::default() };
+        let router = Self {
+            snapshot,
+            request: request.clone(),
+            dynamic,
+            converter,
+            routes: RwLock::default(),
+        };
         if !request.is_dynamic() {
             router.admit(Box::default(), Vec::new())?;
         }
@@ -144,7 +149,8 @@ impl<'a> Router<'a> {
                 return Ok((run, route));
             }
             let columns = arrays.iter().zip(&self.dynamic);
-            let values = columns.map(|(array, column)| Value::from_array(array, run.start, &column.data_type));
+            let values = columns
+                .map(|(array, column)| Value::from_array(array, run.start, &column.data_type));
             let route = self.admit(key.data().into(), values.try_collect()?)?;
             Ok((run, route))
         };
@@ -153,7 +159,11 @@ impl<'a> Router<'a> {
 
     fn admit(&self, key: Box<[u8]>, dynamic: Vec<Value>) -> Result<usize> {
         let mut dynamic = dynamic.into_iter();
-        let values = self.request.partition.iter().filter_map(|fixed| fixed.clone().or_else(|| dynamic.next()));
+        let values = self
+            .request
+            .partition
+            .iter()
+            .filter_map(|fixed| fixed.clone().or_else(|| dynamic.next()));
         let values = values.map(stored_value).collect_vec();
         let mut routes = self.routes.write().unwrap_or_else(PoisonError::into_inner);
         let route = routes.by_values.get(&values).copied().unwrap_or(routes.list.len());
@@ -184,7 +194,9 @@ impl<'a> Router<'a> {
             Some(stored) => stored.name.clone(),
             None => partition_name(&table.spec.partition_columns, &values),
         };
-        let stays = stored.filter(|stored| self.request.mode != Mode::Overwrite && !stored::is_empty(&table.spec, stored));
+        let stays = stored.filter(|stored| {
+            self.request.mode != Mode::Overwrite && !stored::is_empty(&table.spec, stored)
+        });
         if stays.is_some() && self.request.mode == Mode::Fill {
             return Err(Error::Filled { place: place(&table.name, &name) });
         }

@@ -18,7 +18,9 @@ pub(crate) fn position(spec: &TableSpec, name: &str) -> Result<usize> {
 pub(crate) fn is_empty(spec: &TableSpec, partition: &Partition) -> bool {
     let is_empty = |file: &DataFile| {
         let in_footer = || open(spec, &file.location, &file.stamp).ok()?.rows();
-        file.bucket.is_some() && !file.changed && (file.stamp.size == 0 || file.rows().or_else(in_footer) == Some(0))
+        file.bucket.is_some()
+            && !file.changed
+            && (file.stamp.size == 0 || file.rows().or_else(in_footer) == Some(0))
     };
     partition.lost.is_empty() && partition.files.iter().all(is_empty)
 }

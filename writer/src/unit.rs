@@ -48,17 +48,32 @@ pub(crate) fn write_all(
     let mut units = into_units(rows, resources, writes, jobs).into_iter().enumerate().collect_vec();
     // The longest start first, so that no thread is left alone with a hot key at the end.
     units.sort_by_key(|(_, unit)| Reverse(unit.cost));
-    let progress = resources.progress("writing", Some(units.iter().map(|(_, unit)| unit.cost).sum()));
-    let finisher = Finisher { spec: &snapshot.table.spec, unit: request.unit, rows, dropped, resources, progress };
-    let mut done = resources.run_units(units, |(position, unit)| finisher.run(&unit).map(|files| (position, files)))?;
+    let progress =
+        resources.progress("writing", Some(units.iter().map(|(_, unit)| unit.cost).sum()));
+    let finisher = Finisher {
+        spec: &snapshot.table.spec,
+        unit: request.unit,
+        rows,
+        dropped,
+        resources,
+        progress,
+    };
+    let mut done = resources
+        .run_units(units, |(position, unit)| finisher.run(&unit).map(|files| (position, files)))?;
     done.sort_by_key(|(position, _)| *position);
     Ok(done.into_iter().flat_map(|(_, files)| files).collect())
 }
 
-fn into_units(rows: &Scattered, resources: &Resources, writes: &[PartitionWrite], jobs: Vec<Vec<Job>>) -> Vec<Unit> {
+fn into_units(
+    rows: &Scattered,
+    resources: &Resources,
+    writes: &[PartitionWrite],
+    jobs: Vec<Vec<Job>>,
+) -> Vec<Unit> {
     let total: u64 = jobs.iter().flatten().map(|job| cost(rows, job)).sum();
     let for_balance = total / (8 * resources.threads() as u64);
-    let most = rows.good_read_bytes().min(for_balance).min(resources.memory_per_thread() as u64 / 8);
+    let most =
+        rows.good_read_bytes().min(for_balance).min(resources.memory_per_thread() as u64 / 8);
     let mut units: Vec<Unit> = Vec::new();
     for (write, jobs) in writes.iter().zip(jobs) {
         let sort = write.bucketing.as_ref().map_or(&[][..], |layout| &layout.sort);
@@ -66,13 +81,22 @@ fn into_units(rows: &Scattered, resources: &Resources, writes: &[PartitionWrite]
             let cost = cost(rows, &job);
             let fits = |unit: &Unit| {
                 // Rows of the cells between would be read, and no job would take them.
-                let between = unit.cells.as_ref().zip(job.cell).map(|(cells, cell)| cells.end..cell);
+                let between =
+                    unit.cells.as_ref().zip(job.cell).map(|(cells, cell)| cells.end..cell);
                 let is_next = between.is_none_or(|cells| rows.rows(cells) == 0);
-                is_next && unit.cost + cost <= most && unit.sort == sort && unit.jobs[0].1.share == (0, 1)
+                is_next
+                    && unit.cost + cost <= most
+                    && unit.sort == sort
+                    && unit.jobs[0].1.share == (0, 1)
             };
             let unit = match units.last_mut() {
                 Some(unit) if job.share == (0, 1) && fits(unit) => unit,
-                _ => units.push_mut(Unit { sort: sort.to_vec(), cells: None, jobs: Vec::new(), cost: 0 }),
+                _ => units.push_mut(Unit {
+                    sort: sort.to_vec(),
+                    cells: None,
+                    jobs: Vec::new(),
+                    cost: 0,
+                }),
             };
             if let Some(cell) = job.cell {
                 unit.cells.get_or_insert(cell..cell).end = cell + 1;
@@ -102,10 +126,15 @@ struct Finisher<'a> {
 impl Finisher<'_> {
     fn run(&self, unit: &Unit) -> Result<Vec<StagedFile>> {
         let key = |sort: &SortColumn| {
-            Ok(SortKey { column: stored::position(self.spec, &sort.name)?, direction: sort.direction })
+            Ok(SortKey {
+                column: stored::position(self.spec, &sort.name)?,
+                direction: sort.direction,
+            })
         };
         let order = Order::new(unit.sort.iter().map(key).collect::<Result<Vec<_>>>()?);
-        let options = WriteOptions::for_table(self.spec)?.with_sort(&unit.sort).with_memory(self.share_of_memory());
+        let options = WriteOptions::for_table(self.spec)?
+            .with_sort(&unit.sort)
+            .with_memory(self.share_of_memory());
         let mut new = ByCell { batches: self.new_rows(unit, &order)?, rest: None };
         let mut files = Vec::new();
         for (directory, job) in &unit.jobs {
@@ -120,7 +149,11 @@ impl Finisher<'_> {
             }
             let written = file.finish()?;
             self.progress.advance(0, cost(self.rows, job));
-            files.push(StagedFile { name: job.name.clone(), xxh3: written.xxh3, proof: FileProof::holding(written.rows) });
+            files.push(StagedFile {
+                name: job.name.clone(),
+                xxh3: written.xxh3,
+                proof: FileProof::holding(written.rows),
+            });
         }
         Ok(files)
     }
@@ -133,9 +166,12 @@ impl Finisher<'_> {
     /// The stored columns and the cell, by cell and then in `order`.
     fn new_rows(&self, unit: &Unit, order: &Order) -> Result<Batches<'_>> {
         let cells = unit.cells.clone().unwrap_or_default();
-        let mut pieces = if cells.is_empty() { Vec::new() } else { self.rows.pieces(cells.clone()) };
+        let mut pieces =
+            if cells.is_empty() { Vec::new() } else { self.rows.pieces(cells.clone()) };
         let (share, shares) = unit.jobs[0].1.share;
-        let pieces = pieces.drain(pieces.len() * share / shares..pieces.len() * (share + 1) / shares).collect_vec();
+        let pieces = pieces
+            .drain(pieces.len() * share / shares..pieces.len() * (share + 1) / shares)
+            .collect_vec();
         let width = self.spec.columns.len();
         let batches = pieces.into_iter().map(move |piece| {
             let mut batch = piece.read()?;
@@ -144,7 +180,8 @@ impl Finisher<'_> {
             }
             batch.remove_column(width + 1);
             let numbers = batch.remove_column(width);
-            self.dropped.remove_from(batch, numbers.as_primitive::<UInt64Type>().values().iter().copied())
+            self.dropped
+                .remove_from(batch, numbers.as_primitive::<UInt64Type>().values().iter().copied())
         });
         let by_cell = (cells.len() > 1).then(|| SortKey::ascending(width));
         let order = Order::new(by_cell.into_iter().chain(order.keys().iter().copied()));
@@ -196,7 +233,9 @@ impl ByCell<'_> {
             let Some(batch) = self.batches.next() else { return Ok(None) };
             self.rest = Some(batch?);
         }
-        let Some(rest) = self.rest.as_mut().filter(|rest| cells_of(rest)[0] == cell) else { return Ok(None) };
+        let Some(rest) = self.rest.as_mut().filter(|rest| cells_of(rest)[0] == cell) else {
+            return Ok(None);
+        };
         let count = cells_of(rest).partition_point(|&other| other == cell);
         let mut rows = rest.slice(0, count);
         *rest = rest.slice(count, rest.num_rows() - count);

@@ -1,1 +1,169 @@
-//! The load module.
+//! `skep load`: files into a table, wholly or not at all.
+
+mod layout;
+pub(crate) mod write;
+
+use std::slice;
+
+use skep_hiveql::{PartitionSpec, PartitionValue, parse_name};
+use skep_layout::TableName;
+use skep_metastore::{Change, Snapshot, TableChange};
+pub use skep_storage::input::{DateFormat, DecimalMark, Encoding, InputOptions, Symbol};
+use skep_storage::input::{Inputs, Target};
+use skep_writer::{Duplicates, Intake, Request};
+pub use skep_writer::{Effect, Mode, PartitionChange};
+
+use crate::error::refuse;
+use crate::{Error, Result, Session};
+pub use layout::Layout;
+
+#[derive(Debug, Clone, Default)]
+pub struct LoadOptions {
+    pub mode: Mode,
+    /// Partition columns, each with the text of its value for every row. The others come from the rows.
+    pub partition: Vec<(String, String)>,
+    /// Of the rows that share a key, the one with the greatest value in this column stays.
+    pub keep_latest: Option<String>,
+    /// A load whose id has landed in the table before does nothing.
+    pub load_id: Option<String>,
+    /// Does all the work but the commit.
+    pub dry_run: bool,
+    /// Lets a dynamic overwrite shrink a large partition to under a tenth.
+    pub force: bool,
+    pub input: InputOptions,
+    /// Any part of it creates the table from the input, if there is none.
+    pub layout: Layout,
+}
+
+/// What a load did, or in a dry run would do.
+#[derive(Debug, Clone)]
+pub struct LoadReport {
+    pub table: TableName,
+    /// The load's id had landed before, so nothing was read.
+    pub already_landed: bool,
+    /// The `CREATE TABLE` of a table that the load made.
+    pub created: Option<String>,
+    pub partitions: Vec<PartitionChange>,
+    /// Bad rows that were set aside.
+    pub rows_rejected: u64,
+    /// Input rows that gave way to a later or an equal row.
+    pub rows_superseded: u64,
+}
+
+impl LoadReport {
+    pub fn rows(&self) -> u64 {
+        self.partitions.iter().map(|partition| partition.rows_added).sum()
+    }
+
+    pub fn files(&self) -> u64 {
+        self.partitions.iter().map(|partition| partition.files_written).sum()
+    }
+}
+
+impl Session {
+    /// Loads files, globs, directories or `-` (standard input) into a table.
+    pub fn load(
+        &self,
+        table: &str,
+        inputs: &[String],
+        options: &LoadOptions,
+    ) -> Result<LoadReport> {
+        let (warehouse, name) = (self.warehouse(), self.resolve(&parse_name(table)?));
+        let mut report = LoadReport {
+            table: name.clone(),
+            already_landed: false,
+            created: None,
+            partitions: Vec::new(),
+            rows_rejected: 0,
+            rows_superseded: 0,
+        };
+        let clause = partition_clause(&options.partition)?;
+        if options.layout.is_empty() {
+            warehouse.table(&name).map_err(layout::how_to_create)?;
+        }
+        let transaction = warehouse.begin(slice::from_ref(&name))?;
+        let existing = warehouse.find_table(&name)?;
+        if let (Some(table), Some(id)) = (&existing, &options.load_id)
+            && warehouse.has_landed(table, id)?
+        {
+            return Ok(LoadReport { already_landed: true, ..report });
+        }
+        let inputs = Inputs::open(inputs, options.input.clone(), self.resources())?;
+        let table = if existing.is_some() || options.layout.is_empty() {
+            let table = self.writable_table(&name)?;
+            options.layout.agree_with(&table)?;
+            table
+        } else {
+            let table = options.layout.define(self, &name, &inputs, &clause)?;
+            report.created =
+                Some(skep_hiveql::print::create_table(&name, &table.spec, false, None));
+            table
+        };
+        let request = Request {
+            force: options.force,
+            duplicates: options
+                .keep_latest
+                .clone()
+                .map_or(Duplicates::Refuse, Duplicates::KeepLatest),
+            ..write::request(self, &table, &clause, options.mode)?
+        };
+        let mut change = match existing {
+            Some(_) => TableChange::of(write::snapshot(self, &table, slice::from_ref(&request))?),
+            None => write::creation(self, table)?,
+        };
+
+        let (intake, rejected) = read(self, &inputs, &change.before, request)?;
+        let plan =
+            intake.finish().map_err(|error| error.locate(|origin| inputs.describe(origin)))?;
+        report.partitions = plan.partitions();
+        (report.rows_rejected, report.rows_superseded) = (rejected, plan.rows_superseded());
+        change.writes = plan.stage(&transaction)?;
+        if !options.dry_run {
+            self.commit(transaction, Change { load_id: options.load_id.clone(), ..change.into() })?;
+        }
+        Ok(report)
+    }
+}
+
+/// Takes in every row of the inputs, and also gives how many were rejected.
+pub(crate) fn read<'a>(
+    session: &Session,
+    inputs: &Inputs,
+    snapshot: &'a Snapshot,
+    request: Request,
+) -> Result<(Intake<'a>, u64)> {
+    let spec = &snapshot.table.spec;
+    let named = spec.partition_columns.iter().zip(&request.partition);
+    let fixed: Vec<_> =
+        named.filter_map(|(column, value)| Some((column.clone(), value.clone()?))).collect();
+    let target = Target { columns: &request.columns(spec), fixed: &fixed, unit: request.unit };
+    let intake = Intake::new(snapshot, request, session.resources())?;
+    let summary = inputs.read(&target, |rows| {
+        let added = intake.add_from(rows.origins, &rows.batch);
+        added.map_err(|error| Error::from(error.locate(|origin| inputs.describe(origin))))
+    })?;
+    Ok((intake, summary.rejected))
+}
+
+fn partition_clause(given: &[(String, String)]) -> Result<PartitionSpec> {
+    let mut clause = PartitionSpec::new();
+    for (column, value) in given {
+        let column = column.trim().to_lowercase();
+        if clause.iter().any(|earlier| earlier.column == column) {
+            refuse!(
+                "--partition gives `{column}` twice; a load names one partition, or takes them from its rows"
+            );
+        }
+        clause.push(PartitionValue { column, value: Some(value.clone()) });
+    }
+    Ok(clause)
+}
+
+impl From<skep_storage::input::Error> for Error {
+    fn from(error: skep_storage::input::Error) -> Self {
+        match error {
+            skep_storage::input::Error::Storage(cause) => cause.into(),
+            other => Self::Failed(other.into()),
+        }
+    }
+}

@@ -32,7 +32,9 @@ pub(super) fn hold(
     let ties = arrived.resources.run_units(ranges, |range| contest.run(range))?;
     match ties.iter().map(|ties| ties.count).sum() {
         0 => Ok(contest.dropped.into_inner().unwrap_or_else(PoisonError::into_inner)),
-        count => Err(contest.refusal(count, ties.into_iter().flat_map(|ties| ties.shown).collect())),
+        count => {
+            Err(contest.refusal(count, ties.into_iter().flat_map(|ties| ties.shown).collect()))
+        }
     }
 }
 
@@ -110,7 +112,9 @@ impl Contest<'_> {
                     true
                 }
                 // Of equal rows the stored one stays, so that its file need not be written again.
-                Ordering::Equal if self.key.drops && whole.compare(row, leader).is_eq() => self.is_stored(&rows, row),
+                Ordering::Equal if self.key.drops && whole.compare(row, leader).is_eq() => {
+                    self.is_stored(&rows, row)
+                }
                 Ordering::Equal => {
                     rival.get_or_insert_with(|| rows.slice(row, 1));
                     false
@@ -154,7 +158,8 @@ impl Contest<'_> {
     fn show(&self, row: &RecordBatch) -> ShownRow {
         let origin = self.mark(row, Mark::Origin).as_primitive::<UInt64Type>();
         let origin = origin.is_valid(0).then(|| origin.value(0));
-        let mut shown = ShownRow::new(self.arrived.snapshot.table.spec.all_columns(), row.columns(), 0, origin);
+        let mut shown =
+            ShownRow::new(self.arrived.snapshot.table.spec.all_columns(), row.columns(), 0, origin);
         if self.is_stored(row, 0) {
             let (home, number) = self.address(row, 0);
             let (partition, file) = self.suspects.files[home as usize];
@@ -171,16 +176,22 @@ impl Contest<'_> {
                 format!("rows that differ, with the same latest `{}`", column.name),
                 "remove one row of each pair, or keep the latest by a column that tells them apart",
             ),
-            None if self.key.drops => ("rows that differ".into(), "say which to keep with --keep-latest COLUMN"),
+            None if self.key.drops => {
+                ("rows that differ".into(), "say which to keep with --keep-latest COLUMN")
+            }
             None => (
                 "more than one row in the input".into(),
                 "remove the duplicates, or load with --keep-latest COLUMN",
             ),
         };
         let keys = if count == 1 { "1 key has".into() } else { format!("{count} keys have") };
-        let message = format!("duplicate-key: {keys} {fault}, against {}", describe(table, self.key.constraint));
+        let message = format!(
+            "duplicate-key: {keys} {fault}, against {}",
+            describe(table, self.key.constraint)
+        );
         shown.sort_by_key(|[leader, _]| leader.origin);
-        KeyFault { message, rows: shown.into_iter().take(SHOWN_KEYS).flatten().collect(), help }.into()
+        KeyFault { message, rows: shown.into_iter().take(SHOWN_KEYS).flatten().collect(), help }
+            .into()
     }
 
     fn mark<'r>(&self, rows: &'r RecordBatch, mark: Mark) -> &'r ArrayRef {

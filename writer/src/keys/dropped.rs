@@ -40,11 +40,17 @@ impl RowBits {
     }
 
     /// `batch`, whose rows have these numbers, without the rows of this set.
-    pub fn remove_from(&self, batch: RecordBatch, numbers: impl Iterator<Item = u64>) -> Result<RecordBatch> {
+    pub fn remove_from(
+        &self,
+        batch: RecordBatch,
+        numbers: impl Iterator<Item = u64>,
+    ) -> Result<RecordBatch> {
         if self.count == 0 {
             return Ok(batch);
         }
-        let stays = |row: u64| self.words.get((row / 64) as usize).is_none_or(|word| word >> (row % 64) & 1 == 0);
+        let stays = |row: u64| {
+            self.words.get((row / 64) as usize).is_none_or(|word| word >> (row % 64) & 1 == 0)
+        };
         Ok(filter_record_batch(&batch, &BooleanArray::new(numbers.map(stays).collect(), None))?)
     }
 }

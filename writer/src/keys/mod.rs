@@ -52,7 +52,9 @@ impl<'a> Door<'a> {
     pub fn new(table: &'a Table, request: &Request, memory: usize) -> Result<Self> {
         let enforced = |key: &&Constraint| key.enabled && request.duplicates != Duplicates::Allow;
         let mut required = Vec::new();
-        for constraint in table.spec.constraints.iter().filter(enforced).filter(|key| key.kind.forbids_nulls()) {
+        for constraint in
+            table.spec.constraints.iter().filter(enforced).filter(|key| key.kind.forbids_nulls())
+        {
             for name in &constraint.columns {
                 required.push((stored::position(&table.spec, name)?, constraint));
             }
@@ -70,7 +72,8 @@ impl<'a> Door<'a> {
 
     /// The columns that [`Self::pass`] marks rows with: a dense number, and their origin.
     pub fn fields(&self) -> Vec<FieldRef> {
-        let fields = ["_number", "_origin"].map(|name| Arc::new(Field::new(name, DataType::UInt64, true)));
+        let fields =
+            ["_number", "_origin"].map(|name| Arc::new(Field::new(name, DataType::UInt64, true)));
         if self.key.is_some() { fields.to_vec() } else { Vec::new() }
     }
 
@@ -85,9 +88,15 @@ impl<'a> Door<'a> {
         let column = |position| router.routes().column(spec, position, batch, cells, self.unit);
         for &(position, constraint) in &self.required {
             let array = column(position)?;
-            if let Some(row) = array.nulls().and_then(|nulls| (!nulls.inner()).set_indices().next()) {
+            if let Some(row) = array.nulls().and_then(|nulls| (!nulls.inner()).set_indices().next())
+            {
                 let arrays: Vec<_> = (0..spec.all_columns().count()).map(column).try_collect()?;
-                let shown = ShownRow::new(spec.all_columns(), &arrays, row, origins.map(|origins| origins[row]));
+                let shown = ShownRow::new(
+                    spec.all_columns(),
+                    &arrays,
+                    row,
+                    origins.map(|origins| origins[row]),
+                );
                 return Err(self.null_key(constraint, position, shown));
             }
         }
@@ -107,7 +116,11 @@ impl<'a> Door<'a> {
         Ok(vec![Arc::new(UInt64Array::from_iter_values(first..first + rows as u64)), origins])
     }
 
-    pub fn settle(self, arrived: &Arrived, keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync)) -> Result<Dropped> {
+    pub fn settle(
+        self,
+        arrived: &Arrived,
+        keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
+    ) -> Result<Dropped> {
         let Some(key) = &self.key else { return Ok(Dropped::default()) };
         let hashes = self.hashes.into_inner().unwrap_or_else(PoisonError::into_inner);
         contest::hold(arrived, key, &suspects::gather(arrived, key, hashes)?, keep)
@@ -115,7 +128,8 @@ impl<'a> Door<'a> {
 
     fn null_key(&self, constraint: &Constraint, position: usize, row: ShownRow) -> Error {
         let name = self.table.spec.all_columns().nth(position).map_or("", |column| &column.name);
-        let message = format!("null-key: `{name}` is NULL, against {}", describe(self.table, constraint));
+        let message =
+            format!("null-key: `{name}` is NULL, against {}", describe(self.table, constraint));
         KeyFault { message, rows: vec![row], help: "give the row a value, or leave it out" }.into()
     }
 }
@@ -141,14 +155,16 @@ impl<'a> Key<'a> {
             Duplicates::KeepLatest(name) => {
                 let column = spec.column(&name.trim().to_lowercase())?;
                 if column.data_type.is_nested() {
-                    let message = format!("`{name}` is a {}, which has no latest value", column.data_type);
+                    let message =
+                        format!("`{name}` is a {}, which has no latest value", column.data_type);
                     return Err(Error::Invalid(message));
                 }
                 Some(stored::position(spec, &column.name)?)
             }
             _ => None,
         };
-        let columns = constraint.columns.iter().map(|name| stored::position(spec, name)).try_collect()?;
+        let columns =
+            constraint.columns.iter().map(|name| stored::position(spec, name)).try_collect()?;
         Ok(Some(Self { constraint, columns, latest, drops: *duplicates != Duplicates::Refuse }))
     }
 }

@@ -37,7 +37,11 @@ pub(super) struct Suspects<'a> {
 }
 
 /// `hashes` are those of all new rows. Without them, every row is a suspect.
-pub(super) fn gather<'a>(arrived: &Arrived<'a>, key: &Key, mut hashes: Option<Vec<u64>>) -> Result<Suspects<'a>> {
+pub(super) fn gather<'a>(
+    arrived: &Arrived<'a>,
+    key: &Key,
+    mut hashes: Option<Vec<u64>>,
+) -> Result<Suspects<'a>> {
     let gatherer = Gatherer::new(arrived, key);
     // For each new hash, whether it was met twice.
     let mut twice = Vec::new();
@@ -52,7 +56,8 @@ pub(super) fn gather<'a>(arrived: &Arrived<'a>, key: &Key, mut hashes: Option<Ve
     arrived.resources.run_units(files.iter().enumerate(), |(home, &(partition, file))| {
         gatherer.add_stored(home as u32, partition, file, |batch_hashes| {
             let Some(hashes) = &hashes else { return vec![true; batch_hashes.len()] };
-            let found = batch_hashes.iter().map(|hash| hashes.binary_search(hash).ok()).collect_vec();
+            let found =
+                batch_hashes.iter().map(|hash| hashes.binary_search(hash).ok()).collect_vec();
             let mut twice = twice.lock().unwrap_or_else(PoisonError::into_inner);
             found.iter().flatten().for_each(|&new| twice[new] = true);
             found.iter().map(Option::is_some).collect()
@@ -62,9 +67,12 @@ pub(super) fn gather<'a>(arrived: &Arrived<'a>, key: &Key, mut hashes: Option<Ve
     let mut twice = twice.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
     hashes.iter_mut().for_each(|hashes| hashes.retain(|_| twice.next() == Some(true)));
     if hashes.as_ref().map_or(key.drops, |hashes| !hashes.is_empty()) {
-        let is_suspect = |hash| hashes.as_ref().is_none_or(|hashes| hashes.binary_search(&hash).is_ok());
+        let is_suspect =
+            |hash| hashes.as_ref().is_none_or(|hashes| hashes.binary_search(&hash).is_ok());
         let pieces = arrived.rows.pieces(0..arrived.routes.cell_count());
-        arrived.resources.run_units(pieces, |piece| gatherer.add_new(&piece.read()?, is_suspect))?;
+        arrived
+            .resources
+            .run_units(pieces, |piece| gatherer.add_new(&piece.read()?, is_suspect))?;
     }
     Ok(Suspects { rows: gatherer.scatter.finish(), files })
 }
@@ -77,17 +85,23 @@ fn stored_files<'a>(
 ) -> Result<Vec<(&'a Partition, &'a DataFile)>> {
     let Arrived { snapshot, routes, resources, .. } = arrived;
     let stored_count = snapshot.table.spec.columns.len();
-    let levels = key.columns.iter().filter_map(|column| column.checked_sub(stored_count)).collect_vec();
-    let part_of_key = |values: &[Value]| levels.iter().map(|&level| values[level].clone()).collect_vec();
-    let written: foldhash::HashSet<_> = routes.list.iter().map(|route| part_of_key(&route.values)).collect();
+    let levels =
+        key.columns.iter().filter_map(|column| column.checked_sub(stored_count)).collect_vec();
+    let part_of_key =
+        |values: &[Value]| levels.iter().map(|&level| values[level].clone()).collect_vec();
+    let written: foldhash::HashSet<_> =
+        routes.list.iter().map(|route| part_of_key(&route.values)).collect();
     let may_clash = |partition: &Partition| {
         routes.of(&partition.values).is_none_or(|route| route.appends)
             && written.contains(&part_of_key(&partition.values))
     };
-    let holding = |hashes: &[u64]| files_holding(snapshot, key.constraint, may_clash, hashes.to_vec(), resources);
+    let holding = |hashes: &[u64]| {
+        files_holding(snapshot, key.constraint, may_clash, hashes.to_vec(), resources)
+    };
     let paths = hashes.map(holding).transpose()?;
     let partitions = snapshot.partitions.iter().filter(|partition| may_clash(partition));
-    let files = partitions.flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
+    let files =
+        partitions.flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
     let may_hold = |(partition, file): &(&Partition, &DataFile)| {
         paths.as_ref().is_none_or(|paths| paths.contains(&partition.path_of(&file.name)))
     };
@@ -135,7 +149,11 @@ impl<'a> Gatherer<'a> {
             self.arrived.resources.check_cancelled()?;
             let (_, mut columns, rows) = batch?.into_parts();
             for (column, value) in spec.partition_columns.iter().zip(&partition.values) {
-                columns.push(Value::to_array(std::iter::repeat_n(value, rows), &column.data_type, unit)?);
+                columns.push(Value::to_array(
+                    std::iter::repeat_n(value, rows),
+                    &column.data_type,
+                    unit,
+                )?);
             }
             columns.push(Arc::new(UInt64Array::from_iter_values(first..first + rows as u64)));
             columns.push(new_null_array(&DataType::UInt64, rows));
