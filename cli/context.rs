@@ -1,16 +1,15 @@
 //! The global flags, and what every command makes of them.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use signal_hook::consts::SIGINT;
-use skep_engine::Session;
+use skep_engine::{Session, cluster};
 use skep_storage::Resources;
 
 use crate::signals::Signals;
-use crate::terminal::{self, Terminal};
-use crate::{Error, Outcome, Result};
+use crate::terminal::Terminal;
+use crate::{Error, Result};
 
 const LEAST_MEMORY: u64 = 1 << 20;
 
@@ -33,6 +32,9 @@ pub struct Options {
     /// Worker threads [default: one for each core]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=1024), value_name = "N")]
     threads: Option<u16>,
+    /// Send the work of loads, checks, index builds and bucket joins to this scheduler
+    #[arg(long, global = true, value_name = "URL")]
+    cluster: Option<cluster::Address>,
     /// Print results and errors only
     #[arg(short, long, global = true)]
     quiet: bool,
@@ -46,11 +48,16 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: Options) -> Result<Self> {
         let terminal = Arc::new(Terminal::new(options.quiet));
         let threads = options.threads.map_or_else(Resources::available_threads, usize::from);
-        let resources = Resources::new(threads, options.memory).with_observer(terminal.clone());
-        Self { warehouse: options.warehouse, resources, terminal, signals: Signals::default() }
+        let mut resources = Resources::new(threads, options.memory).with_observer(terminal.clone());
+        if let Some(scheduler) = &options.cluster {
+            resources = resources.with_cluster(cluster::connect(scheduler)?);
+        }
+        let signals = Signals::default();
+        signals.watch(resources.cancel_flag()).map_err(|cause| Error::Failed(cause.into()))?;
+        Ok(Self { warehouse: options.warehouse, resources, terminal, signals })
     }
 
     /// For a command that needs no warehouse.
@@ -68,11 +75,6 @@ impl Context {
         self.terminal.status(text.as_ref());
     }
 
-    pub fn watch_signals(&self) -> Result<()> {
-        let watching = self.signals.watch(self.resources.cancel_flag());
-        watching.map_err(|cause| Error::Failed(cause.into()))
-    }
-
     /// Lets a shell go on after Ctrl-C. False when another signal has asked it to end.
     pub fn resume(&self) -> bool {
         if self.signals.received().is_some_and(|signal| signal != SIGINT) {
@@ -81,19 +83,6 @@ impl Context {
         self.signals.forget();
         self.resources.cancel_flag().store(false, Ordering::Relaxed);
         true
-    }
-
-    pub fn exit_code(&self, outcome: Result<Outcome>) -> ExitCode {
-        ExitCode::from(match outcome {
-            Ok(Outcome::Fine) => 0,
-            Ok(Outcome::BrokenClaim) => 1,
-            Ok(Outcome::Incomplete) => 2,
-            Err(error) if error.is_closed_pipe() => 0,
-            Err(error) => {
-                terminal::error(&error);
-                if error.is_broken_claim() { 1 } else { 2 }
-            }
-        })
     }
 }
 

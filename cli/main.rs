@@ -2,6 +2,7 @@
 
 mod advise;
 mod check;
+mod cluster;
 mod context;
 
 mod hms;
@@ -60,6 +61,8 @@ enum Command {
     Hms(hms::Args),
     /// Print the statements that register a table in another engine
     Export(hms::ExportArgs),
+    /// Start a scheduler or an executor for --cluster
+    Cluster(cluster::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
@@ -68,13 +71,10 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { options, command } = Cli::parse();
-    let context = Context::new(options);
-    let outcome = run(command, &context);
-    context.exit_code(outcome)
+    outcome::exit_code(Context::new(options).and_then(|context| run(command, &context)))
 }
 
 fn run(command: Command, context: &Context) -> Result<Outcome> {
-    context.watch_signals()?;
     match command {
         Command::Sql(args) => sql::run(args, context),
         Command::Load(args) => load::run(*args, context),
@@ -85,6 +85,7 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Report(args) => report::run(args, context),
         Command::Hms(args) => hms::run(args, context),
         Command::Export(args) => hms::export(args, context),
+        Command::Cluster(args) => cluster::run(args, context),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page(),
     }

@@ -9,6 +9,7 @@
 
 pub mod advise;
 pub mod check;
+pub mod cluster;
 mod constraints;
 mod ddl;
 mod dialect;
