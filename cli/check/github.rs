@@ -1,0 +1,37 @@
+//! GitHub Actions' workflow commands, which show as annotations.
+
+use skep_engine::check::{CheckedTable, Finding};
+use skep_storage::Location;
+
+use super::Audit;
+use super::human::{details, one_line, summary};
+
+pub fn render(audit: &Audit) -> String {
+    let mut text = String::new();
+    for table in &audit.tables {
+        for finding in &table.findings {
+            let headline = one_line(&format!("{}: {}", finding.place(), finding.message));
+            let message = details(finding).fold(headline, |message, line| message + "\n" + &line);
+            let (file, title) = (property(&path(table, finding)), finding.rule.name);
+            text += &format!("::{} file={file},title={title}::{}\n", finding.severity, data(&message));
+        }
+    }
+    text.extend(audit.failures().map(|failure| format!("::error title=could not check::{}\n", data(&one_line(&failure)))));
+    text + &summary(audit) + "\n"
+}
+
+/// GitHub wants paths from the repository's root, where a job's steps start.
+fn path(table: &CheckedTable, finding: &Finding) -> String {
+    let below = finding.file.as_ref().or(finding.partition.as_ref());
+    let location = table.location.join(below.map_or("", String::as_str));
+    let here = Location::parse(".").ok();
+    here.and_then(|here| location.relative_to(&here).map(str::to_owned)).unwrap_or_else(|| location.to_string())
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,47 @@
+//! Findings for a person to read.
+
+use skep_engine::check::{Finding, Severity};
+
+use super::Audit;
+use crate::terminal::{ERROR, WARNING, counted, printable};
+
+pub fn render(audit: &Audit) -> String {
+    let mut text = String::new();
+    for finding in audit.findings() {
+        let style = if finding.is_error() { ERROR } else { WARNING };
+        let (severity, rule) = (finding.severity, finding.rule.name);
+        let headline = one_line(&format!("{}: {}", finding.place(), finding.message));
+        text += &format!("{style}{severity}[{rule}]{style:#} {headline}\n");
+        text.extend(details(finding).map(|line| format!("  {line}\n")));
+    }
+    text + &summary(audit) + "\n"
+}
+
+/// The lines below a finding's message.
+pub fn details(finding: &Finding) -> impl Iterator<Item = String> {
+    let examples = finding.examples.iter().map(|example| one_line(example));
+    examples.chain([format!("help: {}", one_line(&finding.help))])
+}
+
+/// A file's name can hold a line break, and must not pass for a line of the report.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+pub fn summary(audit: &Audit) -> String {
+    let counts = [
+        (audit.count(Severity::Error), "error"),
+        (audit.count(Severity::Warning), "warning"),
+        (audit.failures().count() as u64, "failure"),
+        (audit.baselined, "baselined finding"),
+    ];
+    let found: Vec<_> = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
+    format!(
+        "checked {}: {}; read {} in {}, reused {}",
+        counted(audit.tables.len() as u64, "table"),
+        if found.is_empty() { "no findings".to_owned() } else { found.join(", ") },
+        counted(audit.total(|table| table.rows_read), "row"),
+        counted(audit.total(|table| table.files_read), "file"),
+        counted(audit.total(|table| table.files_reused), "proof"),
+    )
+}
