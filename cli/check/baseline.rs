@@ -37,11 +37,16 @@ impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
         let failed = |cause: &dyn std::fmt::Display| {
             let path = path.display();
-            Error::Invalid(format!("cannot read the baseline {path}: {cause}; make one with `skep check --format json --output {path}`"))
+            Error::Invalid(format!(
+                "cannot read the baseline {path}: {cause}; make one with `skep check --format json --output {path}`"
+            ))
         };
         let text = std::fs::read_to_string(path).map_err(|cause| failed(&cause))?;
-        let report: Report = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| failed(&cause))?;
-        Ok(Self(report.findings.into_iter().map(|known| (known.place.settled(), known.count)).collect()))
+        let report: Report = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|cause| failed(&cause))?;
+        Ok(Self(
+            report.findings.into_iter().map(|known| (known.place.settled(), known.count)).collect(),
+        ))
     }
 
     pub fn covers(&self, finding: &Finding) -> bool {

@@ -13,10 +13,15 @@ pub fn render(audit: &Audit) -> String {
             let headline = one_line(&format!("{}: {}", finding.place(), finding.message));
             let message = details(finding).fold(headline, |message, line| message + "\n" + &line);
             let (file, title) = (property(&path(table, finding)), finding.rule.name);
-            text += &format!("::{} file={file},title={title}::{}\n", finding.severity, data(&message));
+            text +=
+                &format!("::{} file={file},title={title}::{}\n", finding.severity, data(&message));
         }
     }
-    text.extend(audit.failures().map(|failure| format!("::error title=could not check::{}\n", data(&one_line(&failure)))));
+    text.extend(
+        audit.failures().map(|failure| {
+            format!("::error title=could not check::{}\n", data(&one_line(&failure)))
+        }),
+    );
     text + &summary(audit) + "\n"
 }
 
@@ -25,7 +30,8 @@ fn path(table: &CheckedTable, finding: &Finding) -> String {
     let below = finding.file.as_ref().or(finding.partition.as_ref());
     let location = table.location.join(below.map_or("", String::as_str));
     let here = Location::parse(".").ok();
-    here.and_then(|here| location.relative_to(&here).map(str::to_owned)).unwrap_or_else(|| location.to_string())
+    here.and_then(|here| location.relative_to(&here).map(str::to_owned))
+        .unwrap_or_else(|| location.to_string())
 }
 
 fn data(text: &str) -> String {

@@ -35,7 +35,11 @@ pub fn summary(audit: &Audit) -> String {
         (audit.failures().count() as u64, "failure"),
         (audit.baselined, "baselined finding"),
     ];
-    let found: Vec<_> = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
+    let found: Vec<_> = counts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| counted(count, noun))
+        .collect();
     format!(
         "checked {}: {}; read {} in {}, reused {}",
         counted(audit.tables.len() as u64, "table"),

@@ -98,14 +98,18 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         return Ok(Outcome::Fine);
     }
     if let Some(rule) = args.allow.iter().find(|rule| args.deny.contains(rule)) {
-        return Err(Error::Invalid(format!("{} is given to both --allow and --deny; choose one", rule.name)));
+        return Err(Error::Invalid(format!(
+            "{} is given to both --allow and --deny; choose one",
+            rule.name
+        )));
     }
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
     let destination = output::Destination::open(args.output.as_deref())?;
 
     let mut audit = Audit { tables: check(&args, context)?, baselined: 0 };
     for CheckedTable { findings, .. } in &mut audit.tables {
-        audit.baselined += findings.extract_if(.., |finding| baseline.covers(finding)).count() as u64;
+        audit.baselined +=
+            findings.extract_if(.., |finding| baseline.covers(finding)).count() as u64;
         for finding in findings {
             if args.allow.contains(&finding.rule) {
                 finding.severity = Severity::Warning;
@@ -132,7 +136,8 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
 }
 
 fn check(args: &Args, context: &Context) -> Result<Vec<CheckedTable>> {
-    let options = CheckOptions { only: args.only.clone(), full: args.full, filter: args.filter.clone() };
+    let options =
+        CheckOptions { only: args.only.clone(), full: args.full, filter: args.filter.clone() };
     if args.ddl.is_empty() {
         return context.session()?.check(&args.tables, &options);
     }
@@ -144,15 +149,23 @@ fn check(args: &Args, context: &Context) -> Result<Vec<CheckedTable>> {
     for pattern in &args.ddl {
         scripts.extend(matching_files(pattern)?);
     }
-    check_ddl(&scripts, args.tables.first().map(String::as_str), &args.hivevar, &options, context.resources())
+    check_ddl(
+        &scripts,
+        args.tables.first().map(String::as_str),
+        &args.hivevar,
+        &options,
+        context.resources(),
+    )
 }
 
 fn matching_files(pattern: &str) -> Result<Vec<PathBuf>> {
     if PathBuf::from(pattern).exists() {
         return Ok(vec![pattern.into()]);
     }
-    let failed = |cause: &dyn std::fmt::Display| Error::Invalid(format!("--ddl {pattern}: {cause}"));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let failed =
+        |cause: &dyn std::fmt::Display| Error::Invalid(format!("--ddl {pattern}: {cause}"));
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let paths = glob::glob_with(pattern, options).map_err(|cause| failed(&cause))?;
     let paths: Vec<_> = paths.collect::<Result<_, _>>().map_err(|cause| failed(&cause))?;
     if paths.is_empty() { Err(failed(&"there is no such file")) } else { Ok(paths) }

@@ -23,13 +23,19 @@ impl Destination {
         let Some(path) = path else { return Ok(Self::Stdout) };
         let old = fs::metadata(path).ok();
         match &old {
-            Some(old) if old.is_dir() => return Err(failed(path, io::ErrorKind::IsADirectory.into())),
+            Some(old) if old.is_dir() => {
+                return Err(failed(path, io::ErrorKind::IsADirectory.into()));
+            }
             Some(old) if !old.is_file() => return Ok(Self::Stream(path.to_owned())),
             _ => {}
         }
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(|cause| failed(path, cause))?;
+        let target = fs::canonicalize(path)
+            .or_else(|_| std::path::absolute(path))
+            .map_err(|cause| failed(path, cause))?;
         let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
-        let file = tempfile::Builder::new().permissions(permissions).tempfile_in(target.with_file_name(""));
+        let file = tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(target.with_file_name(""));
         Ok(Self::File(file.map_err(|cause| failed(path, cause.kind().into()))?, target))
     }
 
@@ -39,13 +45,18 @@ impl Destination {
         match self {
             Self::Stdout => match anstream::stdout().lock().write_all(report.as_bytes()) {
                 // The exit code still tells what was found.
-                Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::Output(cause)),
+                Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                    Err(Error::Output(cause))
+                }
                 _ => Ok(()),
             },
             Self::Stream(path) => fs::write(&path, plain()).map_err(|cause| failed(&path, cause)),
             Self::File(mut file, path) => {
-                let written = file.write_all(plain().as_bytes()).and_then(|()| file.as_file().sync_all());
-                written.and_then(|()| Ok(file.persist(&path).map(drop)?)).map_err(|cause| failed(&path, cause))
+                let written =
+                    file.write_all(plain().as_bytes()).and_then(|()| file.as_file().sync_all());
+                written
+                    .and_then(|()| Ok(file.persist(&path).map(drop)?))
+                    .map_err(|cause| failed(&path, cause))
             }
         }
     }

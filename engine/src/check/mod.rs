@@ -56,7 +56,10 @@ impl CheckedTable {
             findings,
             failures,
             files_read: opened.len() as u64,
-            files_reused: snapshot.files().filter(|file| !opened.contains_key(&file.location)).count() as u64,
+            files_reused: snapshot
+                .files()
+                .filter(|file| !opened.contains_key(&file.location))
+                .count() as u64,
             rows_read: opened.values().sum(),
         }
     }
@@ -72,12 +75,14 @@ impl Session {
             let keys = if rules.includes(Group::Keys) { &table.spec.constraints[..] } else { &[] };
             let names = keys.iter().filter_map(parent_of).chain([&table.name]).unique();
             let _guard = warehouse.read_lock(&names.cloned().collect_vec())?;
-            let snapshot = warehouse.snapshot_where(&table.name, |values| wanted.matches(values))?;
+            let snapshot =
+                warehouse.snapshot_where(&table.name, |values| wanted.matches(values))?;
             if !wanted.has_chosen(&snapshot)? {
                 return Ok(None);
             }
             let parents = Parents::of(self, &snapshot, keys)?;
-            let mut report = skep_validator::check(&snapshot, &rules, &parents.snapshots(), self.resources())?;
+            let mut report =
+                skep_validator::check(&snapshot, &rules, &parents.snapshots(), self.resources())?;
             warehouse.record(&snapshot, std::mem::take(&mut report.proofs))?;
             keys::remove_unused_summaries(&snapshot)?;
             if rules.includes(Group::Indexes) {
@@ -92,27 +97,42 @@ impl Session {
         all.retain(|table| matches!(table.kind, TableKind::Managed | TableKind::External));
         if all.is_empty() {
             let root = self.warehouse().root().display();
-            refuse!("the warehouse {root} has no tables to check; name another with -w, or check files with --ddl");
+            refuse!(
+                "the warehouse {root} has no tables to check; name another with -w, or check files with --ddl"
+            );
         }
         let mut tables = Vec::new();
         for name in names {
             if !name.contains('*') {
                 let table = self.table(&parse_name(name)?)?;
                 match &table.kind {
-                    TableKind::View { .. } => refuse!("{} is a view; check the tables beneath it", table.name),
-                    TableKind::Index { of } => refuse!("{} holds an index; it is checked with {of}", table.name),
+                    TableKind::View { .. } => {
+                        refuse!("{} is a view; check the tables beneath it", table.name)
+                    }
+                    TableKind::Index { of } => {
+                        refuse!("{} holds an index; it is checked with {of}", table.name)
+                    }
                     TableKind::Managed | TableKind::External => tables.push(table),
                 }
                 continue;
             }
-            let pattern = Pattern(if name.contains('.') { name.clone() } else { format!("{}.{name}", self.database()) });
-            let matching = all.iter().filter(|table| pattern.matches(&table.name.to_string())).collect_vec();
+            let pattern = Pattern(if name.contains('.') {
+                name.clone()
+            } else {
+                format!("{}.{name}", self.database())
+            });
+            let matching =
+                all.iter().filter(|table| pattern.matches(&table.name.to_string())).collect_vec();
             if matching.is_empty() {
                 refuse!("no table matches {name}; SHOW TABLES lists them");
             }
             tables.extend(matching.into_iter().cloned());
         }
-        Ok(if names.is_empty() { all } else { tables.into_iter().unique_by(|table| table.id).collect() })
+        Ok(if names.is_empty() {
+            all
+        } else {
+            tables.into_iter().unique_by(|table| table.id).collect()
+        })
     }
 }
 

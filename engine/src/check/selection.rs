@@ -36,7 +36,9 @@ impl Wanted {
             return Err(failure);
         }
         let is_missing = |problem: &Problem| matches!(problem, Problem::MissingPartition { .. });
-        Ok(self.filter.is_none() || !snapshot.partitions.is_empty() || snapshot.problems.iter().any(is_missing))
+        Ok(self.filter.is_none()
+            || !snapshot.partitions.is_empty()
+            || snapshot.problems.iter().any(is_missing))
     }
 }
 
@@ -44,14 +46,24 @@ impl<'a> Selection<'a> {
     pub fn new(tables: &'a [Table], filter: Option<&'a str>) -> Result<Self> {
         let mut selection = Self { tables: Vec::new(), filter, passed_over: Vec::new() };
         for table in tables {
-            match filter.map(|text| PartitionFilter::new(text, &table.spec.partition_columns)).transpose() {
-                Ok(filter) => selection.tables.push((table, Wanted { filter, failure: Cell::new(None) })),
+            match filter
+                .map(|text| PartitionFilter::new(text, &table.spec.partition_columns))
+                .transpose()
+            {
+                Ok(filter) => {
+                    selection.tables.push((table, Wanted { filter, failure: Cell::new(None) }))
+                }
                 Err(cause) => selection.passed_over.push((table, cause)),
             }
         }
-        let most_telling = selection.passed_over.iter().max_by_key(|(table, _)| table.spec.partition_columns.len());
+        let most_telling = selection
+            .passed_over
+            .iter()
+            .max_by_key(|(table, _)| table.spec.partition_columns.len());
         match most_telling {
-            Some((table, cause)) if selection.tables.is_empty() => refuse!("{}: {cause}", table.name),
+            Some((table, cause)) if selection.tables.is_empty() => {
+                refuse!("{}: {cause}", table.name)
+            }
             _ => Ok(selection),
         }
     }
@@ -63,7 +75,8 @@ impl<'a> Selection<'a> {
         check: impl Fn(&Table, &Wanted) -> Result<Option<CheckedTable>>,
     ) -> Result<Vec<CheckedTable>> {
         for (table, _) in &self.passed_over {
-            resources.notice(format!("{} was not checked, as --where does not apply to it", table.name));
+            resources
+                .notice(format!("{} was not checked, as --where does not apply to it", table.name));
         }
         let mut checked = Vec::new();
         for (table, wanted) in &self.tables {
@@ -76,7 +89,9 @@ impl<'a> Selection<'a> {
             }));
         }
         if let (Some(filter), []) = (self.filter, &checked[..]) {
-            refuse!("no partition matches {filter}, so nothing was checked; SHOW PARTITIONS lists them");
+            refuse!(
+                "no partition matches {filter}, so nothing was checked; SHOW PARTITIONS lists them"
+            );
         }
         Ok(checked)
     }

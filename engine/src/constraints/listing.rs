@@ -3,7 +3,9 @@
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use skep_hiveql::Name;
-use skep_layout::{Column, Constraint, ConstraintKind, HiveType, TableName, TimestampUnit, Value, arrow_schema};
+use skep_layout::{
+    Column, Constraint, ConstraintKind, HiveType, TableName, TimestampUnit, Value, arrow_schema,
+};
 use skep_metastore::{ConstraintState, Table};
 
 use super::{Parents, parent_of};
@@ -34,7 +36,8 @@ fn standings(session: &Session, table: &Table) -> Result<Vec<Standing>> {
             None => snapshot.constraint_state(&constraint.name),
         };
         let seconds = snapshot.constraint_checked_at(&constraint.name);
-        let checked_at = seconds.map_or(Value::Null, |seconds| Value::Timestamp(i128::from(seconds) * 1_000_000_000));
+        let checked_at = seconds
+            .map_or(Value::Null, |seconds| Value::Timestamp(i128::from(seconds) * 1_000_000_000));
         Standing { constraint: constraint.clone(), state, checked_at }
     };
     Ok(constraints.iter().map(standing).collect())
@@ -44,7 +47,9 @@ pub(crate) fn show(session: &Session, name: &Name, sink: &mut dyn Sink) -> Resul
     let row = |Standing { constraint, state, checked_at }| {
         let Constraint { name, kind, columns, enabled, validated, rely } = constraint;
         let references = match &kind {
-            ConstraintKind::ForeignKey { parent, parent_columns } => Some(format!("{parent} ({})", parent_columns.join(", "))),
+            ConstraintKind::ForeignKey { parent, parent_columns } => {
+                Some(format!("{parent} ({})", parent_columns.join(", ")))
+            }
             _ => None,
         };
         let modifiers = [
@@ -53,7 +58,9 @@ pub(crate) fn show(session: &Session, name: &Name, sink: &mut dyn Sink) -> Resul
             if rely { "RELY" } else { "NORELY" },
         ];
         let checked_at = (!checked_at.is_null()).then(|| checked_at.to_string());
-        let [kind, columns, modifiers, state] = [kind.to_string(), columns.join(", "), modifiers.join(" "), state.to_string()].map(Some);
+        let [kind, columns, modifiers, state] =
+            [kind.to_string(), columns.join(", "), modifiers.join(" "), state.to_string()]
+                .map(Some);
         vec![Some(name), kind, columns, references, modifiers, state, checked_at]
     };
     let names = ["name", "type", "columns", "references", "modifiers", "state", "checked_at"];
@@ -84,21 +91,34 @@ pub(crate) fn key_constraints(session: &Session) -> Result<(Vec<Column>, RecordB
     let mut rows = Vec::new();
     for table in session.warehouse().tables(None)? {
         for standing in standings(session, &table)? {
-            rows.extend((0..standing.constraint.columns.len()).map(|position| row(&table.name, &standing, position)));
+            rows.extend(
+                (0..standing.constraint.columns.len())
+                    .map(|position| row(&table.name, &standing, position)),
+            );
         }
     }
     let unit = TimestampUnit::Micros;
-    let array = |(at, column): (usize, &Column)| Value::to_array(rows.iter().map(|row| &row[at]), &column.data_type, unit);
+    let array = |(at, column): (usize, &Column)| {
+        Value::to_array(rows.iter().map(|row| &row[at]), &column.data_type, unit)
+    };
     let arrays = columns.iter().enumerate().map(array).try_collect()?;
     let batch = RecordBatch::try_new(arrow_schema(&columns, unit), arrays)?;
     Ok((columns, batch))
 }
 
-fn row(table: &TableName, Standing { constraint, state, checked_at }: &Standing, position: usize) -> Vec<Value> {
-    let side = |table: &TableName, columns: &[String]| [&table.database, &table.table, &columns[position]].map(|name| Value::String(name.clone()));
+fn row(
+    table: &TableName,
+    Standing { constraint, state, checked_at }: &Standing,
+    position: usize,
+) -> Vec<Value> {
+    let side = |table: &TableName, columns: &[String]| {
+        [&table.database, &table.table, &columns[position]].map(|name| Value::String(name.clone()))
+    };
     let own = side(table, &constraint.columns);
     let (parent, child) = match &constraint.kind {
-        ConstraintKind::ForeignKey { parent, parent_columns } => (side(parent, parent_columns), own),
+        ConstraintKind::ForeignKey { parent, parent_columns } => {
+            (side(parent, parent_columns), own)
+        }
         _ => (own, [Value::Null, Value::Null, Value::Null]),
     };
     itertools::chain![

@@ -18,7 +18,8 @@ pub(crate) fn add(session: &Session, name: &Name, clause: &ConstraintClause) -> 
     let (warehouse, name) = (session.warehouse(), session.resolve(name));
     // The turn of the referenced table keeps it from being dropped or renamed meanwhile.
     let parent = parent_of(&clause.resolve(&name, session.database(), &[])).cloned();
-    let transaction = warehouse.begin(&[name.clone()].into_iter().chain(parent).dedup().collect_vec())?;
+    let transaction =
+        warehouse.begin(&[name.clone()].into_iter().chain(parent).dedup().collect_vec())?;
     let table = session.writable_table(&name)?;
     let constraint = clause.resolve(&name, session.database(), &table.spec.constraints);
     let mut change = match constraint.validated {
@@ -61,7 +62,11 @@ pub(crate) fn on_create(session: &Session, change: &mut TableChange) -> Result<(
 }
 
 /// Vets new constraints, and proves those that say `VALIDATE`.
-fn establish(session: &Session, change: &mut TableChange, mut constraints: Vec<Constraint>) -> Result<()> {
+fn establish(
+    session: &Session,
+    change: &mut TableChange,
+    mut constraints: Vec<Constraint>,
+) -> Result<()> {
     vet_references(session, &change.table, &constraints)?;
     constraints.retain(|constraint| constraint.validated);
     if constraints.is_empty() || change.before.files().next().is_none() {
@@ -71,7 +76,8 @@ fn establish(session: &Session, change: &mut TableChange, mut constraints: Vec<C
     after.table.spec.constraints = constraints;
     let parents = Parents::of(session, &after, &after.table.spec.constraints)?;
     let options = Options { groups: vec![Group::Keys], full: false };
-    let report = skep_validator::check(&after, &options, &parents.snapshots(), session.resources())?;
+    let report =
+        skep_validator::check(&after, &options, &parents.snapshots(), session.resources())?;
     if let Some(failure) = report.failures.into_iter().next() {
         return Err(Error::Failed(failure.into()));
     }
@@ -116,9 +122,16 @@ pub(crate) struct Parents {
 
 impl Parents {
     /// A whole `child` stands for itself where it refers to itself. A table that has gone is left out.
-    pub fn of<'a>(session: &Session, child: &Snapshot, constraints: impl IntoIterator<Item = &'a Constraint>) -> Result<Self> {
+    pub fn of<'a>(
+        session: &Session,
+        child: &Snapshot,
+        constraints: impl IntoIterator<Item = &'a Constraint>,
+    ) -> Result<Self> {
         let names = constraints.into_iter().filter_map(parent_of).unique();
-        let names = names.filter(|&name| *name != child.table.name || !child.is_complete()).cloned().collect_vec();
+        let names = names
+            .filter(|&name| *name != child.table.name || !child.is_complete())
+            .cloned()
+            .collect_vec();
         let (warehouse, mut snapshots) = (session.warehouse(), Vec::new());
         let _guard = warehouse.read_lock(&names)?;
         for name in &names {

@@ -9,14 +9,16 @@ use crate::{Error, Result, Session};
 
 /// Refuses a write that breaks an `ENABLE`d constraint, and otherwise extends their proofs.
 pub(crate) fn admit(session: &Session, change: &mut TableChange) -> Result<()> {
-    let enabled = change.table.spec.constraints.iter().filter(|key| key.enabled).cloned().collect_vec();
+    let enabled =
+        change.table.spec.constraints.iter().filter(|key| key.enabled).cloned().collect_vec();
     if enabled.is_empty() || change.writes.is_empty() {
         return Ok(());
     }
     let (before, after) = whole_table(session, change)?;
     let parents = Parents::of(session, &after, &enabled)?;
     for constraint in &enabled {
-        let facts = keys::admit(&before, &after, constraint, &parents.snapshots(), session.resources())?;
+        let facts =
+            keys::admit(&before, &after, constraint, &parents.snapshots(), session.resources())?;
         change.facts.extend(facts.map_err(Error::BrokenClaim)?);
     }
     Ok(())
@@ -25,14 +27,24 @@ pub(crate) fn admit(session: &Session, change: &mut TableChange) -> Result<()> {
 /// Checks again, on the rewritten files, each constraint that was checked before. It refuses nothing.
 pub(crate) fn extend(session: &Session, change: &mut TableChange) -> Result<()> {
     let constraints = change.table.spec.constraints.iter();
-    let checked = constraints.filter(|key| change.before.constraint_checked_at(&key.name).is_some()).cloned().collect_vec();
+    let checked = constraints
+        .filter(|key| change.before.constraint_checked_at(&key.name).is_some())
+        .cloned()
+        .collect_vec();
     if checked.is_empty() {
         return Ok(());
     }
     let (_, after) = whole_table(session, change)?;
     let (parents, mut report) = (Parents::of(session, &after, &checked)?, Report::default());
     for constraint in &checked {
-        keys::check(&after, constraint, &parents.snapshots(), false, session.resources(), &mut report)?;
+        keys::check(
+            &after,
+            constraint,
+            &parents.snapshots(),
+            false,
+            session.resources(),
+            &mut report,
+        )?;
     }
     change.facts.extend(report.proofs.facts);
     Ok(())

@@ -43,6 +43,10 @@ impl From<skep_indexer::Error> for Error {
     }
 }
 
-pub(crate) fn check(_: &Session, _: &Snapshot, _full: bool) -> Result<Vec<skep_validator::Finding>> {
+pub(crate) fn check(
+    _: &Session,
+    _: &Snapshot,
+    _full: bool,
+) -> Result<Vec<skep_validator::Finding>> {
     Ok(Vec::new())
 }

@@ -12,7 +12,8 @@ pub static RULE: Rule = Rule {
         and `hour=01`. There is one finding for each directory.",
     engines: "Both read the partitions that their metastore lists, not the directories. The rows \
         of a directory that cannot be registered are silently left out.",
-    remedy: "Rename the directory, merge the two spellings, or move it out of the table.",
+    remedy: "Rename the directory, merge the two spellings, or move it aside with `skep repair \
+        --quarantine`.",
 };
 
 pub(super) fn of_problem(table: &TableName, problem: &Problem) -> Option<Finding> {

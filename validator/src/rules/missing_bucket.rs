@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
     engines: "Hive finds a bucket by its position in the listing, so every later bucket shifts: \
         `TABLESAMPLE` silently returns the wrong rows or none, and a sort-merge bucket join \
         fails with error 10141. Trino silently reads the bucket as empty.",
-    remedy: "Restore the file. If the bucket really is empty, or its rows are gone for good, \
-        `skep repair --accept` fills the gap.",
+    remedy: "Restore the file. If the bucket really is empty, `skep repair` fills the gap; in a \
+        managed table it needs `--accept`, as skep knows what the file held.",
 };
 
 pub(super) fn find(buckets: &Buckets<'_>) -> Option<Finding> {
@@ -29,8 +29,8 @@ pub(super) fn find(buckets: &Buckets<'_>) -> Option<Finding> {
     let (count, all) = (buckets.gap_count(), counted(buckets.count.into(), "bucket"));
     let message = format!("{count} of {all} {} no file", agreeing(count, "has", "have"));
     let help = format!(
-        "restore what is missing, or vouch that no rows are lost with {}",
-        repair(table, " --accept")
+        "restore what is missing, or fill the gaps with empty files by {}",
+        repair(table, "")
     );
     let examples = gaps.map(|name| format!("{} is missing", partition.path_of(&name)));
     Some(Finding::new(&RULE, table, count, message, help).in_file(&first).with_examples(examples))

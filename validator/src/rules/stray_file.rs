@@ -16,7 +16,8 @@ pub static RULE: Rule = Rule {
     engines: "Trino silently reads `000001_1` and `000001_0.tmp` as more rows, and refuses a \
         partition that has other names or a subdirectory. In Hive an extra file shifts the \
         buckets that are listed after it.",
-    remedy: "Remove it, or move it aside with `skep repair --quarantine`.",
+    remedy: "Remove it, or move it aside with `skep repair --quarantine`. `skep repair --accept` \
+        takes in the rows of a data file whose name is foreign.",
 };
 
 pub(super) fn find(buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
