@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
-use skep_layout::{HiveType, SortColumn};
+use skep_layout::SortColumn;
 
 use super::fault::Outcome;
 use super::prune::Sieve;
@@ -42,13 +42,13 @@ pub struct Request<'a> {
 pub struct Wanted {
     /// Its place among the stored columns.
     pub column: usize,
-    pub declared: HiveType,
     pub keep_dictionary: bool,
 }
 
 pub trait Decoder: Send {
-    /// The next of the requested rows: a whole batch of them, or all that are left.
-    fn read(&mut self, rows: usize) -> Outcome<ArrayRef>;
+    /// The next of the requested rows: a whole batch of them, or all that are left. They may come
+    /// in parts, each in the type that was cheapest to make.
+    fn read(&mut self, rows: usize) -> Outcome<Vec<ArrayRef>>;
 }
 
 /// The row numbers of blocks that hold so many rows each.

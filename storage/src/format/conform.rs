@@ -57,7 +57,7 @@ pub fn fits(stored: &DataType, declared: &HiveType) -> bool {
     use {DataType as A, HiveType as H};
     match (stored, declared) {
         (A::Null, _) | (A::Timestamp(..), H::Timestamp) => true,
-        (raw, _) if is_raw_timestamp(raw) => *declared == H::Timestamp,
+        (raw, _) if is_raw_timestamp(raw) => matches!(declared, H::Timestamp),
         // Old writers do not mark their small integers, and the upper half of UINT64 is rare.
         (A::Int32, H::TinyInt | H::SmallInt) | (A::UInt64, H::BigInt) => true,
         (A::Utf8 | A::Binary | A::FixedSizeBinary(_), _) => {

@@ -8,6 +8,8 @@ use skep_layout::{Column, Format, HiveType, SortColumn};
 
 use super::columnar::Columnar;
 use super::fault::{Fault, Outcome};
+use super::orc::OrcFile;
+use super::text::TextFile;
 use super::parquet::ParquetFile;
 use super::scan::{Batches, Scan};
 use super::tap::Tap;
@@ -17,7 +19,7 @@ use crate::{Error, Location, Result, Source, Stamp};
 #[derive(Clone)]
 pub struct FileReader {
     source: Source,
-    columns: Arc<[Column]>,
+    pub(super) columns: Arc<[Column]>,
     pub(super) contents: Contents,
 }
 
@@ -26,6 +28,7 @@ pub(super) enum Contents {
     /// No bytes at all, which is how Hive writes an empty bucket.
     Nothing,
     Columnar(Arc<dyn Columnar>),
+    Text(TextFile),
 }
 
 impl FileReader {
@@ -38,6 +41,9 @@ impl FileReader {
     ) -> Result<Self> {
         let source = location.open(expected)?;
         let contents = match Contents::open(&source, format) {
+            Ok(Contents::Text(_)) if !matches!(sniff(&source)?, Format::Text(_)) => {
+                return Err(foreign(&source, format, Error::damaged(location, "it is not text")));
+            }
             Err(damage @ Error::Damaged { .. }) => return Err(foreign(&source, format, damage)),
             opened => opened?,
         };
@@ -50,7 +56,8 @@ impl FileReader {
 
     /// The footer's count. A text file has none.
     pub fn rows(&self) -> Option<u64> {
-        Some(self.blocks().last().map_or(0, |block| block.end))
+        let counted = !matches!(self.contents, Contents::Text(_));
+        counted.then(|| self.blocks().last().map_or(0, |block| block.end))
     }
 
     /// The rows of each row group or stripe. A text file has none.
@@ -169,7 +176,8 @@ impl Contents {
                 }
                 _ if source.is_empty() => Self::Nothing,
                 Format::Parquet => Self::Columnar(Arc::new(ParquetFile::open(&tap)?)),
-                Format::Orc | Format::Text(_) => todo!(),
+                Format::Orc => Self::Columnar(Arc::new(OrcFile::open(&tap)?)),
+                Format::Text(options) => Self::Text(TextFile::open(source, options)?),
             })
         })
     }

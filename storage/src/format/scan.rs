@@ -115,6 +115,7 @@ impl Batches {
         let pieces = tap.decode(|| {
             Ok(match &file.contents {
                 Contents::Nothing => None,
+                Contents::Text(text) => Some(text.scan(&file.columns, &columns, scan, &tap)?),
                 Contents::Columnar(blocks) => {
                     Some(Box::new(BlockScan::new(file, blocks, &columns, scan, &tap)?) as _)
                 }

@@ -85,6 +85,12 @@ impl Strings {
         Item { head: u128::from_be_bytes(loaded) & !beyond, bytes }
     }
 
+    /// Only of strings that have no fixed width.
+    pub fn lengths(&self) -> impl Iterator<Item = usize> {
+        let mut start = 0;
+        self.ends.iter().map(move |&end| end - std::mem::replace(&mut start, end))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
         (0..self.len()).map(|index| self.get(index))
     }

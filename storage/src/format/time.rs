@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, Decimal128Array, TimestampMicrosecondArray, TimestampNanosecondArray,
+    Array, ArrayRef, AsArray, Decimal128Array, FixedSizeBinaryArray, TimestampMicrosecondArray, TimestampNanosecondArray,
 };
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
@@ -84,6 +84,23 @@ pub const INT96: DataType = DataType::FixedSizeBinary(12);
 
 pub fn is_raw_timestamp(data_type: &DataType) -> bool {
     *data_type == INT96
+}
+
+/// Microseconds if they hold every value, as they mostly do, and otherwise [`INT96`].
+#[inline]
+pub fn timestamp_array(moments: impl Iterator<Item = Moment> + Clone) -> ArrayRef {
+    const FARTHEST: u64 = i64::MAX as u64 / 1_000_000 - 1;
+    let mut exact = true;
+    let micros = moments.clone().map(|Moment { seconds, nanos }| {
+        exact &= nanos.is_multiple_of(1000) & (seconds.unsigned_abs() <= FARTHEST);
+        seconds.wrapping_mul(1_000_000).wrapping_add((nanos / 1000).into())
+    });
+    let micros: Vec<i64> = micros.collect();
+    if exact {
+        return Arc::new(TimestampMicrosecondArray::from(micros));
+    }
+    let raw: Vec<u8> = moments.flat_map(Moment::to_int96).collect();
+    Arc::new(FixedSizeBinaryArray::new(12, raw.into(), None))
 }
 
 /// The moments of a timestamp column, in any of the types that memory or a reader gives it.

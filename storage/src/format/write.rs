@@ -12,6 +12,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::arrays::prepare;
 use super::fault::{Fault, Outcome};
 use super::options::{FormatOptions, WriteOptions};
+use super::orc::OrcEncoder;
+use super::text::TextEncoder;
 use super::parquet::ParquetEncoder;
 use crate::{Error, Result};
 
@@ -51,7 +53,10 @@ impl FileWriter {
                 FormatOptions::Parquet(options) => {
                     Box::new(ParquetEncoder::new(sink, columns, sort, *options)?)
                 }
-                FormatOptions::Orc(_) | FormatOptions::Text(..) => todo!(),
+                FormatOptions::Orc(options) => Box::new(OrcEncoder::new(sink, columns, *options)?),
+                FormatOptions::Text(options, codec) => {
+                    Box::new(TextEncoder::new(sink, columns, options, *codec))
+                }
             })
         };
         let encoder = start().map_err(|fault| fault.writing(path.display()))?;

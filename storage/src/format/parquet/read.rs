@@ -242,8 +242,8 @@ impl Iterator for OneChunk {
 impl PageIterator for OneChunk {}
 
 impl Decoder for ParquetRecordBatchReader {
-    fn read(&mut self, _rows: usize) -> Outcome<ArrayRef> {
-        Ok(self.next().ok_or_else(Fault::cut_short)??.column(0).clone())
+    fn read(&mut self, _rows: usize) -> Outcome<Vec<ArrayRef>> {
+        Ok(self.next().ok_or_else(Fault::cut_short)??.columns().to_vec())
     }
 }
 

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
+use itertools::Itertools;
 use skep_layout::Column;
 
 use super::{Piece, Pieces, Scan, ScanCounts};
 use crate::format::arrays::rows_within;
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted};
 use crate::format::conform::conform;
+use crate::format::decoded::join;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::prune::{Domain, Sieve, Summary};
 use crate::format::read::FileReader;
@@ -63,9 +65,8 @@ impl BlockScan {
         };
         for &column in columns {
             let place = reader.place_of(column)?;
-            let declared = column.data_type.clone();
-            let keep_dictionary = declared.is_text() && scan.dictionaries.contains(&column.name);
-            this.wanted.extend(place.map(|column| Wanted { column, declared, keep_dictionary }));
+            let keep_dictionary = column.data_type.is_text() && scan.dictionaries.contains(&column.name);
+            this.wanted.extend(place.map(|column| Wanted { column, keep_dictionary }));
             this.columns.push((column.clone(), place.is_some()));
         }
         for predicate in &scan.predicates {
@@ -138,10 +139,11 @@ impl Block {
             let Some(decoder) = stored.then(|| decoders.next()).flatten() else {
                 return Ok(new_null_array(&column.data_type.to_arrow(clock.unit), rows));
             };
-            match decoder.read(rows)? {
-                array if array.len() == rows => conform(&array, &column.data_type, clock),
-                _ => Err(Fault::cut_short()),
+            let parts = decoder.read(rows)?;
+            if parts.iter().map(|part| part.len()).sum::<usize>() != rows {
+                return Err(Fault::cut_short());
             }
+            join(parts.iter().map(|part| conform(part, &column.data_type, clock)).try_collect()?)
         };
         let arrays = (columns.iter())
             .map(|(column, stored)| read(column, *stored).map_err(|f| f.in_column(&column.name)))

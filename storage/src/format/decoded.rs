@@ -1,0 +1,146 @@
+//! From decoded values to Arrow arrays, for Parquet and ORC alike.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, DictionaryArray, Int32Array, PrimitiveArray, StringArray,
+    UInt32Array, downcast_primitive_array,
+};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::compute::take;
+use arrow::datatypes::{ArrowPrimitiveType, Int32Type};
+
+use super::fault::{Fault, Outcome};
+use super::strings::offsets_and_data;
+
+/// Short strings are copied this many bytes at a time, and the next one overwrites the excess.
+pub const STRIDE: usize = 16;
+
+pub fn check_size(items: u64) -> Outcome<()> {
+    match i32::try_from(items) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Fault::damaged("a batch of its rows claims to hold over 2 GiB")),
+    }
+}
+
+/// Text that is not UTF-8 stays binary, for the declared type to accept or refuse.
+pub fn strings(offsets: OffsetBuffer<i32>, bytes: Vec<u8>, text: bool) -> Outcome<ArrayRef> {
+    let bytes = Buffer::from_vec(bytes);
+    if text && bytes.is_ascii() && offsets[offsets.len() - 1] as usize <= bytes.len() {
+        // SAFETY: the offsets lie within the bytes, and ASCII is UTF-8 wherever it is cut.
+        return Ok(Arc::new(unsafe { StringArray::new_unchecked(offsets, bytes, None) }));
+    }
+    let binary = BinaryArray::try_new(offsets, bytes, None)?;
+    Ok(match text.then(|| StringArray::try_from_binary(binary.clone())) {
+        Some(Ok(text)) => Arc::new(text),
+        _ => Arc::new(binary),
+    })
+}
+
+/// Puts values that have no NULLs into the valid rows of `nulls`.
+pub fn spread(values: ArrayRef, nulls: NullBuffer) -> Outcome<ArrayRef> {
+    if nulls.null_count() == 0 {
+        return Ok(values);
+    }
+    if let Some(dictionary) = values.as_dictionary_opt::<Int32Type>() {
+        let keys = spread_primitive(dictionary.keys(), nulls);
+        return Ok(Arc::new(DictionaryArray::try_new(keys, dictionary.values().clone())?));
+    }
+    let values = values.as_ref();
+    Ok(downcast_primitive_array! {
+        values => Arc::new(spread_primitive(values, nulls)),
+        _ if values.is_empty() => arrow::array::new_null_array(values.data_type(), nulls.len()),
+        _ => {
+            let places = UInt32Array::from_iter_values(0..values.len() as u32);
+            take(values, &spread_primitive(&places, nulls), None)?
+        }
+    })
+}
+
+fn spread_primitive<T: ArrowPrimitiveType>(
+    values: &PrimitiveArray<T>,
+    nulls: NullBuffer,
+) -> PrimitiveArray<T> {
+    let mut spread = vec![T::Native::default(); nulls.len()];
+    nulls.valid_indices().zip(values.values()).for_each(|(row, &value)| spread[row] = value);
+    PrimitiveArray::new(spread.into(), Some(nulls)).with_data_type(values.data_type().clone())
+}
+
+pub fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
+    match ids.iter().copied().max() {
+        Some(id) if id as usize >= entries => Err(Fault::damaged("a value is not in its dictionary")),
+        _ => Ok(()),
+    }
+}
+
+pub struct StringDictionary {
+    entries: ArrayRef,
+    kept: bool,
+    /// Each entry's bytes and length, if all are short and they are to be copied out.
+    short: Vec<([u8; STRIDE], u8)>,
+}
+
+impl StringDictionary {
+    /// With `keep`, text is handed on as keys into the entries.
+    pub fn new(entries: ArrayRef, keep: bool) -> Self {
+        let kept = keep && entries.as_string_opt::<i32>().is_some();
+        let (offsets, bytes) = offsets_and_data(&entries);
+        let padded = |ends: &[i32]| {
+            let (entry, mut padded) = (&bytes[ends[0] as usize..ends[1] as usize], [0; STRIDE]);
+            padded.get_mut(..entry.len()).filter(|_| !kept)?.copy_from_slice(entry);
+            Some((padded, entry.len() as u8))
+        };
+        let short = offsets.windows(2).map(padded).collect::<Option<_>>().unwrap_or_default();
+        Self { entries, kept, short }
+    }
+
+    pub fn look_up(&self, ids: Vec<u32>) -> Outcome<ArrayRef> {
+        check_ids(&ids, self.entries.len())?;
+        if self.kept {
+            let keys = Int32Array::new(Buffer::from_vec(ids).into(), None);
+            // SAFETY: every key was just checked to be an entry's.
+            return Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, self.entries.clone()) }));
+        }
+        if self.short.is_empty() {
+            return Ok(take(&self.entries, &UInt32Array::from(ids), None)?);
+        }
+        check_size((ids.len() * STRIDE) as u64)?;
+        let (mut bytes, mut end) = (vec![0; ids.len() * STRIDE], 0);
+        let ends = ids.iter().map(|&id| {
+            let (entry, length) = &self.short[id as usize];
+            bytes[end..end + STRIDE].copy_from_slice(entry);
+            end += usize::from(*length);
+            end as i32
+        });
+        let offsets: Vec<i32> = std::iter::once(0).chain(ends).collect();
+        bytes.truncate(end);
+        bytes.shrink_to_fit();
+        let text = self.entries.as_string_opt::<i32>().is_some();
+        strings(OffsetBuffer::new(offsets.into()), bytes, text)
+    }
+}
+
+/// One array of several, which keeps a dictionary only if they all share it.
+pub fn join(mut parts: Vec<ArrayRef>) -> Outcome<ArrayRef> {
+    if parts.len() == 1 {
+        return Ok(parts.remove(0));
+    }
+    let shared = parts.first().and_then(|first| first.as_dictionary_opt::<Int32Type>());
+    let keys = shared.and_then(|shared| {
+        let keys = parts.iter().map(|part| {
+            let part = part.as_dictionary_opt::<Int32Type>()?;
+            Some(part.keys() as &dyn Array).filter(|_| Arc::ptr_eq(part.values(), shared.values()))
+        });
+        Some((keys.collect::<Option<Vec<_>>>()?, shared.values()))
+    });
+    if let Some((keys, entries)) = keys {
+        let keys = arrow::compute::concat(&keys)?.as_primitive::<Int32Type>().clone();
+        return Ok(Arc::new(DictionaryArray::try_new(keys, entries.clone())?));
+    }
+    for part in &mut parts {
+        if let Some(dictionary) = part.as_dictionary_opt::<Int32Type>() {
+            *part = take(dictionary.values(), dictionary.keys(), None)?;
+        }
+    }
+    Ok(arrow::compute::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+}

@@ -1,0 +1,187 @@
+//! An ORC file's tail, and the way from it to stripes and columns.
+
+mod column;
+mod input;
+mod runs;
+mod statistics;
+mod stripe;
+mod time;
+mod types;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use arrow::datatypes::Fields;
+use orc_rust::proto::{CalendarKind, Footer, Metadata, PostScript};
+use prost::Message;
+use skep_layout::SortColumn;
+
+use self::input::{Chunks, Input};
+use self::stripe::Stripe;
+use super::{MAGIC, SOFTWARE};
+use crate::format::columnar::{Columnar, Decoder, Request, end_to_end};
+use crate::format::fault::{Fault, Outcome};
+use crate::format::prune::Sieve;
+use crate::format::row_set::RowSet;
+use crate::format::selection::Selected;
+use crate::format::tap::{Tap, Window};
+
+/// Most tails fit in this, so that one read is enough.
+const TAIL_GUESS: u64 = 4096;
+
+pub struct OrcFile {
+    footer: Footer,
+    chunks: Chunks,
+    writer_version: u32,
+    /// The statistics of the stripes, which only a scan that prunes pays for.
+    metadata: OnceLock<Metadata>,
+    metadata_span: Range<u64>,
+    fields: Fields,
+    blocks: Vec<Range<u64>>,
+}
+
+impl OrcFile {
+    pub fn open(tap: &Tap) -> Outcome<Self> {
+        let no_tail = || Fault::damaged("it has no ORC footer: it is cut short, or not ORC");
+        let window = Window::new(tap, tap.len(), u64::MAX);
+        let tail = window.at_least(tap.len().saturating_sub(TAIL_GUESS), 1)?;
+        let (&length, tail) = tail.split_last().ok_or_else(no_tail)?;
+        let postscript = &tail[tail.len().checked_sub(length.into()).ok_or_else(no_tail)?..];
+        let postscript = PostScript::decode(postscript).map_err(|_| no_tail())?;
+        // Hive 0.11 has the word only at the start of the file.
+        let is_orc = match &postscript.magic {
+            Some(magic) => magic == MAGIC,
+            None => postscript.footer_length() > 0 && tap.read(0..tap.len().min(3))? == MAGIC,
+        };
+        if !is_orc {
+            return Err(no_tail());
+        }
+        if postscript.version.first().is_some_and(|&major| major > 0) {
+            return Err(Fault::damaged("it is in a version of ORC after 0.12"));
+        }
+        let chunks = Chunks::of(&postscript)?;
+        let before = |end: u64, length| Some(end.checked_sub(length)?..end);
+        let footer_end = tap.len() - 1 - u64::from(length);
+        let footer_span = before(footer_end, postscript.footer_length()).ok_or_else(no_tail)?;
+        let metadata_span = before(footer_span.start, postscript.metadata_length()).ok_or_else(no_tail)?;
+        let footer: Footer = Input::new(window, footer_span, chunks).message()?;
+        let blocks = stripe_rows(&footer, metadata_span.start)?;
+        if footer.encryption.as_ref().is_some_and(|encryption| !encryption.variants.is_empty()) {
+            return Err(Fault::damaged("it has encrypted columns"));
+        }
+        let (fields, writer_version) = (types::fields(&footer.types)?, postscript.writer_version());
+        Ok(Self { footer, chunks, writer_version, metadata: OnceLock::new(), metadata_span, fields, blocks })
+    }
+
+    fn is_ours(&self) -> bool {
+        self.footer.software_version().starts_with(SOFTWARE)
+    }
+
+    /// Java's writer used the Julian calendar long before it said so.
+    fn is_julian(&self) -> bool {
+        match self.footer.calendar() {
+            CalendarKind::UnknownCalendar => self.footer.writer() == 0,
+            stated => stated == CalendarKind::JulianGregorian,
+        }
+    }
+
+    fn stride(&self) -> u64 {
+        self.footer.row_index_stride().into()
+    }
+
+    fn id(&self, column: usize) -> u32 {
+        self.footer.types[0].subtypes[column]
+    }
+
+    fn metadata(&self, tap: &Tap) -> Outcome<&Metadata> {
+        if let Some(metadata) = self.metadata.get() {
+            return Ok(metadata);
+        }
+        let window = Window::new(tap, self.metadata_span.end, u64::MAX);
+        let metadata = Input::new(window, self.metadata_span.clone(), self.chunks).message()?;
+        Ok(self.metadata.get_or_init(|| metadata))
+    }
+}
+
+/// Checks that the stripes lie in order before `end` and hold the file's rows.
+fn stripe_rows(footer: &Footer, end: u64) -> Outcome<Vec<Range<u64>>> {
+    let mut free = 0;
+    for stripe in &footer.stripes {
+        let lengths = [stripe.index_length(), stripe.data_length(), stripe.footer_length()];
+        let overlaps = stripe.offset() < free;
+        free = lengths.into_iter().fold(stripe.offset(), u64::saturating_add);
+        if overlaps || free > end {
+            return Err(Fault::damaged("its footer places a stripe outside its data"));
+        }
+    }
+    let blocks = end_to_end(footer.stripes.iter().map(|stripe| stripe.number_of_rows()));
+    let (declared, rows) = (footer.number_of_rows(), blocks.last().map_or(0, |block| block.end));
+    if declared != rows {
+        return Err(Fault::Damaged(format!("its footer counts {declared} rows, but its stripes {rows}")));
+    }
+    Ok(blocks)
+}
+
+impl Columnar for OrcFile {
+    fn fields(&self) -> &Fields {
+        &self.fields
+    }
+
+    fn blocks(&self) -> &[Range<u64>] {
+        &self.blocks
+    }
+
+    fn sorting(&self) -> Vec<SortColumn> {
+        Vec::new()
+    }
+
+    /// The stripe's share of what the file's statistics count.
+    fn decoded_size(&self, block: usize, column: usize) -> u64 {
+        let next = self.footer.types[0].subtypes.get(column + 1).copied().unwrap_or(u32::MAX);
+        let below = self.footer.statistics.iter().take(next as usize).skip(self.id(column) as usize);
+        let sizes = below.map(|stated| {
+            let text = stated.string_statistics.as_ref().map_or(0, |strings| strings.sum());
+            let binary = stated.binary_statistics.as_ref().map_or(0, |strings| strings.sum());
+            text.max(binary) as f64 + stated.number_of_values() as f64 * 8.0
+        });
+        let rows = self.footer.stripes[block].number_of_rows();
+        (sizes.sum::<f64>() * rows as f64 / self.footer.number_of_rows() as f64) as u64
+    }
+
+    fn candidates(&self, tap: &Tap, block: usize, column: usize, sieve: &Sieve) -> Outcome<RowSet> {
+        let (id, rows) = (self.id(column), self.footer.stripes[block].number_of_rows());
+        let stripes = &self.metadata(tap)?.stripe_stats;
+        let stated = stripes.get(block).filter(|_| stripes.len() == self.blocks.len());
+        let stated = stated.and_then(|stripe| stripe.col_stats.get(id as usize));
+        if !sieve.may_match(&self.summary(id, rows, stated)) {
+            return Ok(RowSet::default());
+        }
+        if rows <= self.stride() || !sieve.looks_at_values() {
+            return Ok(RowSet::all());
+        }
+        let Some(index) = Stripe::open(self, tap, block)?.row_index(id)? else {
+            return Ok(RowSet::all());
+        };
+        let starts = (0..rows).step_by(self.stride() as usize);
+        let groups = starts.map(|start| start..rows.min(start + self.stride())).zip(&index.entry);
+        let kept = groups.filter(|(rows, entry)| {
+            sieve.may_match(&self.summary(id, rows.end - rows.start, entry.statistics.as_ref()))
+        });
+        Ok(kept.map(|(rows, _)| rows).collect())
+    }
+
+    fn decoders(&self, tap: &Tap, request: &Request) -> Outcome<Vec<Box<dyn Decoder>>> {
+        if request.columns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let stripe = Stripe::open(self, tap, request.block)?;
+        stripe.refuse_null_rows()?;
+        let skipped = self.footer.stripes[request.block].number_of_rows() - request.rows.count();
+        let decoders = request.columns.iter().map(|wanted| {
+            let skips = skipped > self.stride();
+            let cursor = stripe.cursor(self.id(wanted.column), wanted.keep_dictionary, skips)?;
+            Ok(Box::new(Selected::new(cursor, request.rows)) as _)
+        });
+        decoders.collect()
+    }
+}
