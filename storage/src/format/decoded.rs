@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, DictionaryArray, Int32Array, PrimitiveArray, StringArray,
-    UInt32Array, downcast_primitive_array,
+    Array, ArrayRef, AsArray, BinaryArray, DictionaryArray, Int32Array, PrimitiveArray,
+    StringArray, UInt32Array, downcast_primitive_array,
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::take;
@@ -68,7 +68,9 @@ fn spread_primitive<T: ArrowPrimitiveType>(
 
 pub fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
     match ids.iter().copied().max() {
-        Some(id) if id as usize >= entries => Err(Fault::damaged("a value is not in its dictionary")),
+        Some(id) if id as usize >= entries => {
+            Err(Fault::damaged("a value is not in its dictionary"))
+        }
         _ => Ok(()),
     }
 }
@@ -99,7 +101,9 @@ impl StringDictionary {
         if self.kept {
             let keys = Int32Array::new(Buffer::from_vec(ids).into(), None);
             // SAFETY: every key was just checked to be an entry's.
-            return Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, self.entries.clone()) }));
+            return Ok(Arc::new(unsafe {
+                DictionaryArray::new_unchecked(keys, self.entries.clone())
+            }));
         }
         if self.short.is_empty() {
             return Ok(take(&self.entries, &UInt32Array::from(ids), None)?);

@@ -9,10 +9,10 @@ use skep_layout::{Column, Format, HiveType, SortColumn};
 use super::columnar::Columnar;
 use super::fault::{Fault, Outcome};
 use super::orc::OrcFile;
-use super::text::TextFile;
 use super::parquet::ParquetFile;
 use super::scan::{Batches, Scan};
 use super::tap::Tap;
+use super::text::TextFile;
 use super::{conform, sniff};
 use crate::{Error, Location, Result, Source, Stamp};
 

@@ -74,7 +74,9 @@ pub fn get_signed(bytes: &[u8]) -> Outcome<(i128, usize)> {
 }
 
 fn get_long_signed(bytes: &[u8]) -> Outcome<(i128, usize)> {
-    let length = bytes.iter().take(19).position(|&byte| byte < 0x80).ok_or_else(Fault::cut_short)? + 1;
-    let value = bytes[..length].iter().rfold(0, |value, &byte| value << 7 | u128::from(byte & 0x7F));
+    let length =
+        bytes.iter().take(19).position(|&byte| byte < 0x80).ok_or_else(Fault::cut_short)? + 1;
+    let value =
+        bytes[..length].iter().rfold(0, |value, &byte| value << 7 | u128::from(byte & 0x7F));
     Ok(((value >> 1) as i128 ^ -((value & 1) as i128), length))
 }

@@ -13,8 +13,8 @@ use super::arrays::prepare;
 use super::fault::{Fault, Outcome};
 use super::options::{FormatOptions, WriteOptions};
 use super::orc::OrcEncoder;
-use super::text::TextEncoder;
 use super::parquet::ParquetEncoder;
+use super::text::TextEncoder;
 use crate::{Error, Result};
 
 /// Holds one row group or stripe at most. A file that was not finished is not valid.

@@ -65,7 +65,8 @@ impl BlockScan {
         };
         for &column in columns {
             let place = reader.place_of(column)?;
-            let keep_dictionary = column.data_type.is_text() && scan.dictionaries.contains(&column.name);
+            let keep_dictionary =
+                column.data_type.is_text() && scan.dictionaries.contains(&column.name);
             this.wanted.extend(place.map(|column| Wanted { column, keep_dictionary }));
             this.columns.push((column.clone(), place.is_some()));
         }

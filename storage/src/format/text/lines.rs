@@ -50,7 +50,9 @@ impl Lines {
         }
         self.find_lines();
         if self.open.len() > LONGEST_LINE {
-            return Err(Fault::damaged("a line is longer than 64 MiB, so it is hardly Hive's text"));
+            return Err(Fault::damaged(
+                "a line is longer than 64 MiB, so it is hardly Hive's text",
+            ));
         }
         Ok(())
     }

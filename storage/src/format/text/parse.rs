@@ -28,8 +28,9 @@ pub fn split(text: &[u8], separator: u8, escape: Option<u8>) -> impl Iterator<It
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let (text, mut from) = (rest.take()?, 0);
-        while let Some(found) =
-            text.get(from..).and_then(|tail| memchr::memchr2(separator, escape.unwrap_or(separator), tail))
+        while let Some(found) = text
+            .get(from..)
+            .and_then(|tail| memchr::memchr2(separator, escape.unwrap_or(separator), tail))
         {
             if text[from + found] == separator {
                 rest = Some(&text[from + found + 1..]);
@@ -49,32 +50,45 @@ pub struct Parser<'a> {
 
 impl Parser<'_> {
     /// Timestamps come exact. `level` is that of the separator inside these cells.
-    pub fn column(&mut self, cells: &[Cell], data_type: &HiveType, level: usize) -> Outcome<ArrayRef> {
+    pub fn column(
+        &mut self,
+        cells: &[Cell],
+        data_type: &HiveType,
+        level: usize,
+    ) -> Outcome<ArrayRef> {
         let null = self.options.null_text.as_bytes();
-        let cells = cells.iter().map(|cell| Cell { text: cell.text.filter(|&t| t != null), ..*cell });
+        let cells =
+            cells.iter().map(|cell| Cell { text: cell.text.filter(|&t| t != null), ..*cell });
         let cells = cells.collect_vec();
         let nulls = || Some(cells.iter().map(|cell| cell.text.is_some()).collect::<NullBuffer>());
         Ok(match (data_type, data_type.to_arrow(TimestampUnit::Exact)) {
             (HiveType::Array(item), DataType::List(field)) => {
-                let lists: Vec<_> = cells.iter().map(|cell| self.items(cell, level)).try_collect()?;
+                let lists: Vec<_> =
+                    cells.iter().map(|cell| self.items(cell, level)).try_collect()?;
                 let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
                 let items = self.column(&lists.concat(), item, level + 1)?;
                 Arc::new(ListArray::try_new(field, offsets, items, nulls())?)
             }
             (HiveType::Map(key, value), DataType::Map(field, _)) => {
-                let maps: Vec<_> = cells.iter().map(|cell| self.entries(cell, key, level)).try_collect()?;
+                let maps: Vec<_> =
+                    cells.iter().map(|cell| self.entries(cell, key, level)).try_collect()?;
                 let offsets = OffsetBuffer::from_lengths(maps.iter().map(Vec::len));
                 let (keys, values): (Vec<_>, Vec<_>) = maps.into_iter().flatten().unzip();
-                let pair =
-                    vec![self.column(&keys, key, level + 2)?, self.column(&values, value, level + 2)?];
-                let DataType::Struct(fields) = field.data_type() else { unreachable!("a map's entry") };
+                let pair = vec![
+                    self.column(&keys, key, level + 2)?,
+                    self.column(&values, value, level + 2)?,
+                ];
+                let DataType::Struct(fields) = field.data_type() else {
+                    unreachable!("a map's entry")
+                };
                 let entries = StructArray::try_new(fields.clone(), pair, None)?;
                 Arc::new(MapArray::try_new(field, offsets, entries, nulls(), false)?)
             }
             (HiveType::Struct(declared), DataType::Struct(fields)) => {
                 let columns = self.fields(&cells, data_type, declared.len(), level)?;
                 let columns = columns.iter().zip(declared);
-                let columns = columns.map(|(cells, (_, field))| self.column(cells, field, level + 1));
+                let columns =
+                    columns.map(|(cells, (_, field))| self.column(cells, field, level + 1));
                 Arc::new(StructArray::try_new(fields, columns.try_collect()?, nulls())?)
             }
             (HiveType::Binary, _) => {
@@ -82,8 +96,10 @@ impl Parser<'_> {
             }
             (_, DataType::Utf8) => self.strings(&cells, data_type)?,
             _ => {
-                let values: Vec<_> = cells.iter().map(|cell| self.value(cell, data_type)).try_collect()?;
-                Value::to_array(&values, data_type, TimestampUnit::Exact).map_err(crate::Error::from)?
+                let values: Vec<_> =
+                    cells.iter().map(|cell| self.value(cell, data_type)).try_collect()?;
+                Value::to_array(&values, data_type, TimestampUnit::Exact)
+                    .map_err(crate::Error::from)?
             }
         })
     }
@@ -129,7 +145,9 @@ impl Parser<'_> {
         let mut columns = vec![Vec::with_capacity(cells.len()); count];
         for cell in cells {
             let mut fields = cell.text.into_iter().flat_map(|text| split(text, separator, escape));
-            columns.iter_mut().for_each(|column| column.push(Cell { text: fields.next(), ..*cell }));
+            columns
+                .iter_mut()
+                .for_each(|column| column.push(Cell { text: fields.next(), ..*cell }));
             if fields.next().is_some() {
                 self.flaw(cell, data_type)?;
             }
@@ -177,7 +195,8 @@ impl Parser<'_> {
         if !self.strict {
             return Ok(());
         }
-        let text: String = String::from_utf8_lossy(cell.text.unwrap_or_default()).chars().take(80).collect();
+        let text: String =
+            String::from_utf8_lossy(cell.text.unwrap_or_default()).chars().take(80).collect();
         Err(Fault::Mismatch(format!("line {} has {text:?}, which is not {expected}", cell.line)))
     }
 }
@@ -201,7 +220,10 @@ fn approximate(text: &str, data_type: &HiveType) -> Option<(Value, bool)> {
 
 /// Hive takes the bytes themselves if they are not Base64.
 fn binary(text: &[u8]) -> Vec<u8> {
-    STANDARD.decode(text).or_else(|_| STANDARD_NO_PAD.decode(text)).unwrap_or_else(|_| text.to_vec())
+    STANDARD
+        .decode(text)
+        .or_else(|_| STANDARD_NO_PAD.decode(text))
+        .unwrap_or_else(|_| text.to_vec())
 }
 
 fn unescape(text: &[u8], escape: Option<u8>) -> Cow<'_, [u8]> {

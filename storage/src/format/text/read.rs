@@ -148,7 +148,9 @@ impl Layout {
         let mut parser = Parser { options: &self.options, strict: clock.strict, malformed: 0 };
         let arrays = self.columns.iter().map(|(place, Column { name, data_type, .. })| {
             let parsed = parser.column(&cells[*place], data_type, 1);
-            parsed.and_then(|array| conform(&array, data_type, clock)).map_err(|f| f.in_column(name))
+            parsed
+                .and_then(|array| conform(&array, data_type, clock))
+                .map_err(|f| f.in_column(name))
         });
         let arrays = arrays.try_collect();
         counts.malformed_values += parser.malformed;

@@ -51,7 +51,9 @@ impl TextEncoder {
         let Line { options, bytes } = &mut self.line;
         if options.skip_header_lines > 0 {
             let names = self.columns.iter().map(|column| column.name.replace(['\n', '\r'], " "));
-            bytes.extend(names.map(String::into_bytes).collect::<Vec<_>>().join(&options.field_delimiter));
+            bytes.extend(
+                names.map(String::into_bytes).collect::<Vec<_>>().join(&options.field_delimiter),
+            );
             bytes.extend(std::iter::repeat_n(b'\n', options.skip_header_lines as usize));
         } else if let Some(text) = first_row[0].as_string_opt::<i32>()
             && text.value(0).as_bytes().starts_with(BYTE_ORDER_MARK)
@@ -120,7 +122,13 @@ impl Line {
     }
 
     /// `level` is that of the separator inside the value.
-    fn value(&mut self, array: &dyn Array, row: usize, data_type: &HiveType, level: usize) -> Outcome<()> {
+    fn value(
+        &mut self,
+        array: &dyn Array,
+        row: usize,
+        data_type: &HiveType,
+        level: usize,
+    ) -> Outcome<()> {
         if array.is_null(row) {
             self.bytes.extend_from_slice(self.options.null_text.as_bytes());
             return Ok(());
@@ -159,7 +167,9 @@ impl Line {
                 self.text(array.as_string::<i32>().value(row), self.options.escape, level)?;
             }
             _ => {
-                let text = Value::from_array(array, row, data_type).map_err(crate::Error::from)?.to_string();
+                let text = Value::from_array(array, row, data_type)
+                    .map_err(crate::Error::from)?
+                    .to_string();
                 let dated = matches!(data_type, HiveType::Date | HiveType::Timestamp);
                 if dated && text.as_bytes().get(4) != Some(&b'-') {
                     return Err(refusal(&text, "is outside the years 0 to 9999"));
@@ -188,7 +198,9 @@ impl Line {
                 (false, ..) => self.bytes.push(byte),
                 (true, Some(escape), b'\n') => self.bytes.extend([escape, b'n']),
                 (true, Some(escape), b'\r') => self.bytes.extend([escape, b'r']),
-                (true, Some(escape), _) if !matches!(byte, b'n' | b'r') => self.bytes.extend([escape, byte]),
+                (true, Some(escape), _) if !matches!(byte, b'n' | b'r') => {
+                    self.bytes.extend([escape, byte])
+                }
                 (true, ..) => {
                     let shown: String = text.chars().take(80).collect();
                     return Err(Fault::Refused(format!(

@@ -35,10 +35,23 @@ enum Values {
     JulianDates(Runs<i64>),
     Floats(Input),
     Doubles(Input),
-    Strings { bytes: Input, lengths: Runs<i64>, text: bool },
+    Strings {
+        bytes: Input,
+        lengths: Runs<i64>,
+        text: bool,
+    },
     Dictionary(Runs<i64>, StringDictionary),
-    Decimals { digits: Input, scales: Runs<i64>, precision: u8, scale: i8 },
-    Timestamps { seconds: Runs<i64>, nanos: Runs<i64>, clock: WallClock },
+    Decimals {
+        digits: Input,
+        scales: Runs<i64>,
+        precision: u8,
+        scale: i8,
+    },
+    Timestamps {
+        seconds: Runs<i64>,
+        nanos: Runs<i64>,
+        clock: WallClock,
+    },
     /// Of a list or of a map.
     Lengths(Runs<i64>),
     Struct(Vec<String>),
@@ -122,7 +135,9 @@ impl ColumnReader {
             | Values::Decimals { digits: input, scales: runs, .. } => {
                 input.seek(at).and_then(|()| runs.seek(at))?;
             }
-            Values::Timestamps { seconds, nanos, .. } => seconds.seek(at).and_then(|()| nanos.seek(at))?,
+            Values::Timestamps { seconds, nanos, .. } => {
+                seconds.seek(at).and_then(|()| nanos.seek(at))?
+            }
             Values::Struct(_) => {}
         }
         self.children.iter_mut().try_for_each(|child| child.seek(entries))
@@ -152,14 +167,18 @@ impl ColumnReader {
             }
             Values::Floats(input) => floats::<Float32Type>(input, count)?,
             Values::Doubles(input) => floats::<Float64Type>(input, count)?,
-            Values::Strings { bytes, lengths, text } => strings(bytes, &lengths.read(count)?, *text)?,
+            Values::Strings { bytes, lengths, text } => {
+                strings(bytes, &lengths.read(count)?, *text)?
+            }
             Values::Dictionary(ids, dictionary) => {
                 let clamped = |&id: &i64| u32::try_from(id).unwrap_or(u32::MAX);
                 dictionary.look_up(ids.read(count)?.iter().map(clamped).collect())?
             }
             Values::Decimals { digits, scales, precision, scale } => {
                 let values = decimals(digits, &scales.read(count)?, *scale)?;
-                Arc::new(Decimal128Array::from(values).with_precision_and_scale(*precision, *scale)?)
+                Arc::new(
+                    Decimal128Array::from(values).with_precision_and_scale(*precision, *scale)?,
+                )
             }
             Values::Timestamps { seconds, nanos, clock } => {
                 let (seconds, nanos) = (seconds.read(count)?, nanos.read(count)?);
@@ -201,7 +220,8 @@ fn collection(offsets: OffsetBuffer<i32>, mut items: Vec<ArrayRef>) -> Outcome<A
     if keys.null_count() > 0 {
         return Err(Fault::Mismatch("a map has NULL as a key".into()));
     }
-    let pair = Fields::from(vec![nullable("key", keys).with_nullable(false), nullable("value", values)]);
+    let pair =
+        Fields::from(vec![nullable("key", keys).with_nullable(false), nullable("value", values)]);
     let field = Arc::new(Field::new_struct("entries", pair.clone(), false));
     let entries = StructArray::try_new(pair, items, None)?;
     Ok(Arc::new(MapArray::try_new(field, offsets, entries, None, false)?))
@@ -259,6 +279,9 @@ fn rescaled(value: i128, from: i64, to: i8) -> Outcome<i128> {
         false => (value % factor == 0).then(|| value / factor),
     });
     exact.ok_or_else(|| {
-        Fault::Damaged(format!("the decimal {value}e{} does not fit its stored type", from.wrapping_neg()))
+        Fault::Damaged(format!(
+            "the decimal {value}e{} does not fit its stored type",
+            from.wrapping_neg()
+        ))
     })
 }

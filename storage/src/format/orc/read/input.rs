@@ -36,13 +36,16 @@ impl Chunks {
             Ok(CompressionKind::Zlib) => Ok(Self::Zlib),
             Ok(CompressionKind::Zstd) => Ok(Self::Zstd),
             Ok(CompressionKind::Lzo | CompressionKind::Lz4) => Self::other(postscript),
-            Err(_) => Err(Fault::Damaged(format!("its codec, number {code}, is not one skep reads"))),
+            Err(_) => {
+                Err(Fault::Damaged(format!("its codec, number {code}, is not one skep reads")))
+            }
         }
     }
 
     /// orc-rust hands out a codec only with a file's metadata, so it is shown an empty file.
     fn other(real: &proto::PostScript) -> Outcome<Self> {
-        let root = proto::Type { kind: Some(proto::r#type::Kind::Struct.into()), ..Default::default() };
+        let root =
+            proto::Type { kind: Some(proto::r#type::Kind::Struct.into()), ..Default::default() };
         let footer = proto::Footer { types: vec![root], ..Default::default() }.encode_to_vec();
         let postscript = proto::PostScript {
             footer_length: Some(footer.len() as u64 + 3),
@@ -74,7 +77,9 @@ impl Chunks {
                 let length = snap::raw::decompress_len(body).map_err(Fault::damaged)?;
                 let start = out.len();
                 out.resize(start + length.min(LARGEST_CHUNK as usize), 0);
-                snap::raw::Decoder::new().decompress(body, &mut out[start..]).map_err(Fault::damaged)?;
+                snap::raw::Decoder::new()
+                    .decompress(body, &mut out[start..])
+                    .map_err(Fault::damaged)?;
             }
         }
         Ok(())

@@ -63,14 +63,23 @@ impl OrcFile {
         let before = |end: u64, length| Some(end.checked_sub(length)?..end);
         let footer_end = tap.len() - 1 - u64::from(length);
         let footer_span = before(footer_end, postscript.footer_length()).ok_or_else(no_tail)?;
-        let metadata_span = before(footer_span.start, postscript.metadata_length()).ok_or_else(no_tail)?;
+        let metadata_span =
+            before(footer_span.start, postscript.metadata_length()).ok_or_else(no_tail)?;
         let footer: Footer = Input::new(window, footer_span, chunks).message()?;
         let blocks = stripe_rows(&footer, metadata_span.start)?;
         if footer.encryption.as_ref().is_some_and(|encryption| !encryption.variants.is_empty()) {
             return Err(Fault::damaged("it has encrypted columns"));
         }
         let (fields, writer_version) = (types::fields(&footer.types)?, postscript.writer_version());
-        Ok(Self { footer, chunks, writer_version, metadata: OnceLock::new(), metadata_span, fields, blocks })
+        Ok(Self {
+            footer,
+            chunks,
+            writer_version,
+            metadata: OnceLock::new(),
+            metadata_span,
+            fields,
+            blocks,
+        })
     }
 
     fn is_ours(&self) -> bool {
@@ -117,7 +126,9 @@ fn stripe_rows(footer: &Footer, end: u64) -> Outcome<Vec<Range<u64>>> {
     let blocks = end_to_end(footer.stripes.iter().map(|stripe| stripe.number_of_rows()));
     let (declared, rows) = (footer.number_of_rows(), blocks.last().map_or(0, |block| block.end));
     if declared != rows {
-        return Err(Fault::Damaged(format!("its footer counts {declared} rows, but its stripes {rows}")));
+        return Err(Fault::Damaged(format!(
+            "its footer counts {declared} rows, but its stripes {rows}"
+        )));
     }
     Ok(blocks)
 }
@@ -138,7 +149,8 @@ impl Columnar for OrcFile {
     /// The stripe's share of what the file's statistics count.
     fn decoded_size(&self, block: usize, column: usize) -> u64 {
         let next = self.footer.types[0].subtypes.get(column + 1).copied().unwrap_or(u32::MAX);
-        let below = self.footer.statistics.iter().take(next as usize).skip(self.id(column) as usize);
+        let below =
+            self.footer.statistics.iter().take(next as usize).skip(self.id(column) as usize);
         let sizes = below.map(|stated| {
             let text = stated.string_statistics.as_ref().map_or(0, |strings| strings.sum());
             let binary = stated.binary_statistics.as_ref().map_or(0, |strings| strings.sum());

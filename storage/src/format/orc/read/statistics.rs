@@ -11,7 +11,12 @@ use crate::format::time::SECONDS_PER_DAY;
 
 impl OrcFile {
     /// The summary of `rows` rows of a top-level column.
-    pub(super) fn summary(&self, column: u32, rows: u64, stated: Option<&ColumnStatistics>) -> Summary {
+    pub(super) fn summary(
+        &self,
+        column: u32,
+        rows: u64,
+        stated: Option<&ColumnStatistics>,
+    ) -> Summary {
         let Some(stated) = stated else { return Summary::UNKNOWN };
         Summary {
             // The first writers merged their maxima wrongly (HIVE-8732).
@@ -45,13 +50,17 @@ impl OrcFile {
                 Some(Extremes::bytes((min.as_bytes(), max.as_bytes())))
             }
             // Java's writer of version 6 got the extremes of short decimals wrong (ORC-517).
-            Kind::Decimal if self.is_ours() || self.footer.writer() > 0 || self.writer_version != 6 => {
+            Kind::Decimal
+                if self.is_ours() || self.footer.writer() > 0 || self.writer_version != 6 =>
+            {
                 let ends = stated.decimal_statistics.as_ref()?;
-                let data_type = HiveType::Decimal { precision: 38, scale: types::decimal(node)?.1 as u8 };
-                let unscaled = |text: &Option<String>| match Value::parse(&data_type, text.as_ref()?) {
-                    Ok(Value::Decimal { unscaled, .. }) => Some(unscaled),
-                    _ => None,
-                };
+                let data_type =
+                    HiveType::Decimal { precision: 38, scale: types::decimal(node)?.1 as u8 };
+                let unscaled =
+                    |text: &Option<String>| match Value::parse(&data_type, text.as_ref()?) {
+                        Ok(Value::Decimal { unscaled, .. }) => Some(unscaled),
+                        _ => None,
+                    };
                 Some(Extremes::integers(unscaled(&ends.minimum)?, unscaled(&ends.maximum)?))
             }
             Kind::Timestamp | Kind::TimestampInstant => {
@@ -62,7 +71,8 @@ impl OrcFile {
                 let min = ends.minimum_utc?.checked_sub(doubt)?;
                 let max = ends.maximum_utc?.checked_add(doubt + 1)?;
                 let nanos = |millis| i128::from(millis) * 1_000_000;
-                is_gregorian(min.div_euclid(DAY)).then(|| Extremes::timestamps(nanos(min), nanos(max)))
+                is_gregorian(min.div_euclid(DAY))
+                    .then(|| Extremes::timestamps(nanos(min), nanos(max)))
             }
             _ => None,
         }

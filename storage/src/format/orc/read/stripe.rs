@@ -76,7 +76,8 @@ impl<'a> Stripe<'a> {
 
     fn span(&self, column: u32, kind: Kind) -> Range<u64> {
         let mut streams = self.footer.streams.iter();
-        let found = streams.position(|s| s.column() == column && s.kind.unwrap_or(0) == kind as i32);
+        let found =
+            streams.position(|s| s.column() == column && s.kind.unwrap_or(0) == kind as i32);
         found.map_or(0..0, |found| self.spans[found].clone())
     }
 
@@ -101,8 +102,14 @@ impl<'a> Stripe<'a> {
     pub fn cursor(&self, column: u32, keep_dictionary: bool, skips: bool) -> Outcome<ColumnCursor> {
         let reader = ColumnReader::new(self, column, keep_dictionary)?;
         let ids = if skips { reader.ids() } else { Vec::new() };
-        let indexes: Option<_> = ids.iter().map(|&id| self.row_index(id)).collect::<Outcome<_>>()?;
-        Ok(ColumnCursor { reader, indexes: indexes.unwrap_or_default(), stride: self.file.stride(), row: 0 })
+        let indexes: Option<_> =
+            ids.iter().map(|&id| self.row_index(id)).collect::<Outcome<_>>()?;
+        Ok(ColumnCursor {
+            reader,
+            indexes: indexes.unwrap_or_default(),
+            stride: self.file.stride(),
+            row: 0,
+        })
     }
 }
 

@@ -48,7 +48,8 @@ impl WallClock {
 
     #[inline]
     pub fn moment(&self, seconds: i64, nanos: i64) -> Outcome<Moment> {
-        const SCALES: [i64; 8] = [1, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+        const SCALES: [i64; 8] =
+            [1, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
         const FARTHEST: u64 = i32::MAX as u64 / 2 * SECONDS_PER_DAY as u64;
         let nanos = (nanos >> 3).saturating_mul(SCALES[(nanos & 7) as usize]);
         if nanos.unsigned_abs() >= NANOS_PER_SECOND as u64 || seconds.unsigned_abs() > FARTHEST {
@@ -62,7 +63,10 @@ impl WallClock {
             let day = seconds.div_euclid(SECONDS_PER_DAY);
             seconds += (from_julian(day) - day) * SECONDS_PER_DAY;
         }
-        Ok(Moment { seconds, nanos: (if nanos < 0 { nanos + NANOS_PER_SECOND } else { nanos }) as u32 })
+        Ok(Moment {
+            seconds,
+            nanos: (if nanos < 0 { nanos + NANOS_PER_SECOND } else { nanos }) as u32,
+        })
     }
 }
 

@@ -51,7 +51,8 @@ fn field(types: &[Type], next: &mut usize, name: &str, depth: usize) -> Outcome<
         _ => None,
     };
     let named = bounded.and_then(|bounded| serde_json::to_string(&bounded).ok());
-    let metadata: HashMap<_, _> = named.map(|named| (HIVE_TYPE.into(), named)).into_iter().collect();
+    let metadata: HashMap<_, _> =
+        named.map(|named| (HIVE_TYPE.into(), named)).into_iter().collect();
     Ok(Field::new(name, data_type, true).with_metadata(metadata))
 }
 

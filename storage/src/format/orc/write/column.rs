@@ -76,7 +76,10 @@ impl ColumnWriter {
         self.values.append(&array, &mut self.group)?;
         if self.data_type.is_nested() {
             let (_, items) = offsets_and_items(&array);
-            self.children.iter_mut().zip(&items).try_for_each(|(child, items)| child.append(items))?;
+            self.children
+                .iter_mut()
+                .zip(&items)
+                .try_for_each(|(child, items)| child.append(items))?;
         }
         Ok(())
     }

@@ -130,7 +130,8 @@ impl Encoder for OrcEncoder {
             ..Default::default()
         };
         self.root.describe(&mut footer);
-        let metadata = proto::Metadata { stripe_stats: std::mem::take(&mut self.stripe_statistics) };
+        let metadata =
+            proto::Metadata { stripe_stats: std::mem::take(&mut self.stripe_statistics) };
         let compression = match self.options.codec {
             Codec::None => CompressionKind::None,
             Codec::Snappy => CompressionKind::Snappy,

@@ -43,7 +43,8 @@ impl Tally {
             &HiveType::Decimal { scale, .. } => {
                 let (minimum, maximum) =
                     self.integers(|unscaled| Value::Decimal { unscaled, scale }.to_string());
-                out.decimal_statistics = Some(proto::DecimalStatistics { minimum, maximum, sum: None });
+                out.decimal_statistics =
+                    Some(proto::DecimalStatistics { minimum, maximum, sum: None });
             }
             HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => {
                 let (minimum, maximum) = self.strings();
@@ -56,7 +57,8 @@ impl Tally {
                 out.date_statistics = Some(proto::DateStatistics { minimum, maximum });
             }
             HiveType::Timestamp => {
-                let (minimum_utc, maximum_utc) = self.integers(|at| at.div_euclid(1_000_000) as i64);
+                let (minimum_utc, maximum_utc) =
+                    self.integers(|at| at.div_euclid(1_000_000) as i64);
                 let (minimum_nanos, maximum_nanos) =
                     self.integers(|at| at.rem_euclid(1_000_000) as i32 + 1);
                 out.timestamp_statistics = Some(proto::TimestampStatistics {
@@ -84,7 +86,9 @@ impl Tally {
     /// New readers distrust the bounds when the sum is NaN, and old ones sort NaN last.
     fn floats(&self) -> proto::DoubleStatistics {
         let (minimum, maximum, sum) = match self.extremes {
-            Some(ref ends) if ends.is_nan() => (Some(f64::NEG_INFINITY), Some(f64::NAN), Some(f64::NAN)),
+            Some(ref ends) if ends.is_nan() => {
+                (Some(f64::NEG_INFINITY), Some(f64::NAN), Some(f64::NAN))
+            }
             Some(Extremes { min: Scalar::Float(min), max: Scalar::Float(max) }) => {
                 (Some(min), Some(max), None)
             }
@@ -94,7 +98,8 @@ impl Tally {
     }
 
     fn strings(&self) -> (Option<String>, Option<String>) {
-        match self.extremes.clone().and_then(Extremes::shortened).or_else(|| self.extremes.clone()) {
+        match self.extremes.clone().and_then(Extremes::shortened).or_else(|| self.extremes.clone())
+        {
             Some(Extremes { min: Scalar::Bytes(min), max: Scalar::Bytes(max) }) => {
                 (String::from_utf8(min).ok(), String::from_utf8(max).ok())
             }

@@ -49,7 +49,8 @@ impl Stream {
         for (positions, (start, skip)) in positions.iter_mut().zip(self.starts) {
             match codec {
                 Codec::None => positions.push(start as u64),
-                _ => positions.extend([chunk_starts[start / CHUNK_BYTES], (start % CHUNK_BYTES) as u64]),
+                _ => positions
+                    .extend([chunk_starts[start / CHUNK_BYTES], (start % CHUNK_BYTES) as u64]),
             }
             match skip {
                 Skip::Nothing => {}

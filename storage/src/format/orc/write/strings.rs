@@ -77,7 +77,8 @@ impl StringStreams {
         };
         let mut sorted: Vec<usize> = (0..entries.len()).collect();
         sorted.sort_unstable_by_key(|&id| entries.get(id).bytes);
-        let (mut ranks, mut lengths, mut text) = (vec![0; sorted.len()], Vec::new(), Stream::default());
+        let (mut ranks, mut lengths, mut text) =
+            (vec![0; sorted.len()], Vec::new(), Stream::default());
         for (rank, &id) in sorted.iter().enumerate() {
             ranks[id] = rank as i64;
             lengths.push(entries.get(id).bytes.len() as i64);
@@ -88,8 +89,11 @@ impl StringStreams {
             let ranked: Vec<_> = ids.iter().map(|&id| ranks[id as usize]).collect();
             self.data.integer_group(&ranked, false);
         }
-        let streams =
-            vec![(Kind::Data, self.data), (Kind::Length, self.lengths), (Kind::DictionaryData, text)];
+        let streams = vec![
+            (Kind::Data, self.data),
+            (Kind::Length, self.lengths),
+            (Kind::DictionaryData, text),
+        ];
         Encoded::with_dictionary(streams, sorted.len())
     }
 }

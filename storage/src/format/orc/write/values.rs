@@ -26,8 +26,14 @@ pub enum Values {
     Integers(Integers),
     Floats(Stream),
     Strings(Box<StringStreams>),
-    Decimals { digits: Stream, scales: Integers },
-    Timestamps { seconds: Integers, nanos: Integers },
+    Decimals {
+        digits: Stream,
+        scales: Integers,
+    },
+    Timestamps {
+        seconds: Integers,
+        nanos: Integers,
+    },
     Lengths(Integers),
     /// A struct has only its fields.
     None,
@@ -136,7 +142,10 @@ impl Values {
             }
             Self::Decimals { digits, scales } => {
                 let decimals = array.as_primitive::<Decimal128Type>();
-                decimals.values().iter().for_each(|&value| varint::put_signed(&mut digits.bytes, value));
+                decimals
+                    .values()
+                    .iter()
+                    .for_each(|&value| varint::put_signed(&mut digits.bytes, value));
                 scales.group.extend(std::iter::repeat_n(i64::from(decimals.scale()), array.len()));
                 Extremes::of_integers(decimals.values())
             }
@@ -188,15 +197,18 @@ impl Values {
     pub fn finish(self) -> Encoded {
         match self {
             Self::Booleans(bits) => Encoded::plain(vec![(Kind::Data, bits.into_stream())]),
-            Self::Bytes(_, stream) | Self::Floats(stream) => Encoded::plain(vec![(Kind::Data, stream)]),
+            Self::Bytes(_, stream) | Self::Floats(stream) => {
+                Encoded::plain(vec![(Kind::Data, stream)])
+            }
             Self::Integers(integers) => Encoded::with_runs(vec![(Kind::Data, integers.stream)]),
             Self::Strings(strings) => strings.finish(),
             Self::Decimals { digits, scales } => {
                 Encoded::with_runs(vec![(Kind::Data, digits), (Kind::Secondary, scales.stream)])
             }
-            Self::Timestamps { seconds, nanos } => {
-                Encoded::with_runs(vec![(Kind::Data, seconds.stream), (Kind::Secondary, nanos.stream)])
-            }
+            Self::Timestamps { seconds, nanos } => Encoded::with_runs(vec![
+                (Kind::Data, seconds.stream),
+                (Kind::Secondary, nanos.stream),
+            ]),
             Self::Lengths(lengths) => Encoded::with_runs(vec![(Kind::Length, lengths.stream)]),
             Self::None => Encoded::plain(Vec::new()),
         }
@@ -212,7 +224,11 @@ where
     Extremes::of_floats(values.iter().map(|&value| value.into()))
 }
 
-fn timestamps(seconds: &mut Integers, nanos: &mut Integers, all: &[Moment]) -> Outcome<Option<Extremes>> {
+fn timestamps(
+    seconds: &mut Integers,
+    nanos: &mut Integers,
+    all: &[Moment],
+) -> Outcome<Option<Extremes>> {
     let late = |moment: &Moment| is_stored_late(moment.seconds, moment.nanos.into());
     let (Some(min), Some(max)) = (all.iter().min(), all.iter().max()) else { return Ok(None) };
     if min.seconds < 0
