@@ -10,6 +10,7 @@ use super::scope::{Rows, Scope, Visibility, bare};
 use super::{Binder, FILE_NAME_COLUMN, Relation, unsupported};
 use crate::error::refuse;
 use crate::functions::Type;
+use crate::query::in_bucket;
 use crate::{Error, Result};
 
 impl Binder<'_> {
@@ -179,13 +180,4 @@ pub(super) fn filtered(
 
 pub(super) fn identifiers(name: &ast::ObjectName) -> Vec<&str> {
     name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect()
-}
-
-fn in_bucket(
-    _: BucketHash,
-    _: u32,
-    _: u32,
-    _: Vec<(datafusion::logical_expr::Expr, HiveType)>,
-) -> datafusion::logical_expr::Expr {
-    todo!()
 }

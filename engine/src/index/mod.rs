@@ -50,3 +50,22 @@ pub(crate) fn check(
 ) -> Result<Vec<skep_validator::Finding>> {
     Ok(Vec::new())
 }
+
+pub(crate) struct Selection {
+    pub index: String,
+    pub rows: std::collections::HashMap<skep_storage::Location, Vec<std::ops::Range<u64>>>,
+}
+
+pub(crate) fn rewrite(
+    plan: datafusion::logical_expr::LogicalPlan,
+    _: &crate::query::Planning,
+) -> Result<datafusion::logical_expr::LogicalPlan> {
+    Ok(plan)
+}
+
+pub(crate) fn select(
+    _: &datafusion::logical_expr::TableScan,
+    _: &crate::query::Planning,
+) -> Result<Option<Selection>> {
+    Ok(None)
+}

@@ -1,0 +1,111 @@
+//! Answers what a subquery's outer rows do not affect before the query is planned, so that
+//! `dt = (SELECT max(dt) …)` prunes as a literal does, and `NOT IN` is a plain anti join.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, ExprSchema, ScalarValue};
+use datafusion::functions_aggregate::expr_fn::count;
+use datafusion::logical_expr::expr::InSubquery;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit, not_exists};
+use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
+use datafusion::optimizer::{Optimizer, OptimizerConfig};
+use itertools::Itertools;
+
+use super::Optimizing;
+use crate::Result;
+use crate::error::refuse;
+use crate::query::kernels::batch::combine;
+use crate::query::kernels::stream::first_rows;
+use crate::query::lower::Lowering;
+use crate::query::operators::units::in_order;
+use crate::query::operators::{Demand, Run};
+
+impl Optimizing<'_> {
+    pub(super) fn answer_subqueries(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let mut has_subquery = false;
+        plan.apply_with_subqueries(|node| {
+            has_subquery |= matches!(node, LogicalPlan::Subquery(_));
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        if !has_subquery {
+            return Ok(plan);
+        }
+        // Brings each NOT down to its IN.
+        let simplifier = Optimizer::with_rules(vec![Arc::new(SimplifyExpressions::new())]);
+        let plan = simplifier.optimize(plan, &self.context, |_, _| {})?;
+        let answered = plan.transform_up_with_subqueries(|node| {
+            let (names, schema) = (NamePreserver::new(&node), merge_schema(&node.inputs()));
+            node.map_expressions(|expr| {
+                let name = names.save(&expr);
+                let answered = expr.transform_up(|expr| Ok(self.answer(expr, &schema)?))?;
+                Ok(answered.update_data(|expr| name.restore(expr)))
+            })
+        })?;
+        Ok(answered.data)
+    }
+
+    fn answer(&mut self, expr: Expr, outer: &DFSchema) -> Result<Transformed<Expr>> {
+        Ok(match expr {
+            Expr::ScalarSubquery(query) if query.outer_ref_columns.is_empty() => {
+                let rows = self.first_rows(Arc::unwrap_or_clone(query.subquery), 2)?;
+                Transformed::yes(lit(match rows.num_rows() {
+                    0 => ScalarValue::try_from(rows.column(0).data_type())?,
+                    1 => ScalarValue::try_from_array(rows.column(0), 0)?,
+                    _ => refuse!(
+                        "a subquery that stands for one value gave several rows; add an aggregate or LIMIT 1"
+                    ),
+                }))
+            }
+            Expr::Exists(test) if test.subquery.outer_ref_columns.is_empty() => {
+                let rows = LogicalPlanBuilder::from(test.subquery.subquery).project([lit(1)])?;
+                let exists = self.first_rows(rows.build()?, 1)?.num_rows() > 0;
+                Transformed::yes(lit(exists != test.negated))
+            }
+            Expr::InSubquery(test) if test.negated => Transformed::yes(self.not_in(test, outer)?),
+            other => Transformed::no(other),
+        })
+    }
+
+    /// A NULL on either side leaves `NOT IN` unknown, whichever bucket holds it.
+    fn not_in(&mut self, test: InSubquery, outer: &DFSchema) -> Result<Expr> {
+        let (value, is_correlated) = (*test.expr, !test.subquery.outer_ref_columns.is_empty());
+        let alias = self.context.alias_generator().next("__not_in");
+        let rows = LogicalPlanBuilder::from(test.subquery.subquery).alias(alias)?;
+        let listed = Expr::Column(Column::from(rows.schema().qualified_field(0)));
+        let from_outside = value.clone().transform_up(|expr| match expr {
+            Expr::Column(column) => {
+                let field = Arc::clone(outer.field_from_column(&column)?);
+                Ok(Transformed::yes(Expr::OuterReferenceColumn(field, column)))
+            }
+            other => Ok(Transformed::no(other)),
+        })?;
+        let is_equal = from_outside.data.eq(listed.clone());
+        if is_correlated {
+            return Ok(not_exists(Arc::new(rows.filter(is_equal.is_not_false())?.build()?)));
+        }
+        let counts = rows.clone().aggregate([] as [Expr; 0], [count(lit(1)), count(listed)])?;
+        let counts = self.first_rows(counts.build()?, 1)?;
+        let [all, not_null] = [0, 1].map(|at| ScalarValue::try_from_array(counts.column(at), 0));
+        Ok(match (all?, not_null?) {
+            (ScalarValue::Int64(Some(0)), _) => lit(true),
+            (all, not_null) if all != not_null => lit(false),
+            _ => value.is_not_null().and(not_exists(Arc::new(rows.filter(is_equal)?.build()?))),
+        })
+    }
+
+    fn first_rows(&mut self, plan: LogicalPlan, most: usize) -> Result<RecordBatch> {
+        let node = Lowering::new(self.planning, self.hints).lower(&self.rewrite(plan)?)?;
+        let run = Run::new(&node, self.planning.session().resources());
+        let units = node.start(Demand::plain(&node), run)?;
+        let rows: Vec<_> =
+            in_order(&*units, run, most, |rows| first_rows(rows, most).try_collect())?;
+        let rows = combine(&node.schema, &rows);
+        drop(units);
+        self.answered.push(node);
+        rows
+    }
+}

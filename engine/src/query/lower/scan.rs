@@ -1,0 +1,291 @@
+//! Chooses a scan's files, and works out what their proofs say of its rows.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableScan};
+use itertools::Itertools;
+use skep_layout::{Bucketing, TableSpec};
+use skep_metastore::{DataFile, Partition, Problem, Snapshot, Verdict};
+use skep_storage::format::ColumnPredicate;
+use skep_storage::runs::SortKey;
+
+use super::{Lowering, shown};
+use crate::error::refuse;
+use crate::query::kernels::batch::{schema_of, types_of};
+use crate::query::operators::Node;
+use crate::query::operators::layout::{KeyHash, Layout, PlacedKey, Placement};
+use crate::query::operators::scan::{Scan, Source};
+use crate::query::operators::scan_files::{ScanFile, WantedBuckets};
+use crate::query::predicates::{column_predicates, is_on_partitions};
+use crate::query::sample::sampled_buckets;
+use crate::query::source::TableInput;
+use crate::settings::Setting;
+use crate::{Result, index};
+
+impl Lowering<'_> {
+    pub(super) fn scan(&self, scan: &TableScan) -> Result<Node> {
+        let snapshot = self.planning.snapshot(scan)?;
+        self.vet(&snapshot)?;
+        let (spec, all) = (&snapshot.table.spec, scan.source.schema());
+        let on_rows = scan.filters.iter().filter(|filter| !is_on_partitions(filter, spec));
+        let on_rows = on_rows.cloned().map(unnormalize_col).collect_vec();
+
+        let mut columns =
+            scan.projection.clone().unwrap_or_else(|| (0..all.fields().len()).collect());
+        let width = columns.len();
+        for column in on_rows.iter().flat_map(Expr::column_refs).sorted() {
+            let position = all.index_of(&column.name)?;
+            columns.extend((!columns.contains(&position)).then_some(position));
+        }
+        let read = DFSchema::try_from(all.project(&columns)?)?;
+        let filter =
+            conjunction(on_rows.clone()).map(|filter| self.compile(&filter, &read)).transpose()?;
+        let mut predicates = column_predicates(&on_rows);
+        predicates
+            .retain(|predicate| spec.columns.iter().any(|stored| stored.name == predicate.column));
+
+        let (mut files, buckets, unpruned) = self.choose_files(scan, &snapshot, &predicates);
+        let partitions = format!("{}/{}", snapshot.partitions.len(), snapshot.partition_count);
+        let mut title =
+            format!("Scan {} partitions={partitions} buckets={buckets}", snapshot.table.name);
+        if let Some(mut selection) = index::select(scan, self.planning)? {
+            title += &format!(" index={}", selection.index);
+            for file in &mut files {
+                file.rows = selection.rows.remove(&file.location);
+                let chosen = |rows: &Vec<std::ops::Range<u64>>| {
+                    rows.iter().map(|rows| rows.end - rows.start).sum()
+                };
+                file.weight = file.rows.as_ref().map_or(file.weight, chosen);
+            }
+            files.retain(|file| file.rows.as_ref().is_none_or(|rows| !rows.is_empty()));
+        }
+        title += &format!(" files={}", files.len());
+
+        let layout = layout_of(&snapshot)
+            .moved(|stored| columns[..width].iter().position(|at| *at == stored));
+        let operator = Scan {
+            format: spec.effective_format()?,
+            files,
+            sources: columns.iter().map(|position| source_of(*position, spec)).collect(),
+            schema: schema_of(types_of(read.as_arrow())),
+            filter,
+            predicates,
+            prunes_buckets: self.planning.flag(Setting::BucketPruning),
+            key_filters: Vec::new(),
+            tally: Mutex::default(),
+            snapshot: Arc::clone(&snapshot),
+        };
+        let schema = schema_of(types_of(read.as_arrow()).take(width));
+        let mut node = Node::new(operator, title, schema, layout, Vec::new());
+        let filter = conjunction(scan.filters.iter().cloned().map(unnormalize_col));
+        node.remarks.extend(filter.map(|filter| format!("filter: {}", shown(&filter))));
+        node.remarks.extend(unpruned.map(|why| format!("not pruned: {why}")));
+        Ok(node)
+    }
+
+    /// Refuses a table whose rows are not in plain files, and tells of rows that a scan cannot see.
+    fn vet(&self, snapshot: &Snapshot) -> Result<()> {
+        let table = &snapshot.table.name;
+        let mut unread = Vec::new();
+        for problem in &snapshot.problems {
+            match problem {
+                Problem::AcidDirectory { path } => refuse!(
+                    "cannot read {table}: {path} is a directory of a Hive ACID table (unsupported-layout); \
+                     have Hive copy it to a table that is not transactional"
+                ),
+                Problem::StrayFile { path, .. }
+                | Problem::StrayDirectory { path, .. }
+                | Problem::BadPartition { path, .. } => unread.push(format!("{path} is not read")),
+                Problem::MissingPartition { name, .. } => unread.push(format!("{name} has gone")),
+                Problem::DuplicatePartition { .. } => {}
+            }
+        }
+        for partition in &snapshot.partitions {
+            let lost = partition.lost.iter().filter(|file| file.rows > 0);
+            unread.extend(lost.map(|file| format!("{} has gone", partition.path_of(&file.name))));
+        }
+        if let Some(first) = unread.first() {
+            let notice = format!("in {table}, {first}; `skep check {table}` tells more");
+            if self.planning.note(&notice) {
+                self.planning.session().resources().notice(notice);
+            }
+        }
+        Ok(())
+    }
+
+    /// The files to read, `K/N` of the buckets, and why a file that its name rules out is read.
+    fn choose_files(
+        &self,
+        scan: &TableScan,
+        snapshot: &Snapshot,
+        predicates: &[ColumnPredicate],
+    ) -> (Vec<ScanFile>, String, Option<String>) {
+        let (wanted, prunes) =
+            (WantedBuckets::new(snapshot, predicates), self.planning.flag(Setting::BucketPruning));
+        let allows = |layout: &Bucketing, bucket: u32| {
+            let mut samples =
+                scan.filters.iter().filter_map(|filter| sampled_buckets(filter, layout));
+            !prunes
+                || (wanted.allows(layout, bucket)
+                    && samples.all(|(own, modulus)| bucket % modulus == own))
+        };
+        let layouts =
+            snapshot.partitions.iter().filter_map(|partition| partition.bucketing.as_ref());
+        let layouts = layouts.unique().collect_vec();
+        let allowed = layouts
+            .iter()
+            .flat_map(|layout| (0..layout.count).filter(|bucket| allows(layout, *bucket)));
+        let mut buckets: BTreeSet<u32> = allowed.collect();
+        let (mut files, mut unpruned) = (Vec::new(), None);
+        let is_included = |file: &&DataFile| {
+            TableInput::of(scan).is_none_or(|input| input.includes(&file.location))
+        };
+        for (position, partition) in snapshot.partitions.iter().enumerate() {
+            let layout = partition.bucketing.as_ref();
+            for file in partition.files.iter().filter(is_included).filter(|file| holds_rows(file)) {
+                let chosen = ScanFile::new(file, position, layout);
+                if let Some((layout, name)) =
+                    layout.zip(file.bucket).filter(|(layout, name)| !allows(layout, name.bucket))
+                {
+                    if chosen.bucket.is_some() {
+                        continue;
+                    }
+                    buckets.insert(name.bucket % layout.count);
+                    unpruned.get_or_insert_with(|| unplaced(snapshot, partition, file));
+                }
+                files.push(chosen);
+            }
+        }
+        let declared =
+            snapshot.table.spec.bucketing.as_ref().filter(|_| snapshot.partitions.is_empty());
+        let count = layouts.iter().copied().chain(declared).map(|layout| layout.count).max();
+        (
+            files,
+            count.map_or("1/1".to_owned(), |count| format!("{}/{count}", buckets.len())),
+            unpruned,
+        )
+    }
+}
+
+fn source_of(position: usize, spec: &TableSpec) -> Source {
+    match position.checked_sub(spec.columns.len()) {
+        None => Source::Stored(position),
+        Some(position) if position < spec.partition_columns.len() => Source::Partition(position),
+        Some(_) => Source::FileName,
+    }
+}
+
+fn holds_rows(file: &DataFile) -> bool {
+    file.stamp.size > 0 && file.rows() != Some(0)
+}
+
+/// By position among the table's columns.
+fn layout_of(snapshot: &Snapshot) -> Layout {
+    let (table, spec) = (&snapshot.table.name, &snapshot.table.spec);
+    let filled =
+        snapshot.partitions.iter().filter(|partition| partition.files.iter().any(holds_rows));
+    let layouts = filled.map(|partition| partition.bucketing.as_ref()).unique().collect_vec();
+    let layouts = if layouts.is_empty() { vec![spec.bucketing.as_ref()] } else { layouts };
+    match layouts.iter().copied().collect::<Option<Vec<_>>>() {
+        Some(layouts) => Layout {
+            placement: placement_of(snapshot, &layouts),
+            orders: order_of(snapshot, &layouts),
+        },
+        None if layouts.len() == 1 => Layout::none(&format!("{table} is not bucketed")),
+        None => Layout::none(&format!("some partitions of {table} are not bucketed")),
+    }
+}
+
+fn files_with_rows(snapshot: &Snapshot) -> impl Iterator<Item = (&Partition, &DataFile)> {
+    let files = snapshot
+        .partitions
+        .iter()
+        .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
+    files.filter(|(_, file)| holds_rows(file))
+}
+
+fn placement_of(snapshot: &Snapshot, layouts: &[&Bucketing]) -> Result<Placement, String> {
+    let (table, stored) = (&snapshot.table.name, &snapshot.table.spec.columns);
+    if !layouts.iter().map(|layout| (&layout.columns, layout.hash)).all_equal() {
+        return Err(format!("the partitions of {table} are bucketed by different keys or hashes"));
+    }
+    let counts = layouts.iter().map(|layout| layout.count).sorted().dedup().collect_vec();
+    if counts.iter().any(|count| count % counts[0] != 0) {
+        return Err(format!(
+            "the partitions of {table} have {} buckets",
+            counts.iter().join(" and ")
+        ));
+    }
+    let position = |name: &String| stored.iter().position(|column| column.name == *name);
+    let columns: Option<Vec<_>> = layouts[0].columns.iter().map(position).collect();
+    let columns =
+        columns.ok_or_else(|| format!("{table} no longer has the key of its partitions"))?;
+    let types = columns.iter().map(|position| stored[*position].data_type.clone()).collect_vec();
+    if types.iter().any(skep_layout::HiveType::is_float) {
+        return Err(format!("the key of {table} is a float, whose 0.0 and -0.0 hash apart"));
+    }
+    let is_unplaced = |(partition, file): &(&Partition, &DataFile)| {
+        ScanFile::proven_bucket(file, partition.bucketing.as_ref()).is_none()
+    };
+    if let Some((partition, file)) = files_with_rows(snapshot).find(is_unplaced) {
+        return Err(unplaced(snapshot, partition, file));
+    }
+    let keys = vec![PlacedKey { columns, places_nulls: true }];
+    Ok(Placement { hash: KeyHash::Bucket(layouts[0].hash, types), count: counts[0], keys })
+}
+
+fn order_of(snapshot: &Snapshot, layouts: &[&Bucketing]) -> Result<Vec<Vec<SortKey>>, String> {
+    let (table, stored) = (&snapshot.table.name, &snapshot.table.spec.columns);
+    let shared = layouts[0].sort.iter().enumerate().map_while(|(at, key)| {
+        let column = stored.iter().position(|column| column.name == key.name)?;
+        let is_shared = layouts.iter().all(|layout| layout.sort.get(at) == Some(key));
+        (is_shared && !stored[column].data_type.is_float())
+            .then_some(SortKey { column, direction: key.direction })
+    });
+    let order = shared.collect_vec();
+    if order.is_empty() {
+        return Err(format!("{table} is not sorted"));
+    }
+    match files_with_rows(snapshot).find(|(_, file)| !file.is_sorted()) {
+        Some((partition, file)) => {
+            let is_broken = file
+                .proof
+                .as_ref()
+                .is_some_and(|proof| matches!(proof.order, Some(Verdict::Broken { .. })));
+            Err(unproven(snapshot, partition, file, is_broken.then_some("is not sorted")))
+        }
+        None => Ok(vec![order]),
+    }
+}
+
+fn unplaced(snapshot: &Snapshot, partition: &Partition, file: &DataFile) -> String {
+    let count = partition.bucketing.as_ref().map_or(0, |layout| layout.count);
+    let fault = match (file.bucket, file.proof.as_ref().and_then(|proof| proof.placement.as_ref()))
+    {
+        (None, _) => Some("is not named as a bucket"),
+        (Some(name), _) if name.bucket >= count => Some("is past the last bucket"),
+        (_, Some(Verdict::Broken { .. })) => Some("holds rows of other buckets"),
+        _ => None,
+    };
+    unproven(snapshot, partition, file, fault)
+}
+
+fn unproven(
+    snapshot: &Snapshot,
+    partition: &Partition,
+    file: &DataFile,
+    fault: Option<&str>,
+) -> String {
+    let (table, path) = (&snapshot.table.name, partition.path_of(&file.name));
+    match fault {
+        Some(fault) => format!("{path} of {table} {fault}; run `skep repair {table}`"),
+        None if file.changed => format!(
+            "{path} of {table} has changed and has no current proof; run `skep check {table}`"
+        ),
+        None => format!("{path} of {table} has no current proof; run `skep check {table}`"),
+    }
+}

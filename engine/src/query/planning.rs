@@ -1,0 +1,202 @@
+//! What everyone who shapes one query's plan shares: its tables, their files, and the notes for EXPLAIN.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use datafusion::common::DFSchema;
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableScan, TableSource};
+use datafusion::physical_expr::execution_props::ExecutionProps;
+use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
+use skep_hiveql::Name;
+use skep_layout::{TableName, TableSpec, Value, arrow_schema};
+use skep_metastore::{Snapshot, Table, TableKind};
+
+use super::kernels::batch::{assemble, evaluate};
+use super::predicates::implied;
+use super::source::TableInput;
+use crate::dialect::{Catalog, Relation};
+use crate::error::refuse;
+use crate::settings::Setting;
+use crate::{Result, Session};
+
+/// Snapshots by the partition filter that chose them; `None` is the whole table.
+type Listings = Vec<(Option<Expr>, Arc<Snapshot>)>;
+
+pub(crate) struct Planning<'s> {
+    session: &'s Session,
+    pub(super) options: Arc<ConfigOptions>,
+    pub(super) properties: ExecutionProps,
+    tables: RefCell<BTreeMap<TableName, Arc<Table>>>,
+    listings: RefCell<BTreeMap<TableName, Listings>>,
+    notes: RefCell<Vec<String>>,
+}
+
+impl<'s> Planning<'s> {
+    pub fn new(session: &'s Session) -> Self {
+        let mut options = ConfigOptions::default();
+        // A join skips NULL keys faster than a filter would.
+        options.optimizer.filter_null_join_keys = false;
+        // Those that can be are evaluated before the optimizer runs; the rest become joins.
+        options.optimizer.enable_physical_uncorrelated_scalar_subquery = false;
+        options.optimizer.enable_leaf_expression_pushdown = false;
+        let options = Arc::new(options);
+        let mut properties = ExecutionProps::new();
+        properties.mark_start_execution(Arc::clone(&options));
+        Self {
+            session,
+            options,
+            properties,
+            tables: RefCell::default(),
+            listings: RefCell::default(),
+            notes: RefCell::default(),
+        }
+    }
+
+    pub fn session(&self) -> &'s Session {
+        self.session
+    }
+
+    pub fn flag(&self, setting: Setting) -> bool {
+        self.session.settings().flag(setting)
+    }
+
+    /// Adds a line to EXPLAIN. False if it was there already.
+    pub fn note(&self, text: impl Into<String>) -> bool {
+        let (text, mut notes) = (text.into(), self.notes.borrow_mut());
+        let is_new = !notes.contains(&text);
+        notes.extend(is_new.then_some(text));
+        is_new
+    }
+
+    pub(super) fn take_notes(&self) -> Vec<String> {
+        self.notes.take()
+    }
+
+    /// A table to scan. Its columns are the stored ones, the partition columns and, if asked for,
+    /// the name of each row's file.
+    pub fn table(&self, name: &TableName, with_file_name: bool) -> Result<Arc<dyn TableSource>> {
+        let known = self.tables.borrow().get(name).cloned();
+        let table = match known {
+            Some(table) => table,
+            None => self.remember(self.session.warehouse().table(name)?),
+        };
+        Ok(Arc::new(TableInput::new(table, with_file_name, self.flag(Setting::Pushdown))))
+    }
+
+    fn remember(&self, table: Table) -> Arc<Table> {
+        let mut tables = self.tables.borrow_mut();
+        Arc::clone(tables.entry(table.name.clone()).or_insert_with(|| Arc::new(table)))
+    }
+
+    /// The tables whose locks guard all that has been named so far.
+    pub(super) fn names_to_lock(&self) -> Vec<TableName> {
+        let guarded = |table: &Arc<Table>| match &table.kind {
+            TableKind::Index { of } => of.clone(),
+            _ => table.name.clone(),
+        };
+        self.tables.borrow().values().map(guarded).collect()
+    }
+
+    /// The partitions that can hold rows which pass the scan's filters.
+    pub fn snapshot(&self, scan: &TableScan) -> Result<Arc<Snapshot>> {
+        let Some(input) = TableInput::of(scan) else {
+            refuse!("{} is not a table of this warehouse", scan.table_name)
+        };
+        let spec = &input.table().spec;
+        let filters = scan.filters.iter().filter_map(|filter| implied(filter, spec));
+        self.listing(&input.table().name, spec, conjunction(filters))
+    }
+
+    pub fn whole_snapshot(&self, name: &TableName) -> Result<Arc<Snapshot>> {
+        if let Some(whole) = self.listed(name, &None) {
+            return Ok(whole);
+        }
+        let whole = Arc::new(self.unchanged(self.session.warehouse().snapshot(name)?)?);
+        // What is concluded from this listing must hold for the files that are scanned.
+        self.listings.borrow_mut().insert(name.clone(), vec![(None, Arc::clone(&whole))]);
+        Ok(whole)
+    }
+
+    fn listed(&self, name: &TableName, filter: &Option<Expr>) -> Option<Arc<Snapshot>> {
+        let listings = self.listings.borrow();
+        let (_, snapshot) = listings.get(name)?.iter().find(|(known, _)| known == filter)?;
+        Some(Arc::clone(snapshot))
+    }
+
+    fn listing(
+        &self,
+        name: &TableName,
+        spec: &TableSpec,
+        filter: Option<Expr>,
+    ) -> Result<Arc<Snapshot>> {
+        let Some(expr) = &filter else { return self.whole_snapshot(name) };
+        if let Some(snapshot) = self.listed(name, &filter) {
+            return Ok(snapshot);
+        }
+        let passes = self.partition_test(expr, spec)?;
+        let mut failure = None;
+        let mut wanted =
+            |values: &[Value]| passes(values).map_err(|error| failure = Some(error)) == Ok(true);
+        let snapshot = match self.listed(name, &None) {
+            Some(whole) => {
+                let mut part = Snapshot::clone(&whole);
+                part.partitions.retain(|partition| wanted(&partition.values));
+                part
+            }
+            None => self.unchanged(self.session.warehouse().snapshot_where(name, wanted)?)?,
+        };
+        let snapshot = Arc::new(failure.map_or(Ok(snapshot), Err)?);
+        let mut listings = self.listings.borrow_mut();
+        listings.entry(name.clone()).or_default().push((filter, Arc::clone(&snapshot)));
+        Ok(snapshot)
+    }
+
+    fn partition_test<'t>(
+        &self,
+        filter: &Expr,
+        spec: &'t TableSpec,
+    ) -> Result<impl Fn(&[Value]) -> Result<bool> + use<'t>> {
+        let (columns, unit) = (&spec.partition_columns, spec.timestamp_unit());
+        let schema = arrow_schema(columns, unit);
+        let filter = self.compile(filter, &DFSchema::try_from(Arc::clone(&schema))?)?;
+        Ok(move |values: &[Value]| {
+            let arrays = (values.iter().zip(columns))
+                .map(|(value, column)| Value::to_array([value], &column.data_type, unit));
+            let row = assemble(&schema, arrays.collect::<Result<_, _>>()?, 1)?;
+            let verdict = evaluate(&filter, &row)?;
+            Ok(verdict.as_boolean_opt().is_some_and(|verdict| verdict.true_count() == 1))
+        })
+    }
+
+    /// Names are bound before their locks are held, so another process may have come between.
+    fn unchanged(&self, snapshot: Snapshot) -> Result<Snapshot> {
+        let Table { name, spec, .. } = &snapshot.table;
+        let differs = |bound: &Arc<Table>| !bound.spec.all_columns().eq(spec.all_columns());
+        if self.tables.borrow().get(name).is_some_and(differs) {
+            refuse!("the columns of {name} changed as the query began; run it again");
+        }
+        Ok(snapshot)
+    }
+
+    pub fn compile(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
+        let context = PhysicalPlanningContext::default();
+        Ok(create_physical_expr(expr, schema, &self.properties, &context)?)
+    }
+}
+
+impl Catalog for Planning<'_> {
+    fn relation(&self, name: &Name) -> Result<Relation> {
+        let table = self.session.table(name)?;
+        let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
+        if let TableKind::View { sql, .. } = table.kind {
+            return Ok(Relation::View { name, spec, sql });
+        }
+        self.remember(table);
+        Ok(Relation::Table { source: self.table(&name, true)?, name, spec })
+    }
+}
