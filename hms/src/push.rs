@@ -1,0 +1,235 @@
+//! Bringing a metastore up to date with a registration: first what would change, then the calls.
+
+use std::collections::{HashMap, HashSet};
+
+use hive_metastore as thrift;
+use pilota::{AHashMap, FastStr};
+use skep_layout::{Column, Constraint, ConstraintKind, DEFAULT_DATABASE, TableName, TableSpec, Value, partition};
+
+use crate::client::text;
+use crate::pull::{self, ORIGIN};
+use crate::records::{self, BYTES, ROWS, properties, string};
+use crate::{Error, Metastore, Registration, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Update,
+    Keep,
+}
+
+/// What a push does to one table.
+#[derive(Debug)]
+pub struct Push {
+    pub name: TableName,
+    pub action: Action,
+    /// Partitions that only the metastore has. They stay.
+    pub other_partitions: usize,
+    /// Foreign keys that are left out, as the metastore will not have their parent.
+    pub orphan_keys: Vec<Constraint>,
+    record: thrift::Table,
+    new_partitions: Vec<thrift::Partition>,
+    changed_partitions: Vec<thrift::Partition>,
+    old_keys: Vec<String>,
+    new_keys: Vec<Constraint>,
+}
+
+impl Push {
+    pub fn added_partitions(&self) -> usize {
+        self.new_partitions.len()
+    }
+
+    pub fn updated_partitions(&self) -> usize {
+        self.changed_partitions.len()
+    }
+
+    pub fn set_keys(&self) -> &[Constraint] {
+        &self.new_keys
+    }
+
+    pub fn dropped_keys(&self) -> impl Iterator<Item = &String> {
+        self.old_keys.iter().filter(|old| self.new_keys.iter().all(|new| new.name != **old))
+    }
+}
+
+impl Metastore {
+    /// Only reads. `origin` tells this table from any other, and `others` are pushed with it.
+    ///
+    /// The buckets and keys of a table that came from `origin` follow it. Any other must agree.
+    pub fn plan(&self, table: &Registration, origin: &str, others: &[TableName]) -> Result<Push> {
+        let name = &table.name;
+        let mut push = Push {
+            name: name.clone(),
+            action: Action::Create,
+            other_partitions: 0,
+            orphan_keys: Vec::new(),
+            record: records::table(table)?,
+            new_partitions: Vec::new(),
+            changed_partitions: Vec::new(),
+            old_keys: Vec::new(),
+            new_keys: Vec::new(),
+        };
+        let (mut is_ours, mut keys, mut partitions) = (true, Vec::new(), Vec::new());
+        if let Some(old) = self.table(name)? {
+            is_ours = properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin);
+            keys = self.keys(name)?;
+            let theirs = TableSpec { constraints: keys.clone(), ..pull::spec(name, &old)? };
+            let location = string(&old.sd.clone().unwrap_or_default().location);
+            if let Some(difference) = difference(table, &theirs, &location, is_ours) {
+                return Err(Error::Conflict { table: name.clone(), difference });
+            }
+            if !theirs.partition_columns.is_empty() {
+                partitions = self.partitions(name)?;
+            }
+            let (sd, parameters) = merged((&old.sd, &old.parameters), (push.record.sd, push.record.parameters));
+            push.record = thrift::Table { sd, parameters, ..old.clone() };
+            push.action = if push.record == old { Action::Keep } else { Action::Update };
+        } else {
+            push.record.parameters.get_or_insert_default().insert(text(ORIGIN), text(origin));
+        }
+        plan_partitions(&mut push, table, partitions)?;
+        self.plan_keys(&mut push, table, keys, is_ours, others)?;
+        Ok(push)
+    }
+
+    fn plan_keys(&self, push: &mut Push, table: &Registration, mut theirs: Vec<Constraint>, is_ours: bool, others: &[TableName]) -> Result<()> {
+        for key in &table.spec.constraints {
+            match &key.kind {
+                ConstraintKind::Unique | ConstraintKind::NotNull => continue,
+                ConstraintKind::ForeignKey { parent, .. } if !others.contains(parent) && self.table(parent)?.is_none() => {
+                    push.orphan_keys.push(key.clone());
+                    continue;
+                }
+                _ => {}
+            }
+            let same = theirs.iter().position(|old| old.kind == key.kind && old.columns == key.columns);
+            let name = match same.map(|at| theirs.remove(at)) {
+                Some(old) if old.rely == key.rely => continue,
+                Some(old) => {
+                    push.old_keys.push(old.name.clone());
+                    old.name
+                }
+                // A constraint's name is unique in the whole metastore.
+                None if table.name.database != DEFAULT_DATABASE => format!("{}_{}", table.name.database, key.name),
+                None => key.name.clone(),
+            };
+            push.new_keys.push(Constraint { name, ..key.clone() });
+        }
+        push.old_keys.extend(theirs.into_iter().filter(|_| is_ours).map(|old| old.name));
+        Ok(())
+    }
+
+    /// Each step can be repeated, so a push that failed midway is finished by the next.
+    pub fn push(&self, pushes: &[Push]) -> Result<()> {
+        let mut databases: HashSet<String> = self.databases()?.into_iter().collect();
+        for push in pushes {
+            let name = &push.name;
+            if databases.insert(name.database.clone()) {
+                self.create_database(&name.database)?;
+            }
+            // A RELY that no longer holds goes before the rows that break it come.
+            push.old_keys.iter().try_for_each(|key| self.drop_constraint(name, key))?;
+            match push.action {
+                Action::Create => self.create_table(push.record.clone())?,
+                Action::Update => self.alter_table(name, push.record.clone())?,
+                Action::Keep => {}
+            }
+            self.alter_partitions(name, &push.changed_partitions)?;
+            self.add_partitions(name, &push.new_partitions)?;
+        }
+        let keys = pushes.iter().flat_map(|push| push.new_keys.iter().map(move |key| (&push.name, key)));
+        let (primary, foreign): (Vec<_>, Vec<_>) = keys.partition(|(_, key)| key.kind == ConstraintKind::PrimaryKey);
+        primary.into_iter().chain(foreign).try_for_each(|(table, key)| self.add_key(table, key))
+    }
+}
+
+fn plan_partitions(push: &mut Push, table: &Registration, theirs: Vec<thrift::Partition>) -> Result<()> {
+    // `hour=01` and `hour=1` are one partition.
+    let identity = |values: &[String]| -> Vec<Value> {
+        let value = |(column, text): (_, &String)| partition::parse_value(column, text).unwrap_or(Value::String(text.clone()));
+        table.spec.partition_columns.iter().zip(values).map(value).collect()
+    };
+    let mut theirs: HashMap<_, _> = theirs.into_iter().map(|old| (identity(&records::strings(&old.values)), old)).collect();
+    for ours in &table.partitions {
+        let new = records::partition(table, ours)?;
+        let Some(old) = theirs.remove(&identity(&ours.values)) else {
+            push.new_partitions.push(new);
+            continue;
+        };
+        let location = pull::partition(&table.name, &table.spec, &old)?.location;
+        if plain(&location) != plain(&ours.location) {
+            let difference = format!("its partition at {} is at {location} there", ours.location);
+            return Err(Error::Conflict { table: table.name.clone(), difference });
+        }
+        let (sd, parameters) = merged((&old.sd, &old.parameters), (new.sd, new.parameters));
+        let new = thrift::Partition { sd, parameters, ..old.clone() };
+        if new != old {
+            push.changed_partitions.push(new);
+        }
+    }
+    push.other_partitions = theirs.len();
+    Ok(())
+}
+
+/// Why the metastore's table is another table than ours. Columns may have been added or widened.
+pub(crate) fn difference(table: &Registration, theirs: &TableSpec, location: &str, is_ours: bool) -> Option<String> {
+    let ours = &table.spec;
+    let spell = |columns: &[Column]| columns.iter().map(|c| format!("{} {}", c.name, c.data_type)).collect::<Vec<_>>().join(", ");
+    let grew = |(old, new): (&Column, &Column)| old.name == new.name && old.data_type.widens_to(&new.data_type);
+    let buckets = |spec: &TableSpec| match &spec.bucketing {
+        Some(own) => {
+            let clause = skep_hiveql::TableDefinition::of(spec).buckets;
+            format!("{} with {}", clause.as_ref().map(skep_hiveql::print::buckets).unwrap_or_default(), own.hash)
+        }
+        None => "not bucketed".to_owned(),
+    };
+    let key = |spec: &TableSpec| spec.primary_key().map(|key| key.columns.join(", "));
+    let (what, there, here) = if plain(location) != plain(&table.location) {
+        ("it is at", location.to_owned(), table.location.clone())
+    } else if theirs.columns.len() > ours.columns.len() || !theirs.columns.iter().zip(&ours.columns).all(grew) {
+        ("its columns are", spell(&theirs.columns), spell(&ours.columns))
+    } else if spell(&theirs.partition_columns) != spell(&ours.partition_columns) {
+        ("it is partitioned by", spell(&theirs.partition_columns), spell(&ours.partition_columns))
+    } else if theirs.effective_format().ok() != ours.effective_format().ok() {
+        ("it is stored as", format!("{:?}", theirs.format), format!("{:?}", ours.format))
+    } else if !is_ours && theirs.bucketing != ours.bucketing {
+        ("it is", buckets(theirs), buckets(ours))
+    } else {
+        let (there, here) = key(theirs).zip(key(ours)).filter(|(there, here)| !is_ours && there != here)?;
+        ("its primary key is", there, here)
+    };
+    Some(format!("{what} ({there}) there and ({here}) here"))
+}
+
+/// A location without the differences of spelling that mean nothing.
+fn plain(uri: &str) -> String {
+    let uri = uri.trim_end_matches('/');
+    match uri.split_once(':') {
+        Some(("file", path)) => format!("/{}", path.trim_start_matches('/')),
+        Some(("s3a" | "s3n", rest)) => format!("s3:{rest}"),
+        _ => uri.to_owned(),
+    }
+}
+
+type Parameters = Option<AHashMap<FastStr, FastStr>>;
+type Descriptor = Option<thrift::StorageDescriptor>;
+
+/// The old record with our columns, buckets and parameters. What others have added to it stays.
+fn merged(old: (&Descriptor, &Parameters), new: (Descriptor, Parameters)) -> (Descriptor, Parameters) {
+    let thrift::StorageDescriptor { cols, num_buckets, bucket_cols, sort_cols, .. } = new.0.unwrap_or_default();
+    let descriptor = old.0.clone().map(|old| thrift::StorageDescriptor { cols, num_buckets, bucket_cols, sort_cols, ..old });
+    let (mut parameters, mut ours) = (properties(old.1), properties(&new.1));
+    // Hive deletes a managed table's files with it, and that stays its owner's choice.
+    ours.remove("EXTERNAL");
+    let changed = |key| ours.get(key).is_some_and(|value| parameters.get(key) != Some(value));
+    if changed(BYTES) || changed(ROWS) {
+        parameters.retain(|key, _| ![ROWS, "rawDataSize", "COLUMN_STATS_ACCURATE"].contains(&key.as_str()));
+    }
+    // These are written as a whole, so nothing of the old ones may stay beside ours.
+    parameters.remove("skep.constraints");
+    if ours.contains_key("spark.sql.sources.schema") {
+        parameters.retain(|key, _| !key.starts_with("spark.sql.sources.schema"));
+    }
+    parameters.extend(ours);
+    (descriptor, Some(records::map(parameters)))
+}
