@@ -68,7 +68,9 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     terminal::print_lines(&lines.join("\n"))?;
     match args.direction {
         _ if transfer.dry_run => context.status("dry run: nothing was changed"),
-        Direction::Pull(_) => context.status("buckets and keys are only claims until skep check proves them"),
+        Direction::Pull(_) => {
+            context.status("buckets and keys are only claims until skep check proves them")
+        }
         Direction::Push(_) => {}
     }
     Ok(Outcome::Fine)
@@ -86,7 +88,8 @@ pub fn export(args: ExportArgs, context: &Context) -> Result<Outcome> {
 }
 
 fn describe_pull(Pulled { name, action, partitions }: &Pulled) -> String {
-    let partitions = (*partitions > 0).then(|| format!(", {}", counted(*partitions as u64, "partition")));
+    let partitions =
+        (*partitions > 0).then(|| format!(", {}", counted(*partitions as u64, "partition")));
     format!("{name}: {}{}", verb(*action), partitions.unwrap_or_default())
 }
 

@@ -40,16 +40,24 @@ impl Metastore {
     /// Nothing is sent before the first call. Each call must end within `timeout`.
     pub fn new(uri: &str, timeout: Duration) -> Result<Self> {
         let address = uri.strip_prefix("thrift://").map(|address| address.trim_end_matches('/'));
-        let address = address.filter(|address| !address.is_empty() && !address.contains([',', '/', '@']));
+        let address =
+            address.filter(|address| !address.is_empty() && !address.contains([',', '/', '@']));
         let address = match address.ok_or_else(|| Error::BadAddress(uri.to_owned()))? {
             host if !host.contains(':') => format!("{host}:{USUAL_PORT}"),
             whole => whole.to_owned(),
         };
-        let unreachable = |cause: std::io::Error| Error::Unreachable { address: address.clone(), cause: cause.to_string() };
+        let unreachable = |cause: std::io::Error| Error::Unreachable {
+            address: address.clone(),
+            cause: cause.to_string(),
+        };
         // Hive's launcher tells the JVM to prefer IPv4, so that is where it listens.
-        let socket = address.to_socket_addrs().map_err(unreachable)?.min_by_key(|socket| socket.is_ipv6());
+        let socket =
+            address.to_socket_addrs().map_err(unreachable)?.min_by_key(|socket| socket.is_ipv6());
         let socket = socket.ok_or_else(|| Error::BadAddress(uri.to_owned()))?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(unreachable)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(unreachable)?;
         let client = runtime.block_on(async {
             thrift::ThriftHiveMetastoreClientBuilder::new("hms")
                 .address(socket)
@@ -63,7 +71,8 @@ impl Metastore {
     }
 
     pub fn databases(&self) -> Result<Vec<String>> {
-        let names = call!(self.get_all_databases(), ThriftHiveMetastoreGetAllDatabasesException: O1)?;
+        let names =
+            call!(self.get_all_databases(), ThriftHiveMetastoreGetAllDatabasesException: O1)?;
         Ok(names.iter().map(FastStr::to_string).collect())
     }
 
@@ -85,7 +94,9 @@ impl Metastore {
         match self.wait("get_table_req", self.client.get_table_req(request))? {
             MaybeException::Ok(found) => Ok(Some(found.table)),
             MaybeException::Exception(NoSuchTable(_)) => Ok(None),
-            MaybeException::Exception(Other(thrown)) => Err(self.refusal("get_table_req", thrown.message.unwrap_or_default())),
+            MaybeException::Exception(Other(thrown)) => {
+                Err(self.refusal("get_table_req", thrown.message.unwrap_or_default()))
+            }
         }
     }
 
@@ -114,7 +125,11 @@ impl Metastore {
         Ok(partitions)
     }
 
-    pub(crate) fn add_partitions(&self, name: &TableName, partitions: &[thrift::Partition]) -> Result<()> {
+    pub(crate) fn add_partitions(
+        &self,
+        name: &TableName,
+        partitions: &[thrift::Partition],
+    ) -> Result<()> {
         for batch in partitions.chunks(BATCH) {
             let (db_name, tbl_name) = parts(name);
             let request = thrift::AddPartitionsRequest {
@@ -130,7 +145,11 @@ impl Metastore {
         Ok(())
     }
 
-    pub(crate) fn alter_partitions(&self, name: &TableName, partitions: &[thrift::Partition]) -> Result<()> {
+    pub(crate) fn alter_partitions(
+        &self,
+        name: &TableName,
+        partitions: &[thrift::Partition],
+    ) -> Result<()> {
         partitions.chunks(BATCH).try_for_each(|batch| {
             let (database, table) = parts(name);
             call!(self.alter_partitions(database, table, batch.to_vec()), ThriftHiveMetastoreAlterPartitionsException: O1 O2)
@@ -153,28 +172,41 @@ impl Metastore {
         Ok(call!(self.get_foreign_keys(request), ThriftHiveMetastoreGetForeignKeysException: O1 O2)?.foreign_keys)
     }
 
-    pub(crate) fn add_primary_key(&self, primary_key_cols: Vec<thrift::SqlPrimaryKey>) -> Result<()> {
+    pub(crate) fn add_primary_key(
+        &self,
+        primary_key_cols: Vec<thrift::SqlPrimaryKey>,
+    ) -> Result<()> {
         let request = thrift::AddPrimaryKeyRequest { primary_key_cols };
         call!(self.add_primary_key(request), ThriftHiveMetastoreAddPrimaryKeyException: O1 O2)
     }
 
-    pub(crate) fn add_foreign_key(&self, foreign_key_cols: Vec<thrift::SqlForeignKey>) -> Result<()> {
+    pub(crate) fn add_foreign_key(
+        &self,
+        foreign_key_cols: Vec<thrift::SqlForeignKey>,
+    ) -> Result<()> {
         let request = thrift::AddForeignKeyRequest { foreign_key_cols };
         call!(self.add_foreign_key(request), ThriftHiveMetastoreAddForeignKeyException: O1 O2)
     }
 
     pub(crate) fn drop_constraint(&self, name: &TableName, constraint: &str) -> Result<()> {
         let (dbname, tablename) = parts(name);
-        let request = thrift::DropConstraintRequest { dbname, tablename, constraintname: text(constraint) };
+        let request =
+            thrift::DropConstraintRequest { dbname, tablename, constraintname: text(constraint) };
         call!(self.drop_constraint(request), ThriftHiveMetastoreDropConstraintException: O1 O3)
     }
 
-    fn wait<T>(&self, call: &'static str, answer: impl Future<Output = Result<T, ClientError>>) -> Result<T> {
+    fn wait<T>(
+        &self,
+        call: &'static str,
+        answer: impl Future<Output = Result<T, ClientError>>,
+    ) -> Result<T> {
         let address = self.address.clone();
         match self.runtime.block_on(async { tokio::time::timeout(self.timeout, answer).await }) {
             Ok(Ok(answer)) => Ok(answer),
             Err(_) => Err(Error::Stalled { address, seconds: self.timeout.as_secs() }),
-            Ok(Err(ClientError::Transport(cause))) if cause.kind() == std::io::ErrorKind::ConnectionRefused => {
+            Ok(Err(ClientError::Transport(cause)))
+                if cause.kind() == std::io::ErrorKind::ConnectionRefused =>
+            {
                 Err(Error::Unreachable { address, cause: "the connection was refused".to_owned() })
             }
             Ok(Err(cause @ (ClientError::Transport(_) | ClientError::Protocol(_)))) => {

@@ -8,14 +8,18 @@ pub enum Error {
     BadAddress(String),
     #[error("cannot reach the metastore at {address}: {cause}")]
     Unreachable { address: String, cause: String },
-    #[error("the metastore at {address} did not answer within {seconds} s; if it is only slow, raise --timeout")]
+    #[error(
+        "the metastore at {address} did not answer within {seconds} s; if it is only slow, raise --timeout"
+    )]
     Stalled { address: String, seconds: u64 },
     #[error("the metastore at {address} refused {call}: {cause}")]
     Refused { address: String, call: &'static str, cause: String },
     /// A table whose rows are not simply the files under its locations.
     #[error("{table} {cause}")]
     Unsupported { table: TableName, cause: String },
-    #[error("{table} differs in the metastore: {difference}; drop or rename it there, or push another name")]
+    #[error(
+        "{table} differs in the metastore: {difference}; drop or rename it there, or push another name"
+    )]
     Conflict { table: TableName, difference: String },
 }
 

@@ -24,7 +24,9 @@ impl Metastore {
         let mut keys = BTreeMap::new();
         primary.sort_by_key(|part| part.key_seq);
         for part in &primary {
-            let key = keys.entry(&part.pk_name).or_insert_with(|| claim(&part.pk_name, ConstraintKind::PrimaryKey, part.rely_cstr));
+            let key = keys.entry(&part.pk_name).or_insert_with(|| {
+                claim(&part.pk_name, ConstraintKind::PrimaryKey, part.rely_cstr)
+            });
             key.columns.push(string(&part.column_name).to_lowercase());
         }
         // Hive 2.3 repeats each column for every column of the parent's key.
@@ -33,7 +35,9 @@ impl Metastore {
         for part in &foreign {
             let parent = TableName::new(&string(&part.pktable_db), &string(&part.pktable_name));
             let kind = ConstraintKind::ForeignKey { parent, parent_columns: Vec::new() };
-            let key = keys.entry(&part.fk_name).or_insert_with(|| claim(&part.fk_name, kind, part.rely_cstr));
+            let key = keys
+                .entry(&part.fk_name)
+                .or_insert_with(|| claim(&part.fk_name, kind, part.rely_cstr));
             key.columns.push(string(&part.fkcolumn_name).to_lowercase());
             if let ConstraintKind::ForeignKey { parent_columns, .. } = &mut key.kind {
                 parent_columns.push(string(&part.pkcolumn_name).to_lowercase());
@@ -58,21 +62,23 @@ impl Metastore {
             };
             return self.add_primary_key(columns.map(part).collect());
         };
-        let part = |((position, column), parent_column): ((i32, &String), &String)| thrift::SqlForeignKey {
-            pktable_db: some(&parent.database),
-            pktable_name: some(&parent.table),
-            pkcolumn_name: some(parent_column),
-            fktable_db: some(&table.database),
-            fktable_name: some(&table.table),
-            fkcolumn_name: some(column),
-            key_seq: Some(position),
-            update_rule: Some(0),
-            delete_rule: Some(0),
-            fk_name: some(&key.name),
-            pk_name: None,
-            enable_cstr: Some(false),
-            validate_cstr: Some(false),
-            rely_cstr: Some(key.rely),
+        let part = |((position, column), parent_column): ((i32, &String), &String)| {
+            thrift::SqlForeignKey {
+                pktable_db: some(&parent.database),
+                pktable_name: some(&parent.table),
+                pkcolumn_name: some(parent_column),
+                fktable_db: some(&table.database),
+                fktable_name: some(&table.table),
+                fkcolumn_name: some(column),
+                key_seq: Some(position),
+                update_rule: Some(0),
+                delete_rule: Some(0),
+                fk_name: some(&key.name),
+                pk_name: None,
+                enable_cstr: Some(false),
+                validate_cstr: Some(false),
+                rely_cstr: Some(key.rely),
+            }
         };
         self.add_foreign_key(columns.zip(parent_columns).map(part).collect())
     }

@@ -12,11 +12,17 @@ pub(crate) const ORIGIN: &str = "skep.origin";
 
 impl Metastore {
     pub fn pull(&self, name: &TableName) -> Result<Registration> {
-        let table = self.table(name)?.ok_or_else(|| self.refusal("get_table_req", format!("there is no table {name}")))?;
+        let table = self
+            .table(name)?
+            .ok_or_else(|| self.refusal("get_table_req", format!("there is no table {name}")))?;
         let mut spec = spec(name, &table)?;
         spec.constraints.iter_mut().for_each(|key| key.validated = false);
         for key in self.keys(name)? {
-            match spec.constraints.iter_mut().find(|known| known.kind == key.kind && known.columns == key.columns) {
+            match spec
+                .constraints
+                .iter_mut()
+                .find(|known| known.kind == key.kind && known.columns == key.columns)
+            {
                 Some(known) => known.rely = key.rely,
                 None => spec.constraints.push(key),
             }
@@ -41,7 +47,12 @@ pub(crate) fn spec(name: &TableName, table: &thrift::Table) -> Result<TableSpec>
     let descriptor = table.sd.clone().unwrap_or_default();
     let skew = descriptor.skewed_info.as_ref().map(|skew| Skew {
         columns: strings(&skew.skewed_col_names),
-        values: skew.skewed_col_values.iter().flatten().map(|key| key.iter().map(ToString::to_string).collect()).collect(),
+        values: skew
+            .skewed_col_values
+            .iter()
+            .flatten()
+            .map(|key| key.iter().map(ToString::to_string).collect())
+            .collect(),
     });
     let mut definition = TableDefinition {
         columns: columns(name, &descriptor.cols)?,
@@ -53,23 +64,32 @@ pub(crate) fn spec(name: &TableName, table: &thrift::Table) -> Result<TableSpec>
         ..TableDefinition::default()
     };
     definition.properties.remove(ORIGIN);
-    let spec = definition.spec(name, &name.database, true).map_err(|error| undefined(name, error))?;
+    let spec =
+        definition.spec(name, &name.database, true).map_err(|error| undefined(name, error))?;
     // In a metastore, no version means the first.
     Ok(TableSpec { unstated_version: false, ..spec })
 }
 
-pub(crate) fn partition(name: &TableName, spec: &TableSpec, record: &thrift::Partition) -> Result<Partition> {
+pub(crate) fn partition(
+    name: &TableName,
+    spec: &TableSpec,
+    record: &thrift::Partition,
+) -> Result<Partition> {
     let descriptor = record.sd.clone().unwrap_or_default();
     let (location, own) = (string(&descriptor.location), format(name, &descriptor)?);
     if own != spec.format {
-        let cause = format!("has a partition at {location} that is stored as {own}, or with other delimiters than the table; skep reads one format for each table");
+        let cause = format!(
+            "has a partition at {location} that is stored as {own}, or with other delimiters than the table; skep reads one format for each table"
+        );
         return Err(Error::unsupported(name, cause));
     }
     let bucketing = match spec.bucketing.as_ref().map(|bucketing| bucketing.hash) {
         None | Some(BucketHash::Spark) => spec.bucketing.clone(),
         Some(hash) => buckets(&descriptor).map(|buckets| buckets.with_hash(hash)),
     };
-    TableSpec { bucketing: bucketing.clone(), ..spec.clone() }.validate().map_err(|error| undefined(name, error))?;
+    TableSpec { bucketing: bucketing.clone(), ..spec.clone() }
+        .validate()
+        .map_err(|error| undefined(name, error))?;
     Ok(Partition { values: strings(&record.values), location, bucketing, totals: None })
 }
 
@@ -77,34 +97,55 @@ pub(crate) fn partition(name: &TableName, spec: &TableSpec, record: &thrift::Par
 fn foreign_kind(table: &thrift::Table) -> Option<String> {
     let parameters = properties(&table.parameters);
     let lower = |key: &str| parameters.get(key).map(|value| value.to_lowercase());
-    let provider = lower("spark.sql.sources.provider").filter(|name| !["parquet", "orc", "hive"].contains(&name.as_str()));
+    let provider = lower("spark.sql.sources.provider")
+        .filter(|name| !["parquet", "orc", "hive"].contains(&name.as_str()));
     let descriptor = table.sd.as_ref();
     match table.table_type.as_deref() {
         Some("VIRTUAL_VIEW") => Some("a view".into()),
         Some("INDEX_TABLE") => Some("one of Hive's index tables".into()),
-        _ if lower("transactional").as_deref() == Some("true") => Some("a transactional table".into()),
-        _ if descriptor.is_some_and(|own| own.stored_as_sub_directories == Some(true)) => Some("list-bucketed".into()),
-        _ if let Some(format) = lower("table_type").or(provider).or(lower("storage_handler")) => Some(format!("a table of {format}")),
-        _ => descriptor.is_none_or(|own| string(&own.location).is_empty()).then(|| "a table with no location".into()),
+        _ if lower("transactional").as_deref() == Some("true") => {
+            Some("a transactional table".into())
+        }
+        _ if descriptor.is_some_and(|own| own.stored_as_sub_directories == Some(true)) => {
+            Some("list-bucketed".into())
+        }
+        _ if let Some(format) = lower("table_type").or(provider).or(lower("storage_handler")) => {
+            Some(format!("a table of {format}"))
+        }
+        _ => descriptor
+            .is_none_or(|own| string(&own.location).is_empty())
+            .then(|| "a table with no location".into()),
     }
 }
 
 fn columns(table: &TableName, fields: &Option<Vec<thrift::FieldSchema>>) -> Result<Vec<Column>> {
     let column = |field: &thrift::FieldSchema| {
         let (name, spelled) = (string(&field.name), string(&field.r#type));
-        let data_type = parse_type(&spelled)
-            .map_err(|error| Error::unsupported(table, format!("has the column `{name}` of type {spelled}: {}", error.message)))?;
-        Ok(Column { comment: field.comment.as_ref().map(ToString::to_string), ..Column::new(&name, data_type) })
+        let data_type = parse_type(&spelled).map_err(|error| {
+            Error::unsupported(
+                table,
+                format!("has the column `{name}` of type {spelled}: {}", error.message),
+            )
+        })?;
+        Ok(Column {
+            comment: field.comment.as_ref().map(ToString::to_string),
+            ..Column::new(&name, data_type)
+        })
     };
     fields.iter().flatten().map(column).collect()
 }
 
 fn buckets(descriptor: &thrift::StorageDescriptor) -> Option<BucketClause> {
     let count = u32::try_from(descriptor.num_buckets?).ok().filter(|count| *count > 0)?;
-    let columns: Vec<_> = strings(&descriptor.bucket_cols).iter().map(|name| name.to_lowercase()).collect();
+    let columns: Vec<_> =
+        strings(&descriptor.bucket_cols).iter().map(|name| name.to_lowercase()).collect();
     let key = |order: &thrift::Order| SortColumn {
         name: string(&order.col).to_lowercase(),
-        direction: if order.order == Some(0) { Direction::Descending } else { Direction::Ascending },
+        direction: if order.order == Some(0) {
+            Direction::Descending
+        } else {
+            Direction::Ascending
+        },
     };
     let sort = descriptor.sort_cols.iter().flatten().map(key).collect();
     (!columns.is_empty()).then_some(BucketClause { columns, sort, count })
@@ -112,8 +153,12 @@ fn buckets(descriptor: &thrift::StorageDescriptor) -> Option<BucketClause> {
 
 fn format(table: &TableName, descriptor: &thrift::StorageDescriptor) -> Result<Format> {
     let serde = descriptor.serde_info.clone().unwrap_or_default();
-    storage::format(serde.serialization_lib.as_deref(), descriptor.input_format.as_deref(), &properties(&serde.parameters))
-        .map_err(|error| undefined(table, error))
+    storage::format(
+        serde.serialization_lib.as_deref(),
+        descriptor.input_format.as_deref(),
+        &properties(&serde.parameters),
+    )
+    .map_err(|error| undefined(table, error))
 }
 
 fn undefined(table: &TableName, error: skep_layout::Error) -> Error {

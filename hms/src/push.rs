@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use hive_metastore as thrift;
 use pilota::{AHashMap, FastStr};
-use skep_layout::{Column, Constraint, ConstraintKind, DEFAULT_DATABASE, TableName, TableSpec, Value, partition};
+use skep_layout::{
+    Column, Constraint, ConstraintKind, DEFAULT_DATABASE, TableName, TableSpec, Value, partition,
+};
 
 use crate::client::text;
 use crate::pull::{self, ORIGIN};
@@ -81,7 +83,8 @@ impl Metastore {
             if !theirs.partition_columns.is_empty() {
                 partitions = self.partitions(name)?;
             }
-            let (sd, parameters) = merged((&old.sd, &old.parameters), (push.record.sd, push.record.parameters));
+            let (sd, parameters) =
+                merged((&old.sd, &old.parameters), (push.record.sd, push.record.parameters));
             push.record = thrift::Table { sd, parameters, ..old.clone() };
             push.action = if push.record == old { Action::Keep } else { Action::Update };
         } else {
@@ -92,17 +95,27 @@ impl Metastore {
         Ok(push)
     }
 
-    fn plan_keys(&self, push: &mut Push, table: &Registration, mut theirs: Vec<Constraint>, is_ours: bool, others: &[TableName]) -> Result<()> {
+    fn plan_keys(
+        &self,
+        push: &mut Push,
+        table: &Registration,
+        mut theirs: Vec<Constraint>,
+        is_ours: bool,
+        others: &[TableName],
+    ) -> Result<()> {
         for key in &table.spec.constraints {
             match &key.kind {
                 ConstraintKind::Unique | ConstraintKind::NotNull => continue,
-                ConstraintKind::ForeignKey { parent, .. } if !others.contains(parent) && self.table(parent)?.is_none() => {
+                ConstraintKind::ForeignKey { parent, .. }
+                    if !others.contains(parent) && self.table(parent)?.is_none() =>
+                {
                     push.orphan_keys.push(key.clone());
                     continue;
                 }
                 _ => {}
             }
-            let same = theirs.iter().position(|old| old.kind == key.kind && old.columns == key.columns);
+            let same =
+                theirs.iter().position(|old| old.kind == key.kind && old.columns == key.columns);
             let name = match same.map(|at| theirs.remove(at)) {
                 Some(old) if old.rely == key.rely => continue,
                 Some(old) => {
@@ -110,7 +123,9 @@ impl Metastore {
                     old.name
                 }
                 // A constraint's name is unique in the whole metastore.
-                None if table.name.database != DEFAULT_DATABASE => format!("{}_{}", table.name.database, key.name),
+                None if table.name.database != DEFAULT_DATABASE => {
+                    format!("{}_{}", table.name.database, key.name)
+                }
                 None => key.name.clone(),
             };
             push.new_keys.push(Constraint { name, ..key.clone() });
@@ -137,19 +152,28 @@ impl Metastore {
             self.alter_partitions(name, &push.changed_partitions)?;
             self.add_partitions(name, &push.new_partitions)?;
         }
-        let keys = pushes.iter().flat_map(|push| push.new_keys.iter().map(move |key| (&push.name, key)));
-        let (primary, foreign): (Vec<_>, Vec<_>) = keys.partition(|(_, key)| key.kind == ConstraintKind::PrimaryKey);
+        let keys =
+            pushes.iter().flat_map(|push| push.new_keys.iter().map(move |key| (&push.name, key)));
+        let (primary, foreign): (Vec<_>, Vec<_>) =
+            keys.partition(|(_, key)| key.kind == ConstraintKind::PrimaryKey);
         primary.into_iter().chain(foreign).try_for_each(|(table, key)| self.add_key(table, key))
     }
 }
 
-fn plan_partitions(push: &mut Push, table: &Registration, theirs: Vec<thrift::Partition>) -> Result<()> {
+fn plan_partitions(
+    push: &mut Push,
+    table: &Registration,
+    theirs: Vec<thrift::Partition>,
+) -> Result<()> {
     // `hour=01` and `hour=1` are one partition.
     let identity = |values: &[String]| -> Vec<Value> {
-        let value = |(column, text): (_, &String)| partition::parse_value(column, text).unwrap_or(Value::String(text.clone()));
+        let value = |(column, text): (_, &String)| {
+            partition::parse_value(column, text).unwrap_or(Value::String(text.clone()))
+        };
         table.spec.partition_columns.iter().zip(values).map(value).collect()
     };
-    let mut theirs: HashMap<_, _> = theirs.into_iter().map(|old| (identity(&records::strings(&old.values)), old)).collect();
+    let mut theirs: HashMap<_, _> =
+        theirs.into_iter().map(|old| (identity(&records::strings(&old.values)), old)).collect();
     for ours in &table.partitions {
         let new = records::partition(table, ours)?;
         let Some(old) = theirs.remove(&identity(&ours.values)) else {
@@ -172,21 +196,36 @@ fn plan_partitions(push: &mut Push, table: &Registration, theirs: Vec<thrift::Pa
 }
 
 /// Why the metastore's table is another table than ours. Columns may have been added or widened.
-pub(crate) fn difference(table: &Registration, theirs: &TableSpec, location: &str, is_ours: bool) -> Option<String> {
+pub(crate) fn difference(
+    table: &Registration,
+    theirs: &TableSpec,
+    location: &str,
+    is_ours: bool,
+) -> Option<String> {
     let ours = &table.spec;
-    let spell = |columns: &[Column]| columns.iter().map(|c| format!("{} {}", c.name, c.data_type)).collect::<Vec<_>>().join(", ");
-    let grew = |(old, new): (&Column, &Column)| old.name == new.name && old.data_type.widens_to(&new.data_type);
+    let spell = |columns: &[Column]| {
+        columns.iter().map(|c| format!("{} {}", c.name, c.data_type)).collect::<Vec<_>>().join(", ")
+    };
+    let grew = |(old, new): (&Column, &Column)| {
+        old.name == new.name && old.data_type.widens_to(&new.data_type)
+    };
     let buckets = |spec: &TableSpec| match &spec.bucketing {
         Some(own) => {
             let clause = skep_hiveql::TableDefinition::of(spec).buckets;
-            format!("{} with {}", clause.as_ref().map(skep_hiveql::print::buckets).unwrap_or_default(), own.hash)
+            format!(
+                "{} with {}",
+                clause.as_ref().map(skep_hiveql::print::buckets).unwrap_or_default(),
+                own.hash
+            )
         }
         None => "not bucketed".to_owned(),
     };
     let key = |spec: &TableSpec| spec.primary_key().map(|key| key.columns.join(", "));
     let (what, there, here) = if plain(location) != plain(&table.location) {
         ("it is at", location.to_owned(), table.location.clone())
-    } else if theirs.columns.len() > ours.columns.len() || !theirs.columns.iter().zip(&ours.columns).all(grew) {
+    } else if theirs.columns.len() > ours.columns.len()
+        || !theirs.columns.iter().zip(&ours.columns).all(grew)
+    {
         ("its columns are", spell(&theirs.columns), spell(&ours.columns))
     } else if spell(&theirs.partition_columns) != spell(&ours.partition_columns) {
         ("it is partitioned by", spell(&theirs.partition_columns), spell(&ours.partition_columns))
@@ -195,7 +234,8 @@ pub(crate) fn difference(table: &Registration, theirs: &TableSpec, location: &st
     } else if !is_ours && theirs.bucketing != ours.bucketing {
         ("it is", buckets(theirs), buckets(ours))
     } else {
-        let (there, here) = key(theirs).zip(key(ours)).filter(|(there, here)| !is_ours && there != here)?;
+        let (there, here) =
+            key(theirs).zip(key(ours)).filter(|(there, here)| !is_ours && there != here)?;
         ("its primary key is", there, here)
     };
     Some(format!("{what} ({there}) there and ({here}) here"))
@@ -215,15 +255,27 @@ type Parameters = Option<AHashMap<FastStr, FastStr>>;
 type Descriptor = Option<thrift::StorageDescriptor>;
 
 /// The old record with our columns, buckets and parameters. What others have added to it stays.
-fn merged(old: (&Descriptor, &Parameters), new: (Descriptor, Parameters)) -> (Descriptor, Parameters) {
-    let thrift::StorageDescriptor { cols, num_buckets, bucket_cols, sort_cols, .. } = new.0.unwrap_or_default();
-    let descriptor = old.0.clone().map(|old| thrift::StorageDescriptor { cols, num_buckets, bucket_cols, sort_cols, ..old });
+fn merged(
+    old: (&Descriptor, &Parameters),
+    new: (Descriptor, Parameters),
+) -> (Descriptor, Parameters) {
+    let thrift::StorageDescriptor { cols, num_buckets, bucket_cols, sort_cols, .. } =
+        new.0.unwrap_or_default();
+    let descriptor = old.0.clone().map(|old| thrift::StorageDescriptor {
+        cols,
+        num_buckets,
+        bucket_cols,
+        sort_cols,
+        ..old
+    });
     let (mut parameters, mut ours) = (properties(old.1), properties(&new.1));
     // Hive deletes a managed table's files with it, and that stays its owner's choice.
     ours.remove("EXTERNAL");
     let changed = |key| ours.get(key).is_some_and(|value| parameters.get(key) != Some(value));
     if changed(BYTES) || changed(ROWS) {
-        parameters.retain(|key, _| ![ROWS, "rawDataSize", "COLUMN_STATS_ACCURATE"].contains(&key.as_str()));
+        parameters.retain(|key, _| {
+            ![ROWS, "rawDataSize", "COLUMN_STATS_ACCURATE"].contains(&key.as_str())
+        });
     }
     // These are written as a whole, so nothing of the old ones may stay beside ours.
     parameters.remove("skep.constraints");

@@ -37,26 +37,45 @@ pub(crate) fn table(table: &Registration) -> Result<thrift::Table> {
 }
 
 pub(crate) fn partition(table: &Registration, partition: &Partition) -> Result<thrift::Partition> {
-    let hashes = [&table.spec.bucketing, &partition.bucketing].map(|own| own.as_ref().map(|own| own.hash));
+    let hashes =
+        [&table.spec.bucketing, &partition.bucketing].map(|own| own.as_ref().map(|own| own.hash));
     let is_spark = hashes[0] == Some(BucketHash::Spark);
-    if matches!(hashes, [Some(a), Some(b)] if a != b) || (is_spark && partition.bucketing != table.spec.bucketing) {
-        let cause = format!("has a partition at {} whose layout a metastore cannot tell from the table's; run skep repair", partition.location);
+    if matches!(hashes, [Some(a), Some(b)] if a != b)
+        || (is_spark && partition.bucketing != table.spec.bucketing)
+    {
+        let cause = format!(
+            "has a partition at {} whose layout a metastore cannot tell from the table's; run skep repair",
+            partition.location
+        );
         return Err(Error::unsupported(&table.name, cause));
     }
     Ok(thrift::Partition {
         db_name: Some(text(&table.name.database)),
         table_name: Some(text(&table.name.table)),
         values: Some(texts(&partition.values)),
-        sd: Some(descriptor(table, &partition.location, hashes[0].and(partition.bucketing.as_ref()))?),
+        sd: Some(descriptor(
+            table,
+            &partition.location,
+            hashes[0].and(partition.bucketing.as_ref()),
+        )?),
         parameters: Some(map(statistics(partition.totals))),
         ..Default::default()
     })
 }
 
-fn descriptor(table: &Registration, location: &str, bucketing: Option<&Bucketing>) -> Result<thrift::StorageDescriptor> {
+fn descriptor(
+    table: &Registration,
+    location: &str,
+    bucketing: Option<&Bucketing>,
+) -> Result<thrift::StorageDescriptor> {
     let format = &table.spec.format;
     let classes = storage::classes(format);
-    let classes = classes.ok_or_else(|| Error::unsupported(&table.name, format!("is stored as {format}, which skep knows by name only")))?;
+    let classes = classes.ok_or_else(|| {
+        Error::unsupported(
+            &table.name,
+            format!("is stored as {format}, which skep knows by name only"),
+        )
+    })?;
     let mut serde = match format {
         Format::Text(options) => storage::serde_properties(options),
         _ => Properties::new(),
@@ -78,9 +97,15 @@ fn descriptor(table: &Registration, location: &str, bucketing: Option<&Bucketing
         output_format: Some(text(classes.output)),
         compressed: Some(false),
         num_buckets: Some(bucketing.map_or(-1, |bucketing| bucketing.count as i32)),
-        serde_info: Some(thrift::SerDeInfo { name: None, serialization_lib: Some(text(classes.serde)), parameters: Some(map(serde)) }),
+        serde_info: Some(thrift::SerDeInfo {
+            name: None,
+            serialization_lib: Some(text(classes.serde)),
+            parameters: Some(map(serde)),
+        }),
         bucket_cols: Some(bucketing.map(|bucketing| texts(&bucketing.columns)).unwrap_or_default()),
-        sort_cols: Some(bucketing.iter().flat_map(|bucketing| &bucketing.sort).map(order).collect()),
+        sort_cols: Some(
+            bucketing.iter().flat_map(|bucketing| &bucketing.sort).map(order).collect(),
+        ),
         parameters: Some(AHashMap::default()),
         ..Default::default()
     })
@@ -89,7 +114,10 @@ fn descriptor(table: &Registration, location: &str, bucketing: Option<&Bucketing
 fn statistics(totals: Option<Totals>) -> Properties {
     let Some(Totals { files, bytes, rows }) = totals else { return Properties::new() };
     let known = [("numFiles", Some(files as u64)), (BYTES, Some(bytes)), (ROWS, rows)];
-    known.into_iter().filter_map(|(key, count)| Some((key.to_owned(), count?.to_string()))).collect()
+    known
+        .into_iter()
+        .filter_map(|(key, count)| Some((key.to_owned(), count?.to_string())))
+        .collect()
 }
 
 fn fields(columns: &[Column]) -> Vec<thrift::FieldSchema> {

@@ -6,7 +6,9 @@ use skep_layout::{BucketHash, HiveType, TableSpec};
 
 /// Follows Spark's `HiveExternalCatalog.tableMetaToTableProps`. Empty unless the buckets are Spark's.
 pub(crate) fn properties(spec: &TableSpec) -> Properties {
-    let Some(bucketing) = spec.bucketing.as_ref().filter(|bucketing| bucketing.hash == BucketHash::Spark) else {
+    let Some(bucketing) =
+        spec.bucketing.as_ref().filter(|bucketing| bucketing.hash == BucketHash::Spark)
+    else {
         return Properties::new();
     };
     let schema = structure(spec.all_columns().map(|column| (&column.name, &column.data_type)));
@@ -19,7 +21,11 @@ pub(crate) fn properties(spec: &TableSpec) -> Properties {
     let lists: [(&str, &str, Vec<&String>); 3] = [
         ("numBucketCols", "bucketCol", bucketing.columns.iter().collect()),
         ("numSortCols", "sortCol", bucketing.sort.iter().map(|key| &key.name).collect()),
-        ("numPartCols", "partCol", spec.partition_columns.iter().map(|column| &column.name).collect()),
+        (
+            "numPartCols",
+            "partCol",
+            spec.partition_columns.iter().map(|column| &column.name).collect(),
+        ),
     ];
     for (count, item, names) in lists.into_iter().filter(|(.., names)| !names.is_empty()) {
         properties.insert(format!("spark.sql.sources.schema.{count}"), names.len().to_string());
@@ -31,7 +37,8 @@ pub(crate) fn properties(spec: &TableSpec) -> Properties {
 }
 
 fn structure<'a>(fields: impl Iterator<Item = (&'a String, &'a HiveType)>) -> Value {
-    let field = |(name, of)| json!({"name": name, "type": data_type(of), "nullable": true, "metadata": {}});
+    let field =
+        |(name, of)| json!({"name": name, "type": data_type(of), "nullable": true, "metadata": {}});
     json!({"type": "struct", "fields": fields.map(field).collect::<Vec<_>>()})
 }
 
@@ -41,7 +48,9 @@ fn data_type(of: &HiveType) -> Value {
         HiveType::SmallInt => "short".into(),
         HiveType::Int => "integer".into(),
         HiveType::BigInt => "long".into(),
-        HiveType::Array(item) => json!({"type": "array", "elementType": data_type(item), "containsNull": true}),
+        HiveType::Array(item) => {
+            json!({"type": "array", "elementType": data_type(item), "containsNull": true})
+        }
         HiveType::Map(key, value) => {
             json!({"type": "map", "keyType": data_type(key), "valueType": data_type(value), "valueContainsNull": true})
         }

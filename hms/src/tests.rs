@@ -6,7 +6,13 @@ use crate::{Error, Registration, pull, push, records};
 fn registration(ddl: &str) -> Registration {
     let Statement::CreateTable(create) = parse_statement(ddl).unwrap() else { panic!() };
     let (name, spec) = (TableName::new("default", "t"), create.spec("default", false).unwrap());
-    Registration { name, spec, location: "file:/data/t".into(), totals: None, partitions: Vec::new() }
+    Registration {
+        name,
+        spec,
+        location: "file:/data/t".into(),
+        totals: None,
+        partitions: Vec::new(),
+    }
 }
 
 #[test]
@@ -24,7 +30,9 @@ fn a_table_comes_back_from_its_record() {
 
 #[test]
 fn hive_is_never_told_of_sparks_buckets() {
-    let record = records::table(&registration("CREATE TABLE t (a int) USING orc CLUSTERED BY (a) INTO 2 BUCKETS"));
+    let record = records::table(&registration(
+        "CREATE TABLE t (a int) USING orc CLUSTERED BY (a) INTO 2 BUCKETS",
+    ));
     assert_eq!(record.unwrap().sd.unwrap().num_buckets, Some(-1));
 }
 
@@ -39,14 +47,25 @@ fn a_table_that_is_more_than_its_files_is_refused() {
 
 #[test]
 fn a_table_may_grow_but_not_become_another() {
-    let theirs: TableSpec = registration("CREATE TABLE t (a int) CLUSTERED BY (a) INTO 2 BUCKETS").spec;
+    let theirs: TableSpec =
+        registration("CREATE TABLE t (a int) CLUSTERED BY (a) INTO 2 BUCKETS").spec;
     let conflicts = |rest: &str, location, is_ours| {
-        push::difference(&registration(&format!("CREATE TABLE t {rest}")), &theirs, location, is_ours).is_some()
+        push::difference(
+            &registration(&format!("CREATE TABLE t {rest}")),
+            &theirs,
+            location,
+            is_ours,
+        )
+        .is_some()
     };
     assert!(!conflicts("(a int, b int) CLUSTERED BY (a) INTO 2 BUCKETS", "file:///data/t/", false));
     assert!(!conflicts("(a int) CLUSTERED BY (a) INTO 4 BUCKETS", "file:/data/t", true));
     assert!(conflicts("(a int) CLUSTERED BY (a) INTO 4 BUCKETS", "file:/data/t", false));
     assert!(conflicts("(a int) CLUSTERED BY (a) INTO 2 BUCKETS", "file:/data/u", true));
     assert!(conflicts("(a string) CLUSTERED BY (a) INTO 2 BUCKETS", "file:/data/t", true));
-    assert!(conflicts("(a int) CLUSTERED BY (a) INTO 2 BUCKETS STORED AS ORC", "file:/data/t", true));
+    assert!(conflicts(
+        "(a int) CLUSTERED BY (a) INTO 2 BUCKETS STORED AS ORC",
+        "file:/data/t",
+        true
+    ));
 }

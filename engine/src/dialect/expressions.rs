@@ -150,19 +150,13 @@ impl Binder<'_> {
         operand: &ast::Expr,
         scope: &Scope,
     ) -> Result<Typed> {
-        // Read with its sign, the least value of each integer type keeps that type.
-        if let (UnaryOperator::Minus, ast::Expr::Value(value)) = (operator, operand)
-            && let ast::Value::Number(digits, _) = &value.value
-        {
-            return literals::number(&format!("-{digits}"));
-        }
         let value = self.expression(operand, scope)?;
         match operator {
             UnaryOperator::Not => Ok(Typed::boolean(!value.condition("NOT")?)),
             UnaryOperator::Minus => functions::negate(value),
             UnaryOperator::Plus => functions::call("positive", vec![value]),
             UnaryOperator::BitwiseNot => {
-                bitwise(Operator::BitwiseXor, value, literals::number("-1Y")?)
+                bitwise(Operator::BitwiseXor, value, Typed::int(-1).cast(HiveType::TinyInt)?)
             }
             other => unsupported(other),
         }

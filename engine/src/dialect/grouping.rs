@@ -110,6 +110,9 @@ impl Groups {
         if self.keys.is_empty() && calls.is_empty() {
             return Ok(input);
         }
+        if self.keys.is_empty() && calls.iter().any(is_grouping) {
+            refuse!("grouping() or GROUPING__ID needs a GROUP BY");
+        }
         let mut names = Unique::default();
         let keys = self.keys.iter().map(|key| uniquely_named(key, &mut names)).collect_vec();
         let mut columns: HashMap<&Expr, Expr> =
@@ -160,6 +163,10 @@ impl Groups {
             other => other.clone(),
         }
     }
+}
+
+fn is_grouping(call: &Expr) -> bool {
+    matches!(call, Expr::AggregateFunction(call) if call.func.name() == "grouping")
 }
 
 /// Adds a node for each distinct window, and makes `exprs` read its results.

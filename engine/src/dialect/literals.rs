@@ -20,7 +20,7 @@ pub(super) fn literal(value: &ast::Value) -> Result<Typed> {
 }
 
 /// A number in the first type that holds it, or in that of its suffix.
-pub(super) fn number(text: &str) -> Result<Typed> {
+fn number(text: &str) -> Result<Typed> {
     let digits = text.trim_end_matches(char::is_alphabetic);
     let (is_whole, has_exponent) = (!digits.contains(['.', 'E']), digits.contains('E'));
     let types = match &text[digits.len()..] {
@@ -64,7 +64,7 @@ fn decimal(digits: &str) -> Option<HiveType> {
     let (mantissa, exponent) = digits.split_once('E').unwrap_or((digits, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let exponent = i64::from(exponent.parse::<i16>().ok()?);
-    let whole = (whole.trim_start_matches(['-', '0']).len() as i64 + exponent).max(0);
+    let whole = (whole.trim_start_matches('0').len() as i64 + exponent).max(0);
     let scale = (fraction.trim_end_matches('0').len() as i64 - exponent).max(0);
     (whole + scale <= 38)
         .then(|| HiveType::Decimal { precision: (whole + scale).max(1) as u8, scale: scale as u8 })

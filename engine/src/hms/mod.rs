@@ -58,18 +58,27 @@ impl Session {
             let (database, table) = pattern.split_once('.').unwrap_or((self.database(), pattern));
             let mut known = Vec::new();
             for database in databases.iter().filter(|name| Pattern(database.into()).matches(name)) {
-                known.extend(tables_of(database)?.iter().map(|table| TableName::new(database, table)));
+                known.extend(
+                    tables_of(database)?.iter().map(|table| TableName::new(database, table)),
+                );
             }
-            let matches = known.iter().filter(|name| Pattern(table.into()).matches(&name.table)).collect_vec();
+            let matches = known
+                .iter()
+                .filter(|name| Pattern(table.into()).matches(&name.table))
+                .collect_vec();
             if matches.is_empty() {
                 let hint = match known.is_empty() {
                     true => format!("; the databases are {}", databases.join(", ")),
-                    false => suggest::hint(&format!("{database}.{table}"), known.iter().map(ToString::to_string)),
+                    false => suggest::hint(
+                        &format!("{database}.{table}"),
+                        known.iter().map(ToString::to_string),
+                    ),
                 };
                 refuse!("no table matches `{pattern}`{hint}");
             }
             let by_pattern = pattern.contains(['*', '%', '|']);
-            wanted.extend(matches.into_iter().map(|name| Wanted { name: name.clone(), by_pattern }));
+            wanted
+                .extend(matches.into_iter().map(|name| Wanted { name: name.clone(), by_pattern }));
         }
         wanted.sort_by(|a, b| (&a.name, a.by_pattern).cmp(&(&b.name, b.by_pattern)));
         wanted.dedup_by(|a, b| a.name == b.name);

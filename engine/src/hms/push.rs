@@ -14,8 +14,16 @@ impl Session {
     /// Every table is compared before any is changed.
     pub fn push(&self, transfer: &Transfer) -> Result<Vec<Push>> {
         let metastore = Metastore::new(&transfer.uri, transfer.timeout)?;
-        let databases = self.warehouse().databases()?.into_iter().map(|database| database.name).collect_vec();
-        let tables_of = |database: &str| Ok(self.warehouse().tables(Some(database))?.into_iter().map(|table| table.name.table).collect());
+        let databases =
+            self.warehouse().databases()?.into_iter().map(|database| database.name).collect_vec();
+        let tables_of = |database: &str| {
+            Ok(self
+                .warehouse()
+                .tables(Some(database))?
+                .into_iter()
+                .map(|table| table.name.table)
+                .collect())
+        };
         let mut tables = Vec::new();
         for wanted in self.wanted(&transfer.tables, &databases, tables_of)? {
             let table = self.warehouse().table(&wanted.name)?;
@@ -30,7 +38,11 @@ impl Session {
         let mut pushes = Vec::new();
         for table in &tables {
             self.resources().check_cancelled()?;
-            pushes.push(metastore.plan(&self.registration(table)?, &table.id.to_string(), &names)?);
+            pushes.push(metastore.plan(
+                &self.registration(table)?,
+                &table.id.to_string(),
+                &names,
+            )?);
         }
         if !transfer.dry_run {
             metastore.push(&pushes)?;
@@ -54,24 +66,40 @@ impl Session {
         let snapshot = self.warehouse().snapshot(name)?;
         let mut spec = snapshot.table.spec.clone();
         for key in &mut spec.constraints {
-            let state = match parent(&key.kind).map(|parent| self.warehouse().find_table(parent)).transpose()?.flatten() {
-                Some(parent) => snapshot.foreign_key_state(&key.name, &self.warehouse().snapshot(&parent.name)?),
+            let state = match parent(&key.kind)
+                .map(|parent| self.warehouse().find_table(parent))
+                .transpose()?
+                .flatten()
+            {
+                Some(parent) => {
+                    snapshot.foreign_key_state(&key.name, &self.warehouse().snapshot(&parent.name)?)
+                }
                 None => snapshot.constraint_state(&key.name),
             };
             if key.rely && state != ConstraintState::Proven {
                 key.rely = false;
-                self.resources().notice(format!("key {} of {name} is {state}, so it goes without RELY; skep check proves it", key.name));
+                self.resources().notice(format!(
+                    "key {} of {name} is {state}, so it goes without RELY; skep check proves it",
+                    key.name
+                ));
             }
             (key.enabled, key.validated) = (false, false);
         }
         self.warn_of_unproven_buckets(&snapshot);
         let is_partitioned = !spec.partition_columns.is_empty();
-        let partitions = snapshot.partitions.iter().filter(|_| is_partitioned).map(|found| skep_hms::Partition {
-            // The values are spelled as the directories are.
-            values: found.name.split('/').filter_map(partition::split_directory_name).map(|(_, value)| value).collect(),
-            location: found.location.uri(),
-            bucketing: found.bucketing.clone(),
-            totals: Some(totals(found)),
+        let partitions = snapshot.partitions.iter().filter(|_| is_partitioned).map(|found| {
+            skep_hms::Partition {
+                // The values are spelled as the directories are.
+                values: found
+                    .name
+                    .split('/')
+                    .filter_map(partition::split_directory_name)
+                    .map(|(_, value)| value)
+                    .collect(),
+                location: found.location.uri(),
+                bucketing: found.bucketing.clone(),
+                totals: Some(totals(found)),
+            }
         });
         Ok(Registration {
             name: name.clone(),
@@ -84,9 +112,13 @@ impl Session {
 
     fn warn_of_unproven_buckets(&self, snapshot: &Snapshot) {
         let unproven = snapshot.partitions.iter().map(|partition| match &partition.bucketing {
-            Some(bucketing) => {
-                partition.files.iter().filter(|file| !file.is_placed() || !(bucketing.sort.is_empty() || file.is_sorted())).count()
-            }
+            Some(bucketing) => partition
+                .files
+                .iter()
+                .filter(|file| {
+                    !file.is_placed() || !(bucketing.sort.is_empty() || file.is_sorted())
+                })
+                .count(),
             None => 0,
         });
         if let count @ 1.. = unproven.sum::<usize>() {

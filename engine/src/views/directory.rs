@@ -1,10 +1,127 @@
-//! `INSERT OVERWRITE DIRECTORY`.
+//! `INSERT OVERWRITE DIRECTORY`. Hive empties whatever folder it is given; skep replaces only its own output.
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use itertools::Itertools;
 use skep_hiveql::Query;
-use skep_layout::Format;
+use skep_layout::{Format, TableSpec};
+use skep_storage::format::{FileWriter, WriteOptions};
+use skep_storage::{EntryKind, Error as StorageError, Location};
+use tempfile::NamedTempFile;
 
-use crate::{Result, Session};
+use crate::error::refuse;
+use crate::query::Prepared;
+use crate::{Result, Session, Sink};
 
-pub(crate) fn write_directory(_: &Session, _path: &str, _: &Format, _: &Query) -> Result<()> {
-    todo!()
+const OUTPUT: &str = "000000_0";
+/// Lists the hashes that skep's output may have. Unfinished files start with this name too.
+const RECEIPT: &str = ".skep-output";
+
+pub(crate) fn write_directory(
+    session: &Session,
+    path: &str,
+    format: &Format,
+    query: &Query,
+) -> Result<()> {
+    let location = Location::parse(path)?;
+    let Some(directory) = location.local_path() else {
+        refuse!(
+            "INSERT OVERWRITE DIRECTORY writes to a local folder; for {location}, insert into an external table there"
+        );
+    };
+    refuse_managed(session, directory)?;
+    own_output(&location)?;
+    let prepared = Prepared::new(session, query)?;
+    let spec = TableSpec::new(prepared.columns().to_vec(), format.clone());
+    // Only text files do without the names of their columns.
+    if !matches!(format, Format::Text(_)) {
+        spec.validate()?;
+    }
+    let options = WriteOptions::for_table(&spec)?.with_memory(session.resources().memory() / 4);
+
+    std::fs::create_dir_all(directory).map_err(StorageError::io("create", &location))?;
+    let output = unfinished(directory)?;
+    let mut writer = FileWriter::create(output.path(), &options)?;
+    prepared.send(&mut writer)?;
+    let hash = writer.finish()?.xxh3;
+
+    // The receipt covers the old output too, in case skep is stopped between the two renames.
+    let hashes = own_output(&location)?.into_iter().chain([hash]).join("\n");
+    let mut receipt = unfinished(directory)?;
+    writeln!(receipt, "{hashes}").map_err(StorageError::io("write in", &location))?;
+    publish(receipt, &directory.join(RECEIPT))?;
+    publish(output, &directory.join(OUTPUT))
+}
+
+fn refuse_managed(session: &Session, directory: &Path) -> Result<()> {
+    let target = resolved(directory);
+    for table in session.warehouse().tables(None)?.iter().filter(|table| table.owns_files()) {
+        if table.location.local_path().is_some_and(|own| target.starts_with(resolved(own))) {
+            refuse!(
+                "{} belongs to table {}; insert into the table, or choose another folder",
+                directory.display(),
+                table.name
+            );
+        }
+    }
+    Ok(())
+}
+
+/// With links followed in the part that exists.
+fn resolved(path: &Path) -> PathBuf {
+    let real = |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?));
+    path.ancestors().find_map(real).unwrap_or(path.to_owned())
+}
+
+/// The hash of the earlier output, if there is one. Anything else in the directory is refused.
+fn own_output(directory: &Location) -> Result<Option<u64>> {
+    let entries = match directory.list() {
+        Err(missing) if missing.is_not_found() => return Ok(None),
+        listed => listed?,
+    };
+    let has_receipt = entries.iter().any(|entry| entry.name == RECEIPT);
+    let mut own = None;
+    for entry in entries.iter().filter(|entry| !entry.name.starts_with(RECEIPT)) {
+        if has_receipt && entry.name == OUTPUT && entry.kind == EntryKind::File {
+            let hash = directory.join(OUTPUT).open(None)?.xxh3()?;
+            let receipt = directory.join(RECEIPT).open(None)?;
+            if String::from_utf8_lossy(&receipt.read_range(0..receipt.len())?)
+                .lines()
+                .contains(&&*hash.to_string())
+            {
+                own = Some(hash);
+                continue;
+            }
+        }
+        refuse!(
+            "{directory} holds {}, which skep did not write; empty the folder yourself, or choose another",
+            entry.name
+        );
+    }
+    Ok(own)
+}
+
+fn unfinished(directory: &Path) -> Result<NamedTempFile> {
+    let as_any_file = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let file =
+        tempfile::Builder::new().prefix(RECEIPT).permissions(as_any_file).tempfile_in(directory);
+    Ok(file.map_err(StorageError::io("write in", directory.display()))?)
+}
+
+fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
+    let persisted = file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
+    Ok(persisted.map_err(StorageError::io("write", path.display()))?)
+}
+
+impl Sink for FileWriter {
+    fn begin(&mut self, _: &SchemaRef) -> Result<()> {
+        Ok(())
+    }
+
+    fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
+        Ok(self.write(batch)?)
+    }
 }

@@ -38,7 +38,8 @@ pub(super) fn requests(table: &thrift::Table, partitions: &[thrift::Partition]) 
 fn descriptor(descriptor: &Option<thrift::StorageDescriptor>) -> Value {
     let descriptor = descriptor.clone().unwrap_or_default();
     let serde = descriptor.serde_info.unwrap_or_default();
-    let order = |order: &thrift::Order| json!({"Column": string(&order.col), "SortOrder": order.order});
+    let order =
+        |order: &thrift::Order| json!({"Column": string(&order.col), "SortOrder": order.order});
     json!({
         "Columns": columns(&descriptor.cols),
         "Location": string(&descriptor.location),

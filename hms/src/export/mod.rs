@@ -5,8 +5,8 @@ mod trino;
 
 use std::fmt::Write;
 
-use skep_hiveql::print::{self, quote_name, quote_text};
 use skep_hiveql::TableDefinition;
+use skep_hiveql::print::{self, quote_name, quote_text};
 use skep_layout::{BucketHash, Bucketing, DEFAULT_DATABASE, Direction, TableSpec};
 
 use crate::{Partition, Registration, Result, records};
@@ -27,7 +27,8 @@ pub fn export(table: &Registration, target: Target) -> Result<String> {
     let record = records::table(table)?;
     let partitions = table.partitions.iter().map(|partition| records::partition(table, partition));
     let partitions = partitions.collect::<Result<Vec<_>>>()?;
-    let is_foreign = |bucketing: &Bucketing| bucketing.hash == BucketHash::Spark && target != Target::Spark;
+    let is_foreign =
+        |bucketing: &Bucketing| bucketing.hash == BucketHash::Spark && target != Target::Spark;
     let mut table = table.clone();
     let mut preface = String::new();
     if table.spec.bucketing.take_if(|bucketing| is_foreign(bucketing)).is_some() {
@@ -49,7 +50,8 @@ fn for_spark(mut table: Registration) -> Registration {
         spec.bucketing = None;
     }
     if let Some(bucketing) = &mut spec.bucketing {
-        let ascending = bucketing.sort.iter().take_while(|key| key.direction == Direction::Ascending);
+        let ascending =
+            bucketing.sort.iter().take_while(|key| key.direction == Direction::Ascending);
         bucketing.sort.truncate(ascending.count());
     }
     for partition in &mut table.partitions {
@@ -77,7 +79,8 @@ fn hive(table: &Registration) -> String {
             add(format!("{alter} {}", clustering(spec, declared)));
         }
         for batch in group.chunks(BATCH) {
-            let clauses: String = batch.iter().map(|partition| partition_clause(spec, partition)).collect();
+            let clauses: String =
+                batch.iter().map(|partition| partition_clause(spec, partition)).collect();
             add(format!("{alter} ADD IF NOT EXISTS{clauses}"));
         }
     }
@@ -88,12 +91,15 @@ fn hive(table: &Registration) -> String {
 }
 
 fn clustering(spec: &TableSpec, bucketing: &Option<Bucketing>) -> String {
-    let definition = TableDefinition::of(&TableSpec { bucketing: bucketing.clone(), ..spec.clone() });
+    let definition =
+        TableDefinition::of(&TableSpec { bucketing: bucketing.clone(), ..spec.clone() });
     definition.buckets.as_ref().map_or("NOT CLUSTERED".to_owned(), print::buckets)
 }
 
 fn partition_clause(spec: &TableSpec, partition: &Partition) -> String {
     let pairs = spec.partition_columns.iter().zip(&partition.values);
-    let pairs: Vec<_> = pairs.map(|(column, value)| format!("{}={}", quote_name(&column.name), quote_text(value))).collect();
+    let pairs: Vec<_> = pairs
+        .map(|(column, value)| format!("{}={}", quote_name(&column.name), quote_text(value)))
+        .collect();
     format!("\n  PARTITION ({}) LOCATION {}", pairs.join(", "), quote_text(&partition.location))
 }

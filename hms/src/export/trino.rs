@@ -6,14 +6,23 @@ use crate::{Error, Registration, Result};
 
 pub(super) fn statements(table: &Registration) -> Result<String> {
     let Registration { name, spec, partitions, .. } = table;
-    if spec.bucketing.is_some() && partitions.iter().any(|partition| partition.bucketing != spec.bucketing) {
+    if spec.bucketing.is_some()
+        && partitions.iter().any(|partition| partition.bucketing != spec.bucketing)
+    {
         let cause = "has partitions with an older layout, which Trino's statements cannot declare; run skep repair, or use skep hms push";
         return Err(Error::unsupported(name, cause));
     }
     let (schema, own) = (identifier(&name.database), identifier(&name.table));
     let columns = list(spec.all_columns().map(column), ",\n  ");
-    let comment = spec.comment.as_ref().map(|comment| format!("\nCOMMENT {}", text(comment))).unwrap_or_default();
-    let properties = list(properties(table)?.into_iter().map(|(key, value)| format!("{key} = {value}")), ",\n  ");
+    let comment = spec
+        .comment
+        .as_ref()
+        .map(|comment| format!("\nCOMMENT {}", text(comment)))
+        .unwrap_or_default();
+    let properties = list(
+        properties(table)?.into_iter().map(|(key, value)| format!("{key} = {value}")),
+        ",\n  ",
+    );
     let mut script = format!(
         "CREATE SCHEMA IF NOT EXISTS {schema};\nCREATE TABLE {schema}.{own} (\n  {columns}){comment}\nWITH (\n  {properties});\n"
     );
@@ -21,16 +30,22 @@ pub(super) fn statements(table: &Registration) -> Result<String> {
         script += "-- The catalog needs hive.allow-register-partition-procedure=true.\n";
     }
     for partition in partitions {
-        let (database, table, keys) = (text(&name.database), text(&name.table), partition_keys(spec));
+        let (database, table, keys) =
+            (text(&name.database), text(&name.table), partition_keys(spec));
         let (values, location) = (array(&partition.values), text(&partition.location));
-        script += &format!("CALL system.register_partition({database}, {table}, {keys}, {values}, {location});\n");
+        script += &format!(
+            "CALL system.register_partition({database}, {table}, {keys}, {values}, {location});\n"
+        );
     }
     Ok(script)
 }
 
 fn properties(table: &Registration) -> Result<Vec<(&'static str, String)>> {
     let spec = &table.spec;
-    let mut properties = vec![("external_location", text(&table.location)), ("format", text(&spec.format.to_string()))];
+    let mut properties = vec![
+        ("external_location", text(&table.location)),
+        ("format", text(&spec.format.to_string())),
+    ];
     if !spec.partition_columns.is_empty() {
         properties.push(("partitioned_by", partition_keys(spec)));
     }
@@ -39,23 +54,41 @@ fn properties(table: &Registration) -> Result<Vec<(&'static str, String)>> {
             Direction::Ascending => key.name.clone(),
             Direction::Descending => key.to_string(),
         });
-        properties.extend([("bucketed_by", array(&bucketing.columns)), ("bucket_count", bucketing.count.to_string())]);
-        properties.extend(bucketing.hash.hive_version().map(|version| ("bucketing_version", version.to_string())));
+        properties.extend([
+            ("bucketed_by", array(&bucketing.columns)),
+            ("bucket_count", bucketing.count.to_string()),
+        ]);
+        properties.extend(
+            bucketing.hash.hive_version().map(|version| ("bucketing_version", version.to_string())),
+        );
         properties.extend((!bucketing.sort.is_empty()).then(|| ("sorted_by", array(sort))));
     }
     if let Ok(Format::Text(options)) = spec.effective_format() {
         let usual = TextOptions::default();
-        let inner = |options: &TextOptions| (options.collection_delimiter, options.map_key_delimiter);
-        if inner(&options) != inner(&usual) && spec.columns.iter().any(|column| column.data_type.is_nested()) {
+        let inner =
+            |options: &TextOptions| (options.collection_delimiter, options.map_key_delimiter);
+        if inner(&options) != inner(&usual)
+            && spec.columns.iter().any(|column| column.data_type.is_nested())
+        {
             let cause = "has delimiters within values, which Trino's statements cannot declare; use skep hms push";
             return Err(Error::unsupported(&table.name, cause));
         }
         let character = |byte: u8| format!("U&'\\{byte:04X}'");
         properties.push(("textfile_field_separator", character(options.field_delimiter)));
-        properties.extend(options.escape.map(|byte| ("textfile_field_separator_escape", character(byte))));
+        properties.extend(
+            options.escape.map(|byte| ("textfile_field_separator_escape", character(byte))),
+        );
         properties.push(("null_format", text(&options.null_text)));
-        let counts = [("skip_header_line_count", options.skip_header_lines), ("skip_footer_line_count", options.skip_footer_lines)];
-        properties.extend(counts.into_iter().filter(|&(_, count)| count > 0).map(|(key, count)| (key, count.to_string())));
+        let counts = [
+            ("skip_header_line_count", options.skip_header_lines),
+            ("skip_footer_line_count", options.skip_footer_lines),
+        ];
+        properties.extend(
+            counts
+                .into_iter()
+                .filter(|&(_, count)| count > 0)
+                .map(|(key, count)| (key, count.to_string())),
+        );
     }
     Ok(properties)
 }
@@ -66,7 +99,12 @@ fn partition_keys(spec: &TableSpec) -> String {
 
 fn column(column: &Column) -> String {
     let comment = column.comment.as_ref().map(|comment| format!(" COMMENT {}", text(comment)));
-    format!("{} {}{}", identifier(&column.name), data_type(&column.data_type), comment.unwrap_or_default())
+    format!(
+        "{} {}{}",
+        identifier(&column.name),
+        data_type(&column.data_type),
+        comment.unwrap_or_default()
+    )
 }
 
 fn data_type(of: &HiveType) -> String {
@@ -77,7 +115,8 @@ fn data_type(of: &HiveType) -> String {
         HiveType::Array(item) => format!("array({})", data_type(item)),
         HiveType::Map(key, value) => format!("map({}, {})", data_type(key), data_type(value)),
         HiveType::Struct(fields) => {
-            let fields = fields.iter().map(|(name, of)| format!("{} {}", identifier(name), data_type(of)));
+            let fields =
+                fields.iter().map(|(name, of)| format!("{} {}", identifier(name), data_type(of)));
             format!("row({})", list(fields, ", "))
         }
         same => same.to_string(),
