@@ -89,7 +89,7 @@ impl Error {
 }
 
 /// `default.orders`, or `partition dt=1 of default.orders`.
-pub(crate) fn place(table: &TableName, partition: &str) -> String {
+pub fn place(table: &TableName, partition: &str) -> String {
     match partition {
         "" => table.to_string(),
         _ => format!("partition {partition} of {table}"),

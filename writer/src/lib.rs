@@ -16,7 +16,7 @@ mod route;
 mod stored;
 mod unit;
 
-pub use error::{Error, KeyFault, Result};
+pub use error::{Error, KeyFault, Result, place};
 pub use intake::Intake;
 pub use plan::{Effect, PartitionChange, Plan};
 pub use request::{Duplicates, MAX_FILES, MAX_PARTITIONS, Mode, Request};

@@ -1,17 +1,138 @@
-//! Statements that write rows.
+//! Statements that write rows: `INSERT`, `CREATE TABLE AS` and `LOAD DATA`.
 
-use skep_hiveql::{CreateTable, Insert, LoadData};
+mod feed;
+mod load_data;
 
-use crate::{Result, Session};
+use std::collections::HashSet;
+use std::slice;
 
-pub(crate) fn insert(_: &Session, _: &[Insert]) -> Result<()> {
-    todo!()
+use itertools::Itertools;
+use skep_hiveql::{CreateTable, Insert, InsertTarget, Query, TableTarget};
+use skep_layout::{TimestampUnit, property};
+use skep_metastore::{Change, Table, TableChange, Transaction};
+use skep_writer::{Mode, Request};
+
+use self::feed::Feed;
+pub(crate) use self::load_data::load_data;
+use crate::error::refuse;
+use crate::load::write;
+use crate::query::Prepared;
+use crate::{Result, Session, constraints, ddl, views};
+
+/// One `INSERT` into a table, planned.
+struct Branch {
+    table: Table,
+    request: Request,
+    if_not_exists: bool,
+    feed: Feed,
 }
 
-pub(crate) fn create_as(_: &Session, _: &CreateTable) -> Result<()> {
-    todo!()
+/// All branches read the tables as they were, and their rows land in one commit.
+pub(crate) fn insert(session: &Session, inserts: &[Insert]) -> Result<()> {
+    let (mut targets, mut directories) = (Vec::new(), Vec::new());
+    for Insert { target, query } in inserts {
+        match target {
+            InsertTarget::Table(target) => targets.push((target, query)),
+            InsertTarget::Directory { path, format } => directories.push((path, format, query)),
+        }
+    }
+    let write_directories = || {
+        (directories.iter()).try_for_each(|(path, format, query)| {
+            views::write_directory(session, path, format, query)
+        })
+    };
+    if targets.is_empty() {
+        return write_directories();
+    }
+    let name = |(target, _): &(&TableTarget, _)| {
+        session.writable_table(&session.resolve(&target.name)).map(|table| table.name)
+    };
+    let names: Vec<_> = targets.iter().map(name).try_collect()?;
+    let transaction = session.warehouse().begin(&names)?;
+    let branches: Vec<_> = targets
+        .into_iter()
+        .map(|(target, query)| Branch::new(session, target, query))
+        .try_collect()?;
+    let mut change = Change::default();
+    for name in names.iter().unique() {
+        let branches = branches.iter().filter(|branch| branch.table.name == *name).collect_vec();
+        change.tables.push(stage(session, &transaction, &branches)?);
+    }
+    write_directories()?;
+    // The queries' read locks would keep the commit waiting.
+    drop(branches);
+    change.tables.iter_mut().try_for_each(|table| constraints::admit(session, table))?;
+    session.commit(transaction, change)
 }
 
-pub(crate) fn load_data(_: &Session, _: &LoadData) -> Result<()> {
-    todo!()
+impl Branch {
+    fn new(session: &Session, target: &TableTarget, query: &Query) -> Result<Self> {
+        let table = session.writable_table(&session.resolve(&target.name))?;
+        let mode = if target.overwrite { Mode::Overwrite } else { Mode::Append };
+        let request = write::request(session, &table, &target.partition, mode)?;
+        let filled = feed::filled_columns(&table, &request, target)?;
+        let feed = Feed::new(Prepared::new(session, query)?, &filled, &table, session)?;
+        Ok(Self { table, request, if_not_exists: target.if_not_exists, feed })
+    }
+}
+
+/// Stages the branches that write to one table, of which there is at least one.
+fn stage(
+    session: &Session,
+    transaction: &Transaction,
+    branches: &[&Branch],
+) -> Result<TableChange> {
+    let table = &branches[0].table;
+    let requests = branches.iter().map(|branch| branch.request.clone()).collect_vec();
+    let mut change = TableChange::of(write::snapshot(session, table, &requests)?);
+    let mut written = HashSet::new();
+    for Branch { request, if_not_exists, feed, .. } in branches {
+        let named = request.partition.iter().flatten().cloned().collect_vec();
+        if *if_not_exists && change.before.partition(&named).is_some() {
+            continue;
+        }
+        let plan = feed.run(&change.before, request.clone(), session)?;
+        for partition in plan.partitions() {
+            if !written.insert(partition.name.clone()) {
+                refuse!(
+                    "two INSERTs of this statement write to {}; make them one with UNION ALL",
+                    skep_writer::place(&table.name, &partition.name)
+                );
+            }
+        }
+        change.writes.extend(plan.stage(transaction)?);
+    }
+    Ok(change)
+}
+
+pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
+    let Some(query) = &create.query else { refuse!("CREATE TABLE AS needs a query") };
+    let (warehouse, name) = (session.warehouse(), session.resolve(&create.name));
+    name.validate()?;
+    let transaction = warehouse.begin(slice::from_ref(&name))?;
+    if create.if_not_exists && warehouse.find_table(&name)?.is_some() {
+        return Ok(());
+    }
+    let query = Prepared::new(session, query)?;
+    let names = query.columns().iter().map(|column| column.name.clone()).collect_vec();
+    if let Some(twice) = names.iter().duplicates().next() {
+        refuse!("the query has two columns named `{twice}`; give one another name with AS");
+    }
+    let mut table = ddl::define_table(session, create, Some(query.columns().to_vec()))?;
+    if let Some(lacking) = table.spec.all_columns().find(|column| !names.contains(&column.name)) {
+        refuse!("the query has no column `{}` to partition by; add one with AS", lacking.name);
+    }
+    let mut made = query.columns().iter().zip(query.schema().fields());
+    if made.any(|(column, field)| {
+        *field.data_type() != column.data_type.to_arrow(TimestampUnit::Micros)
+    }) {
+        table.spec.properties.entry(property::TIMESTAMP_UNIT.into()).or_insert("ns".into());
+    }
+    let request = write::request(session, &table, &Vec::new(), Mode::Fill)?;
+    let feed = Feed::new(query, &names, &table, session)?;
+    let mut change = write::creation(session, table)?;
+    change.writes = feed.run(&change.before, request, session)?.stage(&transaction)?;
+    drop(feed);
+    constraints::admit(session, &mut change)?;
+    session.commit(transaction, change)
 }

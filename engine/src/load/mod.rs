@@ -14,7 +14,7 @@ use skep_writer::{Duplicates, Intake, Request};
 pub use skep_writer::{Effect, Mode, PartitionChange};
 
 use crate::error::refuse;
-use crate::{Error, Result, Session};
+use crate::{Error, Result, Session, constraints};
 pub use layout::Layout;
 
 #[derive(Debug, Clone, Default)]
@@ -118,6 +118,7 @@ impl Session {
         report.partitions = plan.partitions();
         (report.rows_rejected, report.rows_superseded) = (rejected, plan.rows_superseded());
         change.writes = plan.stage(&transaction)?;
+        constraints::admit(self, &mut change)?;
         if !options.dry_run {
             self.commit(transaction, Change { load_id: options.load_id.clone(), ..change.into() })?;
         }

@@ -8,7 +8,7 @@ use skep_writer::{Mode, Request};
 use crate::error::refuse;
 use crate::partition_clause::PartitionValues;
 use crate::settings::Setting;
-use crate::{Error, Result, Session};
+use crate::{Error, Result, Session, constraints};
 
 /// A write to the partitions of `clause`, as far as the session's settings allow it.
 pub(crate) fn request(
@@ -63,7 +63,9 @@ pub(crate) fn creation(session: &Session, table: Table) -> Result<TableChange> {
             table.name
         );
     }
-    Ok(TableChange::create(session.warehouse().first_snapshot(table)?))
+    let mut change = TableChange::create(session.warehouse().first_snapshot(table)?);
+    constraints::on_create(session, &mut change)?;
+    Ok(change)
 }
 
 impl From<skep_writer::Error> for Error {

@@ -1,0 +1,113 @@
+//! A query's rows as a table's.
+
+use arrow::array::{RecordBatch, new_null_array};
+use itertools::Itertools;
+use skep_hiveql::TableTarget;
+use skep_layout::{Column, arrow_schema};
+use skep_metastore::{Snapshot, Table};
+use skep_storage::convert;
+use skep_writer::{Intake, Plan, Request};
+
+use crate::error::refuse;
+use crate::query::Prepared;
+use crate::{Error, Result, Session};
+
+pub(super) struct Feed {
+    query: Prepared,
+    /// The table's column for each of the query's.
+    filled: Vec<String>,
+}
+
+impl Feed {
+    pub fn new(
+        query: Prepared,
+        filled: &[String],
+        table: &Table,
+        session: &Session,
+    ) -> Result<Self> {
+        let (wanted, given) = (filled.len(), query.columns().len());
+        if wanted != given {
+            let columns = if wanted == 1 { "column" } else { "columns" };
+            refuse!(
+                "the INSERT fills {wanted} {columns} of {} ({}), but its query gives {given}",
+                table.name,
+                filled.join(", ")
+            );
+        }
+        // The writer holds the other half.
+        let query = query.with_memory(session.resources().memory() / 2);
+        Ok(Self { query, filled: filled.to_vec() })
+    }
+
+    /// Runs the query to its end. A column that it does not fill is NULL.
+    pub fn run<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        request: Request,
+        session: &Session,
+    ) -> Result<Plan<'a>> {
+        let (columns, unit) = (request.columns(&snapshot.table.spec), request.unit);
+        let schema = arrow_schema(&columns, unit);
+        let source = |column: &Column| self.filled.iter().position(|name| *name == column.name);
+        let sources = columns.iter().map(source).collect_vec();
+        let intake = Intake::new(snapshot, request, session.resources())?;
+        let progress = session.resources().progress("reading", None);
+        self.query.for_each(|sequence, batch| {
+            let converted = |(column, source): (&Column, &Option<usize>)| {
+                let Some(source) = *source else {
+                    return Ok(new_null_array(&column.data_type.to_arrow(unit), batch.num_rows()));
+                };
+                let from = &self.query.columns()[source].data_type;
+                convert::exact(batch.column(source), Some(from), &column.data_type, unit).map_err(
+                    |bad| {
+                        Error::Invalid(format!(
+                            "column `{}` of {}: {bad}; to change the value, CAST it in the query",
+                            column.name, snapshot.table.name
+                        ))
+                    },
+                )
+            };
+            let arrays = columns.iter().zip(&sources).map(converted).try_collect()?;
+            progress.advance(batch.num_rows() as u64, 0);
+            Ok(intake.add(sequence, &RecordBatch::try_new(schema.clone(), arrays)?)?)
+        })?;
+        drop(progress);
+        Ok(intake.finish()?)
+    }
+}
+
+/// The columns that an `INSERT`'s query gives, in its order.
+pub(super) fn filled_columns(
+    table: &Table,
+    request: &Request,
+    target: &TableTarget,
+) -> Result<Vec<String>> {
+    let mut open = request.columns(&table.spec).into_iter().map(|column| column.name).collect_vec();
+    let unvalued = target.partition.iter().filter(|given| given.value.is_none());
+    let unvalued = unvalued.map(|given| &given.column).collect_vec();
+    if target.columns.is_empty() {
+        let declared = open.iter().filter(|name| unvalued.contains(name)).collect_vec();
+        // Hive's versions disagree on which of the two orders the query follows.
+        if declared != unvalued {
+            refuse!(
+                "PARTITION (…) must list the columns in the order of {}, and so must the query: {}",
+                table.name,
+                declared.iter().join(", ")
+            );
+        }
+        return Ok(open);
+    }
+    for name in &target.columns {
+        table.spec.column(name)?;
+        if !open.contains(name) {
+            refuse!("`{name}` has its value in PARTITION (…); take it out of the list of columns");
+        }
+    }
+    let filled = target.columns.iter().chain(unvalued).unique().cloned().collect_vec();
+    match open.split_off(table.spec.columns.len()).iter().find(|name| !filled.contains(name)) {
+        Some(name) => refuse!(
+            "nothing gives the partition column `{name}` a value; list it with the columns, or in PARTITION (…)"
+        ),
+        None => Ok(filled),
+    }
+}
