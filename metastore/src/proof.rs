@@ -17,6 +17,9 @@ pub struct FileProof {
     pub rows: u64,
     pub placement: Option<Verdict>,
     pub order: Option<Verdict>,
+    /// Only some columns were decoded, so damage in the others would have gone unseen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
     /// Why the file could not be read, by the name of the rule. `rows` then means nothing.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub faults: BTreeMap<String, Fault>,
@@ -26,13 +29,14 @@ impl FileProof {
     /// The proof of a file whose rows were routed and sorted as it was written.
     pub fn holding(rows: u64) -> Self {
         let holds = Some(Verdict::Holds);
-        Self { rows, placement: holds.clone(), order: holds, faults: BTreeMap::new() }
+        Self { rows, placement: holds.clone(), order: holds, ..Self::default() }
     }
 
     /// Keeps the earlier verdicts on claims that this reading did not look at.
     pub(crate) fn over(self, earlier: Option<FileProof>) -> Self {
-        let earlier = earlier.filter(|_| self.faults.is_empty()).unwrap_or_default();
+        let Some(earlier) = earlier.filter(|_| self.faults.is_empty()) else { return self };
         Self {
+            is_partial: self.is_partial && earlier.is_partial,
             placement: self.placement.or(earlier.placement),
             order: self.order.or(earlier.order),
             ..self

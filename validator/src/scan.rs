@@ -79,6 +79,7 @@ impl ScanUnit {
         }
         file.source().verify_unchanged()?;
         Ok(FileProof {
+            is_partial: !self.whole,
             rows,
             placement: placement.map(|search| search.verdict(rows)),
             order: order.map(|search| search.verdict(rows)),
