@@ -22,7 +22,7 @@ use super::source::TableInput;
 use crate::dialect::{Catalog, Relation};
 use crate::error::refuse;
 use crate::settings::Setting;
-use crate::{Result, Session};
+use crate::{Result, Session, statistics};
 
 /// Snapshots by the partition filter that chose them; `None` is the whole table.
 type Listings = Vec<(Option<Expr>, Arc<Snapshot>)>;
@@ -31,6 +31,7 @@ pub(crate) struct Planning<'s> {
     session: &'s Session,
     pub(super) options: Arc<ConfigOptions>,
     pub(super) properties: ExecutionProps,
+    pub statistics: statistics::Cache,
     tables: RefCell<BTreeMap<TableName, Arc<Table>>>,
     listings: RefCell<BTreeMap<TableName, Listings>>,
     notes: RefCell<Vec<String>>,
@@ -51,6 +52,7 @@ impl<'s> Planning<'s> {
             session,
             options,
             properties,
+            statistics: statistics::Cache::default(),
             tables: RefCell::default(),
             listings: RefCell::default(),
             notes: RefCell::default(),

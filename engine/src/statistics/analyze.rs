@@ -1,0 +1,108 @@
+//! `ANALYZE TABLE … COMPUTE STATISTICS`.
+
+use bytesize::ByteSize;
+use itertools::Itertools;
+use skep_hiveql::{Analyze, AnalyzeDepth, Name, PartitionSpec};
+use skep_layout::Column;
+use skep_metastore::{Fact, Partition, Problem, Proofs, Snapshot, Subject};
+
+use super::collect::Collected;
+use super::row_count;
+use super::stored::PartitionStatistics;
+use crate::error::refuse;
+use crate::partition_clause::PartitionValues;
+use crate::{Error, Result, Session};
+
+/// Each thread reads about this many files before their statistics are merged.
+const FILES_PER_THREAD: usize = 16;
+
+pub(crate) fn analyze(session: &Session, statement: &Analyze) -> Result<()> {
+    let warehouse = session.warehouse();
+    let _guard = warehouse.read_lock(&[session.resolve(&statement.name)])?;
+    let mut snapshot = chosen_partitions(session, &statement.name, &statement.partition)?;
+    let spec = &snapshot.table.spec;
+    let columns = match &statement.depth {
+        AnalyzeDepth::NoScan => None,
+        AnalyzeDepth::Rows => Some(Vec::new()),
+        AnalyzeDepth::Columns(names) if names.is_empty() => Some(spec.columns.clone()),
+        AnalyzeDepth::Columns(names) => Some(spec.columns_named(names.iter().unique())?),
+    };
+    if let Some(mut columns) = columns {
+        // A partition column's statistics follow from the row counts.
+        columns.retain(|column| spec.partition_position(&column.name).is_none());
+        let mut proofs = Proofs::default();
+        proofs.facts = compute(session, &snapshot, &columns)?;
+        snapshot.apply(&proofs);
+        warehouse.record(&snapshot, proofs)?;
+    }
+    session.resources().notice(format!(
+        "{}: {} rows, {} files, {}",
+        snapshot.table.name,
+        row_count(&snapshot).map_or("uncounted".to_owned(), |rows| rows.to_string()),
+        snapshot.files().count(),
+        ByteSize(snapshot.bytes()),
+    ));
+    Ok(())
+}
+
+pub(super) fn chosen_partitions(
+    session: &Session,
+    name: &Name,
+    clause: &PartitionSpec,
+) -> Result<Snapshot> {
+    let table = session.table(name)?;
+    let wanted = PartitionValues::of(&table, clause)?;
+    let snapshot =
+        session.warehouse().snapshot_where(&table.name, |values| wanted.matches(values))?;
+    if snapshot.partitions.is_empty() && wanted.0.iter().any(Option::is_some) {
+        refuse!("{} has no such partition; SHOW PARTITIONS lists them", table.name);
+    }
+    Ok(snapshot)
+}
+
+/// Reads only the partitions whose current statistics lack something.
+fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result<Vec<Fact>> {
+    for problem in &snapshot.problems {
+        if let Problem::AcidDirectory { path } = problem {
+            refuse!(
+                "cannot analyze {}: {path} is part of a transactional table, which skep does not read",
+                snapshot.table.name
+            );
+        }
+    }
+    let is_done = |partition: &&Partition| {
+        let stored = PartitionStatistics::current(snapshot, partition);
+        stored.is_some_and(|stored| {
+            columns.iter().all(|column| stored.columns.contains_key(&column.name))
+        })
+    };
+    let due = snapshot.partitions.iter().filter(|partition| !is_done(partition)).collect_vec();
+    let resources = session.resources();
+    let progress =
+        resources.progress("analyzing", Some(due.iter().map(|partition| partition.bytes()).sum()));
+
+    let files = due.iter().flat_map(|partition| &partition.files).collect_vec();
+    let rounds = files.chunks(resources.threads() * FILES_PER_THREAD).map(|files| {
+        resources.run_units(files, |file| {
+            let collected = Collected::read(file, &snapshot.table.spec, columns, resources)?;
+            progress.advance(collected.rows, file.stamp.size);
+            Result::<_>::Ok(collected)
+        })
+    });
+    let mut read = rounds.flatten_ok();
+    let fact_on = |partition: &&Partition| {
+        let mut collected = Collected::nothing(columns);
+        for file in read.by_ref().take(partition.files.len()) {
+            collected.merge(file?);
+        }
+        let earlier = PartitionStatistics::current(snapshot, partition);
+        let mut stored = earlier.unwrap_or(PartitionStatistics::new(collected.rows));
+        for (column, statistics) in collected.into_columns(columns) {
+            let json = serde_json::value::to_raw_value(&statistics)
+                .map_err(|cause| Error::Failed(cause.into()))?;
+            stored.columns.insert(column.name.clone(), json);
+        }
+        Ok(snapshot.partition_fact(Subject::Statistics, partition, true, &stored)?)
+    };
+    due.iter().map(fact_on).collect()
+}
