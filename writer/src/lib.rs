@@ -14,9 +14,12 @@ pub mod repair;
 mod request;
 mod route;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod unit;
 
 pub use error::{Error, KeyFault, Result, place};
 pub use intake::Intake;
 pub use plan::{Effect, PartitionChange, Plan};
 pub use request::{Duplicates, MAX_FILES, MAX_PARTITIONS, Mode, Request};
+pub use unit::WriteUnit;
