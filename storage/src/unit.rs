@@ -34,12 +34,21 @@ pub trait Cluster: Send + Sync {
 impl Resources {
     /// Runs the units on the cluster if there is one, and on the threads otherwise.
     pub fn distribute<U: Unit>(&self, units: Vec<U>) -> Result<Vec<U::Output>, U::Error> {
+        self.distribute_with(units, |_| ())
+    }
+
+    /// Also shows each output to `finished` as it arrives, for progress.
+    pub fn distribute_with<U: Unit>(
+        &self,
+        units: Vec<U>,
+        finished: impl Fn(&U::Output) + Sync,
+    ) -> Result<Vec<U::Output>, U::Error> {
         let Some(cluster) = self.cluster().filter(|_| !units.is_empty()) else {
-            return self.run_units(units, |unit| unit.run(self));
+            return self.run_units(units, |unit| unit.run(self).inspect(&finished));
         };
         let described = units.iter().map(serde_json::to_string).collect::<Result<_, _>>();
         let outputs = cluster.run(U::KIND, described.map_err(garbled)?, self)?;
-        let outputs = outputs.iter().map(|output| serde_json::from_str(output));
+        let outputs = outputs.iter().map(|output| serde_json::from_str(output).inspect(&finished));
         Ok(outputs.collect::<Result<_, _>>().map_err(garbled)?)
     }
 }
