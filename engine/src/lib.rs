@@ -35,6 +35,7 @@ mod views;
 /// The version of Arrow whose batches results come in.
 pub use arrow;
 pub use error::{Error, Result};
+pub use query::JoinUnit;
 pub use session::Session;
 pub use sink::{Rows, Sink};
 pub use skep_hiveql::is_complete as is_complete_script;

@@ -19,7 +19,8 @@ fn a_grouping_on_the_bucket_key_finishes_inside_its_unit() {
     let sandbox = visits();
     let query = "SELECT k, count(*), count(DISTINCT page) FROM visits GROUP BY k";
     assert_eq!(sandbox.sorted_rows(query), [",2,1", "1,1,1", "2,3,2"]);
-    let plan = sandbox.sql(&format!("EXPLAIN {query}; EXPLAIN SELECT count(DISTINCT k) FROM visits"));
+    let plan =
+        sandbox.sql(&format!("EXPLAIN {query}; EXPLAIN SELECT count(DISTINCT k) FROM visits"));
     assert!(plan.contains("grouping=streaming") && !plan.contains("Shuffle"), "{plan}");
 }
 
@@ -49,7 +50,8 @@ fn a_join_and_a_grouping_on_one_key_share_a_shuffle() {
     let query = "SET hive.auto.convert.join=false; EXPLAIN SELECT a.page, count(*)
         FROM visits a JOIN visits b ON a.page = b.page GROUP BY a.page ORDER BY a.page";
     let sandbox = visits();
-    let shuffles = |setting| sandbox.sql(&format!("{setting} {query}")).matches("Shuffle by").count();
+    let shuffles =
+        |setting| sandbox.sql(&format!("{setting} {query}")).matches("Shuffle by").count();
     assert_eq!((shuffles(""), shuffles("SET hive.optimize.correlation=false;")), (2, 3));
 }
 
@@ -60,8 +62,11 @@ fn joins_groups_and_sorts_that_outgrow_the_memory_spill() {
     let rows = (0..ROWS).map(|n| format!("{},{}", n * 7 % ROWS, n % 2)).join("\n");
     sandbox.write("n.csv", format!("k,odd\n{rows}\n"));
     sandbox.run(&["load", "n", "n.csv", "--bucket-by", "odd", "--buckets", "1"]).exits(0);
-    let run = |query: &str| sandbox.run(&["sql", "--memory", "1M", "--format", "csv", "-e", query]).exits(0);
-    let join = "SELECT /*+ MAPJOIN(b) */ count(DISTINCT a.k), sum(b.k) FROM n a JOIN n b ON a.k = b.k";
+    let run = |query: &str| {
+        sandbox.run(&["sql", "--memory", "1M", "--format", "csv", "-e", query]).exits(0)
+    };
+    let join =
+        "SELECT /*+ MAPJOIN(b) */ count(DISTINCT a.k), sum(b.k) FROM n a JOIN n b ON a.k = b.k";
     run(join).prints(&format!("{ROWS},{}", ROWS * (ROWS - 1) / 2));
     run(&format!("EXPLAIN ANALYZE {join}")).prints("outgrew the memory budget");
     let sorted = run("SELECT k FROM n ORDER BY k DESC").stdout;

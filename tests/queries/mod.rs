@@ -1,5 +1,6 @@
 //! Scans, joins and groupings: their rows, and what EXPLAIN says of them.
 
+mod cluster;
 mod differential;
 mod grouping;
 mod pruning;
@@ -11,7 +12,10 @@ use crate::support::Sandbox;
 #[track_caller]
 fn assert_plan(sandbox: &Sandbox, script: &str, words: &[&str]) {
     let plan = sandbox.sql(script);
-    assert!(words.iter().all(|word| plan.contains(word)), "{script}\nlacks one of {words:?}:\n{plan}");
+    assert!(
+        words.iter().all(|word| plan.contains(word)),
+        "{script}\nlacks one of {words:?}:\n{plan}"
+    );
 }
 
 /// Gives two files each other's names.

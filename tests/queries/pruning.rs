@@ -30,10 +30,18 @@ fn filters_reach_partitions_and_buckets() {
         ("day = (SELECT max(day) FROM days)", "partitions=1/4", "20"),
     ] {
         let query = format!("SELECT count(k + 1) FROM sales WHERE {filter}");
-        assert_plan(&sandbox, &format!("{query}; EXPLAIN {query}"), &[read, &format!("\n{count}\n")]);
+        assert_plan(
+            &sandbox,
+            &format!("{query}; EXPLAIN {query}"),
+            &[read, &format!("\n{count}\n")],
+        );
     }
     let query = "EXPLAIN SELECT * FROM sales WHERE day = 1 AND k = 5";
-    assert_plan(&sandbox, &format!("SET hive.optimize.ppd=false; {query}"), &["partitions=4/4 buckets=4/4"]);
+    assert_plan(
+        &sandbox,
+        &format!("SET hive.optimize.ppd=false; {query}"),
+        &["partitions=4/4 buckets=4/4"],
+    );
     assert_plan(&sandbox, &format!("SET hive.tez.bucket.pruning=false; {query}"), &["buckets=4/4"]);
     let sample = "EXPLAIN SELECT * FROM sales TABLESAMPLE (BUCKET 1 OUT OF 2)";
     assert_plan(&sandbox, sample, &["buckets=2/4"]);
@@ -56,7 +64,8 @@ fn a_filter_on_a_dimension_keeps_other_partitions_closed() {
             "sales s LEFT SEMI JOIN days d ON s.day = d.day AND d.name = 'tue'",
             "sales s RIGHT JOIN days d ON s.day = d.day WHERE d.name = 'tue'",
         ] {
-            let query = format!("SELECT sum(k) FROM {from}; EXPLAIN ANALYZE SELECT sum(k) FROM {from};");
+            let query =
+                format!("SELECT sum(k) FROM {from}; EXPLAIN ANALYZE SELECT sum(k) FROM {from};");
             for setting in ["", "SET hive.auto.convert.join=false;"] {
                 let words = ["\n190\n", "partitions_skipped=3 files_skipped=12"];
                 assert_plan(&sandbox, &format!("{setting} {query}"), &words);
@@ -68,15 +77,21 @@ fn a_filter_on_a_dimension_keeps_other_partitions_closed() {
 #[test]
 fn a_preserved_side_and_a_switched_off_pruning_read_everything() {
     let sandbox = sales("PARQUET");
-    let query = "EXPLAIN ANALYZE SELECT k, name FROM sales s JOIN days d ON s.day = d.day AND name = 'tue'";
+    let query =
+        "EXPLAIN ANALYZE SELECT k, name FROM sales s JOIN days d ON s.day = d.day AND name = 'tue'";
     let off = format!("SET spark.sql.optimizer.dynamicPartitionPruning.enabled=false; {query}");
     assert_plan(&sandbox, &off, &["partitions_read=4", "rows_out=20"]);
-    assert_plan(&sandbox, &query.replace("JOIN", "LEFT JOIN"), &["partitions_read=4", "rows_out=80"]);
+    assert_plan(
+        &sandbox,
+        &query.replace("JOIN", "LEFT JOIN"),
+        &["partitions_read=4", "rows_out=80"],
+    );
 }
 
 #[test]
 fn the_keys_of_a_small_side_prune_buckets() {
-    let query = "EXPLAIN ANALYZE SELECT * FROM sales s JOIN days d ON s.k = d.day WHERE d.name = 'tue'";
+    let query =
+        "EXPLAIN ANALYZE SELECT * FROM sales s JOIN days d ON s.k = d.day WHERE d.name = 'tue'";
     assert_plan(&sales("PARQUET"), query, &["dynamic filter on k", "files_skipped=12"]);
 }
 

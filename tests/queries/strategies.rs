@@ -41,7 +41,10 @@ fn pair(a: &str, b: &str) -> Sandbox {
 }
 
 fn sorted_pair(a: u32, b: u32) -> Sandbox {
-    pair(&format!("(k INT) {SORTED} {a} BUCKETS {SKEWED}"), &format!("(k INT) {SORTED} {b} BUCKETS"))
+    pair(
+        &format!("(k INT) {SORTED} {a} BUCKETS {SKEWED}"),
+        &format!("(k INT) {SORTED} {b} BUCKETS"),
+    )
 }
 
 const PAIRS: [&str; 3] = ["-1,-1", "2,2", "2,2"];
@@ -69,7 +72,10 @@ fn not_in_sees_the_null_of_any_bucket() {
     let sandbox = sorted_pair(4, 4);
     assert!(sandbox.rows("SELECT k FROM a WHERE k NOT IN (SELECT k FROM b)").is_empty());
     assert_eq!(sandbox.rows("SELECT k FROM a WHERE k NOT IN (SELECT k FROM b WHERE k < 9)"), ["1"]);
-    assert_eq!(sandbox.rows("SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM b WHERE k > 9)"), ["5"]);
+    assert_eq!(
+        sandbox.rows("SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM b WHERE k > 9)"),
+        ["5"]
+    );
 }
 
 #[test]
@@ -94,7 +100,9 @@ fn partitions_keep_their_own_bucket_counts() {
     ));
     let right = JOIN.replace("JOIN", "RIGHT JOIN");
     assert_rows(&sandbox, &right, "sort-merge-bucket", &[",4", ",6", "1,1", "2,2", "2,2", "3,3"]);
-    sandbox.sql(&format!("ALTER TABLE a {SORTED} 6 BUCKETS; INSERT INTO a PARTITION (dt=3) VALUES (4)"));
+    sandbox.sql(&format!(
+        "ALTER TABLE a {SORTED} 6 BUCKETS; INSERT INTO a PARTITION (dt=3) VALUES (4)"
+    ));
     sandbox.check(&[]).exits(0);
     assert_rows(&sandbox, &right, "map", &[",6", "1,1", "2,2", "2,2", "3,3", "4,4"]);
     assert_plan(&sandbox, &format!("EXPLAIN {JOIN}"), &["have 4 and 6 and 8 buckets"]);
@@ -104,7 +112,9 @@ fn partitions_keep_their_own_bucket_counts() {
 #[test]
 fn tables_that_hash_differently_are_never_paired() {
     let hive = |key, version| {
-        format!("(k {key}) {SORTED} 4 BUCKETS {SKEWED} TBLPROPERTIES ('bucketing_version'='{version}')")
+        format!(
+            "(k {key}) {SORTED} 4 BUCKETS {SKEWED} TBLPROPERTIES ('bucketing_version'='{version}')"
+        )
     };
     let spark = format!("(k INT) USING parquet {SORTED} 4 BUCKETS");
     for (a, b, why) in [
@@ -128,7 +138,8 @@ fn the_order_of_bucket_columns_counts_and_that_of_on_terms_does_not() {
              SKEWED BY (k, j) ON ((1, 2)); INSERT INTO {name} VALUES (1, 2), (2, 1), (3, 9);"
         )
     };
-    let sandbox = Sandbox::with(&[table("a", "k, j"), table("b", "k, j"), table("c", "j, k")].concat());
+    let sandbox =
+        Sandbox::with(&[table("a", "k, j"), table("b", "k, j"), table("c", "j, k")].concat());
     for on in ["a.k = o.k AND a.j = o.j", "o.j = a.j AND a.k = o.k"] {
         for (other, best) in [("b", "sort-merge-bucket"), ("c", "map")] {
             let query = format!("SELECT a.k, o.j FROM a JOIN {other} o ON {on}");
@@ -142,7 +153,11 @@ fn files_that_changed_take_the_plain_way_and_explain_says_why() {
     let sandbox = sorted_pair(2, 2);
     swap(&sandbox, "warehouse/b/000000_0", "warehouse/b/000001_0");
     assert_rows(&sandbox, JOIN, "map", &PAIRS);
-    assert_plan(&sandbox, &format!("EXPLAIN {JOIN}"), &["000000_0 of default.b", "no current proof"]);
+    assert_plan(
+        &sandbox,
+        &format!("EXPLAIN {JOIN}"),
+        &["000000_0 of default.b", "no current proof"],
+    );
     sandbox.check(&[]).exits(1);
     assert_plan(&sandbox, &format!("EXPLAIN {JOIN}"), &["holds rows of other buckets"]);
     assert_eq!(sandbox.rows("SELECT k FROM b WHERE k = 7"), ["7"]);

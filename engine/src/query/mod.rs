@@ -4,6 +4,7 @@
 //! picks, by what is proven of each table, among skep's own [`operators`], which run [`kernels`]
 //! over independent units on the session's threads and within its memory.
 
+mod cluster;
 mod explain;
 mod kernels;
 mod known_rows;
@@ -15,6 +16,7 @@ mod predicates;
 mod sample;
 mod source;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -27,6 +29,8 @@ use skep_layout::Column;
 use skep_metastore::ReadGuard;
 use skep_storage::Resources;
 
+pub use self::cluster::JoinUnit;
+use self::cluster::{Recipe, distributed};
 pub(crate) use self::kernels::batch::evaluate;
 use self::kernels::batch::{BATCH_ROWS, assemble, types_of};
 pub(crate) use self::known_rows::rows_plan;
@@ -87,6 +91,15 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub fn new(session: &Session, query: &Query) -> Result<Self> {
+        let (prepared, planning) = Self::plan(session, query)?;
+        if session.resources().cluster().is_none() {
+            return Ok(prepared);
+        }
+        let recipe = Arc::new(Recipe::new(session, query, prepared.fingerprint(&planning)));
+        Ok(Self { root: distributed(prepared.root, &recipe, Vec::new()), ..prepared })
+    }
+
+    fn plan<'s>(session: &'s Session, query: &Query) -> Result<(Self, Planning<'s>)> {
         let planning = Planning::new(session);
         let dialect::Planned { plan, columns, mapjoin } = dialect::plan(query, &planning)?;
         let locks = session.warehouse().read_lock(&planning.names_to_lock())?;
@@ -97,7 +110,7 @@ impl Prepared {
         let fields: Vec<Field> =
             columns.iter().zip(types_of(&root.schema)).map(field).collect_vec();
         let schema = Arc::new(Schema::new(fields));
-        Ok(Self {
+        let prepared = Self {
             root: converted(root, types_of(&schema))?,
             columns,
             schema,
@@ -106,7 +119,17 @@ impl Prepared {
             subqueries: optimizing.answered,
             notes: planning.take_notes(),
             _locks: locks,
-        })
+        };
+        Ok((prepared, planning))
+    }
+
+    /// Equal for equal plans over the same files.
+    fn fingerprint(&self, planning: &Planning) -> u64 {
+        let mut text = self.logical.display_indent().to_string();
+        explain::render(&self.root, 0, false, &mut text);
+        let mut hasher = DefaultHasher::new();
+        (text, planning.listed_files()).hash(&mut hasher);
+        hasher.finish()
     }
 
     /// For a query that runs beside other work.

@@ -15,6 +15,7 @@ use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
 use skep_hiveql::Name;
 use skep_layout::{TableName, TableSpec, Value, arrow_schema};
 use skep_metastore::{Snapshot, Table, TableKind};
+use skep_storage::{Location, Stamp};
 
 use super::kernels::batch::{assemble, evaluate};
 use super::predicates::implied;
@@ -122,6 +123,16 @@ impl<'s> Planning<'s> {
         // What is concluded from this listing must hold for the files that are scanned.
         self.listings.borrow_mut().insert(name.clone(), vec![(None, Arc::clone(&whole))]);
         Ok(whole)
+    }
+
+    /// Every file that the plan may rest on.
+    pub(super) fn listed_files(&self) -> Vec<(Location, Stamp)> {
+        let listings = self.listings.borrow();
+        let partitions = listings.values().flatten().flat_map(|(_, snapshot)| &snapshot.partitions);
+        partitions
+            .flat_map(|partition| &partition.files)
+            .map(|file| (file.location.clone(), file.stamp))
+            .collect()
     }
 
     fn listed(&self, name: &TableName, filter: &Option<Expr>) -> Option<Arc<Snapshot>> {

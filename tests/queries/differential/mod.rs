@@ -117,7 +117,10 @@ fn compare(seed: u64, is_large: bool) -> String {
         let found = found.get(position).map_or(&[][..], Vec::as_slice);
         if found != rows || answers.code != Some(0) && run(script).code != Some(0) {
             let plan = run(&script.replacen('\n', " EXPLAIN ", 1)).stdout;
-            let first = found.iter().zip_longest(rows).find(|pair| pair.clone().both().is_none_or(|(a, b)| a != b));
+            let first = found
+                .iter()
+                .zip_longest(rows)
+                .find(|pair| pair.clone().both().is_none_or(|(a, b)| a != b));
             panic!(
                 "seed {seed}, --threads {threads} --memory {memory}\n{world}\n{script}{plan}{}\n\
                  {} rows for {}; the first to differ: {first:?}",
@@ -152,7 +155,8 @@ mod long {
     #[ignore = "takes minutes; docs/queries.md has the command"]
     fn shortcuts_change_no_rows_in_ten_thousand_queries() {
         let seeds = std::env::var("SKEP_SEEDS").unwrap_or("0..500".to_owned());
-        let (first, end) = seeds.split("..").map(|seed| seed.parse().unwrap()).collect_tuple().unwrap();
+        let (first, end) =
+            seeds.split("..").map(|seed| seed.parse().unwrap()).collect_tuple().unwrap();
         println!("{:#?}", ways_compared(first..end, |seed| seed % 25 == 24));
     }
 }

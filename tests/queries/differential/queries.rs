@@ -38,10 +38,13 @@ impl Query {
                     semi_join = format!(" LEFT SEMI JOIN {source} ON {on}");
                     as_exists = format!(" AND EXISTS (SELECT 1 FROM {source} WHERE {on})");
                 }
-                0..=2 => conditions.push(format!("{not}EXISTS (SELECT 1 FROM {source} WHERE {on})")),
+                0..=2 => {
+                    conditions.push(format!("{not}EXISTS (SELECT 1 FROM {source} WHERE {on})"))
+                }
                 3 => {
                     let (key, filter) = (maker.column(&["k"]), maker.filter(alias));
-                    conditions.push(format!("{key} {not}IN (SELECT k FROM {source} WHERE {filter})"));
+                    conditions
+                        .push(format!("{key} {not}IN (SELECT k FROM {source} WHERE {filter})"));
                 }
                 _ => {
                     let kind = pick(maker.rng, &["", "", "LEFT", "LEFT", "RIGHT", "FULL OUTER"]);
@@ -60,7 +63,9 @@ impl Query {
         let filter = conditions.iter().map(|condition| format!(" AND {condition}")).join("");
         let sqlite = format!("SELECT {select} FROM {from} WHERE 1 = 1{filter}{as_exists} {rest}");
         Self {
-            hive: format!("SELECT {hint} {select} FROM {from}{semi_join} WHERE 1 = 1{filter} {rest}"),
+            hive: format!(
+                "SELECT {hint} {select} FROM {from}{semi_join} WHERE 1 = 1{filter} {rest}"
+            ),
             sqlite: sqlite.replace("<=>", "IS"),
         }
     }
@@ -80,9 +85,13 @@ impl Maker<'_> {
         let filter = self.filter(table);
         let source = match self.rng.u8(..14) {
             0 => format!("(SELECT * FROM {table} WHERE {filter})"),
-            1 => format!("(SELECT k, min(j) j, max(v) v, min(s) s, max(p) p FROM {table} GROUP BY k)"),
+            1 => format!(
+                "(SELECT k, min(j) j, max(v) v, min(s) s, max(p) p FROM {table} GROUP BY k)"
+            ),
             2 => format!("(SELECT DISTINCT k, j, j + 40 v, s, p FROM {table})"),
-            3 => format!("(SELECT * FROM {table} WHERE {filter} UNION ALL SELECT * FROM {table} WHERE v < 9)"),
+            3 => format!(
+                "(SELECT * FROM {table} WHERE {filter} UNION ALL SELECT * FROM {table} WHERE v < 9)"
+            ),
             _ => table.to_owned(),
         };
         format!("{source} {alias}")
@@ -98,7 +107,8 @@ impl Maker<'_> {
             _ => &["k"],
         };
         let equals = if !self.world.is_large && self.rng.u8(..12) == 0 { "<=>" } else { "=" };
-        let mut terms = keys.iter().map(|key| format!("{other}.{key} {equals} {alias}.{key}")).collect_vec();
+        let mut terms =
+            keys.iter().map(|key| format!("{other}.{key} {equals} {alias}.{key}")).collect_vec();
         match self.rng.u8(..12) {
             0 | 1 => terms.push(format!("{other}.v < {alias}.v")),
             2 => terms.push(self.filter(alias)),
@@ -111,7 +121,8 @@ impl Maker<'_> {
     }
 
     fn filter(&mut self, of: &str) -> String {
-        let [one, other] = [(); 2].map(|()| self.world.key.literal(self.rng.u32(..self.world.keys)));
+        let [one, other] =
+            [(); 2].map(|()| self.world.key.literal(self.rng.u32(..self.world.keys)));
         let (small, v) = (self.rng.u8(..3), self.rng.u8(..100));
         match self.rng.u8(..12) {
             0 => format!("{of}.k = {one}"),
@@ -145,7 +156,8 @@ impl Maker<'_> {
             }
             4 => {
                 let (value, order) = (self.column(&["v"]), self.column(&any));
-                let window = format!("sum({value}) OVER (PARTITION BY {} ORDER BY {order})", keys[0]);
+                let window =
+                    format!("sum({value}) OVER (PARTITION BY {} ORDER BY {order})", keys[0]);
                 [plain, vec![window]].concat()
             }
             5 => measures.to_vec(),
@@ -155,7 +167,8 @@ impl Maker<'_> {
             }
         };
         if self.rng.u8(..4) == 0 {
-            let mut order = (0..columns.len()).map(|at| format!("c{at} {}", pick(self.rng, &["ASC", "ASC", "DESC"])));
+            let mut order = (0..columns.len())
+                .map(|at| format!("c{at} {}", pick(self.rng, &["ASC", "ASC", "DESC"])));
             rest += &format!(" ORDER BY {}", order.join(", "));
             rest += &format!(" LIMIT {}", pick(self.rng, &[1, 5, 20]));
         }

@@ -112,7 +112,8 @@ impl World {
             layout.version
         ));
         let rows = self.rows(rng, table, is_unique);
-        let (early, late): (Vec<_>, Vec<_>) = rows.iter().partition(|row| !row.ends_with('2') && rng.u8(..4) > 0);
+        let (early, late): (Vec<_>, Vec<_>) =
+            rows.iter().partition(|row| !row.ends_with('2') && rng.u8(..4) > 0);
         self.load(table, &early);
         if is_partitioned && !clusters.is_empty() && rng.u8(..4) == 0 {
             self.sql(format!("ALTER TABLE {table} {}", layout.clause(rng)));

@@ -7,13 +7,14 @@ use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
 pub const BATCH_ROWS: usize = 8192;
 
 /// The least that a consumer needs of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Need {
     /// It may come as NULLs of no type.
     Nothing,

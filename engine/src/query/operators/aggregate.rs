@@ -6,7 +6,7 @@ use skep_storage::runs::Order;
 
 use super::layout::Layout;
 use super::units::{Step, Task};
-use super::{Demand, KeyFilter, Node, Operator, Run, Split, Started, column};
+use super::{Demand, KeyFilter, Node, Operator, Reach, Run, Split, Started, column};
 use crate::Result;
 use crate::query::kernels::batch::Need;
 use crate::query::kernels::grouping::{Gives, Grouping};
@@ -61,6 +61,10 @@ impl Operator for Aggregate {
         };
         let sorted = matches!(self.stage, Stage::Streaming(..));
         Task { node, demand, run }.start(self, Demand { split, sorted, needs })
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::OwnUnit
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use skep_storage::runs::Order;
 
 use super::units::{Share, Units, for_each, locked};
-use super::{Demand, KeyFilter, Node, Operator, Run, Split, Started, column, map_join};
+use super::{Demand, KeyFilter, Node, Operator, Reach, Run, Split, Started, column, map_join};
 use crate::Result;
 use crate::query::kernels::batch::Need;
 use crate::query::kernels::joining::Joining;
@@ -148,6 +148,13 @@ impl Operator for Join {
         };
         let sides = [start(LEFT)?, start(RIGHT)?];
         Ok(self.pair(rule, sides, &demand, run))
+    }
+
+    fn reach(&self) -> Reach {
+        match self.method {
+            Method::Paired { count, .. } => Reach::BucketJoin(count),
+            Method::Map => Reach::AllUnits,
+        }
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

@@ -25,6 +25,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::Column;
+use serde::{Deserialize, Serialize};
 use skep_storage::Resources;
 
 use self::layout::Layout;
@@ -47,10 +48,23 @@ pub trait Operator: Send + Sync {
         0
     }
 
+    fn reach(&self) -> Reach {
+        Reach::AllUnits
+    }
+
     /// Lines for EXPLAIN beyond those known when the node was made.
     fn details(&self, _has_run: bool) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// What must be read to give one unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    AllUnits,
+    OwnUnit,
+    /// The same unit, of this many, of both sides.
+    BucketJoin(u32),
 }
 
 pub type Started<'a> = Box<dyn Units + 'a>;
@@ -69,7 +83,7 @@ pub struct Node {
 }
 
 /// What a consumer asks of an operator, out of what its [`Layout`] offers.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Demand {
     pub split: Split,
     /// Each run of a unit is in the layout's order.
@@ -78,7 +92,7 @@ pub struct Demand {
 }
 
 /// How rows are divided among units.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Split {
     Anyhow,
     /// Rows with equal keys are in one unit.
@@ -209,6 +223,17 @@ impl Node {
     /// How many it has given so far.
     pub fn rows(&self) -> u64 {
         self.rows.load(Relaxed)
+    }
+
+    /// That of the node together with all below it.
+    pub fn reach(&self) -> Reach {
+        let all: Vec<_> = std::iter::once(self.operator.reach())
+            .chain(self.inputs.iter().map(Self::reach))
+            .collect();
+        if all.contains(&Reach::AllUnits) {
+            return Reach::AllUnits;
+        }
+        all.into_iter().find(|reach| *reach != Reach::OwnUnit).unwrap_or(Reach::OwnUnit)
     }
 
     fn budgets(&self) -> usize {

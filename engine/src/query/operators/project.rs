@@ -11,7 +11,9 @@ use itertools::{Itertools, izip};
 
 use super::layout::Layout;
 use super::units::{Step, Task};
-use super::{Demand, KeyFilter, Node, Operator, Run, Started, column, column_of, columns_in};
+use super::{
+    Demand, KeyFilter, Node, Operator, Reach, Run, Started, column, column_of, columns_in,
+};
 use crate::Result;
 use crate::query::kernels::batch::{Need, assemble, evaluate, schema_of, unused};
 use crate::query::kernels::stream::{Stream, mapped};
@@ -38,6 +40,10 @@ impl Operator for Filter {
         let mut below = demand.clone();
         columns_in(&self.0).for_each(|column| below.needs[column] = Need::Plain);
         Task { node, demand, run }.start(self, below)
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::OwnUnit
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {
@@ -129,6 +135,10 @@ impl Operator for Project {
         }
         let below = Demand { needs, ..demand };
         Task { node, demand, run }.start(self, below)
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::OwnUnit
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

@@ -18,7 +18,7 @@ use skep_storage::format::{self, Batches, ColumnPredicate, FileReader, RowSet, S
 use super::project::passing;
 use super::scan_files::{ScanFile, Unit, WantedBuckets, by_bucket, by_size};
 use super::units::{Share, Units, locked};
-use super::{Demand, KeyFilter, Node, Operator, Run, Split, Started, column_of, columns_in};
+use super::{Demand, KeyFilter, Node, Operator, Reach, Run, Split, Started, column_of, columns_in};
 use crate::Result;
 use crate::dialect::FILE_NAME_COLUMN;
 use crate::query::kernels::batch::{BATCH_ROWS, Need, assemble, evaluate, unused};
@@ -151,6 +151,10 @@ impl Operator for Scan {
             _ => by_size(files, run.threads(), reading.is_divisible() && !demand.sorted),
         };
         Ok(Box::new(reading))
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::OwnUnit
     }
 
     fn prune_by(&mut self, _: &mut [Node], filter: KeyFilter) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+
 use skep_layout::{Bucketing, TableSpec};
 use skep_metastore::{DataFile, Snapshot};
 use skep_storage::format::ColumnPredicate;
@@ -18,9 +18,7 @@ const LEAST_UNIT_ROWS: u64 = 1 << 15;
 /// For a file whose rows were never counted.
 const GUESSED_ROW_BYTES: u64 = 24;
 
-/// All that reading one file takes, beside the table's spec. It holds no handle, so that another
-/// process could be sent a unit's files.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// All that reading one file takes, beside the table's spec.
 pub struct ScanFile {
     pub location: Location,
     pub stamp: Stamp,

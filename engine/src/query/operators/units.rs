@@ -6,7 +6,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use arrow::array::RecordBatch;
-use serde::{Deserialize, Serialize};
 
 use super::{Demand, Node, Run, Started};
 use crate::query::kernels::stream::{Stream, chained, coalesced, first_rows};
@@ -27,7 +26,7 @@ pub trait Units: Sync {
 }
 
 /// One of several disjoint parts of a unit, which cut across its keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Share {
     pub index: usize,
     pub of: usize,
