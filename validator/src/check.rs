@@ -10,7 +10,8 @@ use skep_storage::Resources;
 use crate::rules::{
     self, misplaced_row, schema_mismatch, unportable_key, unsorted_file, unsupported_layout,
 };
-use crate::scan::{ScanUnit, Scanned};
+use crate::scan::{FileToScan, ScanUnit, Scanned};
+use crate::shares::shares;
 use crate::trouble::Trouble;
 use crate::{Error, Finding, Group, Report, Result, diagnosis, keys};
 
@@ -99,27 +100,32 @@ fn read_files(
     let label = format!("checking {}", table.name);
     let progress =
         resources.progress(&label, Some(files.iter().map(|(_, file)| file.stamp.size).sum()));
-    let mut scans = resources.run_units(&files, |(partition, file)| {
-        let (bucket, order) = claims(partition, file, options);
-        let unit = ScanUnit {
+    let unit = |files: &[(&Partition, &DataFile)]| {
+        let to_scan = |(partition, file): &(&Partition, &DataFile)| FileToScan {
             location: file.location.clone(),
             stamp: file.stamp,
-            format: format.clone(),
-            columns: table.spec.columns.clone(),
-            bucketing: partition.bucketing.clone(),
-            bucket,
-            order,
-            whole: options.groups.is_empty(),
+            bucket: claims(partition, file, options).0,
             xxh3: file.known_xxh3(),
         };
-        let scanned = unit.run(resources)?;
-        progress.advance(scanned.proof.as_ref().map_or(0, |proof| proof.rows), file.stamp.size);
-        Ok::<_, Error>(scanned)
+        ScanUnit {
+            files: files.iter().map(to_scan).collect(),
+            format: format.clone(),
+            columns: table.spec.columns.clone(),
+            bucketing: files[0].0.bucketing.clone(),
+            order: options.includes(Group::Order),
+            whole: options.groups.is_empty(),
+        }
+    };
+    let shares = shares(&files, resources, |(partition, file)| (&partition.name, file.stamp.size));
+    let scans = resources.distribute_with(shares.into_iter().map(unit).collect(), |scans| {
+        scans.iter().for_each(|scan| progress.advance(scan.rows(), scan.bytes));
     })?;
+    let mut scans = scans.into_iter().flatten().collect_vec();
     diagnose(snapshot, &files, &mut scans, resources)?;
 
-    for ((partition, file), Scanned { proof, is_corrupt }) in files.into_iter().zip(scans) {
-        report.note_rows(&file.location, proof.as_ref().map_or(0, |proof| proof.rows));
+    for ((partition, file), scan) in files.into_iter().zip(scans) {
+        report.note_rows(&file.location, scan.rows());
+        let Scanned { proof, is_corrupt, .. } = scan;
         if is_corrupt {
             report.proofs.add_corrupt_file(partition, file);
         }
@@ -152,6 +158,7 @@ fn needs_reading(partition: &Partition, file: &DataFile, options: &Options) -> b
     match &file.proof {
         // It is a stray file, whatever it holds.
         _ if partition.bucketing.is_some() && file.bucket.is_none() => false,
+        Some(proof) if proof.is_partial && options.groups.is_empty() => true,
         // Reading only some columns could pass over the fault, and so clear it.
         Some(proof) if !proof.faults.is_empty() => options.full && options.groups.is_empty(),
         Some(proof) if !options.full => {

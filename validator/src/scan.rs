@@ -1,4 +1,4 @@
-//! The unit that reads one file for its schema, placement, order and checksum.
+//! The unit that reads files for their schema, placement, order and checksum.
 
 use arrow::array::{ArrayRef, RecordBatch};
 use itertools::Itertools;
@@ -6,53 +6,80 @@ use serde::{Deserialize, Serialize};
 use skep_layout::{Bucketing, Column, Format, TimestampUnit};
 use skep_metastore::FileProof;
 use skep_storage::format::{Batches, FileReader, Scan};
-use skep_storage::{Location, Resources, Stamp};
+use skep_storage::{Location, Resources, Stamp, Unit};
 
-use crate::Result;
+use crate::{Error, Result};
 use crate::rules::{misplaced_row, schema_mismatch, unsorted_file};
 use crate::trouble::{Attempt, attempt};
 
+/// Some files of one partition.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct ScanUnit {
+pub struct ScanUnit {
+    pub(crate) files: Vec<FileToScan>,
+    pub(crate) format: Format,
+    pub(crate) columns: Vec<Column>,
+    pub(crate) bucketing: Option<Bucketing>,
+    pub(crate) order: bool,
+    /// Look for damage in all of a file, not only in the columns that its claims are about.
+    pub(crate) whole: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FileToScan {
     pub location: Location,
     pub stamp: Stamp,
-    pub format: Format,
-    pub columns: Vec<Column>,
-    pub bucketing: Option<Bucketing>,
     /// The bucket that every row should belong to, if placement is to be checked.
     pub bucket: Option<u32>,
-    pub order: bool,
-    /// Look for damage in all of the file, not only in the columns that its claims are about.
-    pub whole: bool,
     /// The checksum with which skep wrote it. If it still matches, other columns need no decoding.
     pub xxh3: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Scanned {
-    pub proof: Attempt<FileProof>,
+pub struct Scanned {
+    pub(crate) proof: Attempt<FileProof>,
     /// The content is not what skep wrote, though the stamp is.
-    pub is_corrupt: bool,
+    pub(crate) is_corrupt: bool,
+    pub(crate) bytes: u64,
+}
+
+impl Scanned {
+    pub(crate) fn rows(&self) -> u64 {
+        self.proof.as_ref().map_or(0, |proof| proof.rows)
+    }
+}
+
+impl Unit for ScanUnit {
+    const KIND: &'static str = "check";
+    type Output = Vec<Scanned>;
+    type Error = Error;
+
+    fn run(self, resources: &Resources) -> Result<Vec<Scanned>> {
+        self.files.iter().map(|file| self.scan(file, resources)).collect()
+    }
 }
 
 impl ScanUnit {
-    pub fn run(&self, resources: &Resources) -> Result<Scanned> {
+    fn scan(&self, file: &FileToScan, resources: &Resources) -> Result<Scanned> {
         let mut is_corrupt = false;
         let mut read = || {
-            if let Some(written) = self.xxh3.filter(|_| self.whole) {
-                is_corrupt = self.location.open(Some(&self.stamp))?.xxh3()? != written;
+            if let Some(written) = file.xxh3.filter(|_| self.whole) {
+                is_corrupt = file.location.open(Some(&file.stamp))?.xxh3()? != written;
             }
-            self.read(self.whole && (is_corrupt || self.xxh3.is_none()), resources)
+            self.read(file, self.whole && (is_corrupt || file.xxh3.is_none()), resources)
         };
-        Ok(Scanned { proof: attempt(&self.location, read())?, is_corrupt })
+        Ok(Scanned { proof: attempt(&file.location, read())?, is_corrupt, bytes: file.stamp.size })
     }
 
-    fn read(&self, every_column: bool, resources: &Resources) -> Result<FileProof> {
-        let file =
-            FileReader::open(&self.location, Some(&self.stamp), &self.format, &self.columns)?;
+    fn read(
+        &self,
+        FileToScan { location, stamp, bucket, .. }: &FileToScan,
+        every_column: bool,
+        resources: &Resources,
+    ) -> Result<FileProof> {
+        let file = FileReader::open(location, Some(stamp), &self.format, &self.columns)?;
         file.check_schema()?;
         let bucketing = self.bucketing.as_ref();
-        let mut placement = bucketing.zip(self.bucket).map(|(bucketing, bucket)| {
+        let mut placement = bucketing.zip(*bucket).map(|(bucketing, bucket)| {
             misplaced_row::Search::new(bucketing, self.named(&bucketing.columns), bucket)
         });
         let mut order = bucketing.filter(|_| self.order).map(|Bucketing { sort, .. }| {

@@ -31,7 +31,8 @@ use self::evidence::Evidence;
 pub use self::hash::hash_keys;
 use self::reader::KeyReader;
 use self::sorted::HashFilter;
-use self::summarise::Wanted;
+pub use self::summarise::SummariseUnit;
+pub use self::suspects::RangeUnit;
 use crate::{Error, Report, Result};
 
 /// Proves or refutes one constraint, reading only what its facts do not cover.
@@ -133,10 +134,10 @@ pub fn files_holding(
         return Ok(BTreeSet::new());
     }
     let mut store = claim.store()?;
-    let hits = store.search(&files, Wanted::Among(&HashFilter::new(hashes)), &mut report)?;
+    let holders = store.holding(&files, &HashFilter::new(hashes), &mut report)?;
     store.tidy(None)?;
     require_read(&report)?;
-    Ok(suspects::holding(&files, &hits).into_iter().map(|file| file.path.clone()).collect())
+    Ok(holders.into_iter().map(|file| file.path.clone()).collect())
 }
 
 /// Fails if a file could not be read: for callers to whom half an answer is none.

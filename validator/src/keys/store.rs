@@ -12,7 +12,9 @@ use tempfile::TempDir;
 
 use super::reader::{KeyFile, KeyReader};
 use super::segment::{SegmentWriter, Summary, read_directory, words};
-use super::summarise::{SummariseUnit, Wanted, probe};
+use super::sorted::HashFilter;
+use super::summarise::{SummariseUnit, Summarised, Wanted, probe};
+use crate::shares::shares;
 use crate::{Report, Result};
 
 pub(super) struct Store<'a> {
@@ -71,16 +73,37 @@ impl<'a> Store<'a> {
         self.summaries.get(&file.id)
     }
 
-    /// Makes the next [`Self::search`] read these files again.
+    /// Makes the next search read these files again.
     pub fn forget(&mut self, files: &[&KeyFile]) {
         for file in files {
             self.summaries.remove(&file.id);
         }
     }
 
+    /// Sees to it that each readable file has a summary that is whole.
+    pub fn complete(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<()> {
+        self.search(files, Wanted::Nothing, report).map(drop)
+    }
+
+    pub fn hashes(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<Vec<u64>> {
+        Ok(self.search(files, Wanted::All, report)?.into_values().concat())
+    }
+
+    /// Those of `files` that hold any of the hashes.
+    pub fn holding<'f>(
+        &mut self,
+        files: &[&'f KeyFile],
+        hashes: &HashFilter,
+        report: &mut Report,
+    ) -> Result<Vec<&'f KeyFile>> {
+        let hits = self.search(files, Wanted::OneAmong(hashes), report)?;
+        let has_hit = |file: &&KeyFile| hits.get(&file.id).is_some_and(|hits| !hits.is_empty());
+        Ok(files.iter().copied().filter(has_hit).collect())
+    }
+
     /// The wanted hashes of each file, by its id. Summaries that are missing or damaged are made
     /// first. A file that cannot be read goes into the report, and is left without one.
-    pub fn search(
+    fn search(
         &mut self,
         files: &[&KeyFile],
         wanted: Wanted<'_>,
@@ -122,28 +145,20 @@ impl<'a> Store<'a> {
         if files.is_empty() {
             return Ok(());
         }
-        let total: u64 = files.iter().map(|file| file.stamp.size).sum();
-        let share = (total / (32 * self.resources.threads() as u64)).clamp(1 << 20, 256 << 20);
-        let mut filled = 0;
-        // A segment holds one partition at most, so that it goes when the partition does.
-        let same_segment = |file: &&KeyFile, next: &&KeyFile| {
-            filled += file.stamp.size;
-            let same = file.partition == next.partition && filled < share;
-            filled *= u64::from(same);
-            same
-        };
-        let units = files.chunk_by(same_segment).collect_vec();
+        let total = files.iter().map(|file| file.stamp.size).sum();
         let progress = self.resources.progress("reading keys", Some(total));
-        let made = self.resources.run_units(&units, |files| {
-            let files = files.iter().copied().cloned().collect();
-            let unit = SummariseUnit {
-                reader: self.reader.clone(),
-                files,
-                directory: self.directory.clone(),
-            };
-            unit.run(self.resources, &progress)
+        // A segment holds one partition at most, so that it goes when the partition does.
+        let shares = shares(files, self.resources, |file| (&file.partition, file.stamp.size));
+        let unit = |files: &&[&KeyFile]| SummariseUnit {
+            reader: self.reader.clone(),
+            files: files.iter().copied().cloned().collect(),
+            directory: self.directory.clone(),
+        };
+        let made = self.resources.distribute_with(shares.iter().map(unit).collect(), |made| {
+            let rows = made.attempts.iter().flatten().map(|summary| summary.rows);
+            progress.advance(rows.sum(), made.bytes);
         })?;
-        for (files, (segment, attempts)) in units.iter().zip(made) {
+        for (files, Summarised { segment, attempts, .. }) in shares.iter().zip(made) {
             let noted = files.iter().zip(attempts).filter_map(|(file, attempt)| {
                 file.note(report, attempt.as_ref().map(|summary| summary.rows));
                 attempt.ok()

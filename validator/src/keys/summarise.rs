@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use skep_storage::{Location, Progress, Resources};
+use skep_storage::{Location, Resources, Unit};
 
 use super::hash::{hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};
 use super::segment::{Run, SegmentWriter, Summary, words};
 use super::sorted::{HashFilter, HashSorter, Word, value};
-use crate::Result;
+use crate::{Error, Result};
 use crate::trouble::{Attempt, attempt};
 
 /// Longer runs would be sorted outside the processor's cache.
@@ -17,18 +17,26 @@ const LONGEST_RUN: usize = 128 << 10;
 
 /// Reads the keys of some files and writes their hashes as one segment.
 #[derive(Serialize, Deserialize)]
-pub(super) struct SummariseUnit {
-    pub reader: KeyReader,
-    pub files: Vec<KeyFile>,
-    pub directory: PathBuf,
+pub struct SummariseUnit {
+    pub(super) reader: KeyReader,
+    pub(super) files: Vec<KeyFile>,
+    pub(super) directory: PathBuf,
 }
 
-impl SummariseUnit {
-    pub fn run(
-        &self,
-        resources: &Resources,
-        progress: &Progress,
-    ) -> Result<(Location, Vec<Attempt<Summary>>)> {
+#[derive(Serialize, Deserialize)]
+pub struct Summarised {
+    pub(super) segment: Location,
+    pub(super) attempts: Vec<Attempt<Summary>>,
+    /// The size of the data files.
+    pub(super) bytes: u64,
+}
+
+impl Unit for SummariseUnit {
+    const KIND: &'static str = "key-summary";
+    type Output = Summarised;
+    type Error = Error;
+
+    fn run(self, resources: &Resources) -> Result<Summarised> {
         let mut runs = Runs {
             segment: SegmentWriter::create(&self.directory)?,
             longest: (resources.memory_per_thread() / 64).clamp(1 << 10, LONGEST_RUN),
@@ -36,7 +44,7 @@ impl SummariseUnit {
             pending: Vec::new(),
             encoded: Vec::new(),
         };
-        let mut summaries = Vec::new();
+        let mut attempts = Vec::new();
         for file in &self.files {
             let mut summary = Summary::default();
             let read = self.summarise(file, &mut summary, &mut runs, resources);
@@ -45,12 +53,14 @@ impl SummariseUnit {
             summary.id = if read.is_ok() { file.id } else { 0 };
             runs.pending.clear();
             runs.segment.list(&summary);
-            progress.advance(summary.rows, file.stamp.size);
-            summaries.push(read.map(|()| summary));
+            attempts.push(read.map(|()| summary));
         }
-        Ok((runs.segment.finish()?, summaries))
+        let bytes = self.files.iter().map(|file| file.stamp.size).sum();
+        Ok(Summarised { segment: runs.segment.finish()?, attempts, bytes })
     }
+}
 
+impl SummariseUnit {
     fn summarise(
         &self,
         file: &KeyFile,
@@ -100,7 +110,8 @@ impl Runs {
 #[derive(Clone, Copy)]
 pub(super) enum Wanted<'a> {
     Nothing,
-    Among(&'a HashFilter),
+    /// One from each run is enough to tell that a file must be opened.
+    OneAmong(&'a HashFilter),
     All,
 }
 
@@ -115,10 +126,10 @@ pub(super) fn probe(
         let mut found = Vec::new();
         for run in &summary.runs {
             let bytes = run.read(segment.as_ref()?).ok()?;
-            let hashes = words(&bytes).iter().map(value);
+            let mut hashes = words(&bytes).iter().map(value);
             match wanted {
                 Wanted::Nothing => {}
-                Wanted::Among(filter) => found.extend(hashes.filter(|&hash| filter.contains(hash))),
+                Wanted::OneAmong(filter) => found.extend(hashes.find(|&hash| filter.contains(hash))),
                 Wanted::All => found.extend(hashes),
             }
         }

@@ -1,19 +1,18 @@
 //! Finds, from summaries alone, the hashes that occur twice and the files that hold them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Location, Resources};
+use skep_storage::{Location, Resources, Unit};
 
 use super::reader::KeyFile;
 use super::segment::{Run, words};
 use super::sorted::{HashFilter, piece, repeated};
 use super::store::Store;
-use super::summarise::Wanted;
-use crate::{Report, Result};
+use crate::{Error, Report, Result};
 
 /// The rows whose values must be compared.
 pub(super) struct Suspects<'a> {
@@ -30,7 +29,7 @@ pub(super) fn find<'a>(
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Suspects<'a>> {
-    store.search(fresh, Wanted::Nothing, report)?;
+    store.complete(fresh, report)?;
     let count = |store: &Store<'_>, file: &KeyFile| {
         store.get(file).map_or(0, |stored| stored.summary.hashes())
     };
@@ -43,39 +42,30 @@ pub(super) fn find<'a>(
     let [fresh_keys, settled_keys] =
         [&fresh, &settled].map(|files| files.iter().map(|file| count(store, file)).sum::<u64>());
     // A few new keys are looked up as the old summaries stream by; many are compared range by range.
-    let (compared, mut hashes, mut files) = if fresh_keys <= (most as u64).min(settled_keys / 4) {
-        let new =
-            HashFilter::new(store.search(&fresh, Wanted::All, report)?.into_values().concat());
-        let hits = store.search(&settled, Wanted::Among(&new), report)?;
-        let holders = holding(&settled, &hits);
-        (&fresh, hits.into_values().concat(), holders)
+    let compared = if fresh_keys <= (most as u64).min(settled_keys / 4) {
+        let new = HashFilter::new(store.hashes(&fresh, report)?);
+        let holders = store.holding(&settled, &new, report)?;
+        if !holders.is_empty() {
+            return Ok(Suspects { hashes: Some(new), files: [holders, fresh].concat() });
+        }
+        &fresh
     } else {
-        store.search(&settled, Wanted::Nothing, report)?;
-        (&all, Vec::new(), Vec::new())
+        store.complete(&settled, report)?;
+        &all
     };
 
-    let units = plan(store, compared, resources);
+    let mut units = plan(store, compared, resources);
     let most_each = most / units.len().max(1);
-    for repeats in resources.run_units(units, |unit| unit.run(most_each))? {
-        match repeats {
-            Some(repeats) => hashes.extend(repeats),
-            None => return Ok(Suspects { hashes: None, files: all }),
-        }
-    }
-    let is_clean = hashes.is_empty();
-    let hashes = HashFilter::new(hashes);
-    if !is_clean {
-        files.extend(holding(compared, &store.search(compared, Wanted::Among(&hashes), report)?));
-    }
+    units.iter_mut().for_each(|unit| unit.most = most_each);
+    let Some(repeats) = resources.distribute(units)?.into_iter().collect::<Option<Vec<_>>>() else {
+        return Ok(Suspects { hashes: None, files: all });
+    };
+    let hashes = HashFilter::new(repeats.concat());
+    let files = match repeats.iter().all(Vec::is_empty) {
+        true => Vec::new(),
+        false => store.holding(compared, &hashes, report)?,
+    };
     Ok(Suspects { hashes: Some(hashes), files })
-}
-
-pub(super) fn holding<'a>(
-    files: &[&'a KeyFile],
-    hits: &HashMap<u64, Vec<u64>>,
-) -> Vec<&'a KeyFile> {
-    let has_hits = |file: &&KeyFile| hits.get(&file.id).is_some_and(|hits| !hits.is_empty());
-    files.iter().copied().filter(has_hits).collect()
 }
 
 /// One unit for each group of files, such as a bucket, or for each hash range of a large one.
@@ -97,6 +87,7 @@ fn plan(store: &Store<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<Ran
         let unit = |part| RangeUnit {
             runs: Arc::clone(&runs),
             range: piece(&(0..=u64::MAX), part, parts),
+            most: 0,
         };
         units.extend((0..parts).map(unit));
     }
@@ -105,14 +96,19 @@ fn plan(store: &Store<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<Ran
 
 /// Finds the repeated hashes in one range of some runs.
 #[derive(Serialize, Deserialize)]
-struct RangeUnit {
+pub struct RangeUnit {
     runs: Arc<[(Arc<Location>, Run)]>,
     range: RangeInclusive<u64>,
+    most: usize,
 }
 
-impl RangeUnit {
-    /// `None` if there are more than `most`.
-    fn run(&self, most: usize) -> Result<Option<Vec<u64>>> {
+impl Unit for RangeUnit {
+    const KIND: &'static str = "key-range";
+    /// `None` if there are more than the most.
+    type Output = Option<Vec<u64>>;
+    type Error = Error;
+
+    fn run(self, _: &Resources) -> Result<Self::Output> {
         let mut parts = Vec::with_capacity(self.runs.len());
         for runs in self.runs.chunk_by(|a, b| a.0 == b.0) {
             let segment = runs[0].0.open(None)?;
@@ -121,6 +117,6 @@ impl RangeUnit {
             }
         }
         let repeats = repeated(&parts.iter().map(|part| words(part)).collect_vec(), &self.range);
-        Ok((repeats.len() <= most).then_some(repeats))
+        Ok((repeats.len() <= self.most).then_some(repeats))
     }
 }

@@ -1,0 +1,221 @@
+//! Uniqueness, what it costs from night to night, and the summaries behind that.
+
+use std::collections::HashMap;
+
+use super::*;
+
+/// Days of two buckets by `k`, in which `id` and `k` are both unique.
+fn days(key: &str, count: u32) -> Sandbox {
+    let sandbox = Sandbox::new();
+    (1..=count).for_each(|day| write_day(&sandbox, day, ""));
+    let columns = format!("k INT, id INT, CONSTRAINT pk PRIMARY KEY ({key}) DISABLE NOVALIDATE RELY");
+    let layout = "PARTITIONED BY (dt INT) CLUSTERED BY (k) INTO 2 BUCKETS";
+    sandbox.sql(&text_table(&columns, layout, VERSION_1));
+    sandbox
+}
+
+/// `more` rows end bucket 1.
+fn write_day(sandbox: &Sandbox, day: u32, more: &str) {
+    let rows = |bucket: u32| -> String {
+        (day * 100 + bucket..day * 100 + 20).step_by(2).map(|k| format!("{k},{k} ")).collect()
+    };
+    let [even, odd] = [0, 1].map(|bucket| format!("dt={day}/00000{bucket}_0"));
+    write_rows(sandbox, &[(&even, &rows(0)), (&odd, &(rows(1) + more))]);
+}
+
+fn summaries(sandbox: &Sandbox) -> Vec<String> {
+    let files = sandbox.files("warehouse/.skep").into_iter();
+    files.filter(|name| name.ends_with(".keys")).map(|name| format!("warehouse/.skep/{name}")).collect()
+}
+
+#[test]
+fn a_new_day_is_all_that_is_read_whatever_the_key() {
+    for key in ["dt, id", "k", "id"] {
+        let sandbox = days(key, 6);
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 12);
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 0);
+        write_day(&sandbox, 7, "");
+        assert_eq!(states(&sandbox, "t"), ["pk stale"]);
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2, "{key}");
+        fs::remove_dir_all(sandbox.path("t/dt=1")).unwrap();
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 0, "{key}");
+        assert_eq!(states(&sandbox, "t"), ["pk proven"]);
+    }
+}
+
+#[test]
+fn a_clash_with_the_oldest_day_opens_one_old_file_and_repeats_until_it_is_mended() {
+    let sandbox = days("id", 6);
+    sandbox.check(&[]).exits(0);
+    write_day(&sandbox, 7, "7777,104");
+    for read in [3, 0] {
+        let checked = sandbox.check(&[]).exits(1);
+        assert_eq!(files_read(&checked), read);
+        checked.prints("id=104 is at dt=1/000000_0 row 3 and dt=7/000001_0 row 11");
+    }
+    write_day(&sandbox, 8, "");
+    assert_eq!(found(&sandbox.check(&[]).exits(1)), ["duplicate-key dt=7/000001_0 1"]);
+    assert_eq!(states(&sandbox, "t"), ["pk refuted"]);
+    write_day(&sandbox, 7, "");
+    assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2);
+}
+
+#[test]
+fn a_key_with_the_partition_column_may_repeat_in_other_partitions() {
+    let sandbox = days("dt, id", 2);
+    write_day(&sandbox, 3, "7777,104");
+    sandbox.check(&[]).exits(0);
+    write_day(&sandbox, 3, "7777,304");
+    sandbox.check(&[]).exits(1).prints("dt=3, id=304 is at dt=3/000000_0 row 3");
+}
+
+#[test]
+fn a_duplicate_in_the_wrong_bucket_is_found_though_the_key_is_the_bucket_column() {
+    for flags in [&[][..], &["--only", "keys"]] {
+        let sandbox = days("k", 2);
+        sandbox.check(&[]).exits(0);
+        write_day(&sandbox, 2, "100,1");
+        assert_eq!(sandbox.check(flags).exits(1).findings("duplicate-key").len(), 1);
+    }
+}
+
+#[test]
+fn a_duplicate_copied_in_by_hand_ends_the_shortcut_and_both_rows_are_named() {
+    let sandbox = Sandbox::with("CREATE TABLE m (id INT, v STRING, CONSTRAINT pk PRIMARY KEY (id))");
+    load(&sandbox, "m", "id,v\n7,a\n", &[]).exits(0);
+    let query = "SELECT DISTINCT id FROM m";
+    assert!(sandbox.sql(&format!("EXPLAIN {query}")).contains("rely=pk"));
+    let file = sandbox.path("warehouse/m/000000_0");
+    fs::copy(&file, file.with_file_name("000000_0_copy_1")).unwrap();
+    for _ in 0..2 {
+        assert!(!sandbox.sql(&format!("EXPLAIN {query}")).contains("rely="));
+        assert_eq!(sandbox.rows(query), ["7"]);
+        sandbox.check(&[]).exits(1).prints("id=7 is at 000000_0 row 1 and 000000_0_copy_1 row 1");
+    }
+}
+
+#[test]
+fn where_never_proves_more_than_it_read() {
+    let sandbox = days("id", 2);
+    write_day(&sandbox, 3, "7777,104");
+    for filter in ["dt = 1", "dt > 1"] {
+        sandbox.check(&["--where", filter]).exits(0).says("among the chosen partitions only");
+    }
+    assert_eq!(states(&sandbox, "t"), ["pk unchecked"]);
+    sandbox.check(&["--where", "dt != 2"]).exits(1);
+    assert_eq!(sandbox.check(&[]).exits(1).rules(), ["duplicate-key"]);
+}
+
+#[test]
+fn a_lost_or_damaged_summary_is_rebuilt_and_hides_no_clash() {
+    let damages: [fn(&mut Vec<u8>); 4] = [
+        Vec::clear,
+        |bytes| bytes[..80].fill(0),
+        |bytes| bytes.truncate(bytes.len() - 1),
+        |bytes| *bytes.iter_mut().nth_back(40).unwrap() ^= 1,
+    ];
+    for damage in damages.map(Some).into_iter().chain([None]) {
+        let sandbox = days("id", 6);
+        sandbox.check(&[]).exits(0);
+        assert_eq!(summaries(&sandbox).len(), 6);
+        for name in summaries(&sandbox) {
+            let mut bytes = fs::read(sandbox.path(&name)).unwrap();
+            fs::remove_file(sandbox.path(&name)).unwrap();
+            if let Some(damage) = damage {
+                damage(&mut bytes);
+                sandbox.write(&name, bytes);
+            }
+        }
+        write_day(&sandbox, 7, "7777,104");
+        assert_eq!(found(&sandbox.check(&[]).exits(1)), ["duplicate-key dt=7/000001_0 1"]);
+        write_day(&sandbox, 7, "");
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2);
+    }
+}
+
+#[test]
+fn summaries_take_under_ten_bytes_a_key_and_go_with_their_constraint() {
+    let rows: String = (0..5000).map(|id| format!("key-{id:030} ")).collect();
+    let ddl = text_table("id STRING, CONSTRAINT pk PRIMARY KEY (id)", "", "");
+    let sandbox = table_over(&ddl, &[("a", &rows)]);
+    sandbox.check(&["--full"]).exits(0);
+    let size = |name: &String| sandbox.path(name).metadata().unwrap().len();
+    let bytes: u64 = summaries(&sandbox).iter().map(size).sum();
+    assert!((1..=50_000).contains(&bytes), "{bytes}");
+    sandbox.sql("ALTER TABLE t DROP CONSTRAINT pk");
+    assert_eq!(summaries(&sandbox), NOTHING);
+}
+
+#[test]
+fn keys_whose_hashes_collide_are_told_apart_by_their_values() {
+    use arrow::array::{ArrayRef, Int64Array};
+    let hash = |key: &[i64]| {
+        let column = |&value| std::sync::Arc::new(Int64Array::from(vec![value])) as ArrayRef;
+        skep_validator::keys::hash_keys(&key.iter().map(column).collect::<Vec<_>>()).unwrap()[0]
+    };
+    // A column is XORed into the hash of those before it, so the second can cancel the first.
+    let twin = (hash(&[1]) ^ hash(&[2])) as i64;
+    assert_eq!(hash(&[1, 0]), hash(&[2, twin]));
+    let ddl = text_table("a BIGINT, b BIGINT, UNIQUE (a, b) DISABLE NOVALIDATE", "", "");
+    let sandbox = table_over(&ddl, &[("a", "1,0"), ("b", &format!("2,{twin}"))]);
+    sandbox.check(&[]).exits(0);
+    write_rows(&sandbox, &[("c", "1,0")]);
+    sandbox.check(&[]).exits(1).prints("a=1, b=0 is at a row 1 and c row 1");
+}
+
+#[test]
+fn keys_compare_as_in_sql() {
+    let duplicates = |column: &str, rows: &str| {
+        let ddl = text_table(&format!("k {column}, UNIQUE (k) DISABLE NOVALIDATE"), "", "");
+        let checked = table_over(&ddl, &[("a", rows)]).check(&[]);
+        checked.findings("duplicate-key").first().map_or(0, |found| found["count"].as_u64().unwrap())
+    };
+    assert_eq!(duplicates("DOUBLE", r"0.0 -0.0 NaN NaN 1.5 \N \N"), 2);
+    assert_eq!(duplicates("DECIMAL(30,2)", "1.1 1.10 11 -1.1"), 1);
+    assert_eq!(duplicates("STRING", "a A é e"), 0);
+    assert_eq!(duplicates("BOOLEAN", "true false true"), 1);
+}
+
+#[test]
+fn counts_are_exact_in_any_memory() {
+    let (mut rng, mut rows_of) = (fastrand::Rng::with_seed(5), HashMap::<u32, u32>::new());
+    let sandbox = Sandbox::new();
+    for file in ["a", "b", "c"] {
+        // One key in five is the same hot one.
+        let keys: Vec<_> = (0..20_000).map(|_| rng.u32(..40_000) * rng.u32(..5).min(1)).collect();
+        keys.iter().for_each(|key| *rows_of.entry(*key).or_default() += 1);
+        write_rows(&sandbox, &[(file, &keys.iter().map(|key| format!("k{key} ")).collect::<String>())]);
+    }
+    sandbox.write("p/a", (1..30_000).map(|key| format!("k{key}\n")).collect::<String>());
+    let keys = "UNIQUE (k) DISABLE NOVALIDATE, FOREIGN KEY (k) REFERENCES p (k) DISABLE NOVALIDATE";
+    sandbox.sql("CREATE EXTERNAL TABLE p (k STRING) LOCATION 'p'");
+    sandbox.sql(&text_table(&format!("k STRING, {keys}"), "", ""));
+    let duplicates = rows_of.values().filter(|&&rows| rows > 1).count();
+    let orphans = rows_of.iter().filter(|(key, _)| !(1..30_000).contains(*key));
+    let orphans: u32 = orphans.map(|(_, rows)| rows).sum();
+    let [tight, roomy] = ["1M", "1G"].map(|memory| {
+        sandbox.check(&["t", "--full", "--only", "keys", "--memory", memory]).exits(1)
+    });
+    assert_eq!(found(&tight), [format!("duplicate-key - {duplicates}"), format!("orphan-key - {orphans}")]);
+    assert_eq!(tight.json()["findings"], roomy.json()["findings"]);
+    assert_eq!(sandbox.files("warehouse/.skep/spill"), NOTHING);
+}
+
+#[test]
+fn random_changes_give_the_findings_of_a_check_from_nothing() {
+    for (seed, key) in [(1, "id"), (2, "k"), (3, "dt, id")] {
+        let (sandbox, mut rng) = (days(key, 6), fastrand::Rng::with_seed(seed));
+        for _ in 0..8 {
+            let (day, other) = (rng.u32(1..=7), rng.u32(1..=2) * 100 + rng.u32(..3));
+            let more = [String::new(), format!("{other},{other}"), r"1,\N".into(), String::new()];
+            write_day(&sandbox, day, &more[rng.usize(..4)]);
+            if rng.u8(..3) == 0 {
+                sandbox.check(&["--where", &format!("dt >= {day}")]);
+            }
+            let nightly = sandbox.check(&[]);
+            let ddl = sandbox.sql("SHOW CREATE TABLE t");
+            sandbox.write("t.sql", ddl);
+            assert_eq!(found(&nightly), found(&sandbox.check(&["--ddl", "t.sql"])), "{nightly}");
+        }
+    }
+}
