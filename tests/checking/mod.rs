@@ -1,5 +1,6 @@
 //! `skep check` and constraints.
 
+mod cluster;
 mod constraints;
 mod ddl;
 mod flights;
