@@ -3,7 +3,8 @@
 use super::*;
 use crate::support::{binary, python, repository};
 
-const DDL: &str = "CREATE TABLE t (k INT, PRIMARY KEY (k)) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS
+const DDL: &str =
+    "CREATE TABLE t (k INT, PRIMARY KEY (k)) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS
                    TBLPROPERTIES ('bucketing_version'='1');\n";
 
 fn project() -> Sandbox {

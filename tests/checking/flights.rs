@@ -19,7 +19,9 @@ fn flights_and_planes_load_check_and_join() {
     let sandbox = Sandbox::new();
     Run::of(sandbox.program(python()).args(["-c", UNPACK])).exits(0);
     let load = |table: &str, flags: &str| {
-        let line = format!("load {table} {table}.csv --null NA --bucket-by tailnum --sort-by tailnum {flags}");
+        let line = format!(
+            "load {table} {table}.csv --null NA --bucket-by tailnum --sort-by tailnum {flags}"
+        );
         sandbox.run(&line.split(' ').collect::<Vec<_>>()).exits(0)
     };
     load("flights", "--partition-by origin --buckets 8").says("336,776 rows");
@@ -43,5 +45,8 @@ fn flights_and_planes_load_check_and_join() {
     assert!(!plan().contains("strategy=sort-merge-bucket"));
     assert_eq!(sandbox.rows(JOIN), ["284170,38851317"]);
     let misplaced = sandbox.check(&["planes"]).exits(1).findings("misplaced-row");
-    assert_eq!(Vec::from_iter(misplaced.iter().map(|found| &found["file"])), ["000001_0", "000002_0"]);
+    assert_eq!(
+        Vec::from_iter(misplaced.iter().map(|found| &found["file"])),
+        ["000001_0", "000002_0"]
+    );
 }

@@ -8,7 +8,8 @@ use super::*;
 fn days(key: &str, count: u32) -> Sandbox {
     let sandbox = Sandbox::new();
     (1..=count).for_each(|day| write_day(&sandbox, day, ""));
-    let columns = format!("k INT, id INT, CONSTRAINT pk PRIMARY KEY ({key}) DISABLE NOVALIDATE RELY");
+    let columns =
+        format!("k INT, id INT, CONSTRAINT pk PRIMARY KEY ({key}) DISABLE NOVALIDATE RELY");
     let layout = "PARTITIONED BY (dt INT) CLUSTERED BY (k) INTO 2 BUCKETS";
     sandbox.sql(&text_table(&columns, layout, VERSION_1));
     sandbox
@@ -25,7 +26,10 @@ fn write_day(sandbox: &Sandbox, day: u32, more: &str) {
 
 fn summaries(sandbox: &Sandbox) -> Vec<String> {
     let files = sandbox.files("warehouse/.skep").into_iter();
-    files.filter(|name| name.ends_with(".keys")).map(|name| format!("warehouse/.skep/{name}")).collect()
+    files
+        .filter(|name| name.ends_with(".keys"))
+        .map(|name| format!("warehouse/.skep/{name}"))
+        .collect()
 }
 
 #[test]
@@ -81,7 +85,8 @@ fn a_duplicate_in_the_wrong_bucket_is_found_though_the_key_is_the_bucket_column(
 
 #[test]
 fn a_duplicate_copied_in_by_hand_ends_the_shortcut_and_both_rows_are_named() {
-    let sandbox = Sandbox::with("CREATE TABLE m (id INT, v STRING, CONSTRAINT pk PRIMARY KEY (id))");
+    let sandbox =
+        Sandbox::with("CREATE TABLE m (id INT, v STRING, CONSTRAINT pk PRIMARY KEY (id))");
     load(&sandbox, "m", "id,v\n7,a\n", &[]).exits(0);
     let query = "SELECT DISTINCT id FROM m";
     assert!(sandbox.sql(&format!("EXPLAIN {query}")).contains("rely=pk"));
@@ -168,7 +173,10 @@ fn keys_compare_as_in_sql() {
     let duplicates = |column: &str, rows: &str| {
         let ddl = text_table(&format!("k {column}, UNIQUE (k) DISABLE NOVALIDATE"), "", "");
         let checked = table_over(&ddl, &[("a", rows)]).check(&[]);
-        checked.findings("duplicate-key").first().map_or(0, |found| found["count"].as_u64().unwrap())
+        checked
+            .findings("duplicate-key")
+            .first()
+            .map_or(0, |found| found["count"].as_u64().unwrap())
     };
     assert_eq!(duplicates("DOUBLE", r"0.0 -0.0 NaN NaN 1.5 \N \N"), 2);
     assert_eq!(duplicates("DECIMAL(30,2)", "1.1 1.10 11 -1.1"), 1);
@@ -184,7 +192,10 @@ fn counts_are_exact_in_any_memory() {
         // One key in five is the same hot one.
         let keys: Vec<_> = (0..20_000).map(|_| rng.u32(..40_000) * rng.u32(..5).min(1)).collect();
         keys.iter().for_each(|key| *rows_of.entry(*key).or_default() += 1);
-        write_rows(&sandbox, &[(file, &keys.iter().map(|key| format!("k{key} ")).collect::<String>())]);
+        write_rows(
+            &sandbox,
+            &[(file, &keys.iter().map(|key| format!("k{key} ")).collect::<String>())],
+        );
     }
     sandbox.write("p/a", (1..30_000).map(|key| format!("k{key}\n")).collect::<String>());
     let keys = "UNIQUE (k) DISABLE NOVALIDATE, FOREIGN KEY (k) REFERENCES p (k) DISABLE NOVALIDATE";
@@ -196,7 +207,10 @@ fn counts_are_exact_in_any_memory() {
     let [tight, roomy] = ["1M", "1G"].map(|memory| {
         sandbox.check(&["t", "--full", "--only", "keys", "--memory", memory]).exits(1)
     });
-    assert_eq!(found(&tight), [format!("duplicate-key - {duplicates}"), format!("orphan-key - {orphans}")]);
+    assert_eq!(
+        found(&tight),
+        [format!("duplicate-key - {duplicates}"), format!("orphan-key - {orphans}")]
+    );
     assert_eq!(tight.json()["findings"], roomy.json()["findings"]);
     assert_eq!(sandbox.files("warehouse/.skep/spill"), NOTHING);
 }

@@ -75,7 +75,8 @@ fn files_read(run: &Run) -> u64 {
 
 /// The state of each of a table's constraints, as `name state`.
 fn states(sandbox: &Sandbox, table: &str) -> Vec<String> {
-    let shown = sandbox.run(&["sql", "--format", "tsv", "-e", &format!("SHOW CONSTRAINTS ON {table}")]);
+    let shown =
+        sandbox.run(&["sql", "--format", "tsv", "-e", &format!("SHOW CONSTRAINTS ON {table}")]);
     let state = |line: &str| {
         let cells: Vec<_> = line.split('\t').collect();
         format!("{} {}", cells[0], cells[5])

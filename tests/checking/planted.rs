@@ -76,7 +76,8 @@ fn unreadable_file(table: &mut Table, rng: &mut Rng) -> Vec<String> {
     let mut bytes = table.format.encode(&rows);
     if table.format == Format::Text {
         // Plain text is readable however it is cut, so this is the start of a gzip file.
-        (file, bytes) = (file + ".gz", vec![0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3, 1, 200, 0, 55, 255]);
+        (file, bytes) =
+            (file + ".gz", vec![0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3, 1, 200, 0, 55, 255]);
     }
     table.put_bytes(&file, &bytes[..rng.usize(12..bytes.len())]);
     vec![format!("unreadable-file {file} 1")]

@@ -42,7 +42,10 @@ fn a_file_name_cannot_forge_a_line_or_a_colour() {
         assert!(report.contains("forged"), "{report}");
         assert!(!report.contains("\n::error::forged") && !report.contains('\u{1b}'), "{report}");
     }
-    assert_eq!(sandbox.check(&[]).findings("stray-file")[0]["file"], "a\n::error::forged\u{1b}[31m");
+    assert_eq!(
+        sandbox.check(&[]).findings("stray-file")[0]["file"],
+        "a\n::error::forged\u{1b}[31m"
+    );
 }
 
 #[test]

@@ -8,9 +8,9 @@ use skep_metastore::FileProof;
 use skep_storage::format::{Batches, FileReader, Scan};
 use skep_storage::{Location, Resources, Stamp, Unit};
 
-use crate::{Error, Result};
 use crate::rules::{misplaced_row, schema_mismatch, unsorted_file};
 use crate::trouble::{Attempt, attempt};
+use crate::{Error, Result};
 
 /// Some files of one partition.
 #[derive(Serialize, Deserialize)]

@@ -183,7 +183,8 @@ fn orc(batch: &RecordBatch) -> Vec<u8> {
         writer.write(&batch.slice(start, BLOCK_ROWS.min(batch.num_rows() - start))).unwrap();
     }
     writer.finish().unwrap();
-    let written = FileReader::open(&Location::local(file.path()), None, &spec.format, &spec.columns);
+    let written =
+        FileReader::open(&Location::local(file.path()), None, &spec.format, &spec.columns);
     assert!(written.unwrap().blocks().iter().map(|stripe| stripe.start as usize).eq(starts));
     fs::read(file).unwrap()
 }

@@ -9,8 +9,8 @@ use super::hash::{hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};
 use super::segment::{Run, SegmentWriter, Summary, words};
 use super::sorted::{HashFilter, HashSorter, Word, value};
-use crate::{Error, Result};
 use crate::trouble::{Attempt, attempt};
+use crate::{Error, Result};
 
 /// Longer runs would be sorted outside the processor's cache.
 const LONGEST_RUN: usize = 128 << 10;
@@ -129,7 +129,9 @@ pub(super) fn probe(
             let mut hashes = words(&bytes).iter().map(value);
             match wanted {
                 Wanted::Nothing => {}
-                Wanted::OneAmong(filter) => found.extend(hashes.find(|&hash| filter.contains(hash))),
+                Wanted::OneAmong(filter) => {
+                    found.extend(hashes.find(|&hash| filter.contains(hash)))
+                }
                 Wanted::All => found.extend(hashes),
             }
         }
