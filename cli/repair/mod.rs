@@ -1,10 +1,83 @@
 //! `skep repair`.
 
+use std::time::Instant;
+
+use skep_engine::check::Finding;
+use skep_engine::repair::{Consent, RepairOptions, RepairReport, RewrittenPartition};
+
+use crate::check::human::{self, one_line};
+use crate::terminal::{self, counted};
 use crate::{Context, Outcome, Result};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "No row is dropped unless a flag says how. What is dropped or moved aside is \
+    kept under .skep/kept/ in the warehouse.")]
+pub struct Args {
+    /// The table, as NAME or DATABASE.NAME
+    table: String,
+    /// Repair only these partitions, such as "dt >= '2024-01-01'" or dt=2024-01-01
+    #[arg(long = "where", value_name = "FILTER")]
+    filter: Option<String>,
+    /// Of the rows that share the key, keep the one with the greatest COLUMN
+    #[arg(long, value_name = "COLUMN")]
+    keep_latest: Option<String>,
+    /// Of the rows that share the key and are equal in every column, keep one
+    #[arg(long)]
+    drop_identical: bool,
+    /// Move stray and unreadable files out of the table
+    #[arg(long)]
+    quarantine: bool,
+    /// Vouch for changed and lost files, and take in the rows of files with foreign names
+    #[arg(long)]
+    accept: bool,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Outcome> {
-    todo!()
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let Args { table, filter, keep_latest, drop_identical, quarantine, accept, dry_run } = args;
+    let consent = Consent { quarantine, accept };
+    let options = RepairOptions { filter, keep_latest, drop_identical, consent, dry_run };
+    let start = Instant::now();
+    let report = context.session()?.repair(&table, &options)?;
+    let actions = actions(&report);
+    let left = report.left.iter().map(human::describe);
+    terminal::print(&actions.iter().map(|line| one_line(line) + "\n").chain(left).collect::<String>())?;
+
+    let rewritten = counted(report.rewritten.len() as u64, "partition");
+    let done = match () {
+        _ if actions.is_empty() && report.left.is_empty() => format!("{} needs no repair", report.table),
+        _ if actions.is_empty() => format!("{} was not changed", report.table),
+        _ if dry_run => format!("dry run: would rewrite {rewritten} of {}; nothing was changed", report.table),
+        _ => format!("rewrote {rewritten} of {} in {:.2} s", report.table, start.elapsed().as_secs_f64()),
+    };
+    if report.left.is_empty() {
+        context.status(done);
+        return Ok(Outcome::Fine);
+    }
+    context.status(format!("{done}; {} left", counted(report.left.len() as u64, "error")));
+    Ok(Outcome::BrokenClaim)
+}
+
+fn actions(report: &RepairReport) -> Vec<String> {
+    let rewrite = |RewrittenPartition { name, reasons, rows, rows_dropped, files }: &RewrittenPartition| {
+        let dropped = match *rows_dropped {
+            0 => String::new(),
+            count => format!(", {} dropped", counted(count, "row")),
+        };
+        format!(
+            "rewrite {} ({}): {} in {}{dropped}",
+            if name.is_empty() { report.table.to_string() } else { name.clone() },
+            reasons.join(", "),
+            counted(*rows, "row"),
+            counted(*files, "file"),
+        )
+    };
+    let accept = |found: &Finding| format!("accept {}: {}", found.place(), found.message);
+    (report.set_aside.iter().map(|path| format!("move aside {path}")))
+        .chain(report.conceded.iter().map(accept))
+        .chain(report.rewritten.iter().map(rewrite))
+        .chain(report.kept_rows.iter().map(|path| format!("keep the dropped rows in {}", path.display())))
+        .collect()
 }

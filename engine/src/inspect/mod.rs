@@ -1,1 +1,171 @@
-//! The inspect module.
+//! `skep inspect`: the table that a directory's files really are.
+
+mod columnar;
+mod spelling;
+mod text;
+
+use itertools::Itertools;
+use skep_hiveql::{parse_name, print};
+use skep_layout::file_name::is_hidden;
+use skep_layout::partition::{DEFAULT_PARTITION, split_directory_name};
+use skep_layout::{Column, DEFAULT_DATABASE, Format, HiveType, TableName, TableSpec};
+use skep_metastore::{DataFile, Problem, Snapshot, Table, TableKind};
+use skep_storage::format::sniff;
+use skep_storage::{EntryKind, Location, Resources};
+use skep_validator::{counted, diagnosis};
+
+use self::spelling::Spelled;
+use crate::Result;
+use crate::error::refuse;
+
+/// The format is that of most of this many files.
+const SNIFFED_FILES: usize = 32;
+const MOST_LEVELS: usize = 32;
+
+#[derive(Debug, Clone)]
+pub struct Inspection {
+    /// `CREATE EXTERNAL TABLE`, with no semicolon.
+    pub ddl: String,
+    /// What the DDL cannot say, or the files leave open.
+    pub notes: Vec<String>,
+}
+
+/// Finds format, columns, partitions, buckets and order from the files alone. No warehouse is
+/// opened. Without a name, the table is called after the directory.
+pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Result<Inspection> {
+    let location = Location::parse(directory)?;
+    match location.entry()?.map(|entry| entry.kind) {
+        Some(EntryKind::Directory) => {}
+        Some(_) => refuse!("{directory} is a file; give the directory of the table"),
+        None => refuse!("there is no directory {directory}"),
+    }
+    let name = match name {
+        Some(name) => parse_name(name)?.resolve(DEFAULT_DATABASE),
+        None => name_after(&location),
+    };
+    let mut spec = TableSpec::new(Vec::new(), Format::Parquet);
+    spec.partition_columns = partition_columns(&location)?;
+    let table = Table::new(name.clone(), spec.clone(), TableKind::External, location.clone());
+    let snapshot = Snapshot::without_warehouse(table, resources, |_| true)?;
+    let mut notes = Vec::from_iter(strays(&snapshot)?);
+    let files = snapshot.files().filter(|file| file.stamp.size > 0).collect_vec();
+    if files.is_empty() {
+        let below = if notes.is_empty() { "" } else { "; if it holds several tables, name one" };
+        refuse!("{directory} has no data files{below}");
+    }
+
+    spec.format = format_of(&files)?;
+    match &spec.format {
+        Format::Unsupported(format) => {
+            refuse!("unsupported-layout: the files are stored as {format}, which skep does not read")
+        }
+        Format::Text(_) => text::describe(&mut spec, &files, &mut notes, resources)?,
+        _ => columnar::describe(&mut spec, &files, &mut notes, resources)?,
+    }
+    for column in &spec.partition_columns {
+        if spec.columns.extract_if(.., |stored| stored.name == column.name).count() > 0 {
+            notes.push(format!("The files also store `{}`; the directories' values count.", column.name));
+        }
+    }
+    spec.validate()?;
+    notes.extend(diagnosis::survey(&mut spec, &snapshot.partitions, resources)?);
+    let ddl = print::create_table(&name, &spec, true, Some(&location.to_string()));
+    Ok(Inspection { ddl, notes })
+}
+
+fn name_after(location: &Location) -> TableName {
+    let words = location.name().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name = TableName::new(DEFAULT_DATABASE, &words.format("_").to_string());
+    if name.validate().is_ok() { name } else { TableName::new(DEFAULT_DATABASE, "inspected") }
+}
+
+/// Follows `name=value` directories down, by the name that most have at each level.
+fn partition_columns(location: &Location) -> Result<Vec<Column>> {
+    let (mut columns, mut level) = (Vec::new(), vec![location.clone()]);
+    while columns.len() < MOST_LEVELS {
+        let (mut found, mut files) = (Vec::new(), 0);
+        for parent in &level {
+            for entry in parent.list()?.into_iter().filter(|entry| !is_hidden(&entry.name)) {
+                match split_directory_name(&entry.name) {
+                    _ if entry.kind != EntryKind::Directory => files += 1,
+                    Some((name, value)) => found.push((name, (value, parent.join(&entry.name)))),
+                    None => {}
+                }
+            }
+        }
+        let by_name = found.into_iter().into_group_map().into_iter().sorted();
+        let Some((name, directories)) = by_name.max_by_key(|(_, directories)| directories.len()) else {
+            break;
+        };
+        // One such directory among the data files of many partitions is a stray.
+        if !columns.is_empty() && files > directories.len() {
+            break;
+        }
+        let values = directories.iter().map(|(value, _)| value.as_str());
+        let values = values.filter(|value| !["", DEFAULT_PARTITION].contains(value));
+        let data_type = match values.map(Spelled::of).fold(Spelled::default(), Spelled::or).to_type() {
+            // `1.1` and `1.10` are two directories.
+            HiveType::Decimal { .. } | HiveType::Double => HiveType::String,
+            exact => exact,
+        };
+        columns.push(Column::new(&name, data_type));
+        level = directories.into_iter().map(|(_, directory)| directory).collect();
+    }
+    Ok(columns)
+}
+
+/// A note on what lies in the directory and is no part of the table.
+fn strays(snapshot: &Snapshot) -> Result<Option<String>> {
+    let mut paths = Vec::new();
+    for problem in &snapshot.problems {
+        match problem {
+            Problem::AcidDirectory { path } => refuse!(
+                "unsupported-layout: {path} belongs to a transactional (ACID) table, which skep does not read"
+            ),
+            Problem::StrayFile { path, .. }
+            | Problem::StrayDirectory { path, .. }
+            | Problem::BadPartition { path, .. } => paths.push(path),
+            Problem::DuplicatePartition { .. } | Problem::MissingPartition { .. } => {}
+        }
+    }
+    let count = counted(paths.len() as u64, "path");
+    Ok(paths.first().map(|first| format!("No partition holds {count}, such as {first}.")))
+}
+
+fn format_of(files: &[&DataFile]) -> Result<Format> {
+    let spread = files.iter().step_by(files.len().div_ceil(SNIFFED_FILES));
+    let formats = spread.map(|file| sniff(&file.location.open(Some(&file.stamp))?));
+    let counts = formats.process_results(|formats| formats.counts())?;
+    // Any junk passes for text, so a tie goes to the other format.
+    let rank = |(format, count): &(Format, usize)| {
+        (*count, !matches!(format, Format::Text(_)), format.to_string())
+    };
+    Ok(counts.into_iter().max_by_key(rank).map_or(Format::Parquet, |(format, _)| format))
+}
+
+/// A file's contents, or else why it is no file of the table.
+fn unless_damaged<T>(
+    read: skep_storage::Result<T>,
+) -> skep_storage::Result<std::result::Result<T, String>> {
+    use skep_storage::Error::{Damaged, SchemaMismatch};
+    match read {
+        Err(fault @ (Damaged { .. } | SchemaMismatch { .. })) => Ok(Err(fault.to_string())),
+        other => other.map(Ok),
+    }
+}
+
+/// The files that could be read, with a note on the others.
+fn readable<T>(
+    files: Vec<std::result::Result<T, String>>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<T>> {
+    let (read, damaged): (Vec<_>, Vec<_>) = files.into_iter().partition_result();
+    match damaged.first() {
+        Some(first) if read.is_empty() => refuse!("no file can be read: {first}"),
+        Some(first) => {
+            notes.push(format!("{} left out: {first}.", counted(damaged.len() as u64, "file")))
+        }
+        None => {}
+    }
+    Ok(read)
+}

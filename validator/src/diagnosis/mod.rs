@@ -1,20 +1,14 @@
-//! What misplaced or unsorted files do fit.
+//! What files really follow, whatever is declared.
+//!
+//! Layouts are tried on a sample. One that fits it is then held against every row, so that "the
+//! files fit" is a fact and no estimate.
 
-use skep_layout::{Bucketing, TableSpec};
-use skep_metastore::{DataFile, Partition};
-use skep_storage::Resources;
+mod files;
+mod order;
+mod placement;
+mod search;
+mod survey;
 
-use crate::Result;
-
-pub fn placement(
-    _: &TableSpec,
-    _: &Bucketing,
-    _: &Partition,
-    _: &Resources,
-) -> Result<Option<String>> {
-    Ok(None)
-}
-
-pub fn order(_: &TableSpec, _: &Bucketing, _: &DataFile, _: &Resources) -> Result<Option<String>> {
-    Ok(None)
-}
+pub(crate) use self::order::order;
+pub(crate) use self::placement::placement;
+pub use self::survey::survey;

@@ -1,1 +1,10 @@
-//! Rewrites partitions that break their table's layout.
+//! Repair: decides what each finding calls for, and writes partitions again from their own rows.
+
+mod checksum;
+mod kept;
+mod rewrite;
+mod triage;
+
+pub use self::kept::KeptRows;
+pub use self::rewrite::{Rewriter, Rewritten};
+pub use self::triage::{Consent, Triage};

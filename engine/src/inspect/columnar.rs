@@ -1,0 +1,56 @@
+//! The columns of Parquet and ORC files, from all of their footers.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use skep_layout::{Column, HiveType, TableSpec};
+use skep_metastore::DataFile;
+use skep_storage::Resources;
+use skep_storage::format::FileReader;
+
+use super::{readable, unless_damaged};
+use crate::Result;
+
+pub(super) fn describe(
+    spec: &mut TableSpec,
+    files: &[&DataFile],
+    notes: &mut Vec<String>,
+    resources: &Resources,
+) -> Result<()> {
+    let footers = resources.run_units(files, |file| {
+        let opened = FileReader::open(&file.location, Some(&file.stamp), &spec.format, &[]);
+        unless_damaged(opened.map(|file| (file.rows() != Some(0), file.stored_columns())))
+    })?;
+    let footers = readable(footers, notes)?;
+    // Hive gives an empty bucket any schema, or none.
+    let any_has_rows = footers.iter().any(|(has_rows, _)| *has_rows);
+    let schemas = footers.into_iter().filter(|(has_rows, _)| *has_rows == any_has_rows);
+    let schemas = schemas.map(|(_, columns)| columns).unique().collect_vec();
+
+    let mut remarks = BTreeSet::new();
+    for (name, stored) in schemas.iter().flatten() {
+        let known = spec.columns.iter_mut().find(|column| column.name == *name);
+        match (stored, known) {
+            (None, _) => _ = remarks.insert(format!("`{name}` is left out: Hive has no type for it.")),
+            (Some(stored), None) => spec.columns.push(Column::new(name, stored.clone())),
+            (Some(stored), Some(known)) => remarks.extend(widen(known, stored)),
+        }
+    }
+    for Column { name, .. } in &spec.columns {
+        if !schemas.iter().all(|schema| schema.iter().any(|(own, _)| own == name)) {
+            remarks.insert(format!("Some files lack `{name}`, which is NULL there."));
+        }
+    }
+    notes.extend(remarks);
+    Ok(())
+}
+
+/// Says so if no type reads both.
+fn widen(column: &mut Column, stored: &HiveType) -> Option<String> {
+    let Column { name, data_type, .. } = column;
+    if data_type.widens_to(stored) {
+        *data_type = stored.clone();
+    }
+    (!stored.widens_to(data_type))
+        .then(|| format!("Some files store `{name}` as {stored}, which {data_type} cannot read."))
+}
