@@ -17,7 +17,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let Inspection { ddl, notes } = inspect(&args.directory, args.name.as_deref(), context.resources())?;
+    let Inspection { ddl, notes } =
+        inspect(&args.directory, args.name.as_deref(), context.resources())?;
     let comments: String = notes.iter().map(|note| comment(note)).collect();
     terminal::print(&format!("{comments}{ddl};\n"))?;
     Ok(Outcome::Fine)

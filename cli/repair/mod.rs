@@ -5,13 +5,14 @@ use std::time::Instant;
 use skep_engine::check::Finding;
 use skep_engine::repair::{Consent, RepairOptions, RepairReport, RewrittenPartition};
 
-use crate::check::human::{self, one_line};
-use crate::terminal::{self, counted};
+use crate::terminal::{self, counted, printable};
 use crate::{Context, Outcome, Result};
 
 #[derive(clap::Args)]
-#[command(after_help = "No row is dropped unless a flag says how. What is dropped or moved aside is \
-    kept under .skep/kept/ in the warehouse.")]
+#[command(
+    after_help = "No row is dropped unless a flag says how. What is dropped or moved aside is \
+    kept under .skep/kept/ in the warehouse."
+)]
 pub struct Args {
     /// The table, as NAME or DATABASE.NAME
     table: String,
@@ -42,15 +43,25 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let start = Instant::now();
     let report = context.session()?.repair(&table, &options)?;
     let actions = actions(&report);
-    let left = report.left.iter().map(human::describe);
-    terminal::print(&actions.iter().map(|line| one_line(line) + "\n").chain(left).collect::<String>())?;
+    let lines = actions.iter().cloned().chain(report.left.iter().flat_map(left));
+    terminal::print(
+        &lines.map(|line| printable(&line).replace('\n', "\\n") + "\n").collect::<String>(),
+    )?;
 
     let rewritten = counted(report.rewritten.len() as u64, "partition");
     let done = match () {
-        _ if actions.is_empty() && report.left.is_empty() => format!("{} needs no repair", report.table),
+        _ if actions.is_empty() && report.left.is_empty() => {
+            format!("{} needs no repair", report.table)
+        }
         _ if actions.is_empty() => format!("{} was not changed", report.table),
-        _ if dry_run => format!("dry run: would rewrite {rewritten} of {}; nothing was changed", report.table),
-        _ => format!("rewrote {rewritten} of {} in {:.2} s", report.table, start.elapsed().as_secs_f64()),
+        _ if dry_run => {
+            format!("dry run: would rewrite {rewritten} of {}; nothing was changed", report.table)
+        }
+        _ => format!(
+            "rewrote {rewritten} of {} in {:.2} s",
+            report.table,
+            start.elapsed().as_secs_f64()
+        ),
     };
     if report.left.is_empty() {
         context.status(done);
@@ -61,23 +72,34 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
 }
 
 fn actions(report: &RepairReport) -> Vec<String> {
-    let rewrite = |RewrittenPartition { name, reasons, rows, rows_dropped, files }: &RewrittenPartition| {
-        let dropped = match *rows_dropped {
-            0 => String::new(),
-            count => format!(", {} dropped", counted(count, "row")),
+    let rewrite =
+        |RewrittenPartition { name, reasons, rows, rows_dropped, files }: &RewrittenPartition| {
+            let dropped = match *rows_dropped {
+                0 => String::new(),
+                count => format!(", {} dropped", counted(count, "row")),
+            };
+            format!(
+                "rewrite {} ({}): {} in {}{dropped}",
+                if name.is_empty() { report.table.to_string() } else { name.clone() },
+                reasons.join(", "),
+                counted(*rows, "row"),
+                counted(*files, "file"),
+            )
         };
-        format!(
-            "rewrite {} ({}): {} in {}{dropped}",
-            if name.is_empty() { report.table.to_string() } else { name.clone() },
-            reasons.join(", "),
-            counted(*rows, "row"),
-            counted(*files, "file"),
-        )
-    };
     let accept = |found: &Finding| format!("accept {}: {}", found.place(), found.message);
     (report.set_aside.iter().map(|path| format!("move aside {path}")))
         .chain(report.conceded.iter().map(accept))
         .chain(report.rewritten.iter().map(rewrite))
-        .chain(report.kept_rows.iter().map(|path| format!("keep the dropped rows in {}", path.display())))
+        .chain(
+            report
+                .kept_rows
+                .iter()
+                .map(|path| format!("keep the dropped rows in {}", path.display())),
+        )
         .collect()
+}
+
+fn left(found: &Finding) -> [String; 2] {
+    let Finding { rule, message, help, .. } = found;
+    [format!("leave {} ({}): {message}", found.place(), rule.name), format!("  help: {help}")]
 }

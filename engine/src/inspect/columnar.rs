@@ -31,7 +31,9 @@ pub(super) fn describe(
     for (name, stored) in schemas.iter().flatten() {
         let known = spec.columns.iter_mut().find(|column| column.name == *name);
         match (stored, known) {
-            (None, _) => _ = remarks.insert(format!("`{name}` is left out: Hive has no type for it.")),
+            (None, _) => {
+                _ = remarks.insert(format!("`{name}` is left out: Hive has no type for it."))
+            }
             (Some(stored), None) => spec.columns.push(Column::new(name, stored.clone())),
             (Some(stored), Some(known)) => remarks.extend(widen(known, stored)),
         }

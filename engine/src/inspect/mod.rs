@@ -57,14 +57,19 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
     spec.format = format_of(&files)?;
     match &spec.format {
         Format::Unsupported(format) => {
-            refuse!("unsupported-layout: the files are stored as {format}, which skep does not read")
+            refuse!(
+                "unsupported-layout: the files are stored as {format}, which skep does not read"
+            )
         }
         Format::Text(_) => text::describe(&mut spec, &files, &mut notes, resources)?,
         _ => columnar::describe(&mut spec, &files, &mut notes, resources)?,
     }
     for column in &spec.partition_columns {
         if spec.columns.extract_if(.., |stored| stored.name == column.name).count() > 0 {
-            notes.push(format!("The files also store `{}`; the directories' values count.", column.name));
+            notes.push(format!(
+                "The files also store `{}`; the directories' values count.",
+                column.name
+            ));
         }
     }
     spec.validate()?;
@@ -74,7 +79,8 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
 }
 
 fn name_after(location: &Location) -> TableName {
-    let words = location.name().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words =
+        location.name().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name = TableName::new(DEFAULT_DATABASE, &words.format("_").to_string());
     if name.validate().is_ok() { name } else { TableName::new(DEFAULT_DATABASE, "inspected") }
 }
@@ -94,7 +100,8 @@ fn partition_columns(location: &Location) -> Result<Vec<Column>> {
             }
         }
         let by_name = found.into_iter().into_group_map().into_iter().sorted();
-        let Some((name, directories)) = by_name.max_by_key(|(_, directories)| directories.len()) else {
+        let Some((name, directories)) = by_name.max_by_key(|(_, directories)| directories.len())
+        else {
             break;
         };
         // One such directory among the data files of many partitions is a stray.
@@ -103,11 +110,12 @@ fn partition_columns(location: &Location) -> Result<Vec<Column>> {
         }
         let values = directories.iter().map(|(value, _)| value.as_str());
         let values = values.filter(|value| !["", DEFAULT_PARTITION].contains(value));
-        let data_type = match values.map(Spelled::of).fold(Spelled::default(), Spelled::or).to_type() {
-            // `1.1` and `1.10` are two directories.
-            HiveType::Decimal { .. } | HiveType::Double => HiveType::String,
-            exact => exact,
-        };
+        let data_type =
+            match values.map(Spelled::of).fold(Spelled::default(), Spelled::or).to_type() {
+                // `1.1` and `1.10` are two directories.
+                HiveType::Decimal { .. } | HiveType::Double => HiveType::String,
+                exact => exact,
+            };
         columns.push(Column::new(&name, data_type));
         level = directories.into_iter().map(|(_, directory)| directory).collect();
     }

@@ -40,7 +40,10 @@ impl Spelled {
                 Some(integer) => Self::Other(integer),
                 None => Self::TEXT,
             },
-            _ => [Date, Timestamp, Boolean, Double].into_iter().find(spells).map_or(Self::TEXT, Self::Other),
+            _ => [Date, Timestamp, Boolean, Double]
+                .into_iter()
+                .find(spells)
+                .map_or(Self::TEXT, Self::Other),
         }
     }
 

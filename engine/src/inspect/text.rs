@@ -34,7 +34,8 @@ pub(super) fn describe(
     resources: &Resources,
 ) -> Result<()> {
     let delimiter = delimiter(files, resources)?;
-    let progress = resources.progress("reading", Some(files.iter().map(|file| file.stamp.size).sum()));
+    let progress =
+        resources.progress("reading", Some(files.iter().map(|file| file.stamp.size).sum()));
     let surveys = resources.run_units(files, |file| {
         let mut survey = Survey::default();
         let read = each_line(file, usize::MAX, resources, |line| survey.add(line, delimiter));
@@ -51,7 +52,9 @@ pub(super) fn describe(
         for survey in &surveys {
             widen(&mut columns, survey.first_line.iter().map(|field| spelled(field)));
         }
-        notes.push("Text files have no column names; their types are the narrowest that fit.".into());
+        notes.push(
+            "Text files have no column names; their types are the narrowest that fit.".into(),
+        );
     }
     if columns.len() > MOST_COLUMNS {
         refuse!("the lines have more fields than the limit of 10,000");
@@ -61,15 +64,20 @@ pub(super) fn describe(
         Column::new(&name.unwrap_or_else(|| format!("c{}", position + 1)), spelled.to_type())
     };
     spec.columns = columns.iter().enumerate().map(column).collect();
-    spec.format = Format::Text(TextOptions { field_delimiter: delimiter as u8, ..TextOptions::default() });
+    spec.format =
+        Format::Text(TextOptions { field_delimiter: delimiter as u8, ..TextOptions::default() });
     if header.is_some() {
         spec.properties.insert("skip.header.line.count".into(), "1".into());
     }
     if surveys.iter().any(|survey| survey.has_quotes) {
-        notes.push("Some fields are quoted, and a text table keeps quotes as text; `skep load` reads CSV.".into());
+        notes.push(
+            "Some fields are quoted, and a text table keeps quotes as text; `skep load` reads CSV."
+                .into(),
+        );
     }
     if surveys.iter().any(|survey| survey.has_collections) {
-        notes.push("Some fields hold arrays, maps or structs, which are declared as STRING.".into());
+        notes
+            .push("Some fields hold arrays, maps or structs, which are declared as STRING.".into());
     }
     Ok(())
 }
@@ -79,7 +87,8 @@ fn delimiter(files: &[&DataFile], resources: &Resources) -> Result<char> {
     let mut lines = Vec::new();
     for file in files.iter().take(SAMPLED_LINES) {
         if lines.len() < SAMPLED_LINES {
-            let read = each_line(file, SAMPLED_LINES, resources, |line| lines.push(line.to_owned()));
+            let read =
+                each_line(file, SAMPLED_LINES, resources, |line| lines.push(line.to_owned()));
             let _noted_later = unless_damaged(read)?;
         }
     }
@@ -104,8 +113,8 @@ fn header<'a>(surveys: &'a [Survey], below: &[Spelled]) -> Option<&'a Vec<String
         field.trim().starts_with(|c: char| c.is_alphabetic() || c == '_')
             && spelled(field) == Spelled::TEXT
     };
-    let are_names =
-        first.iter().all(is_name) && first.iter().map(|name| name.trim().to_lowercase()).all_unique();
+    let are_names = first.iter().all(is_name)
+        && first.iter().map(|name| name.trim().to_lowercase()).all_unique();
     let stands_out = surveys.len() > 1 || below.iter().any(|own| own.to_type() != HiveType::String);
     (are_names && stands_out && first.len() == below.len()).then_some(first)
 }
@@ -154,7 +163,8 @@ fn each_line(
     let format = Format::Text(TextOptions { field_delimiter: b'\n', ..TextOptions::default() });
     let columns = [Column::new("line", HiveType::String)];
     let reader = FileReader::open(&file.location, Some(&file.stamp), &format, &columns)?;
-    let scan = Scan { rows: Some((0..most as u64).into()), ..Scan::new(["line"], TimestampUnit::Exact) };
+    let scan =
+        Scan { rows: Some((0..most as u64).into()), ..Scan::new(["line"], TimestampUnit::Exact) };
     for batch in reader.scan(&scan)? {
         resources.check_cancelled()?;
         batch?.column(0).as_string::<i32>().iter().for_each(|line| take(line.unwrap_or_default()));

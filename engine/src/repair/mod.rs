@@ -109,13 +109,19 @@ impl Session {
             refuse!("the directory of {}, {}, does not exist", table.name, table.location);
         }
         let Some(text) = filter else { return Ok(self.warehouse().snapshot(&table.name)?) };
-        let (filter, mut failure) = (PartitionFilter::new(text, &table.spec.partition_columns)?, None);
+        let (filter, mut failure) =
+            (PartitionFilter::new(text, &table.spec.partition_columns)?, None);
         let snapshot = self.warehouse().snapshot_where(&table.name, |values| {
             filter.matches(values).map_err(|cause| failure = Some(cause)).unwrap_or(false)
         })?;
         let is_missing = |problem: &Problem| matches!(problem, Problem::MissingPartition { .. });
-        if failure.is_none() && snapshot.partitions.is_empty() && !snapshot.problems.iter().any(is_missing) {
-            refuse!("no partition matches {text}, so nothing was repaired; SHOW PARTITIONS lists them");
+        if failure.is_none()
+            && snapshot.partitions.is_empty()
+            && !snapshot.problems.iter().any(is_missing)
+        {
+            refuse!(
+                "no partition matches {text}, so nothing was repaired; SHOW PARTITIONS lists them"
+            );
         }
         failure.map_or(Ok(snapshot), Err)
     }
@@ -161,7 +167,9 @@ impl Session {
             rewritten = rewriter.drop_duplicates(duplicates, is_wanted, kept)?;
         }
         let done: HashSet<_> = rewritten.iter().map(|own| &own.write.name).collect();
-        staying.partitions.retain(|own| triage.rewrite.contains_key(&own.name) && !done.contains(&own.name));
+        staying
+            .partitions
+            .retain(|own| triage.rewrite.contains_key(&own.name) && !done.contains(&own.name));
         let rewriter = Rewriter { snapshot: &staying, transaction, resources };
         for partition in &staying.partitions {
             rewritten.extend(rewriter.rewrite(partition)?);
@@ -216,7 +224,10 @@ fn complete(mut report: Report) -> Result<Report> {
     report.failures.pop().map_or(Ok(report), |failure| Err(Error::Failed(failure.into())))
 }
 
-fn summarise(Rewritten { write, rows, rows_dropped }: &Rewritten, triage: &Triage) -> RewrittenPartition {
+fn summarise(
+    Rewritten { write, rows, rows_dropped }: &Rewritten,
+    triage: &Triage,
+) -> RewrittenPartition {
     let reasons = triage.rewrite.get(&write.name).into_iter().flatten().copied();
     RewrittenPartition {
         name: write.name.clone(),

@@ -119,7 +119,8 @@ fn orders_near(declared: &[Step]) -> Vec<Vec<Step>> {
 
 /// Which of the orders every row of the file is in.
 pub(super) fn holding(files: &Files, file: &DataFile, orders: &[Vec<Step>]) -> Result<Vec<bool>> {
-    let columns = orders.iter().flatten().map(|step| &step.term.column).unique().cloned().collect_vec();
+    let columns =
+        orders.iter().flatten().map(|step| &step.term.column).unique().cloned().collect_vec();
     let mut checks = orders.iter().map(|order| Some(check_of(order))).collect_vec();
     files.read(file, &columns, |arrays| {
         for (order, slot) in orders.iter().zip(&mut checks) {
@@ -140,7 +141,10 @@ pub(super) fn order_of(sample: &Sample) -> Result<Vec<Step>> {
     let mut order: Vec<Step> = Vec::new();
     'longer: while order.len() < MOST_SORT_COLUMNS {
         let ascending = sort_options(Direction::Ascending);
-        let steps = sample.columns.iter().map(|column| Step { term: Term::stored(column), options: ascending });
+        let steps = sample
+            .columns
+            .iter()
+            .map(|column| Step { term: Term::stored(column), options: ascending });
         let steps = steps.flat_map(|step| [step.clone(), step.reversed()]);
         let steps = steps.flat_map(|step| [step.clone(), step.with_nulls_moved()]);
         for step in steps {

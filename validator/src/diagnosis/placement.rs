@@ -60,8 +60,9 @@ fn search(
 fn first_to_hold(files: &Files, fits: &[Fit], declared: &Layout) -> Result<Option<String>> {
     let others = fits.iter().filter(|fit| fit.is_exact && fit.convinces && fit.layout != *declared);
     let others = others.map(|fit| (&fit.layout, differences(&fit.layout, declared)));
-    let others = others
-        .sorted_by_key(|(layout, differences)| differences.len() + usize::from(layout.hash != declared.hash));
+    let others = others.sorted_by_key(|(layout, differences)| {
+        differences.len() + usize::from(layout.hash != declared.hash)
+    });
     'layouts: for (layout, differences) in others.take(MOST_READINGS) {
         for file in &files.list {
             if layout.tally(files, file)?.misplaced > 0 {
@@ -69,7 +70,11 @@ fn first_to_hold(files: &Files, fits: &[Fit], declared: &Layout) -> Result<Optio
             }
         }
         let with = if differences.is_empty() { "" } else { " with " };
-        return Ok(Some(format!("the files fit {}{with}{}", layout.hash, differences.join(" and "))));
+        return Ok(Some(format!(
+            "the files fit {}{with}{}",
+            layout.hash,
+            differences.join(" and ")
+        )));
     }
     Ok(None)
 }
@@ -100,7 +105,8 @@ fn differences(layout: &Layout, declared: &Layout) -> Vec<String> {
 /// Each file may hold one whole bucket of the declared layout, under another bucket's name.
 fn other_names(files: &Files, sample: &Sample, declared: &Layout) -> Result<Option<String>> {
     let buckets = declared.buckets(sample.rows.columns())?.unwrap_or_default();
-    let is_one_bucket = sample.files.iter().all(|(rows, _)| buckets[rows.clone()].iter().all_equal());
+    let is_one_bucket =
+        sample.files.iter().all(|(rows, _)| buckets[rows.clone()].iter().all_equal());
     if !is_one_bucket || sample.files.iter().all(|(rows, named)| buckets[rows.start] == *named) {
         return Ok(None);
     }
@@ -114,12 +120,15 @@ fn other_names(files: &Files, sample: &Sample, declared: &Layout) -> Result<Opti
         }
     }
     let names = held.iter().map(|(file, bucket)| (bucket_of(file), *bucket)).unique().collect_vec();
-    if !(names.iter().map(|pair| pair.0).all_unique() && names.iter().map(|pair| pair.1).all_unique()) {
+    if !(names.iter().map(|pair| pair.0).all_unique()
+        && names.iter().map(|pair| pair.1).all_unique())
+    {
         return Ok(None);
     }
     held.retain(|(file, bucket)| bucket_of(file) != *bucket);
     let shown = held.iter().take(SHOWN_NAMES);
-    let shown = shown.map(|(file, bucket)| format!("{} holds bucket {bucket}", file.name)).join(", ");
+    let shown =
+        shown.map(|(file, bucket)| format!("{} holds bucket {bucket}", file.name)).join(", ");
     let more = if held.len() > SHOWN_NAMES { ", …" } else { "" };
     Ok(Some(format!("the files fit, but their names are in the wrong order: {shown}{more}")))
 }

@@ -132,8 +132,11 @@ struct SampledTerm {
 
 impl Search {
     pub fn new(files: &Files, sample: &Sample, declared_count: Option<u32>) -> Result<Self> {
-        let buckets =
-            sample.files.iter().flat_map(|(rows, bucket)| rows.clone().map(|_| *bucket)).collect_vec();
+        let buckets = sample
+            .files
+            .iter()
+            .flat_map(|(rows, bucket)| rows.clone().map(|_| *bucket))
+            .collect_vec();
         let probe = (0..buckets.len() as u32).step_by(buckets.len().div_ceil(PROBED_ROWS).max(1));
         let probe = UInt32Array::from_iter_values(probe);
         let mut terms = Vec::new();
@@ -162,7 +165,8 @@ impl Search {
         let is_retyped = |&term: &usize| self.terms[term].term.is_retyped();
         let all = (0..self.terms.len()).collect_vec();
         let stored = all.iter().copied().filter(|term| !is_retyped(term)).collect_vec();
-        let keys = |terms: usize| (0..width).map(|taken| terms.saturating_sub(taken)).product::<usize>();
+        let keys =
+            |terms: usize| (0..width).map(|taken| terms.saturating_sub(taken)).product::<usize>();
         let Some(terms) = [all, stored].into_iter().find(|terms| keys(terms.len()) <= most_keys)
         else {
             return Ok(None);
@@ -194,7 +198,8 @@ impl Search {
         let rows = hash_rows(hash, &values)?.into_iter().zip(self.buckets.iter().copied());
         let (hashes, buckets): (Vec<_>, Vec<_>) = rows.sorted_unstable().dedup().unzip();
         let exact = self.count_for(hash, &hashes, &buckets).map(|count| (count, 0));
-        let Some((count, misses)) = exact.or_else(|| self.near_count(hash, &hashes, &buckets, 9, 10))
+        let Some((count, misses)) =
+            exact.or_else(|| self.near_count(hash, &hashes, &buckets, 9, 10))
         else {
             return Ok(None);
         };

@@ -34,8 +34,14 @@ pub fn survey(
     let can_declare = |sort: &SortColumn| !is_spark || sort.direction == Direction::Ascending;
     let sort = order.iter().map_while(Step::to_declared).take_while(can_declare).collect_vec();
     if sort.len() < order.len() || (layout.is_none() && !order.is_empty()) {
-        let why = if layout.is_some() { "the DDL cannot declare" } else { "needs buckets to be declared" };
-        survey.notes.push(format!("Each file has the order ({}), which {why}.", order.iter().join(", ")));
+        let why = if layout.is_some() {
+            "the DDL cannot declare"
+        } else {
+            "needs buckets to be declared"
+        };
+        survey
+            .notes
+            .push(format!("Each file has the order ({}), which {why}.", order.iter().join(", ")));
     }
     spec.bucketing = layout.map(|layout| Bucketing {
         columns: layout.names(),
@@ -57,7 +63,9 @@ impl Survey<'_> {
         let all = self.partitions.iter().flat_map(|partition| &partition.files);
         let (named, unnamed): (Vec<_>, Vec<_>) = all.partition(|file| file.bucket.is_some());
         if named.is_empty() {
-            return self.none("No file has a bucket's number in its name, so there are no buckets.".into());
+            return self.none(
+                "No file has a bucket's number in its name, so there are no buckets.".into(),
+            );
         }
         if let Some(first) = unnamed.first() {
             self.notes.push(format!(
@@ -69,12 +77,16 @@ impl Survey<'_> {
             ));
         }
         // Partitions may differ in their count, and the search needs rows that share one.
-        let counts = self.partitions.iter().map(|partition| self.hive_count(spec, partition)).collect_vec();
-        let latest = self.partitions.iter().rposition(|own| own.bytes() > 0).and_then(|at| counts[at]);
+        let counts =
+            self.partitions.iter().map(|partition| self.hive_count(spec, partition)).collect_vec();
+        let latest =
+            self.partitions.iter().rposition(|own| own.bytes() > 0).and_then(|at| counts[at]);
         let alike = self.partitions.iter().zip(&counts).filter(|(_, count)| **count == latest);
         let files = Files::of(spec, alike.map(|(partition, _)| partition), self.resources);
         if files.named_count() == Some(1) {
-            return self.none("The only bucket is 0, which any key fits, so the files show no buckets.".into());
+            return self.none(
+                "The only bucket is 0, which any key fits, so the files show no buckets.".into(),
+            );
         }
         let Some(layout) = self.search(&files)? else { return Ok(None) };
         let is_text = matches!(spec.format, Format::Text(_));
@@ -84,7 +96,9 @@ impl Survey<'_> {
         };
         if !layout.key.iter().all(can_declare) || (is_text && layout.hash == BucketHash::Spark) {
             let layout = describe(&layout);
-            return self.none(format!("The rows fit {layout}, but no table of these files can declare that."));
+            return self.none(format!(
+                "The rows fit {layout}, but no table of these files can declare that."
+            ));
         }
         self.verify(spec, layout)
     }
@@ -98,16 +112,19 @@ impl Survey<'_> {
     fn search(&mut self, files: &Files) -> Result<Option<Layout>> {
         let sample = files.sample(files.primitive_columns())?;
         if sample.files.is_empty() {
-            return self.none("The files have no rows, so nothing shows their bucket columns.".into());
+            return self
+                .none("The files have no rows, so nothing shows their bucket columns.".into());
         }
-        let (mut search, mut fits, mut widest) = (Search::new(files, &sample, None)?, Vec::new(), 0);
+        let (mut search, mut fits, mut widest) =
+            (Search::new(files, &sample, None)?, Vec::new(), 0);
         while widest < WIDEST_KEY && !fits.iter().any(|fit: &Fit| fit.is_exact && fit.convinces) {
             let Some(found) = search.keys_of(widest + 1, MOST_KEYS)? else { break };
             fits.extend(found);
             widest += 1;
         }
         // Of keys that fit equally, the one that the rows are sorted by is the likeliest.
-        let first_sorted = order_of(&sample)?.first().and_then(Step::to_declared).map(|sort| sort.name);
+        let first_sorted =
+            order_of(&sample)?.first().and_then(Step::to_declared).map(|sort| sort.name);
         fits.sort_by_key(|fit| {
             let is_sorted_by = first_sorted.as_ref() == Some(&fit.layout.key[0].column.name);
             (!fit.convinces, !fit.is_exact, !(fit.convinces && is_sorted_by))
@@ -142,8 +159,10 @@ impl Survey<'_> {
         for partition in self.partitions {
             let files = Files::of(spec, [partition], self.resources);
             let count = |layout: &Layout| {
-                let tallies = self.resources.run_units(&files.list, |file| layout.tally(&files, file))?;
-                let add = |(rows, misplaced), own: &Tally| (rows + own.rows, misplaced + own.misplaced);
+                let tallies =
+                    self.resources.run_units(&files.list, |file| layout.tally(&files, file))?;
+                let add =
+                    |(rows, misplaced), own: &Tally| (rows + own.rows, misplaced + own.misplaced);
                 Ok::<_, Error>(tallies.iter().fold((0, 0), add))
             };
             let (own_rows, own_misplaced) = count(&layout)?;
@@ -183,8 +202,11 @@ impl Survey<'_> {
         let all = self.partitions.iter().flat_map(|partition| &partition.files);
         let named = all.filter(|file| layout.is_none() || file.bucket.is_some());
         let files = Files::new(spec, named.collect(), self.resources);
-        let (mut columns, key) = (files.primitive_columns(), layout.map(Layout::names).unwrap_or_default());
-        columns.sort_by_key(|column| key.iter().position(|name| *name == column.name).unwrap_or(key.len()));
+        let (mut columns, key) =
+            (files.primitive_columns(), layout.map(Layout::names).unwrap_or_default());
+        columns.sort_by_key(|column| {
+            key.iter().position(|name| *name == column.name).unwrap_or(key.len())
+        });
         let mut order = order_of(&files.sample(columns)?)?;
         if order.is_empty() {
             return Ok(order);

@@ -47,7 +47,8 @@ impl<'a> KeptRows<'a> {
     fn create(&self) -> Result<(PathBuf, FileWriter)> {
         let name = format!("{}.dropped.parquet", self.table.name);
         let path = self.transaction.kept_directory()?.join(name);
-        let spec = TableSpec::new(self.table.spec.all_columns().cloned().collect(), Format::Parquet);
+        let spec =
+            TableSpec::new(self.table.spec.all_columns().cloned().collect(), Format::Parquet);
         let options = WriteOptions::for_table(&spec)?.with_memory(8 << 20);
         let writer = FileWriter::create(&path, &options)?;
         Ok((path, writer))

@@ -71,24 +71,28 @@ impl Rewriter<'_> {
         wanted: impl Fn(&str) -> bool,
         kept: Option<&KeptRows>,
     ) -> Result<Vec<Rewritten>> {
-        let files = partitions.iter().flat_map(|own| own.files.iter().map(move |file| (*own, file)));
+        let files =
+            partitions.iter().flat_map(|own| own.files.iter().map(move |file| (*own, file)));
         let files = files.collect_vec();
         let describe = |origin: u64| {
             let (partition, file) = files[(origin >> ROW_BITS) as usize];
             format!("{} row {}", partition.path_of(&file.name), origin % (1 << ROW_BITS) + 1)
         };
         let intake = Intake::new(self.snapshot, request.clone(), self.resources)?;
-        let progress = self.progress("reading", files.iter().map(|(_, file)| file.stamp.size).sum());
-        let sums = self.resources.run_units(files.iter().zip(0..), |((partition, file), number)| {
-            let mut next: u64 = number << ROW_BITS;
-            let sum = self.read(&request, &partition.values, &file.location, &file.stamp, |rows| {
-                let origins = next..next + rows.num_rows() as u64;
-                next = origins.end;
-                intake.add_from(origins.collect(), rows)
+        let progress =
+            self.progress("reading", files.iter().map(|(_, file)| file.stamp.size).sum());
+        let sums =
+            self.resources.run_units(files.iter().zip(0..), |((partition, file), number)| {
+                let mut next: u64 = number << ROW_BITS;
+                let sum =
+                    self.read(&request, &partition.values, &file.location, &file.stamp, |rows| {
+                        let origins = next..next + rows.num_rows() as u64;
+                        next = origins.end;
+                        intake.add_from(origins.collect(), rows)
+                    })?;
+                progress.advance(sum.rows, file.stamp.size);
+                Ok::<_, Error>((partition.name.as_str(), sum))
             })?;
-            progress.advance(sum.rows, file.stamp.size);
-            Ok::<_, Error>((partition.name.as_str(), sum))
-        })?;
         drop(progress);
         let before: HashMap<_, _> = sums.into_iter().into_grouping_map().sum();
         let before = |name: &str| before.get(name).copied().unwrap_or_default();
@@ -133,7 +137,8 @@ impl Rewriter<'_> {
                 files.push((&write.values, location.stamp()?, location));
             }
         }
-        let progress = self.progress("comparing", files.iter().map(|(_, stamp, _)| stamp.size).sum());
+        let progress =
+            self.progress("comparing", files.iter().map(|(_, stamp, _)| stamp.size).sum());
         let sums = self.resources.run_units(&files, |(values, stamp, location)| {
             let sum = self.read(request, values, location, stamp, |_| Ok(()))?;
             progress.advance(sum.rows, stamp.size);

@@ -48,7 +48,8 @@ impl Triage {
     /// `findings` are those on the files, placement and order of the snapshot, which has their proofs.
     pub fn new(snapshot: &Snapshot, findings: Vec<Finding>, consent: Consent) -> Self {
         let judge = Judge::new(snapshot, consent);
-        let judged: Vec<_> = findings.into_iter().map(|found| (judge.remedy(&found), found)).collect();
+        let judged: Vec<_> =
+            findings.into_iter().map(|found| (judge.remedy(&found), found)).collect();
         let leaving: HashSet<_> = (judged.iter())
             .filter(|(remedy, _)| matches!(remedy, Remedy::SetAside(_)))
             .filter_map(|(_, finding)| finding.file.clone())
@@ -99,7 +100,8 @@ impl Triage {
 
     fn follow(&mut self, snapshot: &Snapshot, remedy: Remedy, finding: Finding) {
         let (name, rule) = (partition_of(&finding), finding.rule);
-        let is_bucketed = snapshot.partition_named(&name).is_some_and(|own| own.bucketing.is_some());
+        let is_bucketed =
+            snapshot.partition_named(&name).is_some_and(|own| own.bucketing.is_some());
         let rewrites = match remedy {
             Remedy::Rewrite => true,
             Remedy::Accept => {
@@ -168,7 +170,8 @@ impl<'a> Judge<'a> {
             aside()
         } else if is(&[&schema_mismatch::RULE]) {
             // A text file with a few malformed fields still has rows that are worth more than a rule.
-            let has_rows = file.and_then(|file| file.proof.as_ref()).is_some_and(|proof| proof.rows > 0);
+            let has_rows =
+                file.and_then(|file| file.proof.as_ref()).is_some_and(|proof| proof.rows > 0);
             if self.fits_any_file && !has_rows { aside() } else { Remedy::Leave }
         } else if finding.is_error() {
             Remedy::Leave
