@@ -87,3 +87,16 @@ fn too_many_buckets_partitions_or_files_are_refused_before_any_is_made() {
     load(&sandbox, rows(100_001), "").exits(2).says("more than 100000 partitions");
     assert_eq!((stored(&sandbox), leftovers(&sandbox)), (vec![], vec![]));
 }
+
+#[test]
+fn a_query_ten_times_the_memory_is_inserted_in_order() {
+    let sandbox = Sandbox::with("CREATE TABLE s (k INT)");
+    sandbox.run_with_input(&["load", "s", "-"], csv("k", (0..5000).rev())).exits(0);
+    let script = "CREATE TABLE t CLUSTERED BY (k) SORTED BY (k) INTO 1 BUCKETS AS
+                  SELECT k * 2 AS k, repeat('x', 2100) AS pad FROM s;
+                  INSERT INTO t SELECT k + 1, pad FROM t";
+    sandbox.run(&["sql", "--memory", "1M", "-e", script]).exits(0);
+    let keys = rows_of(&sandbox, "000000_0").into_iter().map(|row| row.replace(['x', ','], ""));
+    assert!(keys.eq((0..10_000).map(|k| k.to_string())));
+    assert_eq!(leftovers(&sandbox), [""; 0]);
+}

@@ -35,7 +35,26 @@ fn a_query_that_does_not_fit_the_table_is_refused() {
     refused("INSERT INTO t SELECT n * 2000000000, text, day FROM s").says("`k`").says("4000000000");
     refused("INSERT INTO t VALUES (1.5, 'a', 'x')").says("1.5");
     refused("INSERT INTO t (kk, dt) VALUES (1, 'x')").says("no column `kk`");
+    refused("INSERT INTO t (k, v) VALUES (1, 'a')").says("partition column `dt`");
+    refused("INSERT INTO t PARTITION (dt='x') (k, dt) VALUES (1, 'y')").says("has its value in");
+    refused("CREATE TABLE u AS SELECT n, n FROM s").says("two columns named `n`");
+    refused("CREATE TABLE u PARTITIONED BY (dt INT) AS SELECT n FROM s").says("no column `dt`");
+    refused(
+        "CREATE TABLE u (k INT) PARTITIONED BY (a INT, b INT);
+         INSERT INTO u PARTITION (b, a) VALUES (1, 2, 3)",
+    )
+    .says("in the order of default.u");
     assert_eq!(stored(&sandbox), [""; 0]);
+}
+
+#[test]
+fn create_table_as_keeps_nanoseconds() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE s (at TIMESTAMP) TBLPROPERTIES ('skep.timestamp.unit'='ns');
+         INSERT INTO s VALUES ('2024-01-01 00:00:00.123456789');
+         CREATE TABLE t AS SELECT * FROM s",
+    );
+    assert_eq!(sandbox.rows("SELECT * FROM t"), ["2024-01-01 00:00:00.123456789"]);
 }
 
 #[test]

@@ -1,6 +1,12 @@
-//! What a load says.
+//! What a load says, and how it stops.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
+use crate::support::{binary, python};
 
 const TABLE: &str =
     "CREATE TABLE t (k INT) PARTITIONED BY (dt INT) CLUSTERED BY (k) INTO 2 BUCKETS";
@@ -42,4 +48,37 @@ fn a_bad_value_is_named_or_set_aside() {
     assert_eq!(stored(&sandbox), [""; 0]);
     load(&sandbox, rows, "--rejects bad.csv --max-rejects 1").exits(0).says("1 row rejected");
     assert_eq!(stored(&sandbox), ["dt=1/1"]);
+}
+
+#[test]
+fn a_signal_stops_a_load_whose_input_has_not_ended() {
+    let sandbox = Sandbox::with(TABLE);
+    load(&sandbox, "k,dt\n1,1\n", "").exits(0);
+    for signal in [Signal::INT, Signal::TERM] {
+        let mut command = sandbox.command(&["load", "t", "-", "--overwrite"]);
+        let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        // More than a pipe holds, so the load is under way when this returns.
+        input.write_all(csv("k,dt", vec!["2,1"; 100_000]).as_bytes()).unwrap();
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        Run::from_output(&command, child.wait_with_output().unwrap()).exits(2).says("interrupted");
+        assert_eq!((stored(&sandbox), leftovers(&sandbox)), (vec!["dt=1/1".to_owned()], vec![]));
+    }
+}
+
+#[test]
+#[ignore = "needs Python for a pseudo-terminal"]
+fn a_terminal_shows_rows_bytes_rate_and_time_left() {
+    let sandbox = Sandbox::with(TABLE);
+    sandbox.write("in.csv", csv("k,dt", (0..50_000).map(|k| format!("{k},1"))));
+    let on_terminal = "import pty, sys; pty.spawn(sys.argv[1:])";
+    let mut command = sandbox.program(python());
+    command.env("TERM", "xterm").args(["-c", on_terminal]).arg(binary());
+    let shown = Run::of(command.args(["load", "t", "in.csv"])).exits(0);
+    shown
+        .prints("reading")
+        .prints(" rows, ")
+        .prints("B/s, ")
+        .prints(" left")
+        .prints("loaded 50,000");
 }
