@@ -29,8 +29,8 @@ impl Index<'_> {
         progress: &Progress,
     ) -> Result<Option<Mismatch>> {
         let (Some(file), Some(_)) = (coverage.file, &coverage.record) else { return Ok(None) };
-        let stored = self.open(file).and_then(|reader| {
-            let entries = reader.scan(&self.whole_entries(coverage))?;
+        let stored = self.shape.open(file).and_then(|reader| {
+            let entries = reader.scan(&self.shape.whole_entries(coverage))?;
             self.fingerprints(coverage, entries.map(|entries| Ok(entries?)), resources)
         });
         let stored = match stored {
@@ -43,7 +43,7 @@ impl Index<'_> {
         let partition = coverage.partition;
         let files = partition.files.iter().zip(&coverage.unchanged);
         let files = files.filter_map(|(file, rows)| rows.and(Some(file))).collect_vec();
-        let entries = match self.lane(partition, &files, resources, progress) {
+        let entries = match self.shape.lane(partition, &files, resources, progress) {
             // The rules on the table's own files report this.
             Err(cause) if cause.is_damage() => return Ok(None),
             lane => lane?.entries,

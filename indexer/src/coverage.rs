@@ -143,9 +143,11 @@ impl<'a> Index<'a> {
     pub(crate) fn subject(&self) -> Subject {
         Subject::Index(self.name().to_owned())
     }
+}
 
+impl Shape {
     pub(crate) fn open(&self, entries: &DataFile) -> Result<FileReader> {
-        let table = &self.shape.table;
+        let table = &self.table;
         Ok(FileReader::open(
             &entries.location,
             Some(&entries.stamp),
@@ -160,14 +162,14 @@ impl<'a> Index<'a> {
         coverage: &Coverage,
         columns: impl IntoIterator<Item = &'c str>,
     ) -> Scan {
-        let mut scan = Scan::new(columns, self.shape.table.timestamp_unit());
+        let mut scan = Scan::new(columns, self.table.timestamp_unit());
         let longest = coverage.contents().map_or(1, |contents| contents.longest.max(1));
         scan.batch_rows = scan.batch_rows.min((ITEMS_PER_BATCH / longest).max(1) as usize);
         scan
     }
 
     pub(crate) fn whole_entries(&self, coverage: &Coverage) -> Scan {
-        self.entry_scan(coverage, self.shape.table.columns.iter().map(|c| c.name.as_str()))
+        self.entry_scan(coverage, self.table.columns.iter().map(|c| c.name.as_str()))
     }
 }
 
@@ -201,6 +203,10 @@ impl<'a> Coverage<'a> {
     /// Whether an aggregated column is known to hold no NULL, so that `count(*)` counts it too.
     pub fn has_no_nulls(&self, measure: &str) -> bool {
         self.contents().is_some_and(|contents| !contents.nullable.contains(measure))
+    }
+
+    pub fn entries(&self) -> u64 {
+        self.contents().map_or(0, |contents| contents.entries)
     }
 
     pub fn has_exact_sums(&self) -> bool {

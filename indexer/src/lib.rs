@@ -14,7 +14,7 @@ mod probe;
 mod shape;
 
 pub use audit::Mismatch;
-pub use build::Unreadable;
+pub use build::{BuildUnit, Unreadable};
 pub use coverage::{Coverage, Damage, Freshness, Index};
 pub use error::{Error, Result};
 pub use probe::{Condition, FileRows, Lookup, Matches, Miss, Probed};

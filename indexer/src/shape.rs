@@ -2,6 +2,7 @@
 
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use skep_layout::{
     Aggregate, Column, Format, HiveType, IndexKind, IndexSpec, TableName, TableSpec, arrow_schema,
     property,
@@ -19,8 +20,9 @@ pub(crate) const BITMAPS: &str = "_bitmaps";
 const BUILT: &str = "skep.index.built";
 
 /// An index definition, resolved against its table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shape {
+    pub(crate) base: TableSpec,
     pub index: IndexSpec,
     pub keys: Vec<Column>,
     /// The columns that the aggregates read.
@@ -61,7 +63,7 @@ impl Shape {
         if let Some(unit) = base.properties.get(property::TIMESTAMP_UNIT) {
             table.properties.insert(property::TIMESTAMP_UNIT.to_owned(), unit.clone());
         }
-        Ok(Self { index: index.clone(), keys, measures, table })
+        Ok(Self { base: base.clone(), index: index.clone(), keys, measures, table })
     }
 
     /// The schema of a batch of entries.

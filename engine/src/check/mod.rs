@@ -86,7 +86,7 @@ impl Session {
             warehouse.record(&snapshot, std::mem::take(&mut report.proofs))?;
             keys::remove_unused_summaries(&snapshot)?;
             if rules.includes(Group::Indexes) {
-                report.findings.extend(index::check(self, &snapshot, options.full)?);
+                index::check(self, &snapshot, options.full, &mut report)?;
             }
             Ok(Some(CheckedTable::new(&snapshot, report)))
         })

@@ -1,12 +1,19 @@
 //! Indexes: their statements, their upkeep in every commit, their check, and their use in queries.
 
+mod check;
+mod conditions;
+mod selection;
 mod statements;
+mod summaries;
 mod upkeep;
 
+pub(crate) use check::check;
+pub(crate) use selection::select;
 use skep_indexer::{Freshness, Index};
 use skep_layout::IndexSpec;
 use skep_metastore::Snapshot;
 pub(crate) use statements::{create, drop, rebuild, show};
+pub(crate) use summaries::rewrite;
 pub(crate) use upkeep::upkeep;
 
 use crate::{Error, Result, Session};
@@ -41,31 +48,4 @@ impl From<skep_indexer::Error> for Error {
             other => Self::Failed(other.into()),
         }
     }
-}
-
-pub(crate) fn check(
-    _: &Session,
-    _: &Snapshot,
-    _full: bool,
-) -> Result<Vec<skep_validator::Finding>> {
-    Ok(Vec::new())
-}
-
-pub(crate) struct Selection {
-    pub index: String,
-    pub rows: std::collections::HashMap<skep_storage::Location, Vec<std::ops::Range<u64>>>,
-}
-
-pub(crate) fn rewrite(
-    plan: datafusion::logical_expr::LogicalPlan,
-    _: &crate::query::Planning,
-) -> Result<datafusion::logical_expr::LogicalPlan> {
-    Ok(plan)
-}
-
-pub(crate) fn select(
-    _: &datafusion::logical_expr::TableScan,
-    _: &crate::query::Planning,
-) -> Result<Option<Selection>> {
-    Ok(None)
 }

@@ -44,7 +44,7 @@ pub(crate) fn rewrite(mut plan: LogicalPlan, planning: &Planning) -> Result<Logi
 }
 
 /// Puts in each node's place what `rule` gives for it, which must have the same columns.
-fn bottom_up(
+pub(crate) fn bottom_up(
     plan: LogicalPlan,
     rule: impl Fn(&LogicalPlan) -> Result<Option<LogicalPlan>>,
 ) -> Result<LogicalPlan> {
@@ -67,7 +67,11 @@ fn only_picks(projection: &Projection) -> bool {
 }
 
 /// A projection of `values` under the names of `schema`, to stand where a node with it stood.
-fn project_as(values: Vec<Expr>, input: LogicalPlan, schema: &DFSchema) -> Result<LogicalPlan> {
+pub(crate) fn project_as(
+    values: Vec<Expr>,
+    input: LogicalPlan,
+    schema: &DFSchema,
+) -> Result<LogicalPlan> {
     let named = values.into_iter().zip(schema.columns()).map(|(value, column)| match value {
         Expr::Column(ref same) if *same == column => value,
         value => value.unalias().alias_qualified(column.relation, column.name),

@@ -30,13 +30,24 @@ pub struct Lookup<'a> {
 }
 
 /// Why an index did not speak for some files of a partition.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Miss {
     /// This many files are new or changed.
     Stale(usize),
     Damaged(String),
     /// Reading the entries would cost more than the scan that they spare.
     TooCostly,
+}
+
+impl Miss {
+    /// Why the entries do not cover every file of their partition, if they do not.
+    pub fn of(coverage: &Coverage) -> Option<Self> {
+        match (coverage.damage, coverage.uncovered().count()) {
+            (Some(damage), _) => Some(Self::Damaged(damage.to_string())),
+            (None, 0) => None,
+            (None, files) => Some(Self::Stale(files)),
+        }
+    }
 }
 
 /// The rows found so far in one file.
@@ -55,10 +66,8 @@ impl<'a> Lookup<'a> {
     ) -> Result<Vec<FileRows>> {
         let (name, coverage) = (self.index.name(), self.index.coverage(partition));
         let mut miss = |miss| probed.misses.push((name, miss));
-        match (coverage.damage, coverage.uncovered().count()) {
-            (Some(damage), _) => miss(Miss::Damaged(damage.to_string())),
-            (None, 0) => {}
-            (None, files) => miss(Miss::Stale(files)),
+        if let Some(uncovered) = Miss::of(&coverage) {
+            miss(uncovered);
         }
         if coverage.covered().next().is_some() {
             match self.search(&coverage, resources) {
@@ -81,7 +90,7 @@ impl<'a> Lookup<'a> {
         };
         let rows: u64 = coverage.covered().map(|(_, rows)| rows).sum();
         let budget = (rows / ROWS_PER_ITEM).max(LEAST_BUDGET);
-        let reader = self.index.open(file)?;
+        let reader = self.index.shape.open(file)?;
         let Some(mut entries) = self.matching_entries(&reader, coverage, budget, resources)? else {
             return Ok(None);
         };
@@ -150,7 +159,8 @@ impl<'a> Lookup<'a> {
         if entries.is_empty() {
             return Ok(Some(found));
         }
-        let mut scan = self.index.entry_scan(coverage, [BUCKET_NAME, self.index.shape.positions()]);
+        let shape = &self.index.shape;
+        let mut scan = shape.entry_scan(coverage, [BUCKET_NAME, shape.positions()]);
         scan.rows = Some(entries);
         let mut offsets_read = 0;
         for batch in reader.scan(&scan)? {

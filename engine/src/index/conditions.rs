@@ -1,0 +1,215 @@
+//! Turns a scan's filters into lookups in its table's indexes, and runs them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::take;
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::{split_binary, split_conjunction};
+use datafusion::logical_expr::{Expr, Operator, TableScan};
+use itertools::Itertools;
+use skep_indexer::{Condition, FileRows, Index, Lookup, Miss};
+use skep_layout::{IndexKind, IndexSpec, TableSpec, Value, arrow_schema};
+use skep_metastore::{DataFile, Partition, Snapshot};
+
+use super::check::rebuild_statement;
+use super::stored;
+use crate::query::{Planning, TableInput, column_predicates, evaluate};
+use crate::{Error, Result};
+
+/// What the indexes say of the files that a scan would read.
+pub(super) struct Probe<'a> {
+    pub files: Vec<(&'a Partition, &'a DataFile, FileRows)>,
+    /// The names of those that answered.
+    pub indexes: String,
+}
+
+/// The terms of a scan's filter that choosing its partitions does not settle.
+pub(super) fn row_filters(scan: &TableScan, spec: &TableSpec) -> Vec<Expr> {
+    let terms = scan.filters.iter().flat_map(split_conjunction);
+    let on_rows =
+        terms.filter(|term| spec.partition_columns.is_empty() || !depends_only_on(term, &[], spec));
+    on_rows.cloned().map(unnormalize_col).collect()
+}
+
+/// Whether these keys and the partition columns settle the value of `expr`.
+pub(super) fn depends_only_on(expr: &Expr, keys: &[String], spec: &TableSpec) -> bool {
+    let is_known = |name: &String| keys.contains(name) || spec.partition_position(name).is_some();
+    !expr.is_volatile() && expr.column_refs().iter().all(|column| is_known(&column.name))
+}
+
+/// `None` if no index answered, or if the condition is not `worthwhile`.
+pub(super) fn probe<'a>(
+    scan: &TableScan,
+    base: &'a Snapshot,
+    planning: &Planning,
+    worthwhile: impl Fn(&Condition) -> bool,
+) -> Result<Option<Probe<'a>>> {
+    let (spec, session) = (&base.table.spec, planning.session());
+    let filters = row_filters(scan, spec);
+    let specs =
+        spec.indexes.iter().filter(|index| filters.iter().any(|term| names_key(term, index)));
+    let tables: Vec<_> = specs.clone().map(|index| stored(session, base, index)).try_collect()?;
+    let indexes = specs.zip(&tables).map(|(index, stored)| Index::new(base, index, stored));
+    let mut indexes: Vec<_> = indexes.try_collect()?;
+    indexes.retain(|index| is_built(index, planning));
+    let condition =
+        Translation { indexes: &indexes, spec, planning }.all(filters.iter().collect())?;
+    if !condition.narrows() || !worthwhile(&condition) {
+        return Ok(None);
+    }
+
+    let input = TableInput::of(scan);
+    let is_read = |file: &DataFile| input.is_none_or(|input| input.includes(&file.location));
+    let partitions = base.partitions.iter().filter(|partition| partition.files.iter().any(is_read));
+    let partitions = partitions.collect_vec();
+    let resources = session.resources();
+    let probed =
+        resources.run_units(&partitions, |partition| condition.probe(partition, resources))?;
+    let misses = probed.iter().flat_map(|probed| probed.misses.iter().unique().cloned());
+    explain_misses(misses, base, planning);
+    let used: BTreeSet<_> = probed.iter().flat_map(|probed| probed.used.iter().copied()).collect();
+    let files = partitions.into_iter().zip(probed).flat_map(|(partition, probed)| {
+        partition.files.iter().zip(probed.files).map(move |(file, rows)| (partition, file, rows))
+    });
+    let files = files.filter(|(_, file, _)| is_read(file)).collect();
+    Ok((!used.is_empty()).then(|| Probe { files, indexes: used.iter().join(",") }))
+}
+
+pub(super) fn is_built(index: &Index, planning: &Planning) -> bool {
+    if !index.is_built() {
+        let rebuild = rebuild_statement(index.name(), &index.base.table.name);
+        planning
+            .note(format!("index {} is not used: it is not built; run `{rebuild}`", index.name()));
+    }
+    index.is_built()
+}
+
+/// Tells, once for each index, why some files are scanned.
+pub(super) fn explain_misses<'a>(
+    misses: impl Iterator<Item = (&'a str, Miss)>,
+    base: &Snapshot,
+    planning: &Planning,
+) {
+    let merged = misses.sorted().coalesce(|first, second| match (&first.1, &second.1) {
+        _ if first.0 != second.0 => Err((first, second)),
+        (Miss::Stale(some), Miss::Stale(more)) => Ok((first.0, Miss::Stale(some + more))),
+        (Miss::Damaged(_), Miss::Damaged(_)) | (Miss::TooCostly, Miss::TooCostly) => Ok(first),
+        _ => Err((first, second)),
+    });
+    for (index, miss) in merged {
+        let rebuild = rebuild_statement(index, &base.table.name);
+        let text = match &miss {
+            Miss::Stale(files) => {
+                format!(
+                    "index {index} is stale, so new and changed files ({files}) are scanned; run `{rebuild}`"
+                )
+            }
+            Miss::Damaged(cause) => {
+                format!(
+                    "index {index} is damaged, so its files are scanned: {cause}; run `{rebuild}`"
+                )
+            }
+            Miss::TooCostly => {
+                format!("index {index} is not used where too many rows match: a scan is cheaper")
+            }
+        };
+        if planning.note(&text) && matches!(miss, Miss::Damaged(_)) {
+            planning.session().resources().notice(text);
+        }
+    }
+}
+
+pub(super) fn names_key(expr: &Expr, index: &IndexSpec) -> bool {
+    expr.column_refs().iter().any(|column| index.columns.contains(&column.name))
+}
+
+/// The optimizer has moved each NOT down to a comparison, whose NULL rules the lookup's test applies.
+struct Translation<'a, 'p> {
+    indexes: &'a [Index<'a>],
+    spec: &'a TableSpec,
+    planning: &'p Planning<'p>,
+}
+
+impl<'a> Translation<'a, '_> {
+    fn all(&self, terms: Vec<&Expr>) -> Result<Condition<'a>> {
+        let (mut parts, rest) = self.lookups(terms, Expr::and)?;
+        for term in rest {
+            parts.push(match split_binary(term, Operator::Or) {
+                alternatives if alternatives.len() > 1 => self.any(alternatives)?,
+                _ => Condition::Opaque,
+            });
+        }
+        Ok(Condition::All(parts))
+    }
+
+    fn any(&self, alternatives: Vec<&Expr>) -> Result<Condition<'a>> {
+        let (mut parts, rest) = self.lookups(alternatives, Expr::or)?;
+        for alternative in rest {
+            parts.push(self.all(split_conjunction(alternative))?);
+        }
+        Ok(Condition::Any(parts))
+    }
+
+    /// One lookup in each index that can decide some terms, and the terms that none can.
+    fn lookups<'e>(
+        &self,
+        mut terms: Vec<&'e Expr>,
+        join: fn(Expr, Expr) -> Expr,
+    ) -> Result<(Vec<Condition<'a>>, Vec<&'e Expr>)> {
+        let decides = |index: &Index, term: &Expr| {
+            depends_only_on(term, &index.shape.index.columns, self.spec)
+        };
+        let mut lookups = Vec::new();
+        loop {
+            let merit = |index: &&Index| {
+                let spec = &index.shape.index;
+                let own = terms.iter().filter(|term| decides(index, term)).collect_vec();
+                // Entries are sorted by their first key, so only a term on that spares reading them.
+                let mut columns = own.iter().flat_map(|term| term.column_refs());
+                let leads = columns.any(|column| column.name == spec.columns[0]);
+                (
+                    leads,
+                    own.len(),
+                    spec.kind == IndexKind::Bitmap,
+                    std::cmp::Reverse(spec.columns.len()),
+                )
+            };
+            let Some(index) = self.indexes.iter().max_by_key(merit) else { break };
+            let own = terms.extract_if(.., |term| decides(index, term)).cloned();
+            let Some(filter) = own.reduce(join) else { break };
+            lookups.push(self.lookup(index, filter)?);
+        }
+        Ok((lookups, terms))
+    }
+
+    fn lookup(&self, index: &'a Index<'a>, filter: Expr) -> Result<Condition<'a>> {
+        let (levels, unit) = (&self.spec.partition_columns, self.spec.timestamp_unit());
+        let schema = arrow_schema(index.shape.keys.iter().chain(levels), unit);
+        let Ok(compiled) =
+            self.planning.compile(&filter, &DFSchema::try_from(Arc::clone(&schema))?)
+        else {
+            return Ok(Condition::Opaque);
+        };
+        let test = move |keys: &RecordBatch, partition: &Partition| {
+            let mut columns: Vec<ArrayRef> = keys.columns().to_vec();
+            let first = UInt32Array::from_value(0, keys.num_rows());
+            for (value, level) in partition.values.iter().zip(levels) {
+                columns.push(take(
+                    &Value::to_array([value], &level.data_type, unit)?,
+                    &first,
+                    None,
+                )?);
+            }
+            let verdicts =
+                evaluate(&compiled, &RecordBatch::try_new(Arc::clone(&schema), columns)?)?;
+            Ok::<_, Error>(verdicts.as_boolean_opt().cloned())
+        };
+        let mut bounds = column_predicates(&[filter]);
+        bounds.retain(|bound| index.shape.index.columns.contains(&bound.column));
+        let test = Box::new(move |keys: &_, partition: &_| test(keys, partition).ok().flatten());
+        Ok(Condition::Lookup(Lookup { index, bounds, test }))
+    }
+}

@@ -1,0 +1,64 @@
+//! Narrows a scan to the rows that indexes say may pass its filters.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use datafusion::logical_expr::TableScan;
+use skep_indexer::Matches;
+use skep_storage::Location;
+
+use super::conditions::{Probe, probe};
+use super::summaries::index_read_by;
+use crate::Result;
+use crate::query::{Planning, TableInput};
+use crate::settings::Setting;
+
+/// With more of the rows than one in this many, picking them costs more than filtering them all.
+const ROWS_PER_MATCH: u64 = 3;
+/// A file with more matches is read in stretches, which skip no gap of up to [`LEAST_GAP`] rows.
+const MOST_SINGLE_ROWS: u64 = 1024;
+const LEAST_GAP: u64 = 64;
+
+pub(crate) struct Selection {
+    /// The names of the indexes, for EXPLAIN.
+    pub index: String,
+    /// The rows to read. A file that is not here is read whole.
+    pub rows: HashMap<Location, Vec<Range<u64>>>,
+}
+
+pub(crate) fn select(scan: &TableScan, planning: &Planning) -> Result<Option<Selection>> {
+    if let Some(index) = index_read_by(scan) {
+        return Ok(Some(Selection { index: index.to_owned(), rows: HashMap::new() }));
+    }
+    let has_indexes =
+        TableInput::of(scan).is_some_and(|input| !input.table().spec.indexes.is_empty());
+    if !has_indexes || !filters_by_index(planning) {
+        return Ok(None);
+    }
+    let base = planning.snapshot(scan)?;
+    let Some(Probe { files, indexes }) = probe(scan, &base, planning, |_| true)? else {
+        return Ok(None);
+    };
+    let (mut rows, mut matching, mut covered) = (HashMap::new(), 0, 0);
+    for (_, file, matches) in files {
+        let Some(Matches { rows: bitmap, file_rows, .. }) = matches else { continue };
+        let count = bitmap.count();
+        (matching, covered) = (matching + count, covered + file_rows);
+        let gap = if count <= MOST_SINGLE_ROWS { 0 } else { LEAST_GAP };
+        rows.insert(file.location.clone(), bitmap.ranges(gap));
+    }
+    if matching > covered.div_ceil(ROWS_PER_MATCH) {
+        planning.note(format!(
+            "index {indexes} is not used: {matching} of {covered} rows match, so a scan is cheaper"
+        ));
+        return Ok(None);
+    }
+    Ok(Some(Selection { index: indexes, rows }))
+}
+
+/// In Hive's manual route the user copies entries to a directory and names it in a setting. Nothing
+/// proves such a copy current or whole, so the setting asks for the index itself.
+pub(super) fn filters_by_index(planning: &Planning) -> bool {
+    planning.flag(Setting::IndexFilter)
+        || !planning.session().settings().text(Setting::CompactIndexFile).is_empty()
+}
