@@ -14,6 +14,7 @@ use rusqlite::types::Value;
 
 use self::queries::Query;
 use self::tables::{COLUMNS, TABLES, World};
+use crate::support::copy_tree;
 
 const QUERIES_PER_WORLD: usize = 20;
 const SHORTCUTS: [&str; 14] = [
@@ -107,7 +108,7 @@ fn compare(seed: u64, is_large: bool) -> String {
         let hot = format!("SET hive.skewjoin.key={};", pick(rng, &[1, 5, 100_000]));
         let some = settings(|| rng.u8(..3) > 0) + &hot;
         explained += &format!("{some} EXPLAIN {};\n", query.hive);
-        for settings in [settings(|| true), settings(|| false), some] {
+        for settings in ["RESET;".to_owned(), settings(|| false), some] {
             cases.push((format!("{settings}\n{};\n", query.hive), rows.clone()));
         }
     }
@@ -117,12 +118,15 @@ fn compare(seed: u64, is_large: bool) -> String {
         let found = found.get(position).map_or(&[][..], Vec::as_slice);
         if found != rows || answers.code != Some(0) && run(script).code != Some(0) {
             let plan = run(&script.replacen('\n', " EXPLAIN ", 1)).stdout;
+            // For a look at the tables.
+            let kept = world.sandbox.path("").with_extension("kept");
+            copy_tree(&world.sandbox.path("warehouse"), &kept);
             let first = found
                 .iter()
                 .zip_longest(rows)
                 .find(|pair| pair.clone().both().is_none_or(|(a, b)| a != b));
             panic!(
-                "seed {seed}, --threads {threads} --memory {memory}\n{world}\n{script}{plan}{}\n\
+                "seed {seed}, -w {kept:?} --threads {threads} --memory {memory}\n{world}\n{script}{plan}{}\n\
                  {} rows for {}; the first to differ: {first:?}",
                 run(script).stderr,
                 found.len(),

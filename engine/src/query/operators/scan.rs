@@ -1,6 +1,7 @@
 //! Reads a table's files, of any format.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -261,15 +262,21 @@ impl Reading<'_> {
             FileReader::open(&file.location, Some(&file.stamp), &self.scan.format, columns)?;
         locked(&self.scan.tally).opened.insert((file.partition, file.location.clone()));
         let mut rows = file.rows.as_ref().map(|ranges| ranges.iter().cloned().collect::<RowSet>());
+        let mut of_other_shares = ScanCounts::default();
         if share != Share::WHOLE {
             let window = rows_of_share(&reader, share);
             if window.is_empty() {
                 return Ok(nothing());
             }
-            rows = Some(rows.unwrap_or_else(RowSet::all).within(window));
+            let is_outside =
+                |block: &&Range<u64>| block.end <= window.start || block.start >= window.end;
+            of_other_shares.blocks_skipped =
+                reader.blocks().iter().filter(is_outside).count() as u64;
+            of_other_shares.rows_skipped = reader.rows().unwrap_or(0) - (window.end - window.start);
+            rows = Some(rows.unwrap_or_else(RowSet::all).intersect(&window.into()));
         }
         let batches = reader.scan(&format::Scan { rows, ..self.request.clone() })?;
-        Ok(mapped(Box::new(Counted { batches, reading: self }), |stored| {
+        Ok(mapped(Box::new(Counted { batches, of_other_shares, reading: self }), |stored| {
             self.finish(&stored, file)
         }))
     }
@@ -319,7 +326,7 @@ impl Reading<'_> {
 }
 
 /// Whole row groups or stripes, where there are enough to go round.
-fn rows_of_share(reader: &FileReader, share: Share) -> std::ops::Range<u64> {
+fn rows_of_share(reader: &FileReader, share: Share) -> Range<u64> {
     let (blocks, rows) = (reader.blocks(), reader.rows().unwrap_or(0));
     if blocks.len() < share.of {
         return share.range(rows);
@@ -332,6 +339,7 @@ fn rows_of_share(reader: &FileReader, share: Share) -> std::ops::Range<u64> {
 /// Adds a file's counts to the scan's, however far it was read.
 struct Counted<'s> {
     batches: Batches,
+    of_other_shares: ScanCounts,
     reading: &'s Reading<'s>,
 }
 
@@ -349,7 +357,7 @@ impl Iterator for Counted<'_> {
 impl Drop for Counted<'_> {
     fn drop(&mut self) {
         let Reading { scan, run, .. } = self.reading;
-        let (counts, table, mut tally) =
+        let (mut counts, table, mut tally) =
             (Batches::counts(&self.batches), &scan.snapshot.table.name, locked(&scan.tally));
         if counts.digits_dropped > 0 && tally.counts.digits_dropped == 0 {
             run.resources.notice(format!(
@@ -362,6 +370,9 @@ impl Drop for Counted<'_> {
                 "some fields of {table} do not spell their type, and read as NULL"
             ));
         }
+        counts.rows_skipped = counts.rows_skipped.saturating_sub(self.of_other_shares.rows_skipped);
+        counts.blocks_skipped =
+            counts.blocks_skipped.saturating_sub(self.of_other_shares.blocks_skipped);
         tally.counts += counts;
     }
 }
