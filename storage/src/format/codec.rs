@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 
+use bytes::Bytes;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
 
+use super::fault::{Fault, Outcome};
 use super::varint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,16 +79,36 @@ impl Compressor {
     }
 }
 
-/// A valid Snappy stream that holds `block` as plain literals, since a Parquet page of the first
+const LITERAL_WITH_FOUR_LENGTH_BYTES: u8 = 63 << 2;
+
+/// A valid Snappy stream that holds `block` as one literal, since a Parquet page of the first
 /// version cannot be marked as stored.
-pub fn snappy_literals(block: &[u8]) -> Vec<u8> {
-    const LITERAL_WITH_TWO_LENGTH_BYTES: u8 = 61 << 2;
-    let mut out = Vec::with_capacity(block.len() + block.len() / 16384 + 16);
+pub fn snappy_literal(block: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(block.len() + 10);
     varint::put(&mut out, block.len() as u64);
-    for piece in block.chunks(1 << 16) {
-        out.push(LITERAL_WITH_TWO_LENGTH_BYTES);
-        out.extend_from_slice(&((piece.len() - 1) as u16).to_le_bytes());
-        out.extend_from_slice(piece);
+    if let Some(last) = block.len().checked_sub(1) {
+        out.push(LITERAL_WITH_FOUR_LENGTH_BYTES);
+        out.extend_from_slice(&(last as u32).to_le_bytes());
+        out.extend_from_slice(block);
     }
     out
+}
+
+/// Undoes Snappy, with no copy if the stream is a [`snappy_literal`].
+pub fn unsnap(stream: Bytes) -> Outcome<Bytes> {
+    if stream.is_empty() {
+        return Ok(stream);
+    }
+    let (length, header) = varint::get(&stream)?;
+    match &stream[header..] {
+        [LITERAL_WITH_FOUR_LENGTH_BYTES, a, b, c, d, block @ ..]
+            if u64::from(u32::from_le_bytes([*a, *b, *c, *d])) + 1 == length
+                && block.len() as u64 == length =>
+        {
+            Ok(stream.slice_ref(block))
+        }
+        // At best, three bytes stand for 64.
+        packed if length > packed.len() as u64 * 22 => Err(Fault::cut_short()),
+        _ => Ok(snap::raw::Decoder::new().decompress_vec(&stream).map_err(Fault::damaged)?.into()),
+    }
 }

@@ -8,13 +8,24 @@ use arrow::array::{
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::take;
-use arrow::datatypes::{ArrowPrimitiveType, Int32Type};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type};
 
 use super::fault::{Fault, Outcome};
 use super::strings::offsets_and_data;
 
 /// Short strings are copied this many bytes at a time, and the next one overwrites the excess.
 pub const STRIDE: usize = 16;
+
+/// The bytes from `at` on, and zeros past the end.
+#[inline]
+pub fn word_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    #[cold]
+    fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+        std::array::from_fn(|index| bytes.get(at + index).copied().unwrap_or(0))
+    }
+    let whole = bytes.get(at..at + N).and_then(|word| word.try_into().ok());
+    whole.unwrap_or_else(|| padded(bytes, at))
+}
 
 pub fn check_size(items: u64) -> Outcome<()> {
     match i32::try_from(items) {
@@ -66,7 +77,7 @@ fn spread_primitive<T: ArrowPrimitiveType>(
     PrimitiveArray::new(spread.into(), Some(nulls)).with_data_type(values.data_type().clone())
 }
 
-pub fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
+fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
     match ids.iter().copied().max() {
         Some(id) if id as usize >= entries => {
             Err(Fault::damaged("a value is not in its dictionary"))
@@ -75,18 +86,22 @@ pub fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
     }
 }
 
-pub struct StringDictionary {
+/// The dictionary of a column chunk or stripe.
+pub struct Lookup {
     entries: ArrayRef,
     kept: bool,
     /// Each entry's bytes and length, if all are short and they are to be copied out.
     short: Vec<([u8; STRIDE], u8)>,
 }
 
-impl StringDictionary {
+impl Lookup {
     /// With `keep`, text is handed on as keys into the entries.
     pub fn new(entries: ArrayRef, keep: bool) -> Self {
         let kept = keep && entries.as_string_opt::<i32>().is_some();
-        let (offsets, bytes) = offsets_and_data(&entries);
+        if !matches!(entries.data_type(), DataType::Utf8 | DataType::Binary) {
+return Self { entries, kept, short: Vec::new() };
+}
+let (offsets, bytes) = offsets_and_data(&entries);
         let padded = |ends: &[i32]| {
             let (entry, mut padded) = (&bytes[ends[0] as usize..ends[1] as usize], [0; STRIDE]);
             padded.get_mut(..entry.len()).filter(|_| !kept)?.copy_from_slice(entry);
@@ -110,13 +125,13 @@ impl StringDictionary {
         }
         check_size((ids.len() * STRIDE) as u64)?;
         let (mut bytes, mut end) = (vec![0; ids.len() * STRIDE], 0);
-        let ends = ids.iter().map(|&id| {
+        let mut offsets = vec![0; ids.len() + 1];
+        for (offset, &id) in offsets[1..].iter_mut().zip(&ids) {
             let (entry, length) = &self.short[id as usize];
             bytes[end..end + STRIDE].copy_from_slice(entry);
             end += usize::from(*length);
-            end as i32
-        });
-        let offsets: Vec<i32> = std::iter::once(0).chain(ends).collect();
+            *offset = end as i32;
+        }
         bytes.truncate(end);
         bytes.shrink_to_fit();
         let text = self.entries.as_string_opt::<i32>().is_some();

@@ -20,6 +20,8 @@ mod selection;
 mod sniff;
 mod strings;
 mod tap;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
 mod varint;

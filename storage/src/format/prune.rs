@@ -3,6 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 
 use arrow::datatypes::DataType;
+use skep_layout::simd::vectorised;
 use skep_layout::{HiveType, Value};
 
 /// A condition that every wanted row meets. A scan may return rows that fail it.
@@ -54,7 +55,7 @@ impl Extremes {
 
     pub fn of_integers<T: Copy + Ord + Into<i128>>(values: &[T]) -> Option<Self> {
         let first = *values.first()?;
-        let (min, max) = values.iter().fold((first, first), |(a, b), &v| (a.min(v), b.max(v)));
+        let (min, max) = vectorised(#[inline(always)] || values.iter().fold((first, first), |(a, b), &v| (a.min(v), b.max(v))));
         Some(Self::integers(min, max))
     }
 

@@ -50,6 +50,11 @@ impl FileReader {
         Ok(Self { source, columns: columns.into(), contents })
     }
 
+    /// The same file under other declared columns, without reading its footer again.
+    pub fn with_columns(self, columns: &[Column]) -> Self {
+        Self { columns: columns.into(), ..self }
+    }
+
     pub fn source(&self) -> &Source {
         &self.source
     }

@@ -7,6 +7,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use super::decoded::word_at;
+
 /// One string of a [`Strings`], with its first bytes as a number: most comparisons end there.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
@@ -80,7 +82,7 @@ impl Strings {
             None => (index.checked_sub(1).map_or(0, |i| self.ends[i]), self.ends[index]),
         };
         let bytes = &self.bytes[start..end];
-        let loaded = self.bytes[start..].first_chunk().copied().unwrap_or_else(|| padded(bytes));
+        let loaded = word_at(&self.bytes, start);
         let beyond = u128::MAX.checked_shr(8 * bytes.len().min(HEAD_BYTES) as u32).unwrap_or(0);
         Item { head: u128::from_be_bytes(loaded) & !beyond, bytes }
     }
@@ -94,11 +96,6 @@ impl Strings {
     pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
         (0..self.len()).map(|index| self.get(index))
     }
-}
-
-#[cold]
-fn padded(bytes: &[u8]) -> [u8; HEAD_BYTES] {
-    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
 }
 
 pub fn offsets_and_data(array: &dyn Array) -> (&[i32], &[u8]) {
@@ -137,9 +134,13 @@ pub struct Dictionary {
     hasher: RandomState,
 }
 
-/// A column this close to all distinct over its first values is not tried any further.
+/// So many values decide whether a column is worth trying any further.
 const TRIAL_VALUES: usize = 1024;
-const TRIAL_DISTINCT: usize = 960;
+
+/// Most values were new, and hardly any came back after another, as in a sorted column.
+fn will_not_repeat(ids: &[u32], new: usize) -> bool {
+    new > ids.len() / 2 && new > ids.chunk_by(|a, b| a == b).count() * 15 / 16
+}
 
 impl Dictionary {
     pub fn new(width: Option<usize>) -> Self {
@@ -163,7 +164,7 @@ impl Dictionary {
         for (index, value) in values.iter().enumerate() {
             ids.push(self.intern(value));
             let distinct = self.slots.len();
-            if distinct > most || (index == TRIAL_VALUES && distinct > known + TRIAL_DISTINCT) {
+            if distinct > most || (index == TRIAL_VALUES && will_not_repeat(ids, distinct - known)) {
                 return false;
             }
         }

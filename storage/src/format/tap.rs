@@ -35,10 +35,10 @@ impl Tap {
         self.0.bytes_read.load(Ordering::Relaxed)
     }
 
-    /// How much is worth fetching at once: what the processor's cache holds, or far more where
-    /// each request crosses a network.
+    /// How much is worth fetching beyond what is needed: enough for the next header, or far more
+    /// where each request crosses a network.
     pub fn read_ahead(&self) -> u64 {
-        if self.0.source.location().local_path().is_some() { 256 << 10 } else { 8 << 20 }
+        if self.0.source.location().local_path().is_some() { 4 << 10 } else { 8 << 20 }
     }
 
     pub fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
@@ -92,7 +92,7 @@ impl Window {
         let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
         let needed = start.saturating_add(least as u64);
         if start < fetched.0 || needed > fetched.0 + fetched.1.len() as u64 {
-            let end = start.saturating_add(self.ahead).min(self.end).max(needed);
+            let end = needed.saturating_add(self.ahead).min(self.end).max(needed);
             *fetched = (start, self.tap.read(start..end)?);
         }
         Ok(fetched.1.slice((start - fetched.0) as usize..))
@@ -116,7 +116,8 @@ pub struct WindowReader {
 impl io::Read for WindowReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.at_hand.is_empty() && self.position < self.window.end {
-            self.at_hand = self.window.at_least(self.position, 1)?;
+            let wanted = (self.window.end - self.position).min(buffer.len() as u64);
+self.at_hand = self.window.at_least(self.position, wanted as usize)?;
             self.position += self.at_hand.len() as u64;
         }
         let count = buffer.len().min(self.at_hand.len());

@@ -17,6 +17,8 @@ use super::parquet::ParquetEncoder;
 use super::text::TextEncoder;
 use crate::{Error, Result};
 
+const WRITE_BYTES: usize = 256 << 10;
+
 /// Holds one row group or stripe at most. A file that was not finished is not valid.
 pub struct FileWriter {
     path: PathBuf,
@@ -46,7 +48,7 @@ impl FileWriter {
     /// Makes the file, or empties it. Its directory must exist.
     pub fn create(path: &Path, options: &WriteOptions) -> Result<Self> {
         let file = File::create(path).map_err(Error::io("create", path.display()))?;
-        let sink = Sink { file: BufWriter::new(file), hash: Box::default(), bytes: 0 };
+        let sink = Sink { file: BufWriter::with_capacity(WRITE_BYTES, file), hash: Box::default(), bytes: 0 };
         let WriteOptions { columns, sort, format, pad_chars } = options;
         let start = || -> Outcome<Box<dyn Encoder>> {
             Ok(match format {

@@ -13,7 +13,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::levels::{Leaf, Levels};
 use super::{encoding, values};
-use crate::format::codec::{Codec, Compressor, snappy_literals};
+use crate::format::codec::{Codec, Compressor, snappy_literal};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::options::ParquetOptions;
 use crate::format::prune::Extremes;
@@ -187,7 +187,7 @@ impl ChunkWriter {
         }
         let stored = match self.compressor.compress(&body)? {
             Some(packed) => packed,
-            None if self.compressor.codec() == Codec::Snappy => snappy_literals(&body),
+            None if self.compressor.codec() == Codec::Snappy => snappy_literal(&body),
             None => body,
         };
         Ok(CompressedPage::new(page(stored.into()), length))

@@ -2,7 +2,10 @@
 
 mod chunk;
 mod encoding;
+mod flat;
+mod hybrid;
 mod levels;
+mod plain;
 mod read;
 mod schema;
 mod statistics;

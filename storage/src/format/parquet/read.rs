@@ -1,4 +1,4 @@
-//! A Parquet file's footer, and its columns as the `parquet` crate decodes them.
+//! A Parquet file's footer, and the way from it to a decoder for each column.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -8,21 +8,25 @@ use arrow::datatypes::{DataType, Field, Fields};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
+use parquet::basic::CompressionCodec;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{
-    PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData, SortingColumn,
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData, SortingColumn,
 };
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::SchemaDescriptor;
 use skep_layout::{Direction, SortColumn};
 
+use super::flat::{FlatCursor, has_simple_encodings};
+use super::plain::Plain;
 use super::{MAGIC, schema, statistics};
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted, end_to_end};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::prune::Sieve;
 use crate::format::row_set::RowSet;
+use crate::format::selection::Selected;
 use crate::format::tap::{Tap, Window, WindowReader};
 
 /// Most footers fit in this, so that one read is enough.
@@ -86,6 +90,25 @@ impl ParquetFile {
         self.leaves(column).next().filter(|_| !self.fields[column].data_type().is_nested())
     }
 
+    fn decoder(&self, group: &Group, wanted: &Wanted, request: &Request) -> Outcome<Box<dyn Decoder>> {
+        let chunk = |leaf| group.metadata.row_group(group.block).column(leaf);
+        let flat = self.only_leaf(wanted.column).filter(|&leaf| has_simple_encodings(chunk(leaf)));
+        let stored = self.fields[wanted.column].data_type();
+        let plain = flat.and_then(|leaf| Plain::of(&self.raw_schema.column(leaf), stored));
+        let Some((leaf, plain)) = flat.zip(plain) else {
+            return self.general_decoder(group, wanted, request);
+        };
+        let mut chunk = chunk(leaf).clone();
+        let snappy = chunk.compression_codec() == CompressionCodec::SNAPPY;
+        if snappy {
+            chunk = chunk.into_builder().set_compression_codec(CompressionCodec::UNCOMPRESSED).build()?;
+        }
+        let (pages, nullable) = (group.pages(leaf, &chunk)?, chunk.column_descr().max_def_level() > 0);
+        let cursor = FlatCursor::new(pages, snappy, plain, nullable, wanted.keep_dictionary);
+        Ok(Box::new(Selected::new(cursor, request.rows)))
+    }
+
+    /// The `parquet` crate's own, which knows every type and encoding.
     fn general_decoder(
         &self,
         group: &Group,
@@ -186,7 +209,7 @@ impl Columnar for ParquetFile {
         let seeks = partial && !request.columns.is_empty();
         let metadata = if seeks { self.indexed(tap)? } else { &self.metadata };
         let group = Group { tap, metadata, block, partial };
-        request.columns.iter().map(|wanted| self.general_decoder(&group, wanted, request)).collect()
+        request.columns.iter().map(|wanted| self.decoder(&group, wanted, request)).collect()
     }
 }
 
@@ -200,14 +223,13 @@ struct Group<'a> {
 
 impl Group<'_> {
     /// Where the file says where its pages are, those that are skipped are never fetched.
-    fn pages(&self, leaf: usize) -> ParquetResult<SerializedPageReader<Window>> {
-        let chunk = self.metadata.row_group(self.block).column(leaf);
+    fn pages(&self, leaf: usize, chunk: &ColumnChunkMetaData) -> ParquetResult<Box<dyn PageReader>> {
         let index = self.metadata.offset_index().and_then(|index| index.get(self.block)?.get(leaf));
         let locations = index.map(|index| index.page_locations.clone());
         let ahead = if locations.is_some() { 0 } else { self.tap.read_ahead() };
         let (start, length) = chunk.byte_range();
         let window = Window::new(self.tap, start + length, ahead);
-        SerializedPageReader::new(Arc::new(window), chunk, self.num_rows(), locations)
+        Ok(Box::new(SerializedPageReader::new(Arc::new(window), chunk, self.num_rows(), locations)?))
     }
 }
 
@@ -217,7 +239,8 @@ impl RowGroups for Group<'_> {
     }
 
     fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
-        Ok(Box::new(OneChunk(Some(Box::new(self.pages(leaf)?)))))
+        let chunk = self.metadata.row_group(self.block).column(leaf);
+Ok(Box::new(OneChunk(Some(self.pages(leaf, chunk)?))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {

@@ -16,7 +16,7 @@ use super::runs::{Booleans, Runs};
 use super::stripe::Stripe;
 use super::time::{WallClock, from_julian};
 use super::types;
-use crate::format::decoded::{self, StringDictionary};
+use crate::format::decoded::{self, Lookup};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::time::timestamp_array;
 use crate::format::varint;
@@ -40,7 +40,7 @@ enum Values {
         lengths: Runs<i64>,
         text: bool,
     },
-    Dictionary(Runs<i64>, StringDictionary),
+    Dictionary(Runs<i64>, Lookup),
     Decimals {
         digits: Input,
         scales: Runs<i64>,
@@ -78,7 +78,7 @@ impl ColumnReader {
             (Kind::String | Kind::Varchar | Kind::Char, Some(size)) => {
                 let lengths = runs(StreamKind::Length, false).read(size)?;
                 let entries = strings(&mut input(StreamKind::DictionaryData), &lengths, true)?;
-                let dictionary = StringDictionary::new(entries, keep_dictionary);
+                let dictionary = Lookup::new(entries, keep_dictionary);
                 Values::Dictionary(runs(StreamKind::Data, false), dictionary)
             }
             (kind @ (Kind::String | Kind::Varchar | Kind::Char | Kind::Binary), _) => {

@@ -1,0 +1,135 @@
+//! Parquet's plain encoding, decoded.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, ArrowPrimitiveType, Decimal128Array, PrimitiveArray};
+use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::datatypes::{
+    DataType, Date32Type, Float32Type, Float64Type, Int32Type, Int64Type, TimeUnit,
+    TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType,
+};
+use bytes::{Buf, Bytes};
+use parquet::basic::Type as Physical;
+use parquet::schema::types::ColumnDescriptor;
+
+use super::values;
+use crate::format::decoded::{self, STRIDE, word_at};
+use crate::format::fault::{Fault, Outcome};
+use crate::format::time::{INT96, Moment, timestamp_array};
+
+pub struct Plain {
+    data_type: DataType,
+    layout: Layout,
+}
+
+enum Layout {
+    /// So many bytes for each value.
+    Fixed(usize, Convert),
+    /// Each value follows its length.
+    Strings,
+}
+
+/// From the bytes of whole values, their width and their type.
+type Convert = fn(&[u8], usize, &DataType) -> ArrayRef;
+
+impl Plain {
+    /// `None` for the rarer types, which are left to the `parquet` crate.
+    pub fn of(column: &ColumnDescriptor, data_type: &DataType) -> Option<Self> {
+        use {DataType as A, Physical as P};
+        let layout = match (column.physical_type(), values::width(column)) {
+            (_, None) if matches!(data_type, A::Utf8 | A::Binary) => Layout::Strings,
+            (physical, Some(width @ 1..)) => {
+                let convert: Convert = match (physical, data_type) {
+                    (P::INT32, A::Int32) => copied::<Int32Type>,
+                    (P::INT32, A::Date32) => copied::<Date32Type>,
+                    (P::INT64, A::Int64) => copied::<Int64Type>,
+                    (P::FLOAT, A::Float32) => copied::<Float32Type>,
+                    (P::DOUBLE, A::Float64) => copied::<Float64Type>,
+                    (P::INT64, A::Timestamp(unit, _)) => match unit {
+                        TimeUnit::Millisecond => copied::<TimestampMillisecondType>,
+                        TimeUnit::Microsecond => copied::<TimestampMicrosecondType>,
+                        TimeUnit::Nanosecond => copied::<TimestampNanosecondType>,
+                        TimeUnit::Second => return None,
+                    },
+                    (P::INT32 | P::INT64, A::Decimal128(..)) => integer_decimals,
+                    (P::FIXED_LEN_BYTE_ARRAY, A::Decimal128(..)) if width <= 16 => wide_decimals,
+                    (P::FIXED_LEN_BYTE_ARRAY, raw) if *raw == INT96 => timestamps,
+                    _ => return None,
+                };
+                Layout::Fixed(width, convert)
+            }
+            _ => return None,
+        };
+        Some(Self { data_type: data_type.clone(), layout })
+    }
+
+    /// Takes `count` values off the front of `bytes`.
+    pub fn read(&self, bytes: &mut Bytes, count: usize) -> Outcome<ArrayRef> {
+        let (array, length) = match self.layout {
+            Layout::Fixed(width, convert) => {
+                let values = bytes.get(..count * width).ok_or_else(Fault::cut_short)?;
+                (convert(values, width, &self.data_type), values.len())
+            }
+            Layout::Strings => strings(bytes, count, self.data_type == DataType::Utf8)?,
+        };
+        bytes.advance(length);
+        Ok(array)
+    }
+}
+
+fn copied<T: ArrowPrimitiveType>(bytes: &[u8], _: usize, data_type: &DataType) -> ArrayRef {
+    let array = PrimitiveArray::<T>::new(Buffer::from_slice_ref(bytes).into(), None);
+    Arc::new(array.with_data_type(data_type.clone()))
+}
+
+fn integer_decimals(bytes: &[u8], width: usize, data_type: &DataType) -> ArrayRef {
+    let values: Vec<i128> = match width {
+        4 => bytes.as_chunks().0.iter().map(|&value| i32::from_le_bytes(value).into()).collect(),
+        _ => bytes.as_chunks().0.iter().map(|&value| i64::from_le_bytes(value).into()).collect(),
+    };
+    Arc::new(Decimal128Array::from(values).with_data_type(data_type.clone()))
+}
+
+/// Highest byte first. A whole word is loaded, and the next value's bytes are shifted out.
+fn wide_decimals(bytes: &[u8], width: usize, data_type: &DataType) -> ArrayRef {
+    let starts = (0..bytes.len() / width).map(move |index| index * width);
+    let values: Vec<i128> = match width {
+        ..=8 => {
+            let short = move |at| i64::from_be_bytes(word_at(bytes, at)) >> (64 - 8 * width);
+            starts.map(short).map(i128::from).collect()
+        }
+        _ => starts.map(|at| i128::from_be_bytes(word_at(bytes, at)) >> (128 - 8 * width)).collect(),
+    };
+    Arc::new(Decimal128Array::from(values).with_data_type(data_type.clone()))
+}
+
+fn timestamps(bytes: &[u8], _: usize, _: &DataType) -> ArrayRef {
+    timestamp_array(bytes.as_chunks().0.iter().copied().map(Moment::from_int96))
+}
+
+/// Also returns how many bytes the strings and their lengths take.
+fn strings(bytes: &[u8], count: usize, text: bool) -> Outcome<(ArrayRef, usize)> {
+    if count > bytes.len() / 4 {
+        return Err(Fault::cut_short());
+    }
+    let (mut offsets, mut at) = (vec![0; count + 1], 0);
+    for (index, end) in offsets.iter_mut().enumerate().skip(1) {
+        at += 4 + u32::from_le_bytes(word_at(bytes, at)) as usize;
+        *end = (at - 4 * index) as i32;
+    }
+    if at > bytes.len() {
+        return Err(Fault::cut_short());
+    }
+    let total = at - 4 * count;
+    let mut data = vec![0; total + STRIDE];
+    for (index, ends) in offsets.windows(2).enumerate() {
+        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
+        let from = start + 4 * (index + 1);
+        match length {
+            ..=STRIDE => data[start..start + STRIDE].copy_from_slice(&word_at::<STRIDE>(bytes, from)),
+            _ => data[start..start + length].copy_from_slice(&bytes[from..from + length]),
+        }
+    }
+    data.truncate(total);
+    Ok((decoded::strings(OffsetBuffer::new(offsets.into()), data, text)?, at))
+}
