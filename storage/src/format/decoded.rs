@@ -99,9 +99,9 @@ impl Lookup {
     pub fn new(entries: ArrayRef, keep: bool) -> Self {
         let kept = keep && entries.as_string_opt::<i32>().is_some();
         if !matches!(entries.data_type(), DataType::Utf8 | DataType::Binary) {
-return Self { entries, kept, short: Vec::new() };
-}
-let (offsets, bytes) = offsets_and_data(&entries);
+            return Self { entries, kept, short: Vec::new() };
+        }
+        let (offsets, bytes) = offsets_and_data(&entries);
         let padded = |ends: &[i32]| {
             let (entry, mut padded) = (&bytes[ends[0] as usize..ends[1] as usize], [0; STRIDE]);
             padded.get_mut(..entry.len()).filter(|_| !kept)?.copy_from_slice(entry);

@@ -55,7 +55,10 @@ impl Extremes {
 
     pub fn of_integers<T: Copy + Ord + Into<i128>>(values: &[T]) -> Option<Self> {
         let first = *values.first()?;
-        let (min, max) = vectorised(#[inline(always)] || values.iter().fold((first, first), |(a, b), &v| (a.min(v), b.max(v))));
+        let (min, max) = vectorised(
+            #[inline(always)]
+            || values.iter().fold((first, first), |(a, b), &v| (a.min(v), b.max(v))),
+        );
         Some(Self::integers(min, max))
     }
 

@@ -164,7 +164,8 @@ impl Dictionary {
         for (index, value) in values.iter().enumerate() {
             ids.push(self.intern(value));
             let distinct = self.slots.len();
-            if distinct > most || (index == TRIAL_VALUES && will_not_repeat(ids, distinct - known)) {
+            if distinct > most || (index == TRIAL_VALUES && will_not_repeat(ids, distinct - known))
+            {
                 return false;
             }
         }

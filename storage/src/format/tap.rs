@@ -117,7 +117,7 @@ impl io::Read for WindowReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.at_hand.is_empty() && self.position < self.window.end {
             let wanted = (self.window.end - self.position).min(buffer.len() as u64);
-self.at_hand = self.window.at_least(self.position, wanted as usize)?;
+            self.at_hand = self.window.at_least(self.position, wanted as usize)?;
             self.position += self.at_hand.len() as u64;
         }
         let count = buffer.len().min(self.at_hand.len());

@@ -48,7 +48,11 @@ impl FileWriter {
     /// Makes the file, or empties it. Its directory must exist.
     pub fn create(path: &Path, options: &WriteOptions) -> Result<Self> {
         let file = File::create(path).map_err(Error::io("create", path.display()))?;
-        let sink = Sink { file: BufWriter::with_capacity(WRITE_BYTES, file), hash: Box::default(), bytes: 0 };
+        let sink = Sink {
+            file: BufWriter::with_capacity(WRITE_BYTES, file),
+            hash: Box::default(),
+            bytes: 0,
+        };
         let WriteOptions { columns, sort, format, pad_chars } = options;
         let start = || -> Outcome<Box<dyn Encoder>> {
             Ok(match format {

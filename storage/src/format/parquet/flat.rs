@@ -41,7 +41,9 @@ struct OpenPage {
 pub fn has_simple_encodings(chunk: &ColumnChunkMetaData) -> bool {
     use Encoding::{BIT_PACKED, PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
     let has = |wanted| chunk.encodings().any(|encoding| encoding == wanted);
-    chunk.encodings().all(|e| matches!(e, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED))
+    chunk
+        .encodings()
+        .all(|e| matches!(e, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED))
         && (has(PLAIN) || has(PLAIN_DICTIONARY) || has(RLE_DICTIONARY))
         && (has(RLE) || !has(BIT_PACKED))
 }
@@ -108,7 +110,9 @@ impl FlatCursor {
 }
 
 fn split(bytes: &mut Bytes, length: u32) -> Outcome<Bytes> {
-    (length as usize <= bytes.len()).then(|| bytes.split_to(length as usize)).ok_or_else(Fault::cut_short)
+    (length as usize <= bytes.len())
+        .then(|| bytes.split_to(length as usize))
+        .ok_or_else(Fault::cut_short)
 }
 
 fn unlisted(encoding: Encoding) -> Fault {

@@ -80,7 +80,9 @@ impl Hybrid {
             match &levels.run {
                 Run::Repeated(1) if step == rows => return Ok(None),
                 Run::Repeated(level @ (0 | 1)) => valid.append_n(step, *level == 1),
-                Run::Repeated(_) => return Err(Fault::damaged("a level is deeper than its column")),
+                Run::Repeated(_) => {
+                    return Err(Fault::damaged("a level is deeper than its column"));
+                }
                 Run::Packed { bytes, .. } => valid.append_packed_range(0..step, bytes),
             }
         }

@@ -98,7 +98,9 @@ fn wide_decimals(bytes: &[u8], width: usize, data_type: &DataType) -> ArrayRef {
             let short = move |at| i64::from_be_bytes(word_at(bytes, at)) >> (64 - 8 * width);
             starts.map(short).map(i128::from).collect()
         }
-        _ => starts.map(|at| i128::from_be_bytes(word_at(bytes, at)) >> (128 - 8 * width)).collect(),
+        _ => {
+            starts.map(|at| i128::from_be_bytes(word_at(bytes, at)) >> (128 - 8 * width)).collect()
+        }
     };
     Arc::new(Decimal128Array::from(values).with_data_type(data_type.clone()))
 }
@@ -126,7 +128,9 @@ fn strings(bytes: &[u8], count: usize, text: bool) -> Outcome<(ArrayRef, usize)>
         let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
         let from = start + 4 * (index + 1);
         match length {
-            ..=STRIDE => data[start..start + STRIDE].copy_from_slice(&word_at::<STRIDE>(bytes, from)),
+            ..=STRIDE => {
+                data[start..start + STRIDE].copy_from_slice(&word_at::<STRIDE>(bytes, from))
+            }
             _ => data[start..start + length].copy_from_slice(&bytes[from..from + length]),
         }
     }

@@ -12,7 +12,8 @@ use parquet::basic::CompressionCodec;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData, SortingColumn,
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+    SortingColumn,
 };
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -90,7 +91,12 @@ impl ParquetFile {
         self.leaves(column).next().filter(|_| !self.fields[column].data_type().is_nested())
     }
 
-    fn decoder(&self, group: &Group, wanted: &Wanted, request: &Request) -> Outcome<Box<dyn Decoder>> {
+    fn decoder(
+        &self,
+        group: &Group,
+        wanted: &Wanted,
+        request: &Request,
+    ) -> Outcome<Box<dyn Decoder>> {
         let chunk = |leaf| group.metadata.row_group(group.block).column(leaf);
         let flat = self.only_leaf(wanted.column).filter(|&leaf| has_simple_encodings(chunk(leaf)));
         let stored = self.fields[wanted.column].data_type();
@@ -101,9 +107,13 @@ impl ParquetFile {
         let mut chunk = chunk(leaf).clone();
         let snappy = chunk.compression_codec() == CompressionCodec::SNAPPY;
         if snappy {
-            chunk = chunk.into_builder().set_compression_codec(CompressionCodec::UNCOMPRESSED).build()?;
+            chunk = chunk
+                .into_builder()
+                .set_compression_codec(CompressionCodec::UNCOMPRESSED)
+                .build()?;
         }
-        let (pages, nullable) = (group.pages(leaf, &chunk)?, chunk.column_descr().max_def_level() > 0);
+        let (pages, nullable) =
+            (group.pages(leaf, &chunk)?, chunk.column_descr().max_def_level() > 0);
         let cursor = FlatCursor::new(pages, snappy, plain, nullable, wanted.keep_dictionary);
         Ok(Box::new(Selected::new(cursor, request.rows)))
     }
@@ -223,13 +233,22 @@ struct Group<'a> {
 
 impl Group<'_> {
     /// Where the file says where its pages are, those that are skipped are never fetched.
-    fn pages(&self, leaf: usize, chunk: &ColumnChunkMetaData) -> ParquetResult<Box<dyn PageReader>> {
+    fn pages(
+        &self,
+        leaf: usize,
+        chunk: &ColumnChunkMetaData,
+    ) -> ParquetResult<Box<dyn PageReader>> {
         let index = self.metadata.offset_index().and_then(|index| index.get(self.block)?.get(leaf));
         let locations = index.map(|index| index.page_locations.clone());
         let ahead = if locations.is_some() { 0 } else { self.tap.read_ahead() };
         let (start, length) = chunk.byte_range();
         let window = Window::new(self.tap, start + length, ahead);
-        Ok(Box::new(SerializedPageReader::new(Arc::new(window), chunk, self.num_rows(), locations)?))
+        Ok(Box::new(SerializedPageReader::new(
+            Arc::new(window),
+            chunk,
+            self.num_rows(),
+            locations,
+        )?))
     }
 }
 
@@ -240,7 +259,7 @@ impl RowGroups for Group<'_> {
 
     fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
         let chunk = self.metadata.row_group(self.block).column(leaf);
-Ok(Box::new(OneChunk(Some(self.pages(leaf, chunk)?))))
+        Ok(Box::new(OneChunk(Some(self.pages(leaf, chunk)?))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {

@@ -88,7 +88,11 @@ fn assert_same(found: &RecordBatch, expected: &RecordBatch, sample: &Sample) {
     let Sample { spec: TableSpec { format, properties, columns, .. }, .. } = sample;
     assert_eq!(found.num_rows(), expected.num_rows(), "{format} {properties:?}");
     for ((found, expected), column) in found.columns().iter().zip(expected.columns()).zip(columns) {
-        assert!(found == expected, "{format} {properties:?} {}: {found:?} {expected:?}", column.data_type);
+        assert!(
+            found == expected,
+            "{format} {properties:?} {}: {found:?} {expected:?}",
+            column.data_type
+        );
     }
 }
 
@@ -154,7 +158,7 @@ fn statistics_skip_rows_but_never_one_that_matches() {
                 let below = Test::Range(Bound::Unbounded, Bound::Included(pivot.clone()));
                 let above = Test::Range(Bound::Excluded(pivot.clone()), Bound::Unbounded);
                 type Matches<'a> = &'a dyn Fn(&Value) -> bool;
-let tests: [(_, Matches); _] = [
+                let tests: [(_, Matches); _] = [
                     (Test::In(vec![pivot.clone()]), &|value| *value == pivot),
                     (below, &|value| !value.is_null() && *value <= pivot),
                     (above, &|value| *value > pivot),

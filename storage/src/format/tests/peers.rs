@@ -17,8 +17,14 @@ fn the_crates_read_what_we_write() {
         sample.write(&rows).unwrap();
         let file = File::open(sample.path()).unwrap();
         let batches: Vec<_> = match sample.spec.format {
-            Format::Orc => orc_rust::ArrowReaderBuilder::try_new(file).unwrap().build().try_collect(),
-            _ => ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap().try_collect(),
+            Format::Orc => {
+                orc_rust::ArrowReaderBuilder::try_new(file).unwrap().build().try_collect()
+            }
+            _ => ParquetRecordBatchReaderBuilder::try_new(file)
+                .unwrap()
+                .build()
+                .unwrap()
+                .try_collect(),
         }
         .unwrap();
         assert_same(&concat_batches(&batches[0].schema(), &batches).unwrap(), &rows, &sample);
@@ -43,7 +49,8 @@ fn we_read_what_the_parquet_crate_writes() {
             .set_data_page_row_count_limit(100)
             .set_offset_index_disabled(rng.bool());
         let file = File::create(sample.path()).unwrap();
-        let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(properties.build())).unwrap();
+        let mut writer =
+            ArrowWriter::try_new(file, rows.schema(), Some(properties.build())).unwrap();
         writer.write(&rows).unwrap();
         writer.close().unwrap();
         assert_same(&sample.read(&sample.whole(unit)).unwrap(), &rows, &sample);

@@ -62,8 +62,15 @@ fn array(rng: &mut Rng, data_type: &HiveType, rows: usize, unit: TimestampUnit) 
         (HiveType::Map(key, value), DataType::Map(field, _)) => {
             let DataType::Struct(fields) = field.data_type().clone() else { unreachable!() };
             let keys = (0..items as i64).map(Value::Integer).collect_vec();
-            let pair = vec![Value::to_array(&keys, key, unit).unwrap(), array(rng, value, items, unit)];
-            Arc::new(MapArray::new(field, offsets, StructArray::new(fields, pair, None), nulls, false))
+            let pair =
+                vec![Value::to_array(&keys, key, unit).unwrap(), array(rng, value, items, unit)];
+            Arc::new(MapArray::new(
+                field,
+                offsets,
+                StructArray::new(fields, pair, None),
+                nulls,
+                false,
+            ))
         }
         (HiveType::Struct(declared), DataType::Struct(fields)) => {
             let columns = declared.iter().map(|(_, field)| array(rng, field, rows, unit));
@@ -118,7 +125,8 @@ fn value(n: i64, data_type: &HiveType, unit: TimestampUnit) -> Value {
             let exact = unit == TimestampUnit::Exact;
             let (first, last) =
                 if exact { (-62_135_596_800, 253_402_300_799) } else { (0, 4_000_000_000) };
-            let nanos = [0, 500_000_000, 1000, if exact { 999_999_999 } else { 0 }][(n & 3) as usize];
+            let nanos =
+                [0, 500_000_000, 1000, if exact { 999_999_999 } else { 0 }][(n & 3) as usize];
             // ORC has no fractions of the last second before 1970.
             let nanos = if n == -1 { 0 } else { nanos };
             Value::Timestamp(i128::from(n.clamp(first, last)) * 1_000_000_000 + nanos)

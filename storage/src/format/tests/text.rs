@@ -16,8 +16,11 @@ fn commas() -> TextOptions {
 
 fn holding(text: impl AsRef<[u8]>, types: &[HiveType], options: TextOptions) -> Sample {
     let column = |(at, kind): (_, &HiveType)| Column::new(&format!("c{at}"), kind.clone());
-    let sample =
-        Sample::new(&types.iter().enumerate().map(column).collect_vec(), Format::Text(options), &[]);
+    let sample = Sample::new(
+        &types.iter().enumerate().map(column).collect_vec(),
+        Format::Text(options),
+        &[],
+    );
     fs::write(sample.path(), text).unwrap();
     sample
 }
@@ -35,8 +38,11 @@ fn every_type_reads_back_with_escapes_headers_and_compression() {
     let escaped = TextOptions { escape: Some(b'\\'), ..TextOptions::default() };
     let framed = TextOptions { skip_header_lines: 2, skip_footer_lines: 1, ..escaped.clone() };
     // Not arrays: one of a single NULL has no spelling of its own.
-let pair = HiveType::Struct(vec![("at".into(), HiveType::Timestamp), ("code".into(), HiveType::Char(40))]);
-columns.push(Column::new("nested", HiveType::Map(Box::new(HiveType::Int), Box::new(pair))));
+    let pair = HiveType::Struct(vec![
+        ("at".into(), HiveType::Timestamp),
+        ("code".into(), HiveType::Char(40)),
+    ]);
+    columns.push(Column::new("nested", HiveType::Map(Box::new(HiveType::Int), Box::new(pair))));
     for (options, codec) in [(&escaped, "none"), (&framed, "gzip"), (&escaped, "deflate")] {
         let format = Format::Text(options.clone());
         let sample = Sample::new(&columns, format, &[("skep.text.compression", codec)]);
@@ -61,7 +67,10 @@ fn declared_delimiters_escapes_and_nulls_are_honoured() {
     let types = [HiveType::String, HiveType::Array(Box::new(HiveType::Int)), map];
     let options = TextOptions { null_text: "NA".into(), skip_header_lines: 1, ..commas() };
     let sample = holding("header\na\\,b,1|NA,x:1|y:NA\nNA,,\nshort\n", &types, options);
-    assert_eq!(lines(&sample), [r#"a,b;[1,null];{"x":1,"y":null}"#, "NULL;[];{}", "short;NULL;NULL"]);
+    assert_eq!(
+        lines(&sample),
+        [r#"a,b;[1,null];{"x":1,"y":null}"#, "NULL;[];{}", "short;NULL;NULL"]
+    );
 }
 
 #[test]
@@ -77,7 +86,8 @@ fn a_string_that_would_not_read_back_is_refused() {
     for (text, cause) in [("a\nb", "ESCAPED BY"), ("a\u{1}b", "ESCAPED BY"), ("\\N", "as NULL")] {
         let array = Value::to_array(&[Value::String(text.into())], &HiveType::String, EXACT);
         let rows = RecordBatch::try_from_iter([("c0", array.unwrap())]).unwrap();
-        let error = holding("", &[HiveType::String], TextOptions::default()).write(&rows).unwrap_err();
+        let error =
+            holding("", &[HiveType::String], TextOptions::default()).write(&rows).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
@@ -86,7 +96,8 @@ fn a_string_that_would_not_read_back_is_refused() {
 fn compressed_text_that_is_cut_short_is_damaged() {
     let columns = [Column::new("c0", HiveType::BigInt)];
     for codec in ["gzip", "deflate"] {
-        let sample = Sample::new(&columns, Format::Text(commas()), &[("skep.text.compression", codec)]);
+        let sample =
+            Sample::new(&columns, Format::Text(commas()), &[("skep.text.compression", codec)]);
         sample.write(&random::batch(&mut Rng::with_seed(11), &columns, 900, EXACT)).unwrap();
         let bytes = fs::read(sample.path()).unwrap();
         for length in [bytes.len() / 2, bytes.len() - 1] {
