@@ -6,6 +6,7 @@ use skep_layout::file_name::is_hidden;
 use skep_layout::{DEFAULT_DATABASE, TableName, TableSpec, suggest};
 use skep_storage::{EntryKind, Location};
 
+use crate::remote::LOCK_OBJECT;
 use crate::{Database, Error, Result, Table, TableKind, Warehouse, disk};
 
 impl Warehouse {
@@ -79,7 +80,8 @@ impl Warehouse {
 
     /// Whether any file lies below the location, hidden ones included.
     pub fn holds_files(location: &Location) -> Result<bool> {
-        for entry in crate::listing::entries(location)?.unwrap_or_default() {
+        let entries = crate::listing::entries(location)?.unwrap_or_default();
+        for entry in entries.iter().filter(|entry| entry.name != LOCK_OBJECT) {
             let is_directory = entry.kind == EntryKind::Directory && !is_hidden(&entry.name);
             if !is_directory || Self::holds_files(&location.join(&entry.name))? {
                 return Ok(true);

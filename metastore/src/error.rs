@@ -45,6 +45,8 @@ pub enum Error {
     LongPartitionName { start: String, bytes: usize },
     #[error("{0} is a mount point and cannot be swapped; put the table in a directory below it")]
     MountPoint(PathBuf),
+    #[error("{0} is too large for S3 to move in one request; move it away yourself")]
+    TooLargeToMove(String),
     #[error(
         "gave up after {seconds} s of waiting for {holder}; run again later, or raise skep.lock.timeout"
     )]

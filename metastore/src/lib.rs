@@ -16,6 +16,7 @@ mod lock;
 mod proof;
 mod proving;
 mod reading;
+mod remote;
 mod snapshot;
 mod staging;
 mod store;

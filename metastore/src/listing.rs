@@ -200,8 +200,9 @@ fn not_a_file(partition: &Partition, entry: &Entry) -> Problem {
 
 fn list_all(partitions: &[ListedPartition], resources: &Resources) -> Result<Vec<Vec<Entry>>> {
     let list = |partition: &ListedPartition| visible_entries(&partition.location);
-    let is_local = partitions.iter().all(|partition| partition.location.local_path().is_some());
-    if is_local && partitions.len() < WORTH_THREADS {
+    if partitions.iter().any(|partition| partition.location.is_remote()) {
+        resources.for_requests().run_units(partitions, list)
+    } else if partitions.len() < WORTH_THREADS {
         partitions.iter().map(list).collect()
     } else {
         resources.run_units(partitions, list)

@@ -49,11 +49,13 @@ impl Warehouse {
     pub fn snapshot_where(
         &self,
         name: &TableName,
-        wanted: impl FnMut(&[Value]) -> bool,
+        mut wanted: impl FnMut(&[Value]) -> bool,
     ) -> Result<Snapshot> {
         let _guard = self.read_lock(std::slice::from_ref(name))?;
         let table = self.table(name)?;
-        let mut snapshot = self.tree(&table)?.into_snapshot(table, &self.resources, wanted)?;
+        let mut snapshot = self.between_remote_commits(&table.location, || {
+            self.tree(&table)?.into_snapshot(table.clone(), &self.resources, &mut wanted)
+        })?;
         snapshot.side_directory = Some(self.side_directory(snapshot.table.id));
         let candidates = self.recall(&mut snapshot)?;
         disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
@@ -71,7 +73,9 @@ impl Warehouse {
         let side_directory = Some(self.side_directory(table.id));
         let snapshot = match table.is_view() {
             true => Snapshot::empty(table),
-            false => Snapshot::without_warehouse(table, &self.resources, |_| true)?,
+            false => self.between_remote_commits(&table.location, || {
+                Snapshot::without_warehouse(table.clone(), &self.resources, |_| true)
+            })?,
         };
         disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
         Ok(Snapshot { side_directory, ..snapshot })

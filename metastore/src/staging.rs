@@ -129,6 +129,9 @@ impl Warehouse {
         if unfinished.iter().any(|(journalled, _)| journalled == id) {
             return Ok(());
         }
+        self.release_remote(id).inspect_err(|cause| {
+            self.resources.notice(format!("a write's lock or uploads in S3 are left for a later command to free: {cause}"));
+        })?;
         let directory = self.staging_root().join(id);
         for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
             if let Ok(sibling) = fs::read_link(entry.path())

@@ -24,6 +24,8 @@ pub enum Error {
     Changed { location: Location },
     #[error("cannot use the location {text:?}: {cause}")]
     BadLocation { text: String, cause: String },
+    #[error("{0:?} in skep.mounts or SKEP_MOUNTS is no mount; write hdfs://nameservice1/=/mnt/hdfs")]
+    BadMount(String),
     #[error("interrupted")]
     Cancelled,
     #[error(transparent)]
@@ -40,6 +42,10 @@ impl Error {
 
     pub fn damaged(location: &Location, cause: impl Display) -> Self {
         Self::Damaged { location: location.clone(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn bad_location(text: impl Display, cause: impl Display) -> Self {
+        Self::BadLocation { text: text.to_string(), cause: cause.to_string() }
     }
 
     pub fn is_not_found(&self) -> bool {

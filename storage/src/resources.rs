@@ -102,6 +102,17 @@ impl Resources {
         Self { memory, ..self }
     }
 
+    /// For units that only wait on a server, and so need no core each.
+    pub fn for_requests(&self) -> Self {
+        const IN_FLIGHT: usize = 12;
+        Self { threads: IN_FLIGHT, pool: Arc::default(), ..self.clone() }
+    }
+
+    /// For work that is better finished than stopped halfway.
+    pub fn uninterrupted(&self) -> Self {
+        Self { cancel: Cancel::default(), ..self.clone() }
+    }
+
     pub fn threads(&self) -> usize {
         self.threads
     }

@@ -2,6 +2,7 @@
 
 mod definition;
 mod inventory;
+mod objects;
 mod plan;
 mod recovery;
 mod step;
@@ -24,6 +25,7 @@ impl Transaction {
 
         let mut plan = Plan::new(&warehouse, &mut staging);
         plan.sync_staged_files(&change)?;
+        plan.upload_staged_files(&change)?;
         let _alone = warehouse.locks.exclude_readers(&self.tables)?;
         let edits =
             change.tables.iter().map(|table| plan.add(table)).collect::<Result<Vec<_>>>()?;

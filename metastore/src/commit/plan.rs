@@ -1,11 +1,14 @@
 //! Turns a change into journal steps and new records, and finds whatever would stop them.
 
+mod objects;
 mod partitions;
 mod swap;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use skep_storage::Location;
+use skep_storage::s3::Upload;
 
 use super::definition::Edits;
 use super::{Step, inventory};
@@ -19,11 +22,13 @@ pub(super) struct Plan<'a> {
     steps: Vec<Step>,
     /// Staged directories that have gained links since they were synced.
     relinked: Vec<PathBuf>,
+    /// By their targets.
+    uploads: HashMap<Location, Upload>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(warehouse: &'a Warehouse, staging: &'a mut Staging) -> Self {
-        Self { warehouse, staging, steps: Vec::new(), relinked: Vec::new() }
+        Self { warehouse, staging, steps: Vec::new(), relinked: Vec::new(), uploads: HashMap::new() }
     }
 
     /// Needs the table's lock, as it lists the table again.
@@ -32,6 +37,7 @@ impl<'a> Plan<'a> {
         if table.is_view() {
             return Ok(Edits::default());
         }
+        self.lock_objects(change)?;
         match change.action {
             Action::Drop => {
                 if before.owns_files() {
@@ -62,7 +68,7 @@ impl<'a> Plan<'a> {
         {
             self.steps.push(Step::Prune(self.relative(directory)));
         }
-        if self.steps.iter().any(|step| matches!(step, Step::Swap(_) | Step::Remove { .. })) {
+        if self.steps.iter().any(|step| matches!(step, Step::Swap(_) | Step::Remove { .. } | Step::Objects(_))) {
             for area in self.staging.areas() {
                 self.relinked
                     .extend([&area.directory, disk::parent(&area.directory)].map(Path::to_owned));
@@ -102,7 +108,7 @@ impl<'a> Plan<'a> {
 
     /// Deletes a managed table's directory, or one of its partitions'. A link is not followed.
     fn remove(&mut self, table: &Table, location: &Location, name: &str) -> Result<()> {
-        let Some(target) = location.local_path() else { return Ok(()) };
+        let Some(target) = location.local_path() else { return self.delete_objects(table, location) };
         match disk::look(target)? {
             None => return Ok(()),
             Some(found) if !found.is_dir() => return self.set_aside(table, location),
@@ -123,7 +129,7 @@ impl<'a> Plan<'a> {
     }
 
     fn set_aside(&mut self, table: &Table, location: &Location) -> Result<()> {
-        let Some(from) = location.local_path() else { return Ok(()) };
+        let Some(from) = location.local_path() else { return self.set_objects_aside(table, location) };
         disk::check_writable(disk::parent(from))?;
         let area = self.staging.area_for(from, table.location.local_path())?;
         let name = location

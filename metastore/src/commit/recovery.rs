@@ -3,8 +3,9 @@
 use skep_layout::TableName;
 
 use super::inventory;
+use super::objects::Objects;
 use super::step::{Run, Step, parked_beside};
-use crate::{Result, Warehouse};
+use crate::{Result, Warehouse, disk};
 
 impl Warehouse {
     /// Whoever holds a table's lock knows that this commit's process has let go of it.
@@ -52,6 +53,14 @@ impl Warehouse {
             let (staged, kept) = match step {
                 Step::Swap(swap) => (&swap.staged, &swap.kept),
                 Step::Remove { parked, kept, .. } => (parked, kept),
+                Step::Objects(Objects { new, .. }) if !new.is_empty() => {
+                    let staged = self.root().join(disk::parent(&new[0].staged));
+                    if disk::exists(&staged)? {
+                        let kept = self.kept_root().join(&id).join(new[0].table.to_string());
+                        self.keep(&staged, &kept.join(&new[0].partition).join("staged"))?;
+                    }
+                    continue;
+                }
                 _ => continue,
             };
             let (staged, kept) = (self.root().join(staged), self.root().join(kept));

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use skep_storage::{Location, Stamp};
 
 use super::inventory::{self, Fate, Inventory};
+use super::objects::{NewObject, Objects};
 use crate::error::During;
 use crate::{Error, Result, TableId, Warehouse, disk};
 
@@ -15,6 +17,7 @@ use crate::{Error, Result, TableId, Warehouse, disk};
 pub(crate) enum Step {
     MakeDirectory(PathBuf),
     Swap(Swap),
+    Objects(Objects),
     /// Parks a directory in staging, to delete there the files that are listed in `old`.
     Remove {
         target: PathBuf,
@@ -61,6 +64,11 @@ impl Warehouse {
             // One directory in doubt stops the whole recovery before it has moved anything.
             self.swaps(steps).try_for_each(|swap| self.is_due(swap).map(drop))?;
         }
+        let objects = steps.iter().filter_map(|step| match step {
+            Step::Objects(objects) => Some(objects),
+            _ => None,
+        });
+        let placed = self.change_objects(&objects.collect::<Vec<_>>(), run)?;
         let mut touched = BTreeSet::new();
         for step in steps {
             self.perform(step, run, &mut touched)?;
@@ -69,7 +77,9 @@ impl Warehouse {
         for step in steps {
             self.clean_up(step)?;
         }
-        self.close_journal(id, steps)
+        self.close_journal(id, steps, &placed)?;
+        self.forget_uploads(id);
+        Ok(())
     }
 
     fn swaps<'a>(&self, steps: &'a [Step]) -> impl Iterator<Item = &'a Swap> {
@@ -115,7 +125,7 @@ impl Warehouse {
                 }
                 touch(&at(from));
             }
-            Step::Prune(_) | Step::Discard(_) => {}
+            Step::Objects(_) | Step::Prune(_) | Step::Discard(_) => {}
         }
         Ok(())
     }
@@ -154,7 +164,7 @@ impl Warehouse {
             Step::Remove { parked, kept, old, .. } => self.empty(&at(parked), old, &at(kept)),
             Step::Prune(directory) => disk::remove_if_empty(&at(directory)).map(drop),
             Step::Discard(directory) => disk::remove_tree(&at(directory)),
-            Step::MakeDirectory(_) | Step::Rename { .. } | Step::SetAside { .. } => Ok(()),
+            Step::MakeDirectory(_) | Step::Objects(_) | Step::Rename { .. } | Step::SetAside { .. } => Ok(()),
         }
     }
 
@@ -180,12 +190,13 @@ impl Warehouse {
         disk::sync_all(&Vec::from_iter(made))
     }
 
-    /// Files that stayed have a new ctime now that their old link has gone.
-    fn close_journal(&self, id: &str, steps: &[Step]) -> Result<()> {
+    /// Files that stayed have a new ctime now that their old link has gone, and objects have
+    /// their stamps only now that they are in place.
+    fn close_journal(&self, id: &str, steps: &[Step], placed: &[(&NewObject, Stamp)]) -> Result<()> {
         let has_links = |swap: &&Swap| swap.new.values().any(|file| file.fate == Fate::Linked);
         let mut relisted = Vec::new();
         for swap in self.swaps(steps).filter(has_links) {
-            let target = skep_storage::Location::local(self.root().join(&swap.target));
+            let target = Location::local(self.root().join(&swap.target));
             relisted.push((swap, target.list()?));
         }
         disk::wait_out_tick(
@@ -198,12 +209,20 @@ impl Warehouse {
                     if let Some(record) = records.files.get_mut(&entry.name)
                         && swap.new.get(&entry.name).is_some_and(|file| file.fate == Fate::Linked)
                         && entry.stamp
-                            == (skep_storage::Stamp { ctime: entry.stamp.ctime, ..record.stamp })
+                            == (Stamp { ctime: entry.stamp.ctime, ..record.stamp })
                     {
                         record.stamp = entry.stamp;
                     }
                 }
                 rows.put_files(swap.table, &swap.partition, &records)?;
+            }
+            for objects in placed.chunk_by(|(a, _), (b, _)| (a.table, &a.partition) == (b.table, &b.partition)) {
+                let NewObject { table, partition, .. } = objects[0].0;
+                let Some(mut records) = rows.files(*table, partition)? else { continue };
+                for (new, stamp) in objects {
+                    records.files.entry(new.name.clone()).and_modify(|record| record.stamp = *stamp);
+                }
+                rows.put_files(*table, partition, &records)?;
             }
             rows.delete_journal(id)
         })

@@ -2,11 +2,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 
+use super::s3;
 use crate::{Error, Location, Result, Stamp};
+
+/// One request for an object this small costs less than one each for its footer and columns.
+const SMALL_OBJECT: u64 = 128 << 10;
+const LARGEST_FETCH: u64 = 8 << 20;
 
 /// An open file that any number of threads can read at once.
 #[derive(Clone, Debug)]
@@ -14,15 +19,27 @@ pub struct Source(Arc<Opened>);
 
 #[derive(Debug)]
 struct Opened {
-    file: File,
+    content: Content,
     location: Location,
     stamp: Stamp,
 }
 
+#[derive(Debug)]
+enum Content {
+    File(File),
+    /// With all of its bytes, once a small one has been read.
+    Object(OnceLock<Bytes>),
+}
+
 impl Source {
     pub(super) fn open(location: &Location, expected: Option<&Stamp>) -> Result<Self> {
+        let opened = |content, stamp| Self(Arc::new(Opened { content, location: location.clone(), stamp }));
+        let Some(path) = location.local_path() else {
+            let stamp = expected.copied().map_or_else(|| location.stamp(), Ok)?;
+            return Ok(opened(Content::Object(OnceLock::new()), stamp));
+        };
         let changed = || Error::Changed { location: location.clone() };
-        let file = match File::open(&location.0) {
+        let file = match File::open(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound && expected.is_some() => {
                 return Err(changed());
             }
@@ -32,7 +49,7 @@ impl Source {
         if expected.is_some_and(|expected| *expected != stamp) {
             return Err(changed());
         }
-        Ok(Self(Arc::new(Opened { file, location: location.clone(), stamp })))
+        Ok(opened(Content::File(file), stamp))
     }
 
     pub fn location(&self) -> &Location {
@@ -58,56 +75,86 @@ impl Source {
             let cause = format!("it points to bytes {range:?}, but has only {}", self.len());
             return Err(Error::damaged(self.location(), cause));
         }
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        match self.0.file.read_exact_at(&mut bytes, range.start) {
-            Ok(()) => Ok(bytes.into()),
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(Error::Changed { location: self.location().clone() })
+        match &self.0.content {
+            _ if range.is_empty() => Ok(Bytes::new()),
+            Content::File(file) => self.read_file(file, range),
+            Content::Object(_) if self.len() > SMALL_OBJECT => self.fetch(range),
+            Content::Object(whole) => {
+                let bytes = whole.get().cloned().map_or_else(|| self.fetch(0..self.len()), Ok)?;
+                Ok(whole.get_or_init(|| bytes).slice(range.start as usize..range.end as usize))
             }
+        }
+    }
+
+    fn read_file(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        match file.read_exact_at(&mut bytes, range.start) {
+            Ok(()) => Ok(bytes.into()),
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
             Err(cause) => Err(Error::io("read", self.location())(cause)),
         }
     }
 
-    /// Reads from the start, unbuffered.
-    pub fn reader(&self) -> SourceReader {
-        self.reader_at(0)
+    /// Every answer carries the ETag of the object that it was cut from.
+    fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
+        match s3::read(self.location(), Some(range))? {
+            Some((bytes, stamp)) if stamp == self.0.stamp => Ok(bytes),
+            _ => Err(self.changed()),
+        }
     }
 
-    pub fn reader_at(&self, position: u64) -> SourceReader {
-        SourceReader { source: self.clone(), position }
+    fn changed(&self) -> Error {
+        Error::Changed { location: self.location().clone() }
+    }
+
+    /// Reads from the start. A local file is read unbuffered.
+    pub fn reader(&self) -> SourceReader {
+        SourceReader { source: self.clone(), position: 0, fetched: Bytes::new() }
     }
 
     /// The XXH3 (64 bits) of the whole content.
     pub fn xxh3(&self) -> Result<u64> {
-        const CHUNK: u64 = 1 << 20;
+        let chunk = if self.location().is_remote() { LARGEST_FETCH } else { 1 << 20 };
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        for start in (0..self.len()).step_by(CHUNK as usize) {
-            hasher.update(&self.read_range(start..self.len().min(start + CHUNK))?);
+        for start in (0..self.len()).step_by(chunk as usize) {
+            hasher.update(&self.read_range(start..self.len().min(start + chunk))?);
         }
         self.verify_unchanged()?;
         Ok(hasher.digest())
     }
 
-    /// Fails with [`Error::Changed`] if the file was written since it was opened.
+    /// Fails with [`Error::Changed`] unless all that was read came from the file as it was opened.
     pub fn verify_unchanged(&self) -> Result<()> {
-        let metadata = self.0.file.metadata().map_err(Error::io("look at", self.location()))?;
-        if Stamp::of(&metadata) != self.0.stamp {
-            return Err(Error::Changed { location: self.location().clone() });
-        }
-        Ok(())
+        let Content::File(file) = &self.0.content else { return Ok(()) };
+        let metadata = file.metadata().map_err(Error::io("look at", self.location()))?;
+        if Stamp::of(&metadata) == self.0.stamp { Ok(()) } else { Err(self.changed()) }
     }
 }
 
 #[derive(Debug)]
 pub struct SourceReader {
     source: Source,
+    /// The end of what has been read from the source.
     position: u64,
+    fetched: Bytes,
 }
 
 impl Read for SourceReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.0.file.read_at(buffer, self.position)?;
-        self.position += count as u64;
+        if let Content::File(file) = &self.source.0.content {
+            let count = file.read_at(buffer, self.position)?;
+            self.position += count as u64;
+            return Ok(count);
+        }
+        if self.fetched.is_empty() {
+            // Requests grow, as many a reader wants only the start.
+            let end = self.position + self.position.clamp(SMALL_OBJECT, LARGEST_FETCH);
+            let range = self.position..end.min(self.source.len());
+            self.fetched = self.source.read_range(range).map_err(io::Error::other)?;
+            self.position += self.fetched.len() as u64;
+        }
+        let count = buffer.len().min(self.fetched.len());
+        self.fetched.copy_to_slice(&mut buffer[..count]);
         Ok(count)
     }
 }

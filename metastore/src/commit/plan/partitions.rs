@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
+use skep_layout::file_name::is_hidden;
 use skep_layout::partition::parse_partition_name;
-use skep_storage::Location;
+use skep_storage::{Entry, EntryKind, Location};
 
 use super::{Edits, Plan};
-use crate::listing::{Tree, visible_entries};
+use crate::listing::{Tree, entries};
 use crate::store::{Declaration, FileRecords, OwnLayout, portable};
 use crate::transaction::spell;
-use crate::{Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange};
+use crate::{Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk};
 
 /// The table as it is now, and its records as they will be.
 struct Partitions<'a> {
@@ -93,8 +94,14 @@ impl Plan<'_> {
         for new in &change.add_partitions {
             self.add_partition(&mut partitions, new)?;
         }
-        for write in &change.writes {
-            self.write_partition(&mut partitions, write)?;
+        let list = |write: &PartitionWrite| entries(&write.target).map(Option::unwrap_or_default);
+        let (remote, local): (Vec<_>, Vec<_>) = change.writes.iter().partition(|write| write.target.is_remote());
+        for write in local {
+            self.write_partition(&mut partitions, write, &list(write)?)?;
+        }
+        let listings = self.warehouse.resources.for_requests().run_units(remote.iter().copied(), list)?;
+        for (write, listed) in remote.into_iter().zip(listings) {
+            self.write_partition(&mut partitions, write, &listed)?;
         }
         Ok(partitions.edits)
     }
@@ -160,6 +167,7 @@ impl Plan<'_> {
         &mut self,
         partitions: &mut Partitions,
         write: &PartitionWrite,
+        listed: &[Entry],
     ) -> Result<()> {
         let change = partitions.change;
         let changed = |difference| Error::ChangedMeanwhile {
@@ -171,11 +179,14 @@ impl Plan<'_> {
             return Err(changed(format!("the partition is now at {}", other.location)));
         }
         let old = change.before.partition(&write.values);
-        if let Some(difference) = difference_from(old, &write.target)? {
+        if let Some(difference) = difference_from(old, listed) {
             return Err(changed(difference));
         }
         let new = write.outcome(old)?;
-        self.swap(change, write, old, &new)?;
+        match write.target.local_path() {
+            Some(target) => self.swap(change, write, &disk::resolve(target)?, old, &new)?,
+            None => self.replace_objects(change, write, listed)?,
+        }
 
         partitions.record_files(&new);
         let declaration = partitions.declaration(&write.name);
@@ -187,14 +198,14 @@ impl Plan<'_> {
 }
 
 /// How the directory's files differ from those that the writer saw, if they do.
-fn difference_from(seen: Option<&Partition>, directory: &Location) -> Result<Option<String>> {
-    let mut entries = visible_entries(directory)?;
-    entries.retain(|entry| entry.kind == skep_storage::EntryKind::File);
+fn difference_from(seen: Option<&Partition>, listed: &[Entry]) -> Option<String> {
+    let is_data = |entry: &&Entry| entry.kind == EntryKind::File && !is_hidden(&entry.name);
+    let entries: Vec<_> = listed.iter().filter(is_data).collect();
     for entry in &entries {
         match seen.and_then(|partition| partition.file(&entry.name)) {
-            None => return Ok(Some(format!("{} is new", entry.name))),
+            None => return Some(format!("{} is new", entry.name)),
             Some(file) if file.stamp != entry.stamp => {
-                return Ok(Some(format!("{} has changed", entry.name)));
+                return Some(format!("{} has changed", entry.name));
             }
             Some(_) => {}
         }
@@ -202,5 +213,5 @@ fn difference_from(seen: Option<&Partition>, directory: &Location) -> Result<Opt
     let mut files = seen.iter().flat_map(|partition| &partition.files);
     let gone =
         files.find(|file| entries.binary_search_by(|entry| entry.name.cmp(&file.name)).is_err());
-    Ok(gone.map(|file| format!("{} has gone", file.name)))
+    gone.map(|file| format!("{} has gone", file.name))
 }

@@ -36,14 +36,13 @@ impl Plan<'_> {
         &mut self,
         change: &TableChange,
         write: &PartitionWrite,
+        target: &Path,
         old: Option<&Partition>,
         new: &Partition,
     ) -> Result<()> {
-        let Some(target) = write.target.local_path() else { return Ok(()) };
-        let target = disk::resolve(target)?;
-        check_movable(&target)?;
-        if inventory::children(&target)?.iter().any(|(_, found)| found.is_dir()) {
-            self.check_holds_no_table(&Location::local(&target))?;
+        check_movable(target)?;
+        if inventory::children(target)?.iter().any(|(_, found)| found.is_dir()) {
+            self.check_holds_no_table(&Location::local(target))?;
         }
         for name in &write.keep {
             disk::link(&target.join(name), &write.directory.join(name))?;
@@ -68,13 +67,13 @@ impl Plan<'_> {
             }
             Ok(list)
         };
-        let area = self.staging.area_for(&target, change.table.location.local_path())?;
+        let area = self.staging.area_for(target, change.table.location.local_path())?;
         self.steps.push(Step::Swap(Swap {
             table: change.table.id,
             partition: write.name.clone(),
-            old: list(&target, old)?,
+            old: list(target, old)?,
             new: list(&write.directory, Some(new))?,
-            target: self.relative(&target),
+            target: self.relative(target),
             staged: self.relative(&write.directory),
             kept: self.relative(&kept_path(&area.kept, &change.table, &write.name)),
         }));

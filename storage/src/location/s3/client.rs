@@ -1,0 +1,159 @@
+//! Connections to buckets, and one request at a time over them.
+
+use std::collections::BTreeMap;
+use std::error::Error as _;
+use std::io::{self, ErrorKind};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::client::{HttpError, HttpErrorKind};
+use object_store::path::Path;
+use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{Error, Location, Result};
+
+const RETRIES: usize = 8;
+const RETRY_FOR: Duration = Duration::from_secs(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Any one of these says where credentials come from.
+const CREDENTIAL_SOURCES: [Key; 6] = [
+    Key::AccessKeyId,
+    Key::SecretAccessKey,
+    Key::WebIdentityTokenFile,
+    Key::ContainerCredentialsRelativeUri,
+    Key::ContainerCredentialsFullUri,
+    Key::MetadataEndpoint,
+];
+
+/// How long one attempt may take, unless `AWS_TIMEOUT` says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Patience {
+    Short,
+    /// For moving megabytes, once a short request has shown that the server answers.
+    Long,
+}
+
+#[derive(Clone)]
+struct Bucket {
+    store: AmazonS3,
+    /// For messages.
+    server: String,
+}
+
+static BUCKETS: Mutex<BTreeMap<(String, Patience), Bucket>> = Mutex::new(BTreeMap::new());
+/// Drives the sockets and timers. Callers wait on their own threads, which bounds the requests.
+static RUNTIME: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build());
+
+/// Sends what is safe to send twice, and waits for the answer.
+pub(super) fn request<T>(
+    location: &Location,
+    action: &'static str,
+    patience: Patience,
+    send: impl AsyncFn(&AmazonS3, &Path) -> object_store::Result<T>,
+) -> Result<T> {
+    let unusable = |cause: String| Error::io(action, location)(io::Error::other(cause));
+    let runtime = RUNTIME.as_ref().map_err(|cause| unusable(cause.to_string()))?;
+    let Bucket { store, server } = bucket(split(location).0, patience).map_err(unusable)?;
+    let (key, _context) = (key(location)?, runtime.enter());
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
+        match futures::executor::block_on(tokio::task::unconstrained(send(&store, &key))) {
+            Ok(answer) => return Ok(answer),
+            Err(error) if was_cut_short(&error) && attempts < RETRIES => {}
+            Err(error) => return Err(Error::io(action, location)(explain(&error, &server))),
+        }
+    }
+}
+
+/// The bucket and the key.
+pub(super) fn split(location: &Location) -> (&str, &str) {
+    let path = location.path.to_str().unwrap_or_default().trim_start_matches('/');
+    path.split_once('/').unwrap_or((path, ""))
+}
+
+/// `Path::from` would escape the `%` of a partition's name a second time.
+pub(super) fn key(location: &Location) -> Result<Path> {
+    Path::parse(split(location).1).map_err(|cause| Error::bad_location(location, cause))
+}
+
+fn bucket(name: &str, patience: Patience) -> Result<Bucket, String> {
+    let mut buckets = BUCKETS.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (name.to_owned(), patience);
+    if !buckets.contains_key(&key) {
+        buckets.insert(key.clone(), connect(name, patience)?);
+    }
+    Ok(buckets[&key].clone())
+}
+
+fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
+    let backoff = BackoffConfig { max_backoff: LONGEST_PAUSE, ..BackoffConfig::default() };
+    let retry = RetryConfig { backoff, max_retries: RETRIES, retry_timeout: RETRY_FOR };
+    let mut builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry);
+    check_credentials(&builder)?;
+    if std::env::var_os("AWS_TIMEOUT").is_none() {
+        let timeout = if patience == Patience::Short { "15s" } else { "120s" };
+        builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), timeout);
+    }
+    let mut server = "Amazon S3".to_owned();
+    let endpoints = [Key::S3Endpoint, Key::Endpoint];
+    if let Some(endpoint) = endpoints.iter().find_map(|key| builder.get_config_value(key)) {
+        let url = url::Url::parse(&endpoint).ok().filter(|url| url.scheme().starts_with("http"));
+        let url = url.ok_or("AWS_ENDPOINT_URL is not a URL such as https://host:9000")?;
+        server = url.origin().ascii_serialization();
+        builder = builder.with_allow_http(url.scheme() == "http").with_config(Key::S3Endpoint, url);
+    }
+    Ok(Bucket { store: builder.build().map_err(|cause| cause.to_string())?, server })
+}
+
+/// Off EC2, asking the instance for its role ends in a long wait and an obscure error, so that
+/// is done only on request.
+fn check_credentials(builder: &AmazonS3Builder) -> Result<(), String> {
+    let value = |key: &Key| builder.get_config_value(key);
+    let is_unsigned = value(&Key::SkipSignature).is_some_and(|value| value != "false");
+    if !is_unsigned && CREDENTIAL_SOURCES.iter().all(|key| value(key).is_none()) {
+        return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+                    AWS_SKIP_SIGNATURE=true for a public bucket, or \
+                    AWS_METADATA_ENDPOINT=http://169.254.169.254 for an EC2 instance's role"
+            .to_owned());
+    }
+    let is_garbled = |key: &&Key| value(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()));
+    match [Key::AccessKeyId, Key::Token, Key::Region].iter().find(is_garbled) {
+        Some(key) => Err(format!("{} holds a space or a stray character", key.as_ref().to_uppercase())),
+        None => Ok(()),
+    }
+}
+
+fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(error.source(), |cause| (*cause).source())
+}
+
+/// The client repeats most failures by itself, but not a listing or a POST that broke off.
+fn was_cut_short(error: &object_store::Error) -> bool {
+    let mut kinds = causes(error).filter_map(|cause| Some(cause.downcast_ref::<HttpError>()?.kind()));
+    kinds.any(|kind| matches!(kind, HttpErrorKind::Interrupted | HttpErrorKind::Decode))
+}
+
+/// Keeps only the code of a server's answer, as the rest can repeat the key and the token.
+fn explain(error: &object_store::Error, server: &str) -> io::Error {
+    let cause = causes(error).last().map_or_else(|| error.to_string(), ToString::to_string);
+    let Some((_, answer)) = cause.split_once("status code: ") else {
+        return io::Error::other(format!("{server} failed: {cause}"));
+    };
+    let status = answer.split(':').next().unwrap_or_default();
+    let code = answer.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next());
+    let (kind, advice) = match (code, error) {
+        (Some("NoSuchBucket"), _) => (ErrorKind::Other, "; check the bucket's name, or create it"),
+        (Some("InvalidRange"), _) | (_, object_store::Error::NotFound { .. }) => (ErrorKind::NotFound, ""),
+        _ if status.starts_with("403") || status.starts_with("401") => {
+            (ErrorKind::PermissionDenied, "; check the AWS_* credentials and what they may do")
+        }
+        _ => (ErrorKind::Other, ""),
+    };
+    let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
+    io::Error::new(kind, format!("{server} answered {status}{code}{advice}"))
+}

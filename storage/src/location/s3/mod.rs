@@ -1,0 +1,184 @@
+//! Objects in S3. [`Location`] reads them like files; a commit writes them with what is public here.
+
+mod client;
+mod upload;
+
+use std::io::ErrorKind;
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::{
+    GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path,
+};
+
+use self::client::{Patience, request, split};
+pub use self::upload::Upload;
+use crate::{Entry, EntryKind, Error, Location, Result, Stamp};
+
+/// The largest object that one request can copy.
+pub const LARGEST_COPY: u64 = 5 << 30;
+/// The most keys that one request can delete.
+const MOST_DELETED: usize = 1000;
+
+pub(super) fn check_name(location: &Location) -> Result<()> {
+    let bucket = split(location).0;
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
+    if !bucket.starts_with(|c: char| c.is_ascii_alphanumeric()) || !bucket.chars().all(is_allowed) {
+        let cause = "write s3://bucket/path, and give credentials in AWS_* variables";
+        // What stands before an `@` is a secret.
+        return Err(Error::bad_location(location.to_string().rsplit('@').next().unwrap_or_default(), cause));
+    }
+    client::key(location).map(drop)
+}
+
+fn stamp(location: &Location, size: u64, tag: Option<&str>) -> Result<Stamp> {
+    let untagged = || Error::bad_location(location, "the server gives no ETag to tell its changes by");
+    Ok(Stamp::of_object(size, tag.ok_or_else(untagged)?))
+}
+
+fn stamp_of(location: &Location, object: &ObjectMeta) -> Result<Stamp> {
+    stamp(location, object.size, object.e_tag.as_deref())
+}
+
+pub(super) fn head(location: &Location) -> Result<Stamp> {
+    let found = request(location, "open", Patience::Short, async |store, key| store.head(key).await);
+    stamp_of(location, &found?)
+}
+
+/// The bytes, with the stamp of the object that they came from; `None` if it has no such bytes.
+pub(super) fn read(location: &Location, range: Option<Range<u64>>) -> Result<Option<(Bytes, Stamp)>> {
+    let is_long = range.as_ref().is_some_and(|range| range.end - range.start > 1 << 20);
+    let patience = if is_long { Patience::Long } else { Patience::Short };
+    let answer = request(location, "read", patience, async |store, key| {
+        let answer = store.get_opts(key, GetOptions::new().with_range(range.clone())).await?;
+        Ok((answer.meta.clone(), answer.bytes().await?))
+    });
+    match answer {
+        Err(error) if error.is_not_found() => Ok(None),
+        answer => answer.and_then(|(object, bytes)| Ok(Some((bytes, stamp_of(location, &object)?)))),
+    }
+}
+
+/// The pages of a listing of the keys that start with the location's and then `suffix`.
+fn pages<'a>(
+    location: &'a Location,
+    suffix: &str,
+    mut options: PaginatedListOptions,
+) -> impl Iterator<Item = Result<ListResult>> + use<'a> {
+    let prefix = format!("{}{suffix}", split(location).1).trim_start_matches('/').to_owned();
+    let mut is_done = false;
+    std::iter::from_fn(move || {
+        (!std::mem::replace(&mut is_done, true)).then(|| {
+            let page = request(location, "list", Patience::Short, async |store, _| {
+                store.list_paginated(Some(&prefix), options.clone()).await
+            })?;
+            is_done = page.page_token.is_none();
+            options.page_token = page.page_token;
+            Ok(page.result)
+        })
+    })
+}
+
+fn one_level() -> PaginatedListOptions {
+    PaginatedListOptions { delimiter: Some("/".into()), ..PaginatedListOptions::default() }
+}
+
+/// A directory is there while any key starts with it.
+pub(super) fn list(directory: &Location) -> Result<Vec<Entry>> {
+    let own = client::key(directory)?;
+    let name = |key: &Path| key.filename().unwrap_or_default().to_owned();
+    let (mut entries, mut exists) = (Vec::new(), own.is_root());
+    for page in pages(directory, "/", one_level()) {
+        let ListResult { common_prefixes, objects } = page?;
+        exists |= !(common_prefixes.is_empty() && objects.is_empty());
+        entries.extend(common_prefixes.iter().map(|key| Entry::directory(name(key))));
+        // Hadoop and EMR mark a directory with an empty object.
+        let is_marker = |object: &ObjectMeta| {
+            object.location == own || (object.size == 0 && object.location.as_ref().ends_with("_$folder$"))
+        };
+        for object in objects.iter().filter(|object| !is_marker(object)) {
+            let stamp = stamp_of(directory, object)?;
+            entries.push(Entry { name: name(&object.location), kind: EntryKind::File, stamp });
+        }
+    }
+    if exists { Ok(entries) } else { Err(Error::io("list", directory)(ErrorKind::NotFound.into())) }
+}
+
+/// Every object below a directory, by its path from there.
+pub fn list_below(directory: &Location) -> Result<Vec<(String, Stamp)>> {
+    let (prefix, mut found) = (format!("{}/", split(directory).1), Vec::new());
+    for page in pages(directory, "/", PaginatedListOptions::default()) {
+        for object in page?.objects {
+            if let Some(path) = object.location.as_ref().strip_prefix(prefix.trim_start_matches('/')) {
+                found.push((path.to_owned(), stamp_of(directory, &object)?));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The stamp of the object with exactly this key, found by listing.
+pub fn find(location: &Location) -> Result<Option<Stamp>> {
+    let own = client::key(location)?;
+    let object = first(location, "")?.objects.into_iter().find(|object| object.location == own);
+    object.map(|object| stamp_of(location, &object)).transpose()
+}
+
+fn first(location: &Location, suffix: &str) -> Result<ListResult> {
+    let mut pages = pages(location, suffix, PaginatedListOptions { max_keys: Some(1), ..one_level() });
+    pages.next().expect("a listing has a first page")
+}
+
+pub(super) fn entry(location: &Location) -> Result<Option<Entry>> {
+    let name = location.name().to_owned();
+    if let Some(stamp) = find(location)? {
+        return Ok(Some(Entry { name, kind: EntryKind::File, stamp }));
+    }
+    let below = first(location, "/")?;
+    let is_empty = below.objects.is_empty() && below.common_prefixes.is_empty();
+    Ok((!is_empty || split(location).1.is_empty()).then(|| Entry::directory(name)))
+}
+
+/// The whole of a small object; `None` if there is none.
+pub fn get(location: &Location) -> Result<Option<Bytes>> {
+    Ok(read(location, None)?.map(|(bytes, _)| bytes))
+}
+
+pub fn put(location: &Location, content: Bytes) -> Result<Stamp> {
+    let answer = request(location, "write", Patience::Long, async |store, key| {
+        store.put(key, content.clone().into()).await
+    })?;
+    stamp(location, content.len() as u64, answer.e_tag.as_deref())
+}
+
+/// A conditional PUT: false, and nothing is written, if there is such an object already.
+pub fn create(location: &Location, content: Bytes) -> Result<bool> {
+    let answer = request(location, "write", Patience::Short, async |store, key| {
+        match store.put_opts(key, content.clone().into(), PutMode::Create.into()).await {
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(None),
+            answer => answer.map(Some),
+        }
+    })?;
+    Ok(answer.is_some())
+}
+
+/// Within one bucket.
+pub fn copy(from: &Location, to: &Location) -> Result<()> {
+    let to = client::key(to)?;
+    request(from, "copy", Patience::Long, async |store, from| store.copy(from, &to).await)
+}
+
+/// Deletes objects by their paths below a directory.
+pub fn delete(directory: &Location, paths: &[&str]) -> Result<()> {
+    for paths in paths.chunks(MOST_DELETED) {
+        let keys = paths.iter().map(|path| client::key(&directory.join(path)));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        request(directory, "delete in", Patience::Long, async |store, _| {
+            let keys = futures::stream::iter(keys.clone()).map(Ok).boxed();
+            store.delete_stream(keys).try_collect::<Vec<_>>().await
+        })?;
+    }
+    Ok(())
+}
