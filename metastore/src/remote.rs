@@ -28,7 +28,8 @@ impl Warehouse {
         note(&staging.join(LOCK_NOTES), &lock)?;
         disk::sync_all(&[staging.join(LOCK_NOTES), staging, self.staging_root()])?;
         let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let owner = format!("commit {id} of the warehouse {}:{}", host.trim(), self.root().display());
+        let owner =
+            format!("commit {id} of the warehouse {}:{}", host.trim(), self.root().display());
         // A request that was repeated finds the lock that its first attempt made.
         while !s3::create(&lock, owner.clone().into())? && !is_held_by(&lock, id)? {
             self.wait_until_unlocked(&lock)?;
@@ -37,7 +38,11 @@ impl Warehouse {
     }
 
     /// Runs `list` at a time when no other warehouse is committing to the directory.
-    pub(crate) fn between_remote_commits<T>(&self, directory: &Location, mut list: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(crate) fn between_remote_commits<T>(
+        &self,
+        directory: &Location,
+        mut list: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
         if !directory.is_remote() {
             return list();
         }
@@ -91,7 +96,12 @@ impl Warehouse {
             }
         }
         let uploads = noted::<Upload>(&staging.join(UPLOAD_NOTES));
-        Ok(self.resources.uninterrupted().for_requests().run_units(&uploads, Upload::abort).map(drop)?)
+        Ok(self
+            .resources
+            .uninterrupted()
+            .for_requests()
+            .run_units(&uploads, Upload::abort)
+            .map(drop)?)
     }
 }
 

@@ -130,7 +130,9 @@ impl Warehouse {
             return Ok(());
         }
         self.release_remote(id).inspect_err(|cause| {
-            self.resources.notice(format!("a write's lock or uploads in S3 are left for a later command to free: {cause}"));
+            self.resources.notice(format!(
+                "a write's lock or uploads in S3 are left for a later command to free: {cause}"
+            ));
         })?;
         let directory = self.staging_root().join(id);
         for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {

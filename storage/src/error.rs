@@ -24,7 +24,9 @@ pub enum Error {
     Changed { location: Location },
     #[error("cannot use the location {text:?}: {cause}")]
     BadLocation { text: String, cause: String },
-    #[error("{0:?} in skep.mounts or SKEP_MOUNTS is no mount; write hdfs://nameservice1/=/mnt/hdfs")]
+    #[error(
+        "{0:?} in skep.mounts or SKEP_MOUNTS is no mount; write hdfs://nameservice1/=/mnt/hdfs"
+    )]
     BadMount(String),
     #[error("interrupted")]
     Cancelled,

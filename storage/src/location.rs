@@ -87,7 +87,8 @@ impl Location {
     }
 
     pub fn parent(&self) -> Option<Self> {
-        let path = self.path.parent().filter(|path| !self.is_remote() || *path != Path::new("/"))?;
+        let path =
+            self.path.parent().filter(|path| !self.is_remote() || *path != Path::new("/"))?;
         Some(Self { path: path.to_owned(), ..*self })
     }
 
@@ -284,7 +285,8 @@ mod tests {
 
     #[test]
     fn a_bad_uri_is_refused_without_repeating_a_secret() {
-        for text in ["s3://", "s3://lake/../x", "s3a://id:secret@lake/t", "file://host/a", "gs://b"] {
+        for text in ["s3://", "s3://lake/../x", "s3a://id:secret@lake/t", "file://host/a", "gs://b"]
+        {
             assert!(!Location::parse(text).unwrap_err().to_string().contains("secret"));
         }
     }

@@ -142,12 +142,11 @@ fn length(value: &Value) -> usize {
 
 /// The exact number of rows, if proofs or current statistics give it for every partition.
 pub(crate) fn row_count(snapshot: &Snapshot) -> Option<u64> {
-    let analyzed = |partition| Some(PartitionStatistics::current(snapshot, partition)?.rows);
-    snapshot
-        .partitions
-        .iter()
-        .map(|partition| partition.rows().or_else(|| analyzed(partition)))
-        .sum()
+    snapshot.partitions.iter().map(|partition| partition_rows(snapshot, partition)).sum()
+}
+
+pub(crate) fn partition_rows(snapshot: &Snapshot, partition: &Partition) -> Option<u64> {
+    partition.rows().or_else(|| Some(PartitionStatistics::current(snapshot, partition)?.rows))
 }
 
 /// The statistics of one snapshot's partitions.

@@ -36,13 +36,20 @@ pub(crate) struct NewObject {
 
 impl Warehouse {
     /// Gives each new object with its stamp.
-    pub(super) fn change_objects<'a>(&self, steps: &[&'a Objects], run: Run) -> Result<Vec<(&'a NewObject, Stamp)>> {
+    pub(super) fn change_objects<'a>(
+        &self,
+        steps: &[&'a Objects],
+        run: Run,
+    ) -> Result<Vec<(&'a NewObject, Stamp)>> {
         // Stopping here would leave outside readers a mixture for longer.
         let resources = self.resources.uninterrupted().for_requests();
-        let new: Vec<_> = steps.iter().flat_map(|step| step.new.iter().map(move |new| (*step, new))).collect();
+        let new: Vec<_> =
+            steps.iter().flat_map(|step| step.new.iter().map(move |new| (*step, new))).collect();
         let in_place = match run {
             Run::First => vec![None; new.len()],
-            Run::Recovery => resources.run_units(&new, |(step, new)| self.already_placed(step, new))?,
+            Run::Recovery => {
+                resources.run_units(&new, |(step, new)| self.already_placed(step, new))?
+            }
         };
         resources.run_units(steps, |step| self.copy_aside(step))?;
         let placed = resources.run_units(new.iter().zip(in_place), |((step, new), stamp)| {
@@ -55,7 +62,8 @@ impl Warehouse {
 
     /// An object that is neither the old one nor the new one stops the recovery.
     fn already_placed(&self, step: &Objects, new: &NewObject) -> Result<Option<Stamp>> {
-        let (target, staged) = (step.target.join(&new.name), Location::local(self.root().join(&new.staged)));
+        let (target, staged) =
+            (step.target.join(&new.name), Location::local(self.root().join(&new.staged)));
         let is_old = |stamp: &Stamp| step.old.get(&new.name).is_some_and(|old| old.stamp == *stamp);
         let found = s3::find(&target)?.filter(|stamp| !is_old(stamp));
         let holder = if found.is_some() { target } else { staged };
@@ -80,7 +88,9 @@ impl Warehouse {
     fn place(&self, step: &Objects, new: &NewObject, resources: &Resources) -> Result<Stamp> {
         let target = step.target.join(&new.name);
         let file = Location::local(self.root().join(&new.staged)).open(None)?;
-        let Some(upload) = &new.upload else { return Ok(s3::put(&target, file.read_range(0..file.len())?)?) };
+        let Some(upload) = &new.upload else {
+            return Ok(s3::put(&target, file.read_range(0..file.len())?)?);
+        };
         if let Some(stamp) = upload.complete()? {
             return Ok(stamp);
         }
@@ -91,7 +101,8 @@ impl Warehouse {
 }
 
 fn delete_old(step: &Objects) -> Result<()> {
-    let mut old: BTreeMap<_, _> = step.old.iter().map(|(path, old)| (path.as_str(), old.stamp)).collect();
+    let mut old: BTreeMap<_, _> =
+        step.old.iter().map(|(path, old)| (path.as_str(), old.stamp)).collect();
     for new in &step.new {
         old.remove(new.name.as_str());
     }

@@ -28,7 +28,13 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(warehouse: &'a Warehouse, staging: &'a mut Staging) -> Self {
-        Self { warehouse, staging, steps: Vec::new(), relinked: Vec::new(), uploads: HashMap::new() }
+        Self {
+            warehouse,
+            staging,
+            steps: Vec::new(),
+            relinked: Vec::new(),
+            uploads: HashMap::new(),
+        }
     }
 
     /// Needs the table's lock, as it lists the table again.
@@ -68,7 +74,11 @@ impl<'a> Plan<'a> {
         {
             self.steps.push(Step::Prune(self.relative(directory)));
         }
-        if self.steps.iter().any(|step| matches!(step, Step::Swap(_) | Step::Remove { .. } | Step::Objects(_))) {
+        if self
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::Swap(_) | Step::Remove { .. } | Step::Objects(_)))
+        {
             for area in self.staging.areas() {
                 self.relinked
                     .extend([&area.directory, disk::parent(&area.directory)].map(Path::to_owned));
@@ -108,7 +118,9 @@ impl<'a> Plan<'a> {
 
     /// Deletes a managed table's directory, or one of its partitions'. A link is not followed.
     fn remove(&mut self, table: &Table, location: &Location, name: &str) -> Result<()> {
-        let Some(target) = location.local_path() else { return self.delete_objects(table, location) };
+        let Some(target) = location.local_path() else {
+            return self.delete_objects(table, location);
+        };
         match disk::look(target)? {
             None => return Ok(()),
             Some(found) if !found.is_dir() => return self.set_aside(table, location),
@@ -129,7 +141,9 @@ impl<'a> Plan<'a> {
     }
 
     fn set_aside(&mut self, table: &Table, location: &Location) -> Result<()> {
-        let Some(from) = location.local_path() else { return self.set_objects_aside(table, location) };
+        let Some(from) = location.local_path() else {
+            return self.set_objects_aside(table, location);
+        };
         disk::check_writable(disk::parent(from))?;
         let area = self.staging.area_for(from, table.location.local_path())?;
         let name = location

@@ -164,7 +164,10 @@ impl Warehouse {
             Step::Remove { parked, kept, old, .. } => self.empty(&at(parked), old, &at(kept)),
             Step::Prune(directory) => disk::remove_if_empty(&at(directory)).map(drop),
             Step::Discard(directory) => disk::remove_tree(&at(directory)),
-            Step::MakeDirectory(_) | Step::Objects(_) | Step::Rename { .. } | Step::SetAside { .. } => Ok(()),
+            Step::MakeDirectory(_)
+            | Step::Objects(_)
+            | Step::Rename { .. }
+            | Step::SetAside { .. } => Ok(()),
         }
     }
 
@@ -192,7 +195,12 @@ impl Warehouse {
 
     /// Files that stayed have a new ctime now that their old link has gone, and objects have
     /// their stamps only now that they are in place.
-    fn close_journal(&self, id: &str, steps: &[Step], placed: &[(&NewObject, Stamp)]) -> Result<()> {
+    fn close_journal(
+        &self,
+        id: &str,
+        steps: &[Step],
+        placed: &[(&NewObject, Stamp)],
+    ) -> Result<()> {
         let has_links = |swap: &&Swap| swap.new.values().any(|file| file.fate == Fate::Linked);
         let mut relisted = Vec::new();
         for swap in self.swaps(steps).filter(has_links) {
@@ -208,19 +216,23 @@ impl Warehouse {
                 for entry in entries {
                     if let Some(record) = records.files.get_mut(&entry.name)
                         && swap.new.get(&entry.name).is_some_and(|file| file.fate == Fate::Linked)
-                        && entry.stamp
-                            == (Stamp { ctime: entry.stamp.ctime, ..record.stamp })
+                        && entry.stamp == (Stamp { ctime: entry.stamp.ctime, ..record.stamp })
                     {
                         record.stamp = entry.stamp;
                     }
                 }
                 rows.put_files(swap.table, &swap.partition, &records)?;
             }
-            for objects in placed.chunk_by(|(a, _), (b, _)| (a.table, &a.partition) == (b.table, &b.partition)) {
+            for objects in
+                placed.chunk_by(|(a, _), (b, _)| (a.table, &a.partition) == (b.table, &b.partition))
+            {
                 let NewObject { table, partition, .. } = objects[0].0;
                 let Some(mut records) = rows.files(*table, partition)? else { continue };
                 for (new, stamp) in objects {
-                    records.files.entry(new.name.clone()).and_modify(|record| record.stamp = *stamp);
+                    records
+                        .files
+                        .entry(new.name.clone())
+                        .and_modify(|record| record.stamp = *stamp);
                 }
                 rows.put_files(*table, partition, &records)?;
             }

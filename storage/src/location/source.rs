@@ -33,7 +33,8 @@ enum Content {
 
 impl Source {
     pub(super) fn open(location: &Location, expected: Option<&Stamp>) -> Result<Self> {
-        let opened = |content, stamp| Self(Arc::new(Opened { content, location: location.clone(), stamp }));
+        let opened =
+            |content, stamp| Self(Arc::new(Opened { content, location: location.clone(), stamp }));
         let Some(path) = location.local_path() else {
             let stamp = expected.copied().map_or_else(|| location.stamp(), Ok)?;
             return Ok(opened(Content::Object(OnceLock::new()), stamp));

@@ -21,7 +21,10 @@ impl Plan<'_> {
             for file in &write.files {
                 let staged = Location::local(write.directory.join(&file.name));
                 let size = staged.stamp()?.size;
-                large.extend((size > SENT_AFTER_COMMIT).then(|| (staged, write.target.join(&file.name), size)));
+                large.extend(
+                    (size > SENT_AFTER_COMMIT)
+                        .then(|| (staged, write.target.join(&file.name), size)),
+                );
             }
         }
         if large.is_empty() {
@@ -29,9 +32,12 @@ impl Plan<'_> {
         }
         let (warehouse, id) = (self.warehouse, &self.staging.id);
         let resources = warehouse.resources.for_requests();
-        let progress = resources.progress("uploading", Some(large.iter().map(|(.., size)| size).sum()));
+        let progress =
+            resources.progress("uploading", Some(large.iter().map(|(.., size)| size).sum()));
         let uploads = resources.run_units(large, |(staged, target, size)| {
-            let upload = warehouse.begin_upload(id, target.clone())?.send(&staged.open(None)?, &resources)?;
+            let upload = warehouse
+                .begin_upload(id, target.clone())?
+                .send(&staged.open(None)?, &resources)?;
             progress.advance(0, size);
             Result::<_>::Ok((target, upload))
         })?;
@@ -41,10 +47,16 @@ impl Plan<'_> {
 
     pub(super) fn lock_objects(&self, change: &TableChange) -> Result<()> {
         let table = &change.before.table;
-        let deletes = table.owns_files() && (change.action == Action::Drop || !change.drop_partitions.is_empty());
+        let deletes = table.owns_files()
+            && (change.action == Action::Drop || !change.drop_partitions.is_empty());
         let lock = |directory| self.warehouse.lock_remote(&self.staging.id, directory);
         if !table.location.is_remote() {
-            change.writes.iter().map(|write| &write.target).filter(|target| target.is_remote()).try_for_each(lock)
+            change
+                .writes
+                .iter()
+                .map(|write| &write.target)
+                .filter(|target| target.is_remote())
+                .try_for_each(lock)
         } else if deletes || !change.writes.is_empty() || !change.set_aside.is_empty() {
             lock(&table.location)
         } else {
@@ -53,15 +65,26 @@ impl Plan<'_> {
     }
 
     /// `listed` is what the partition's directory holds now.
-    pub(super) fn replace_objects(&mut self, change: &TableChange, write: &PartitionWrite, listed: &[Entry]) -> Result<()> {
+    pub(super) fn replace_objects(
+        &mut self,
+        change: &TableChange,
+        write: &PartitionWrite,
+        listed: &[Entry],
+    ) -> Result<()> {
         let mut old = Inventory::new();
-        for Entry { name, kind, stamp } in listed.iter().filter(|entry| !write.keep.contains(&entry.name)) {
+        for Entry { name, kind, stamp } in
+            listed.iter().filter(|entry| !write.keep.contains(&entry.name))
+        {
             let location = write.target.join(name);
             if *kind == EntryKind::Directory && !is_hidden(name) {
                 self.check_holds_no_table(&write.target)?;
                 old.extend(objects_at(&location, Fate::SetAside)?);
             } else if *kind == EntryKind::File && (!is_hidden(name) || is_sidecar(name)) {
-                let fate = if change.set_aside.contains(&location) { Fate::SetAside } else { Fate::Replaced };
+                let fate = if change.set_aside.contains(&location) {
+                    Fate::SetAside
+                } else {
+                    Fate::Replaced
+                };
                 old.insert(name.clone(), expected(*stamp, fate));
             }
         }
@@ -90,12 +113,21 @@ impl Plan<'_> {
         self.add_objects(table, directory, objects_at(location, Fate::SetAside)?, Vec::new())
     }
 
-    fn add_objects(&mut self, table: &Table, target: Location, old: Inventory, new: Vec<NewObject>) -> Result<()> {
-        let is_stuck = |old: &Expected| old.fate == Fate::SetAside && old.stamp.size > s3::LARGEST_COPY;
+    fn add_objects(
+        &mut self,
+        table: &Table,
+        target: Location,
+        old: Inventory,
+        new: Vec<NewObject>,
+    ) -> Result<()> {
+        let is_stuck =
+            |old: &Expected| old.fate == Fate::SetAside && old.stamp.size > s3::LARGEST_COPY;
         if let Some((path, _)) = old.iter().find(|(_, old)| is_stuck(old)) {
             return Err(Error::TooLargeToMove(target.join(path).to_string()));
         }
-        let (home, below) = target.relative_to(&table.location).map_or((&target, ""), |below| (&table.location, below));
+        let (home, below) = target
+            .relative_to(&table.location)
+            .map_or((&target, ""), |below| (&table.location, below));
         let kept = home.join("_skep-kept").join(&self.staging.id).join(below);
         self.steps.push(Step::Objects(Objects { target, kept, old, new }));
         Ok(())
@@ -110,6 +142,8 @@ fn expected(stamp: Stamp, fate: Fate) -> Expected {
 fn objects_at(location: &Location, fate: Fate) -> Result<Inventory> {
     let name = location.name();
     let own = s3::find(location)?.map(|stamp| (name.to_owned(), stamp));
-    let below = s3::list_below(location)?.into_iter().map(|(path, stamp)| (format!("{name}/{path}"), stamp));
+    let below = s3::list_below(location)?
+        .into_iter()
+        .map(|(path, stamp)| (format!("{name}/{path}"), stamp));
     Ok(own.into_iter().chain(below).map(|(path, stamp)| (path, expected(stamp, fate))).collect())
 }

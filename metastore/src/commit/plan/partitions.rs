@@ -95,11 +95,13 @@ impl Plan<'_> {
             self.add_partition(&mut partitions, new)?;
         }
         let list = |write: &PartitionWrite| entries(&write.target).map(Option::unwrap_or_default);
-        let (remote, local): (Vec<_>, Vec<_>) = change.writes.iter().partition(|write| write.target.is_remote());
+        let (remote, local): (Vec<_>, Vec<_>) =
+            change.writes.iter().partition(|write| write.target.is_remote());
         for write in local {
             self.write_partition(&mut partitions, write, &list(write)?)?;
         }
-        let listings = self.warehouse.resources.for_requests().run_units(remote.iter().copied(), list)?;
+        let listings =
+            self.warehouse.resources.for_requests().run_units(remote.iter().copied(), list)?;
         for (write, listed) in remote.into_iter().zip(listings) {
             self.write_partition(&mut partitions, write, &listed)?;
         }

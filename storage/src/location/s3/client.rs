@@ -121,9 +121,12 @@ fn check_credentials(builder: &AmazonS3Builder) -> Result<(), String> {
                     AWS_METADATA_ENDPOINT=http://169.254.169.254 for an EC2 instance's role"
             .to_owned());
     }
-    let is_garbled = |key: &&Key| value(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()));
+    let is_garbled =
+        |key: &&Key| value(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()));
     match [Key::AccessKeyId, Key::Token, Key::Region].iter().find(is_garbled) {
-        Some(key) => Err(format!("{} holds a space or a stray character", key.as_ref().to_uppercase())),
+        Some(key) => {
+            Err(format!("{} holds a space or a stray character", key.as_ref().to_uppercase()))
+        }
         None => Ok(()),
     }
 }
@@ -134,7 +137,8 @@ fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error:
 
 /// The client repeats most failures by itself, but not a listing or a POST that broke off.
 fn was_cut_short(error: &object_store::Error) -> bool {
-    let mut kinds = causes(error).filter_map(|cause| Some(cause.downcast_ref::<HttpError>()?.kind()));
+    let mut kinds =
+        causes(error).filter_map(|cause| Some(cause.downcast_ref::<HttpError>()?.kind()));
     kinds.any(|kind| matches!(kind, HttpErrorKind::Interrupted | HttpErrorKind::Decode))
 }
 
@@ -148,7 +152,9 @@ fn explain(error: &object_store::Error, server: &str) -> io::Error {
     let code = answer.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next());
     let (kind, advice) = match (code, error) {
         (Some("NoSuchBucket"), _) => (ErrorKind::Other, "; check the bucket's name, or create it"),
-        (Some("InvalidRange"), _) | (_, object_store::Error::NotFound { .. }) => (ErrorKind::NotFound, ""),
+        (Some("InvalidRange"), _) | (_, object_store::Error::NotFound { .. }) => {
+            (ErrorKind::NotFound, "")
+        }
         _ if status.starts_with("403") || status.starts_with("401") => {
             (ErrorKind::PermissionDenied, "; check the AWS_* credentials and what they may do")
         }

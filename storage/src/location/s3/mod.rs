@@ -28,13 +28,17 @@ pub(super) fn check_name(location: &Location) -> Result<()> {
     if !bucket.starts_with(|c: char| c.is_ascii_alphanumeric()) || !bucket.chars().all(is_allowed) {
         let cause = "write s3://bucket/path, and give credentials in AWS_* variables";
         // What stands before an `@` is a secret.
-        return Err(Error::bad_location(location.to_string().rsplit('@').next().unwrap_or_default(), cause));
+        return Err(Error::bad_location(
+            location.to_string().rsplit('@').next().unwrap_or_default(),
+            cause,
+        ));
     }
     client::key(location).map(drop)
 }
 
 fn stamp(location: &Location, size: u64, tag: Option<&str>) -> Result<Stamp> {
-    let untagged = || Error::bad_location(location, "the server gives no ETag to tell its changes by");
+    let untagged =
+        || Error::bad_location(location, "the server gives no ETag to tell its changes by");
     Ok(Stamp::of_object(size, tag.ok_or_else(untagged)?))
 }
 
@@ -43,12 +47,16 @@ fn stamp_of(location: &Location, object: &ObjectMeta) -> Result<Stamp> {
 }
 
 pub(super) fn head(location: &Location) -> Result<Stamp> {
-    let found = request(location, "open", Patience::Short, async |store, key| store.head(key).await);
+    let found =
+        request(location, "open", Patience::Short, async |store, key| store.head(key).await);
     stamp_of(location, &found?)
 }
 
 /// The bytes, with the stamp of the object that they came from; `None` if it has no such bytes.
-pub(super) fn read(location: &Location, range: Option<Range<u64>>) -> Result<Option<(Bytes, Stamp)>> {
+pub(super) fn read(
+    location: &Location,
+    range: Option<Range<u64>>,
+) -> Result<Option<(Bytes, Stamp)>> {
     let is_long = range.as_ref().is_some_and(|range| range.end - range.start > 1 << 20);
     let patience = if is_long { Patience::Long } else { Patience::Short };
     let answer = request(location, "read", patience, async |store, key| {
@@ -57,7 +65,9 @@ pub(super) fn read(location: &Location, range: Option<Range<u64>>) -> Result<Opt
     });
     match answer {
         Err(error) if error.is_not_found() => Ok(None),
-        answer => answer.and_then(|(object, bytes)| Ok(Some((bytes, stamp_of(location, &object)?)))),
+        answer => {
+            answer.and_then(|(object, bytes)| Ok(Some((bytes, stamp_of(location, &object)?))))
+        }
     }
 }
 
@@ -96,7 +106,8 @@ pub(super) fn list(directory: &Location) -> Result<Vec<Entry>> {
         entries.extend(common_prefixes.iter().map(|key| Entry::directory(name(key))));
         // Hadoop and EMR mark a directory with an empty object.
         let is_marker = |object: &ObjectMeta| {
-            object.location == own || (object.size == 0 && object.location.as_ref().ends_with("_$folder$"))
+            object.location == own
+                || (object.size == 0 && object.location.as_ref().ends_with("_$folder$"))
         };
         for object in objects.iter().filter(|object| !is_marker(object)) {
             let stamp = stamp_of(directory, object)?;
@@ -111,7 +122,9 @@ pub fn list_below(directory: &Location) -> Result<Vec<(String, Stamp)>> {
     let (prefix, mut found) = (format!("{}/", split(directory).1), Vec::new());
     for page in pages(directory, "/", PaginatedListOptions::default()) {
         for object in page?.objects {
-            if let Some(path) = object.location.as_ref().strip_prefix(prefix.trim_start_matches('/')) {
+            if let Some(path) =
+                object.location.as_ref().strip_prefix(prefix.trim_start_matches('/'))
+            {
                 found.push((path.to_owned(), stamp_of(directory, &object)?));
             }
         }
@@ -127,7 +140,8 @@ pub fn find(location: &Location) -> Result<Option<Stamp>> {
 }
 
 fn first(location: &Location, suffix: &str) -> Result<ListResult> {
-    let mut pages = pages(location, suffix, PaginatedListOptions { max_keys: Some(1), ..one_level() });
+    let mut pages =
+        pages(location, suffix, PaginatedListOptions { max_keys: Some(1), ..one_level() });
     pages.next().expect("a listing has a first page")
 }
 

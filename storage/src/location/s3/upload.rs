@@ -55,9 +55,10 @@ impl Upload {
 
     /// Frees the parts, if the upload is still open.
     pub fn abort(&self) -> Result<()> {
-        let answer = request(&self.target, "cancel the upload of", Patience::Short, async |store, key| {
-            store.abort_multipart(key, &self.id).await
-        });
+        let answer =
+            request(&self.target, "cancel the upload of", Patience::Short, async |store, key| {
+                store.abort_multipart(key, &self.id).await
+            });
         answer.or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) })
     }
 }
