@@ -1,52 +1,32 @@
 #!/bin/sh
 # skep's main job, in a temporary directory: create, load, check, join, then damage and repair.
-# It builds skep from this checkout, unless SKEP names a binary: SKEP=skep sh demo.sh
+# It builds skep from this checkout, unless SKEP names one on the PATH or by its full path.
 set -eu
 
-manifest=$(cd "$(dirname "$0")/.." && pwd)/Cargo.toml
+cd "$(dirname "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export SKEP_WAREHOUSE="$work/warehouse"
 
-[ -n "${SKEP:-}" ] || cargo build --locked --manifest-path "$manifest"
+[ -n "${SKEP:-}" ] || cargo build --locked
 skep() {
     printf '\n$ skep %s\n' "$*"
     if [ -n "${SKEP:-}" ]; then
         command "$SKEP" "$@"
     else
-        cargo run --quiet --locked --manifest-path "$manifest" -- "$@"
+        cargo run --quiet --locked -- "$@"
     fi
 }
 step() { printf '\n== %s\n' "$1"; }
 
-cat > "$work/users.csv" <<'CSV'
-user_id,name,city
-1,Ada,Oslo
-2,Bo,Lima
-3,Cy,Oslo
-4,Di,Pune
-5,Eli,Lima
-6,Fay,Pune
-CSV
-cat > "$work/orders.csv" <<'CSV'
-order_id,user_id,amount,dt
-101,3,12.50,2024-01-01
-102,1,7.00,2024-01-01
-103,6,30.25,2024-01-01
-104,2,4.75,2024-01-01
-105,1,19.00,2024-01-02
-106,5,8.25,2024-01-02
-107,4,15.00,2024-01-02
-108,3,1.50,2024-01-02
-CSV
 join='SELECT u.city, count(*) AS orders, sum(o.amount) AS total
   FROM orders o JOIN users u ON o.user_id = u.user_id GROUP BY u.city ORDER BY u.city'
 
 step 'Create a table from its DDL and another from its input, and load both'
 skep sql -e 'CREATE TABLE orders (order_id BIGINT PRIMARY KEY, user_id BIGINT, amount DECIMAL(10,2))
   PARTITIONED BY (dt STRING) CLUSTERED BY (user_id) SORTED BY (user_id) INTO 4 BUCKETS'
-skep load orders "$work/orders.csv"
-skep load users "$work/users.csv" --bucket-by user_id --sort-by user_id --buckets 2 --primary-key user_id
+skep load orders orders.csv
+skep load users users.csv --bucket-by user_id --sort-by user_id --buckets 2 --primary-key user_id
 
 step 'Read every row to prove placement, order and keys'
 skep check --full

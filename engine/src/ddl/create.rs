@@ -1,7 +1,7 @@
 //! `CREATE DATABASE` and `CREATE TABLE`.
 
 use skep_hiveql::{CreateDatabase, CreateTable};
-use skep_layout::{Column, Format, TableName};
+use skep_layout::{Column, TableName};
 use skep_metastore::{Error::DatabaseExists, Table, TableChange, TableKind, Warehouse};
 use skep_storage::Location;
 
@@ -52,9 +52,6 @@ pub(crate) fn define_table(
         (None, None) => create.spec(session.database(), external)?,
     };
     if !external {
-        if let Format::Unsupported(format) = &spec.format {
-            refuse!("skep cannot write {format}; store {name} as PARQUET, ORC or TEXTFILE");
-        }
         properties::check_writable(&spec)?;
     }
     let kind = if create.external { TableKind::External } else { TableKind::Managed };

@@ -3,6 +3,7 @@
 use skep_hiveql::Properties;
 use skep_layout::{BucketHash, TableSpec, property, suggest};
 use skep_metastore::{TableChange, TableKind};
+use skep_storage::format::WriteOptions;
 
 use crate::Result;
 use crate::error::refuse;
@@ -80,5 +81,6 @@ pub(super) fn check_writable(spec: &TableSpec) -> Result<()> {
     if spec.properties.get("transactional").is_some_and(|on| on.eq_ignore_ascii_case("true")) {
         refuse!("skep writes no ACID tables; remove 'transactional'='true'");
     }
+    WriteOptions::for_table(spec)?;
     Ok(())
 }

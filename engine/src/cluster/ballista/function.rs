@@ -24,7 +24,7 @@ const fn server<U: Unit>() -> (&'static str, Server) {
     (U::KIND, serve::<U>)
 }
 
-const SERVERS: &[(&str, Server)] = &[];
+const SERVERS: &[(&str, Server)] = &[server::<skep_writer::WriteUnit>()];
 
 /// `(kind, unit)` to an [`Answer`] as JSON, with `resources` for each unit.
 pub(super) fn run_unit(resources: Resources) -> Arc<ScalarUDF> {
