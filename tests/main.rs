@@ -2,6 +2,7 @@
 
 mod advice;
 mod checking;
+mod cluster;
 mod durability;
 mod formats;
 mod hms;

@@ -25,7 +25,9 @@ fn exchanges(transcript: &str) -> Vec<(String, Vec<&str>)> {
     for line in transcript.lines() {
         match (line.strip_prefix("$ "), exchanges.last_mut()) {
             (Some(command), _) => exchanges.push((command.to_owned(), Vec::new())),
-            (None, Some((command, _))) if is_unfinished(command) => *command += &format!("\n{line}"),
+            (None, Some((command, _))) if is_unfinished(command) => {
+                *command += &format!("\n{line}")
+            }
             (None, Some((_, shown))) => shown.push(line),
             (None, None) => panic!("a transcript starts with a command: {transcript}"),
         }

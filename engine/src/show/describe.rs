@@ -9,7 +9,7 @@ use skep_metastore::{Error::NoSuchPartition, Partition, Snapshot, Table, TableKi
 
 use crate::partition_clause::PartitionValues;
 use crate::sink::listing;
-use crate::{Result, Session, Sink};
+use crate::{Result, Session, Sink, statistics};
 
 pub(crate) fn describe_database(session: &Session, name: &str, sink: &mut dyn Sink) -> Result<()> {
     let database = session.warehouse().database(name)?;
@@ -44,7 +44,7 @@ pub(crate) fn describe(session: &Session, what: &Describe, sink: &mut dyn Sink) 
         let partitions = snapshot.as_ref().map(|snapshot| snapshot.partitions.as_slice());
         let partition = partitions.filter(|_| !what.partition.is_empty()).and_then(<[_]>::first);
         page.details(&table, partition);
-        page.parameters(&table, partitions);
+        page.parameters(&table, snapshot.as_ref());
         if let Some(snapshot) = &snapshot {
             page.storage(&table, partition.map_or(&spec.bucketing, |own| &own.bucketing).as_ref());
             page.constraints(session, snapshot)?;
@@ -123,16 +123,16 @@ impl Page {
     }
 
     /// Unlike Hive's, the counts are those of the files as they are now.
-    fn parameters(&mut self, table: &Table, partitions: Option<&[Partition]>) {
+    fn parameters(&mut self, table: &Table, snapshot: Option<&Snapshot>) {
         let mut parameters = super::table_properties(table);
-        if let Some(partitions) = partitions {
+        if let Some(snapshot @ Snapshot { partitions, .. }) = snapshot {
             let counts = [
                 ("numFiles", Some(partitions.iter().map(|own| own.files.len() as u64).sum())),
                 (
                     "numPartitions",
                     table.spec.partition_columns.first().map(|_| partitions.len() as u64),
                 ),
-                ("numRows", partitions.iter().map(Partition::rows).sum()),
+                ("numRows", statistics::row_count(snapshot)),
                 ("totalSize", Some(partitions.iter().map(Partition::bytes).sum())),
             ];
             let known = counts.into_iter().filter_map(|(name, count)| Some((name, count?)));

@@ -24,7 +24,13 @@ const fn server<U: Unit>() -> (&'static str, Server) {
     (U::KIND, serve::<U>)
 }
 
-const SERVERS: &[(&str, Server)] = &[server::<skep_writer::WriteUnit>()];
+const SERVERS: &[(&str, Server)] = &[
+    server::<skep_writer::WriteUnit>(),
+    server::<skep_validator::ScanUnit>(),
+    server::<skep_validator::keys::SummariseUnit>(),
+    server::<skep_validator::keys::RangeUnit>(),
+    server::<crate::JoinUnit>(),
+];
 
 /// `(kind, unit)` to an [`Answer`] as JSON, with `resources` for each unit.
 pub(super) fn run_unit(resources: Resources) -> Arc<ScalarUDF> {

@@ -1,0 +1,21 @@
+//! `--cluster`, with real nodes where the build has them.
+
+#[cfg(feature = "cluster")]
+mod jobs;
+#[cfg(feature = "cluster")]
+mod nodes;
+
+use crate::support::Sandbox;
+
+#[test]
+#[cfg(not(feature = "cluster"))]
+fn a_build_without_the_feature_says_how_to_get_it() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["cluster", "scheduler"]).exits(2).says("--features cluster");
+    sandbox.run(&["check", "--cluster", "df://127.0.0.1:1"]).exits(2).says("--features cluster");
+}
+
+#[test]
+fn a_malformed_address_is_refused() {
+    Sandbox::new().run(&["check", "--cluster", "df://127.0.0.1:x"]).exits(2).says("df://HOST:PORT");
+}
