@@ -61,7 +61,7 @@ impl Feed {
                 convert::exact(batch.column(source), Some(from), &column.data_type, unit).map_err(
                     |bad| {
                         Error::Invalid(format!(
-                            "column `{}` of {}: {bad}; to change the value, CAST it in the query",
+                            "column `{}` of {}: {bad}\n  help: to store a changed value, CAST it in the query",
                             column.name, snapshot.table.name
                         ))
                     },
