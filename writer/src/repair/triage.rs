@@ -10,6 +10,8 @@ use skep_validator::rules::*;
 
 /// Why a partition that breaks no rule is rewritten.
 const OLD_LAYOUT: &str = "an earlier layout";
+const WRONG_DDL: &str =
+    "no file can be read as declared; `skep inspect DIR` prints the DDL that they follow";
 
 /// What the user lets a repair do beyond moving rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,12 +56,11 @@ impl Triage {
             .filter(|(remedy, _)| matches!(remedy, Remedy::SetAside(_)))
             .filter_map(|(_, finding)| finding.file.clone())
             .collect();
-        // What else is wrong with a file that is leaving does not matter.
-        let matters = |(remedy, finding): &(Remedy, Finding)| {
-            matches!(remedy, Remedy::SetAside(_))
-                || finding.file.as_ref().is_none_or(|file| !leaving.contains(file))
-        };
-        let judged: Vec<_> = judged.into_iter().filter(matters).collect();
+        // Nothing else about a file that is leaving needs a remedy, but what it held is worth telling.
+        let (moot, judged): (Vec<_>, Vec<_>) = judged.into_iter().partition(|(remedy, finding)| {
+            !matches!(remedy, Remedy::SetAside(_))
+                && finding.file.as_ref().is_some_and(|file| leaving.contains(file))
+        });
         let blocked: HashSet<_> = (judged.iter())
             .filter(|(remedy, _)| matches!(remedy, Remedy::Leave))
             .map(|(_, finding)| partition_of(finding))
@@ -67,7 +68,8 @@ impl Triage {
             .collect();
 
         let mut triage = Self::default();
-        for (remedy, finding) in judged {
+        let losses = moot.into_iter().filter(|(_, finding)| *finding.rule == changed_file::RULE);
+        for (remedy, mut finding) in losses.map(|(_, loss)| (Remedy::Accept, loss)).chain(judged) {
             let is_blocked = match snapshot.partition_named(&partition_of(&finding)) {
                 Some(partition) => blocked.contains(&partition.name),
                 None => matches!(remedy, Remedy::Leave),
@@ -75,6 +77,9 @@ impl Triage {
             if !is_blocked {
                 triage.follow(snapshot, remedy, finding);
             } else if finding.is_error() {
+                if judge.blames_the_ddl && *finding.rule == unreadable_file::RULE {
+                    finding.help = WRONG_DDL.to_owned();
+                }
                 triage.left.push(finding);
             }
         }
@@ -131,14 +136,16 @@ impl Triage {
 struct Judge<'a> {
     snapshot: &'a Snapshot,
     consent: Consent,
-    /// If no file has the declared columns, the fault is in the DDL and not in the files.
-    fits_any_file: bool,
+    /// Of several files, none can be read as declared.
+    blames_the_ddl: bool,
 }
 
 impl<'a> Judge<'a> {
     fn new(snapshot: &'a Snapshot, consent: Consent) -> Self {
-        let fits_any_file = snapshot.files().any(|file| file.rows().is_some_and(|rows| rows > 0));
-        Self { snapshot, consent, fits_any_file }
+        let mut files = snapshot.files().filter(|file| file.stamp.size > 0);
+        let blames_the_ddl = files.clone().count() > 1
+            && files.all(|file| file.rows().is_none() && file.written.is_none());
+        Self { snapshot, consent, blames_the_ddl }
     }
 
     fn remedy(&self, finding: &Finding) -> Remedy {
@@ -166,13 +173,13 @@ impl<'a> Judge<'a> {
             if accept { Remedy::Accept } else { Remedy::Leave }
         } else if is(&[&stray_file::RULE]) && accept && !quarantine && file.is_some() {
             Remedy::Rewrite
-        } else if is(&[&stray_file::RULE, &bad_partition::RULE, &unreadable_file::RULE]) {
+        } else if is(&[&stray_file::RULE, &bad_partition::RULE]) {
             aside()
-        } else if is(&[&schema_mismatch::RULE]) {
-            // A text file with a few malformed fields still has rows that are worth more than a rule.
-            let has_rows =
-                file.and_then(|file| file.proof.as_ref()).is_some_and(|proof| proof.rows > 0);
-            if self.fits_any_file && !has_rows { aside() } else { Remedy::Leave }
+        } else if is(&[&unreadable_file::RULE, &schema_mismatch::RULE]) {
+            // A text file with some malformed fields is read all the same.
+            let proof = file.and_then(|file| file.proof.as_ref());
+            let has_rows = proof.is_some_and(|proof| proof.rows > 0);
+            if has_rows || self.blames_the_ddl { Remedy::Leave } else { aside() }
         } else if finding.is_error() {
             Remedy::Leave
         } else {

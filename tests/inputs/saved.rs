@@ -1,0 +1,75 @@
+//! Files as people save them give the same table as a clean one.
+
+use super::*;
+
+fn semicolons() -> String {
+    CLEAN.replace(',', ";")
+}
+
+#[test]
+fn a_file_that_reads_only_one_way_needs_no_flag() {
+    let texts = [
+        CLEAN.replace('\n', "\r\n"),
+        format!("\u{feff}{CLEAN}"),
+        semicolons(),
+        CLEAN.replace(',', "\t"),
+        CLEAN.replace(',', "|"),
+        format!("Orders of spring\n\n{CLEAN}"),
+        CLEAN.replace('\n', "\n\n,,,,,\n"),
+        CLEAN.replace("id,customer", " ID , Customer"),
+        CLEAN.replace("2024-03-25", "2024/03/25").replace("2024-04-03", "3 Apr 2024"),
+        CLEAN
+            .replace("25 08:30:00", "25T10:30:00+02:00")
+            .replace("03 23:00:00.5", "03T23:00:00.500Z"),
+        CLEAN.replace("true", "TRUE").replace("false", "False"),
+        CLEAN.replace("1234.50", "\"1,234.5\""),
+        CLEAN.lines().map(|line| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n").collect(),
+    ];
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let sandbox = Sandbox::with(ORDERS);
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        load(&sandbox, &bytes, &[]).exits(0);
+        assert_eq!(table(&sandbox), CLEAN, "{:?}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+#[test]
+fn an_ambiguous_file_names_the_flag_that_settles_it() {
+    let latin = CLEAN.chars().map(|character| character as u8).collect();
+    let cases: [(Vec<u8>, &[&str]); 4] = [
+        (
+            semicolons().replace("1234.50", "1.234,50").replace("0.75", "0,75").into(),
+            &["--decimal-comma"],
+        ),
+        (CLEAN.replace("2024-04-03,", "03/04/2024,").into(), &["--date-format", "%d/%m/%Y"]),
+        (CLEAN.split_once('\n').unwrap().1.into(), &["--no-header"]),
+        (latin, &["--encoding", "latin1"]),
+    ];
+    let sandbox = Sandbox::with(ORDERS);
+    for (bytes, flags) in cases {
+        load(&sandbox, &bytes, &[]).exits(2).says("in.csv").says(flags[0]);
+        load(&sandbox, &bytes, flags).exits(0);
+        assert_eq!(table(&sandbox), CLEAN, "{flags:?}");
+    }
+}
+
+#[test]
+fn quoted_line_breaks_and_empty_strings_are_kept() {
+    let sandbox = Sandbox::with("CREATE TABLE t (id INT, note STRING)");
+    let text = "id,note\n1,\"two\nlines, \"\"quoted\"\"\"\n2,\"\"\n3,\n4,NULL\n";
+    load(&sandbox, text, &[]).exits(0);
+    assert_eq!(table(&sandbox), text);
+}
+
+#[test]
+fn inference_keeps_codes_as_text_and_widens_for_a_late_value() {
+    let rows: String = (0..5000).map(|id| format!("{id},{id:05},{id},{id}\n")).collect();
+    let sandbox = Sandbox::new();
+    let text = format!("id,zip,price,label\n{rows}5000,12345,0.5,n/a yet\n");
+    load(&sandbox, text, &["--stored-as", "parquet", "--memory", "2M"]).exits(0);
+    let ddl = sandbox.sql("SHOW CREATE TABLE t");
+    for column in ["`id` bigint", "`zip` string", "`price` double", "`label` string"] {
+        assert!(ddl.contains(column), "{ddl}");
+    }
+    assert_eq!(sandbox.rows("SELECT zip FROM t WHERE id = 123"), ["00123"]);
+}
