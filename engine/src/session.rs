@@ -117,10 +117,11 @@ impl Session {
         Ok(())
     }
 
-    pub(crate) fn reset(&mut self) {
-        self.settings = Settings::default();
+    pub(crate) fn reset(&mut self) -> Result<()> {
+        self.settings.reset()?;
         self.variables.reset();
         self.apply_settings();
+        Ok(())
     }
 
     fn apply_settings(&self) {

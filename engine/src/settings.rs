@@ -102,6 +102,8 @@ settings! {
         "Let a dynamic overwrite shrink a partition to under a tenth";
     LockTimeout: "skep.lock.timeout", Kind::Number, "600",
         "The seconds to wait for another process's lock on a table";
+    Mounts: "skep.mounts", Kind::Text, "",
+        "Folders that stand for other file systems, as `hdfs://nameservice1/=/mnt/hdfs`";
 }
 
 /// Scripts written for these systems run as they are.
@@ -150,8 +152,18 @@ impl Settings {
             },
             Kind::Text => value.to_owned(),
         };
+        if definition.setting == Setting::Mounts {
+            skep_storage::set_mounts(&value)?;
+        }
         self.0.insert(definition.setting, value);
         Ok(None)
+    }
+
+    pub fn reset(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.0).contains_key(&Setting::Mounts) {
+            skep_storage::set_mounts("")?;
+        }
+        Ok(())
     }
 }
 

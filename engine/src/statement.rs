@@ -42,10 +42,7 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
         Statement::DescribeDatabase(name) => show::describe_database(session, name, sink),
         Statement::Set { key, value } => session.set(key, value),
         Statement::ShowSetting(key) => show::settings(session, key.as_deref(), sink),
-        Statement::Reset => {
-            session.reset();
-            Ok(())
-        }
+        Statement::Reset => session.reset(),
     }
 }
 
