@@ -48,10 +48,11 @@ impl<'a> Index<'a> {
         if units.is_empty() {
             return Ok(Vec::new());
         }
+        let progress = resources.progress(&format!("indexing {}", self.name()), Some(bytes));
         let outcomes = if resources.cluster().is_some() {
-            resources.distribute(units)?
+            let share = bytes / units.len() as u64;
+            resources.distribute_with(units, |_| progress.advance(0, share))?
         } else {
-            let progress = resources.progress(&format!("indexing {}", self.name()), Some(bytes));
             let lanes = (resources.threads() / units.len()).max(1);
             resources.run_units(units, |unit| unit.build(lanes, resources, &progress))?
         };

@@ -1,1 +1,66 @@
-//! The advise module.
+//! Advice on how tables are laid out, from their real sizes and rows.
+
+mod claims;
+pub(crate) mod pairs;
+mod sizes;
+mod skew;
+pub(crate) mod statements;
+pub(crate) mod survey;
+
+use serde::Serialize;
+
+use self::pairs::Pair;
+use self::survey::Survey;
+use crate::{Result, Session};
+
+/// One thing worth changing, with its figures and the way to change it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Advice {
+    /// Such as `bucket-count`; `docs/advice.md` lists them.
+    pub kind: &'static str,
+    pub table: String,
+    pub message: String,
+    /// HiveQL to run, in order.
+    pub statements: Vec<String>,
+    /// Command lines to run after the statements.
+    pub commands: Vec<String>,
+}
+
+impl Advice {
+    fn new(kind: &'static str, survey: &Survey, message: String) -> Self {
+        let table = survey.name().to_string();
+        Self { kind, table, message, statements: Vec::new(), commands: Vec::new() }
+    }
+
+    fn by_statements(self, statements: impl IntoIterator<Item = String>) -> Self {
+        Self { statements: statements.into_iter().collect(), ..self }
+    }
+
+    fn then_run(self, command: &str, survey: &Survey) -> Self {
+        Self { commands: vec![statements::command(command, survey.name())], ..self }
+    }
+}
+
+impl Session {
+    /// Advises on the named tables, or all. A name may hold `*`. It changes no table.
+    pub fn advise(&self, names: &[String]) -> Result<Vec<Advice>> {
+        let surveys = Survey::all(self, names)?;
+        advise(self, &surveys, &pairs::among(&surveys))
+    }
+}
+
+pub(crate) fn advise(session: &Session, surveys: &[Survey], pairs: &[Pair]) -> Result<Vec<Advice>> {
+    let mut advice = Vec::new();
+    for survey in surveys.iter().filter(|survey| survey.is_named) {
+        advice.extend(sizes::bucket_count(survey));
+        advice.extend(sizes::old_layout(survey));
+        advice.extend(sizes::small_partitions(survey));
+        advice.extend(sizes::large_partitions(session, survey)?);
+        advice.extend(skew::on_bucket_key(session, survey)?);
+        advice.extend(claims::on_keys(survey));
+        advice.extend(claims::on_indexes(survey));
+    }
+    advice.extend(pairs::advice(pairs));
+    advice.sort_by(|a, b| a.table.cmp(&b.table));
+    Ok(advice)
+}

@@ -92,7 +92,7 @@ impl Session {
         })
     }
 
-    fn tables_to_check(&self, names: &[String]) -> Result<Vec<Table>> {
+    pub(crate) fn tables_to_check(&self, names: &[String]) -> Result<Vec<Table>> {
         let mut all = self.warehouse().tables(None)?;
         all.retain(|table| matches!(table.kind, TableKind::Managed | TableKind::External));
         if all.is_empty() {

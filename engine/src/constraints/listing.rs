@@ -14,13 +14,13 @@ use crate::{Result, Session, Sink, sink};
 /// Queries find it in every database, unless a table there has the name.
 pub(crate) const KEY_CONSTRAINTS: &str = "key_constraints";
 
-struct Standing {
-    constraint: Constraint,
-    state: ConstraintState,
-    checked_at: Value,
+pub(crate) struct Standing {
+    pub constraint: Constraint,
+    pub state: ConstraintState,
+    pub checked_at: Value,
 }
 
-fn standings(session: &Session, table: &Table) -> Result<Vec<Standing>> {
+pub(crate) fn standings(session: &Session, table: &Table) -> Result<Vec<Standing>> {
     if table.spec.constraints.is_empty() {
         return Ok(Vec::new());
     }

@@ -9,7 +9,7 @@ use skep_layout::{Constraint, ConstraintKind, TableName, suggest};
 use skep_metastore::{ReadGuard, Snapshot, Table, TableChange};
 use skep_validator::{Group, Options, adopt_fitting_version, keys};
 
-pub(crate) use self::listing::{KEY_CONSTRAINTS, key_constraints, show};
+pub(crate) use self::listing::{KEY_CONSTRAINTS, Standing, key_constraints, show, standings};
 pub(crate) use self::writes::{admit, extend};
 use crate::error::refuse;
 use crate::{Error, Result, Session};

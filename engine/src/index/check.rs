@@ -1,14 +1,13 @@
 //! The rules `stale-index` and `wrong-index`.
 
 use itertools::Itertools;
-use skep_hiveql::print::{quote_name, table_name};
 use skep_indexer::{Coverage, Damage, Index, Mismatch};
-use skep_layout::TableName;
 use skep_metastore::{Proofs, Snapshot};
 use skep_validator::rules::{stale_index, wrong_index};
 use skep_validator::{Finding, Report, counted};
 
 use super::stored;
+use crate::advise::statements::rebuild_index;
 use crate::{Result, Session};
 
 pub(crate) fn check(
@@ -42,11 +41,6 @@ pub(crate) fn check(
         report.findings.extend(stale(&index, &coverages));
     }
     Ok(())
-}
-
-/// The statement that makes an index current.
-pub(crate) fn rebuild_statement(index: &str, table: &TableName) -> String {
-    format!("ALTER INDEX {} ON {} REBUILD", quote_name(index), table_name(table))
 }
 
 fn audit(
@@ -107,5 +101,5 @@ fn changes_in(coverage: &Coverage) -> Vec<String> {
 }
 
 fn help(index: &Index) -> String {
-    format!("`{}`", rebuild_statement(index.name(), &index.base.table.name))
+    format!("`{}`", rebuild_index(index.name(), &index.base.table.name))
 }

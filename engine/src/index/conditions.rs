@@ -14,8 +14,8 @@ use skep_indexer::{Condition, FileRows, Index, Lookup, Miss};
 use skep_layout::{IndexKind, IndexSpec, TableSpec, Value, arrow_schema};
 use skep_metastore::{DataFile, Partition, Snapshot};
 
-use super::check::rebuild_statement;
 use super::stored;
+use crate::advise::statements::rebuild_index;
 use crate::query::{Planning, TableInput, column_predicates, evaluate};
 use crate::{Error, Result};
 
@@ -80,7 +80,7 @@ pub(super) fn probe<'a>(
 
 pub(super) fn is_built(index: &Index, planning: &Planning) -> bool {
     if !index.is_built() {
-        let rebuild = rebuild_statement(index.name(), &index.base.table.name);
+        let rebuild = rebuild_index(index.name(), &index.base.table.name);
         planning
             .note(format!("index {} is not used: it is not built; run `{rebuild}`", index.name()));
     }
@@ -100,7 +100,7 @@ pub(super) fn explain_misses<'a>(
         _ => Err((first, second)),
     });
     for (index, miss) in merged {
-        let rebuild = rebuild_statement(index, &base.table.name);
+        let rebuild = rebuild_index(index, &base.table.name);
         let text = match &miss {
             Miss::Stale(files) => {
                 format!(

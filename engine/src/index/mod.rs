@@ -19,17 +19,17 @@ pub(crate) use upkeep::upkeep;
 use crate::{Error, Result, Session};
 
 /// The state of one of a table's indexes.
-pub(crate) struct Status<'a> {
-    pub index: &'a IndexSpec,
+pub(crate) struct Status {
+    pub index: IndexSpec,
     pub bytes: u64,
     pub freshness: Freshness,
 }
 
-pub(crate) fn statuses<'a>(session: &Session, base: &'a Snapshot) -> Result<Vec<Status<'a>>> {
-    let status = |index| {
+pub(crate) fn statuses(session: &Session, base: &Snapshot) -> Result<Vec<Status>> {
+    let status = |index: &IndexSpec| {
         let stored = stored(session, base, index)?;
         let freshness = Index::new(base, index, &stored)?.freshness();
-        Ok(Status { index, bytes: stored.bytes(), freshness })
+        Ok(Status { index: index.clone(), bytes: stored.bytes(), freshness })
     };
     base.table.spec.indexes.iter().map(status).collect()
 }
