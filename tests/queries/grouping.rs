@@ -38,6 +38,17 @@ fn other_groupings_take_two_stages_unless_told_otherwise() {
 }
 
 #[test]
+fn statistical_aggregates_merge_the_states_of_every_unit() {
+    let sandbox = visits();
+    let figures = "percentile(day, 0.5), round(corr(k, day), 4), round(var_pop(day), 4), size(collect_list(k))";
+    for more in ["0 + 2", "count(DISTINCT page)"] {
+        let query = format!("SELECT {figures}, {more} FROM visits");
+        assert_eq!(sandbox.rows(&query), ["1.5,0.5774,0.25,4,2"]);
+    }
+    assert_eq!(sandbox.rows(&format!("SELECT {figures} FROM visits WHERE k > 5")), [",,,0"]);
+}
+
+#[test]
 fn a_proven_order_is_merged_and_not_sorted_again() {
     let (sandbox, query) = (visits(), "SELECT k, 0 FROM visits ORDER BY k");
     assert_eq!(sandbox.rows(query), [",0", ",0", "1,0", "2,0", "2,0", "2,0"]);

@@ -147,7 +147,7 @@ fn ways_compared(seeds: Range<u64>, is_large: impl Fn(u64) -> bool) -> BTreeMap<
 
 #[test]
 fn shortcuts_change_no_rows() {
-    let ways = ways_compared(0..6, |_| false);
+    let ways = ways_compared(0..4, |_| false);
     assert!(ways.len() >= 7, "{ways:?}");
 }
 

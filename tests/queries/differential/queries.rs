@@ -41,10 +41,20 @@ impl Query {
                 0..=2 => {
                     conditions.push(format!("{not}EXISTS (SELECT 1 FROM {source} WHERE {on})"))
                 }
-                3 => {
+                3 | 4 => {
                     let (key, filter) = (maker.column(&["k"]), maker.filter(alias));
-                    conditions
-                        .push(format!("{key} {not}IN (SELECT k FROM {source} WHERE {filter})"));
+                    let correlated = format!("{alias}.j = {}", maker.column(&["j"]));
+                    let filter = if world.is_large {
+                        &filter
+                    } else {
+                        pick(maker.rng, &[&filter, &correlated])
+                    };
+                    let test = format!("{key} {not}IN (SELECT k FROM {source} WHERE {filter})");
+                    conditions.push(match maker.rng.u8(..6) {
+                        0 => format!("NOT ({test} OR x.v < 20)"),
+                        1 => format!("({test}) IS NULL"),
+                        _ => test,
+                    });
                 }
                 _ => {
                     let kind = pick(maker.rng, &["", "", "LEFT", "LEFT", "RIGHT", "FULL OUTER"]);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
 use arrow::compute::{concat, filter, take};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
@@ -20,7 +20,7 @@ pub struct Groups<'a> {
 
 enum State {
     /// With no key there is one group, even of no rows.
-    Whole(Vec<Box<dyn Accumulator>>),
+    Whole(Vec<Total>),
     Keyed {
         table: KeyTable,
         /// For each key column, the values of the groups in their order.
@@ -33,9 +33,7 @@ impl<'a> Groups<'a> {
     pub fn new(grouping: &'a Grouping, expected: usize) -> Result<Self> {
         let measures = grouping.measures.iter();
         let state = if grouping.keys.is_empty() {
-            State::Whole(
-                measures.map(|measure| measure.function.create_accumulator()).try_collect()?,
-            )
+            State::Whole(measures.map(Total::new).try_collect()?)
         } else {
             State::Keyed {
                 table: KeyTable::new(&grouping.keys, expected)?,
@@ -70,10 +68,16 @@ impl<'a> Groups<'a> {
         });
         match &mut self.state {
             State::Whole(accumulators) => {
-                for (accumulator, (merges, values, only)) in accumulators.iter_mut().zip(inputs) {
-                    match merges {
-                        true => accumulator.merge_batch(&values)?,
-                        false => accumulator.update_batch(&chosen(values, only)?)?,
+                for (total, (merges, values, only)) in accumulators.iter_mut().zip(inputs) {
+                    match total {
+                        Total::Plain(total) if merges => total.merge_batch(&values)?,
+                        Total::Plain(total) => total.update_batch(&chosen(values, only)?)?,
+                        Total::OneGroup(total) if merges => {
+                            total.merge_batch(&values, &vec![0; batch.num_rows()], 1)?
+                        }
+                        Total::OneGroup(total) => {
+                            total.update_batch(&values, &vec![0; batch.num_rows()], only, 1)?
+                        }
                     }
                 }
             }
@@ -105,30 +109,59 @@ impl<'a> Groups<'a> {
         match self.state {
             _ if rows == 0 => return Ok(RecordBatch::new_empty(Arc::clone(schema))),
             State::Whole(accumulators) => {
-                for mut accumulator in accumulators {
-                    let values = match gives {
-                        Gives::States => accumulator.state()?,
-                        Gives::Values => vec![accumulator.evaluate()?],
-                    };
-                    for value in values {
-                        columns.push(value.to_array()?);
-                    }
+                for total in accumulators {
+                    columns.extend(total.finish(gives)?);
                 }
             }
             State::Keyed { keys, accumulators, .. } => {
                 for values in keys {
                     columns.push(concat(&values.iter().map(AsRef::as_ref).collect_vec())?);
                 }
-                for mut accumulator in accumulators {
-                    match gives {
-                        Gives::States => columns.extend(accumulator.state(EmitTo::All)?),
-                        Gives::Values => columns.push(accumulator.evaluate(EmitTo::All)?),
-                    }
+                for accumulator in accumulators {
+                    columns.extend(emit(accumulator, gives)?);
                 }
             }
         }
         assemble(schema, columns, rows)
     }
+}
+
+/// An aggregate of all rows.
+enum Total {
+    Plain(Box<dyn Accumulator>),
+    OneGroup(Box<dyn GroupsAccumulator>),
+}
+
+impl Total {
+    /// Plain accumulators are faster, but some misread a grouped stage's states (`corr`) or merge
+    /// only the first of a batch (`percentile_cont`).
+    fn new(measure: &Measure) -> Result<Self> {
+        let function = &measure.function;
+        if ["count", "sum", "min", "max", "avg"].contains(&function.fun().name()) {
+            return Ok(Self::Plain(function.create_accumulator()?));
+        }
+        // The group is there even if no row comes.
+        let types = function.state_fields()?.into_iter().map(|field| field.data_type().clone());
+        let mut total = for_groups(measure)?;
+        total.merge_batch(&types.map(|of| new_empty_array(&of)).collect_vec(), &[], 1)?;
+        Ok(Self::OneGroup(total))
+    }
+
+    fn finish(self, gives: Gives) -> Result<Vec<ArrayRef>> {
+        let values = match (self, gives) {
+            (Self::OneGroup(total), _) => return emit(total, gives),
+            (Self::Plain(mut total), Gives::States) => total.state()?,
+            (Self::Plain(mut total), Gives::Values) => vec![total.evaluate()?],
+        };
+        Ok(values.iter().map(|value| value.to_array()).try_collect()?)
+    }
+}
+
+fn emit(mut accumulator: Box<dyn GroupsAccumulator>, gives: Gives) -> Result<Vec<ArrayRef>> {
+    Ok(match gives {
+        Gives::States => accumulator.state(EmitTo::All)?,
+        Gives::Values => vec![accumulator.evaluate(EmitTo::All)?],
+    })
 }
 
 fn for_groups(measure: &Measure) -> Result<Box<dyn GroupsAccumulator>> {

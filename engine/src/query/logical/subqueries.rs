@@ -10,9 +10,10 @@ use datafusion::functions_aggregate::expr_fn::count;
 use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit, not_exists};
-use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
-use datafusion::optimizer::{Optimizer, OptimizerConfig};
+use datafusion::logical_expr::{
+    BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, lit, not_exists,
+};
+use datafusion::optimizer::OptimizerConfig;
 use itertools::Itertools;
 
 use super::Optimizing;
@@ -34,18 +35,50 @@ impl Optimizing<'_> {
         if !has_subquery {
             return Ok(plan);
         }
-        // Brings each NOT down to its IN.
-        let simplifier = Optimizer::with_rules(vec![Arc::new(SimplifyExpressions::new())]);
-        let plan = simplifier.optimize(plan, &self.context, |_, _| {})?;
         let answered = plan.transform_up_with_subqueries(|node| {
             let (names, schema) = (NamePreserver::new(&node), merge_schema(&node.inputs()));
+            let is_filter = matches!(node, LogicalPlan::Filter(_));
             node.map_expressions(|expr| {
                 let name = names.save(&expr);
-                let answered = expr.transform_up(|expr| Ok(self.answer(expr, &schema)?))?;
-                Ok(answered.update_data(|expr| name.restore(expr)))
+                let answered = match is_filter {
+                    true => self.test_for(true, expr, &schema)?,
+                    false => self.answer_all(expr, &schema)?,
+                };
+                Ok(Transformed::yes(name.restore(answered)))
             })
         })?;
         Ok(answered.data)
+    }
+
+    /// True exactly where `condition` is `wanted`. As a filter drops unknown and false alike, an
+    /// `IN` here needs one semi or anti join.
+    fn test_for(&mut self, wanted: bool, condition: Expr, outer: &DFSchema) -> Result<Expr> {
+        Ok(match condition {
+            Expr::Not(inner) => self.test_for(!wanted, *inner, outer)?,
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: op @ (Operator::And | Operator::Or),
+                right,
+            }) => {
+                let (left, right) =
+                    (self.test_for(wanted, *left, outer)?, self.test_for(wanted, *right, outer)?);
+                if (op == Operator::And) == wanted { left.and(right) } else { left.or(right) }
+            }
+            Expr::InSubquery(InSubquery { expr, subquery, negated }) => {
+                let test = InSubquery::new(self.answer_all(*expr, outer)?.into(), subquery, false);
+                if negated == wanted {
+                    self.is_absent(test, outer)?
+                } else {
+                    Expr::InSubquery(test)
+                }
+            }
+            other if wanted => self.answer_all(other, outer)?,
+            other => !self.answer_all(other, outer)?,
+        })
+    }
+
+    fn answer_all(&mut self, expr: Expr, outer: &DFSchema) -> Result<Expr> {
+        Ok(expr.transform_up(|expr| Ok(self.answer(expr, outer)?))?.data)
     }
 
     fn answer(&mut self, expr: Expr, outer: &DFSchema) -> Result<Transformed<Expr>> {
@@ -65,17 +98,26 @@ impl Optimizing<'_> {
                 let exists = self.first_rows(rows.build()?, 1)?.num_rows() > 0;
                 Transformed::yes(lit(exists != test.negated))
             }
-            Expr::InSubquery(test) if test.negated => Transformed::yes(self.not_in(test, outer)?),
+            Expr::InSubquery(test) => {
+                let is_present = Expr::InSubquery(InSubquery { negated: false, ..test.clone() });
+                let (is_absent, unknown) =
+                    (self.is_absent(test.clone(), outer)?, lit(ScalarValue::Boolean(None)));
+                let verdict = is_present.is_true().or((!is_absent).and(unknown));
+                Transformed::yes(if test.negated { !verdict } else { verdict })
+            }
             other => Transformed::no(other),
         })
     }
 
-    /// A NULL on either side leaves `NOT IN` unknown, whichever bucket holds it.
-    fn not_in(&mut self, test: InSubquery, outer: &DFSchema) -> Result<Expr> {
+    /// True where the value is known not to be listed, and false elsewhere. A NULL on either side
+    /// leaves that unknown, whichever bucket holds it.
+    fn is_absent(&mut self, test: InSubquery, outer: &DFSchema) -> Result<Expr> {
         let (value, is_correlated) = (*test.expr, !test.subquery.outer_ref_columns.is_empty());
-        let alias = self.context.alias_generator().next("__not_in");
-        let rows = LogicalPlanBuilder::from(test.subquery.subquery).alias(alias)?;
-        let listed = Expr::Column(Column::from(rows.schema().qualified_field(0)));
+        let (name, rows) =
+            (self.context.alias_generator().next("__listed"), test.subquery.subquery);
+        let renamed = Expr::Column(Column::from(rows.schema().qualified_field(0))).alias(&name);
+        let rows = LogicalPlanBuilder::from(rows).project([renamed])?;
+        let listed = Expr::Column(Column::new_unqualified(name));
         let from_outside = value.clone().transform_up(|expr| match expr {
             Expr::Column(column) => {
                 let field = Arc::clone(outer.field_from_column(&column)?);
