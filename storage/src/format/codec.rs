@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use flate2::write::{DeflateEncoder, GzEncoder};
 
 use super::fault::{Fault, Outcome};
 use super::varint;
@@ -13,68 +13,45 @@ pub enum Codec {
     None,
     Snappy,
     Gzip,
-    /// Deflate with no header, which ORC calls zlib.
+    /// With zlib's header in a text file, and without it in ORC, which calls it zlib.
     Deflate,
-    /// Deflate with zlib's header, which Hadoop calls deflate.
-    Zlib,
     Zstd,
 }
 
-/// Blocks left as they are after one that Snappy did not shrink by a quarter. Snappy is chosen
-/// for speed, and is at its slowest, both ways, on bytes that it can barely shrink.
-const BLOCKS_BETWEEN_TRIES: u32 = 15;
-const SMALL_BLOCK: usize = 4096;
+/// Snappy is chosen for speed, and is at its slowest, both ways, on bytes that it can barely
+/// shrink. So much of a block tells whether it will.
+const SNAPPY_SAMPLE: usize = 8 << 10;
 
-/// Compresses the blocks of one column.
-pub struct Compressor {
-    codec: Codec,
-    resting: u32,
-}
-
-impl Compressor {
-    pub fn new(codec: Codec) -> Self {
-        Self { codec, resting: 0 }
-    }
-
-    pub fn codec(&self) -> Codec {
-        self.codec
-    }
-
+impl Codec {
     /// `None` when the block is better stored than compressed.
-    pub fn compress(&mut self, block: &[u8]) -> io::Result<Option<Vec<u8>>> {
+    pub fn compress(self, block: &[u8]) -> io::Result<Option<Vec<u8>>> {
         let level = flate2::Compression::default();
-        Ok(Some(match self.codec {
-            Codec::None => return Ok(None),
-            Codec::Snappy if self.resting > 0 => {
-                self.resting -= 1;
-                return Ok(None);
-            }
-            Codec::Snappy => {
-                let mut packed = snap::raw::Encoder::new().compress_vec(block)?;
-                if packed.len() > block.len() / 4 * 3 {
-                    let telling = block.len() >= SMALL_BLOCK;
-                    self.resting = if telling { BLOCKS_BETWEEN_TRIES } else { 0 };
+        Ok(Some(match self {
+            Self::None => return Ok(None),
+            Self::Snappy => {
+                let sample = &block[block.len().saturating_sub(SNAPPY_SAMPLE) / 2..];
+                let sample = &sample[..sample.len().min(SNAPPY_SAMPLE)];
+                let mut encoder = snap::raw::Encoder::new();
+                let mut packed = encoder.compress_vec(sample)?;
+                if packed.len() > sample.len() / 4 * 3 {
                     return Ok(None);
+                } else if sample.len() < block.len() {
+                    packed = encoder.compress_vec(block)?;
                 }
                 packed.shrink_to_fit();
                 packed
             }
-            Codec::Gzip => {
+            Self::Gzip => {
                 let mut encoder = GzEncoder::new(Vec::new(), level);
                 encoder.write_all(block)?;
                 encoder.finish()?
             }
-            Codec::Deflate => {
+            Self::Deflate => {
                 let mut encoder = DeflateEncoder::new(Vec::new(), level);
                 encoder.write_all(block)?;
                 encoder.finish()?
             }
-            Codec::Zlib => {
-                let mut encoder = ZlibEncoder::new(Vec::new(), level);
-                encoder.write_all(block)?;
-                encoder.finish()?
-            }
-            Codec::Zstd => zstd::bulk::compress(block, zstd::DEFAULT_COMPRESSION_LEVEL)?,
+            Self::Zstd => zstd::bulk::compress(block, zstd::DEFAULT_COMPRESSION_LEVEL)?,
         }))
     }
 }

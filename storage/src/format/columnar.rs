@@ -13,7 +13,7 @@ use super::tap::Tap;
 
 /// A file whose footer has been read. A block is a row group or a stripe.
 pub trait Columnar: Send + Sync {
-    /// The stored columns, in the Arrow types that a decoder gives unless it is asked for better.
+    /// The stored columns. A decoder may give text and timestamps in another form.
     fn fields(&self) -> &Fields;
 
     fn blocks(&self) -> &[Range<u64>];

@@ -6,12 +6,14 @@ use arrow::array::{
     Array, ArrayRef, AsArray, ListArray, MapArray, StringArray, StructArray, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, Fields, Int32Type};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Field, Fields, Int32Type, TimeUnit, TimestampMicrosecondType,
+};
 use itertools::Itertools;
-use skep_layout::{HiveType, Value};
+use skep_layout::{HiveType, TimestampUnit, Value};
 
 use super::fault::{Fault, Outcome};
-use super::time::{Clock, is_raw_timestamp, moments};
+use super::time::{Clock, moments};
 
 /// The key of a stored field's metadata under which a format names a Hive type that Arrow lacks.
 pub const HIVE_TYPE: &str = "hive.type";
@@ -22,7 +24,6 @@ pub fn hive_type(field: &Field) -> Option<HiveType> {
         return serde_json::from_str(named).ok();
     }
     Some(match field.data_type() {
-        raw if is_raw_timestamp(raw) => HiveType::Timestamp,
         DataType::List(item) => HiveType::Array(inner(item)?),
         DataType::Map(entries, _) => {
             let (key, value) = pair(entries)?;
@@ -57,7 +58,6 @@ pub fn fits(stored: &DataType, declared: &HiveType) -> bool {
     use {DataType as A, HiveType as H};
     match (stored, declared) {
         (A::Null, _) | (A::Timestamp(..), H::Timestamp) => true,
-        (raw, _) if is_raw_timestamp(raw) => matches!(declared, H::Timestamp),
         // Old writers do not mark their small integers, and the upper half of UINT64 is rare.
         (A::Int32, H::TinyInt | H::SmallInt) | (A::UInt64, H::BigInt) => true,
         (A::Utf8 | A::Binary | A::FixedSizeBinary(_), _) => {
@@ -143,6 +143,14 @@ pub fn conform(array: &ArrayRef, declared: &HiveType, clock: &mut Clock) -> Outc
         (HiveType::Timestamp, _) => match array.data_type() {
             DataType::Timestamp(unit, _) if target == DataType::Timestamp(*unit, None) => {
                 arrow::array::make_array(array.to_data().into_builder().data_type(target).build()?)
+            }
+            DataType::Timestamp(TimeUnit::Microsecond, _) if clock.unit == TimestampUnit::Exact => {
+                let micros = array.as_primitive::<TimestampMicrosecondType>();
+                Arc::new(
+                    micros
+                        .unary::<_, Decimal128Type>(|at| i128::from(at) * 1000)
+                        .with_data_type(target),
+                )
             }
             _ => clock.array(moments(array)?, nulls())?,
         },

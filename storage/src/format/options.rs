@@ -53,7 +53,7 @@ impl WriteOptions {
             Format::Orc => FormatOptions::Orc(OrcOptions::for_table(spec)?),
             Format::Text(text) => {
                 let codecs =
-                    [("none", Codec::None), ("gzip", Codec::Gzip), ("deflate", Codec::Zlib)];
+                    [("none", Codec::None), ("gzip", Codec::Gzip), ("deflate", Codec::Deflate)];
                 FormatOptions::Text(text, choice(spec, &["skep.text.compression"], &codecs)?)
             }
             Format::Unsupported(name) => {
@@ -106,7 +106,7 @@ impl WriteOptions {
     pub fn suffix(&self) -> &'static str {
         match self.format {
             FormatOptions::Text(_, Codec::Gzip) => ".gz",
-            FormatOptions::Text(_, Codec::Zlib) => ".deflate",
+            FormatOptions::Text(_, Codec::Deflate) => ".deflate",
             _ => "",
         }
     }

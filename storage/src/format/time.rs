@@ -58,14 +58,12 @@ impl Moment {
     }
 
     #[inline]
-    pub fn to_int96(self) -> [u8; 12] {
-        let day = self.seconds.div_euclid(SECONDS_PER_DAY) + JULIAN_DAY_OF_1970;
-        let nanos =
-            self.seconds.rem_euclid(SECONDS_PER_DAY) * NANOS_PER_SECOND + i64::from(self.nanos);
-        let mut bytes = [0; 12];
-        bytes[..8].copy_from_slice(&nanos.to_le_bytes());
-        bytes[8..].copy_from_slice(&(day as i32).to_le_bytes());
-        bytes
+    fn to_int96(self) -> [u8; 12] {
+        let second = self.seconds.rem_euclid(SECONDS_PER_DAY);
+        int96(
+            self.seconds.div_euclid(SECONDS_PER_DAY),
+            second * NANOS_PER_SECOND + i64::from(self.nanos),
+        )
     }
 
     #[inline]
@@ -79,15 +77,7 @@ impl Moment {
     }
 }
 
-/// The type in which readers hand over timestamps that no Arrow unit would hold unchanged:
-/// Parquet's INT96 as its twelve bytes.
-pub const INT96: DataType = DataType::FixedSizeBinary(12);
-
-pub fn is_raw_timestamp(data_type: &DataType) -> bool {
-    *data_type == INT96
-}
-
-/// Microseconds if they hold every value, as they mostly do, and otherwise [`INT96`].
+/// Microseconds if they hold every value, as they mostly do, and otherwise the twelve bytes of INT96.
 #[inline]
 pub fn timestamp_array(moments: impl Iterator<Item = Moment> + Clone) -> ArrayRef {
     const FARTHEST: u64 = i64::MAX as u64 / 1_000_000 - 1;
@@ -102,6 +92,29 @@ pub fn timestamp_array(moments: impl Iterator<Item = Moment> + Clone) -> ArrayRe
     }
     let raw: Vec<u8> = moments.flat_map(Moment::to_int96).collect();
     Arc::new(FixedSizeBinaryArray::new(12, raw.into(), None))
+}
+
+/// Appends a timestamp column that has no NULLs as INT96.
+pub fn extend_int96(out: &mut Vec<u8>, array: &dyn Array) -> Outcome<()> {
+    const MICROS_PER_DAY: i64 = SECONDS_PER_DAY * 1_000_000;
+    let start = out.len();
+    out.resize(start + 12 * array.len(), 0);
+    let slots = out[start..].as_chunks_mut().0.iter_mut();
+    match array.as_primitive_opt::<TimestampMicrosecondType>() {
+        Some(micros) => slots.zip(micros.values()).for_each(|(slot, at)| {
+            *slot = int96(at.div_euclid(MICROS_PER_DAY), at.rem_euclid(MICROS_PER_DAY) * 1000);
+        }),
+        None => slots.zip(moments(array)?).for_each(|(slot, at)| *slot = at.to_int96()),
+    }
+    Ok(())
+}
+
+#[inline]
+fn int96(day: i64, nanos: i64) -> [u8; 12] {
+    let mut bytes = [0; 12];
+    bytes[..8].copy_from_slice(&nanos.to_le_bytes());
+    bytes[8..].copy_from_slice(&((day + JULIAN_DAY_OF_1970) as i32).to_le_bytes());
+    bytes
 }
 
 /// The moments of a timestamp column, in any of the types that memory or a reader gives it.

@@ -13,7 +13,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::levels::{Leaf, Levels};
 use super::{encoding, values};
-use crate::format::codec::{Codec, Compressor, snappy_literal};
+use crate::format::codec::{Codec, snappy_literal};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::options::ParquetOptions;
 use crate::format::prune::Extremes;
@@ -25,7 +25,6 @@ const LARGEST_DICTIONARY: usize = 1 << 20;
 pub struct ChunkWriter {
     column: ColumnDescPtr,
     options: ParquetOptions,
-    compressor: Compressor,
 
     levels: Levels,
     values: Strings,
@@ -48,7 +47,6 @@ impl ChunkWriter {
         let by_delta = options.modern && matches!(physical, Physical::INT32 | Physical::INT64);
         Self {
             options,
-            compressor: Compressor::new(options.codec),
             levels: Levels::default(),
             values: Strings::new(width),
             page_extremes: None,
@@ -177,7 +175,7 @@ impl ChunkWriter {
     }
 
     fn compressed(
-        &mut self,
+        &self,
         body: Vec<u8>,
         page: impl FnOnce(Bytes) -> Page,
     ) -> Outcome<CompressedPage> {
@@ -185,15 +183,15 @@ impl ChunkWriter {
         if length > i32::MAX as usize / 2 {
             return Err(Fault::Refused("a row is too large for a Parquet page of 1 GiB".into()));
         }
-        let stored = match self.compressor.compress(&body)? {
+        let stored = match self.options.codec.compress(&body)? {
             Some(packed) => packed,
-            None if self.compressor.codec() == Codec::Snappy => snappy_literal(&body),
+            None if self.options.codec == Codec::Snappy => snappy_literal(&body),
             None => body,
         };
         Ok(CompressedPage::new(page(stored.into()), length))
     }
 
-    fn dictionary_page(&mut self) -> Outcome<Option<CompressedPage>> {
+    fn dictionary_page(&self) -> Outcome<Option<CompressedPage>> {
         let encoding = Encoding::PLAIN_DICTIONARY;
         if !self.pages.iter().any(|page| page.encoding() == encoding) {
             return Ok(None);
@@ -201,7 +199,6 @@ impl ChunkWriter {
         let mut body = Vec::new();
         encoding::plain(&mut body, &self.dictionary.entries);
         let num_values = self.dictionary.entries.len() as u32;
-        self.compressor = Compressor::new(self.options.codec);
         let page = |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false };
         self.compressed(body, page).map(Some)
     }
@@ -231,7 +228,7 @@ impl ChunkWriter {
             .set_compression_codec(match self.options.codec {
                 Codec::None => CompressionCodec::UNCOMPRESSED,
                 Codec::Snappy => CompressionCodec::SNAPPY,
-                Codec::Gzip | Codec::Deflate | Codec::Zlib => CompressionCodec::GZIP,
+                Codec::Gzip | Codec::Deflate => CompressionCodec::GZIP,
                 Codec::Zstd => CompressionCodec::ZSTD,
             })
             .set_encodings(encodings)

@@ -15,7 +15,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::values;
 use crate::format::decoded::{self, STRIDE, word_at};
 use crate::format::fault::{Fault, Outcome};
-use crate::format::time::{INT96, Moment, timestamp_array};
+use crate::format::time::{Moment, timestamp_array};
 
 pub struct Plain {
     data_type: DataType,
@@ -53,7 +53,7 @@ impl Plain {
                     },
                     (P::INT32 | P::INT64, A::Decimal128(..)) => integer_decimals,
                     (P::FIXED_LEN_BYTE_ARRAY, A::Decimal128(..)) if width <= 16 => wide_decimals,
-                    (P::FIXED_LEN_BYTE_ARRAY, raw) if *raw == INT96 => timestamps,
+                    (P::INT96, _) => timestamps,
                     _ => return None,
                 };
                 Layout::Fixed(width, convert)

@@ -47,7 +47,7 @@ impl ParquetFile {
         let metadata = ParquetMetaDataReader::decode_metadata(&footer(tap)?)?;
         let root = metadata.file_metadata().schema_descr().root_schema_ptr();
         let raw_schema = SchemaDescriptor::new(schema::with_raw_int96(&root)?);
-        let fields = parquet_to_arrow_schema(&raw_schema, None)?.fields;
+        let fields = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?.fields;
         let groups = metadata.row_groups();
         let blocks = end_to_end(groups.iter().map(|group| group.num_rows() as u64));
         let rows = blocks.last().map_or(0, |block| block.end);
@@ -100,7 +100,7 @@ impl ParquetFile {
         let chunk = |leaf| group.metadata.row_group(group.block).column(leaf);
         let flat = self.only_leaf(wanted.column).filter(|&leaf| has_simple_encodings(chunk(leaf)));
         let stored = self.fields[wanted.column].data_type();
-        let plain = flat.and_then(|leaf| Plain::of(&self.raw_schema.column(leaf), stored));
+        let plain = flat.and_then(|leaf| Plain::of(chunk(leaf).column_descr(), stored));
         let Some((leaf, plain)) = flat.zip(plain) else {
             return self.general_decoder(group, wanted, request);
         };

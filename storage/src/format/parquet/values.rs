@@ -14,7 +14,7 @@ use skep_layout::{HiveType, TimestampUnit};
 use crate::format::fault::Outcome;
 use crate::format::prune::{Extremes, Scalar};
 use crate::format::strings::Strings;
-use crate::format::time::{Clock, moments};
+use crate::format::time::{Clock, extend_int96, moments};
 
 // Arrow's buffers are copied as they are.
 const _: () = assert!(cfg!(target_endian = "little"));
@@ -41,8 +41,7 @@ pub fn append(
     let out = &mut page.bytes;
     Ok(match array.data_type() {
         _ if column.physical_type() == Physical::INT96 => {
-            let raw: Vec<_> = moments(array)?.into_iter().map(|at| at.to_int96()).collect();
-            out.extend_from_slice(raw.as_flattened());
+            extend_int96(out, array)?;
             None
         }
         DataType::Boolean => {

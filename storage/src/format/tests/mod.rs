@@ -113,13 +113,20 @@ fn every_type_reads_back_in_every_codec() {
 }
 
 #[test]
-fn the_modern_encodings_read_back() {
+fn microseconds_read_back_in_the_modern_encodings_and_in_hives() {
     let (columns, unit) = (random::every_type(), TimestampUnit::Micros);
     let properties = [("skep.parquet.encodings", "modern"), ("parquet.compression", "zstd")];
-    let sample = Sample::new(&columns, Format::Parquet, &properties);
     let rows = random::batch(&mut Rng::with_seed(2), &columns, 1500, unit);
-    sample.write(&rows).unwrap();
-    assert_same(&sample.read(&sample.whole(unit)).unwrap(), &rows, &sample);
+    for properties in [&properties[..], &[]] {
+        let sample = Sample::new(&columns, Format::Parquet, properties);
+        sample.write(&rows).unwrap();
+        assert_same(&sample.read(&sample.whole(unit)).unwrap(), &rows, &sample);
+        let (at, exact) = ("c14", sample.read(&sample.whole(EXACT)).unwrap());
+        let value = |rows: &RecordBatch, row| {
+            Value::from_array(&rows[at], row, &HiveType::Timestamp).unwrap()
+        };
+        assert!((0..1500).all(|row| value(&exact, row) == value(&rows, row)));
+    }
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Our encoders and decoders against those of the `parquet` and `orc-rust` crates.
 
 use std::fs::File;
+use std::sync::Arc;
 
 use ::parquet::arrow::ArrowWriter;
 use ::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use ::parquet::basic::Compression;
 use ::parquet::file::properties::{WriterProperties, WriterVersion};
+use arrow::array::FixedSizeBinaryArray;
 
 use super::*;
 
@@ -29,6 +31,20 @@ fn the_crates_read_what_we_write() {
         .unwrap();
         assert_same(&concat_batches(&batches[0].schema(), &batches).unwrap(), &rows, &sample);
     }
+}
+
+#[test]
+fn twelve_plain_bytes_are_not_taken_for_a_timestamp() {
+    let sample = Sample::new(&[Column::new("id", HiveType::Binary)], Format::Parquet, &[]);
+    let ids = FixedSizeBinaryArray::try_from_iter([b"twelve bytes"].into_iter()).unwrap();
+    let rows = RecordBatch::try_from_iter([("id", Arc::new(ids) as _)]).unwrap();
+    let file = File::create(sample.path()).unwrap();
+    let mut writer = ArrowWriter::try_new(file, rows.schema(), None).unwrap();
+    writer.write(&rows).unwrap();
+    writer.close().unwrap();
+    assert_eq!(sample.open().unwrap().stored_columns(), [("id".into(), Some(HiveType::Binary))]);
+    let read = sample.read(&sample.whole(EXACT)).unwrap();
+    assert_eq!(read["id"].as_binary::<i32>().value(0), b"twelve bytes");
 }
 
 #[test]

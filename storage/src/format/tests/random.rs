@@ -123,8 +123,11 @@ fn value(n: i64, data_type: &HiveType, unit: TimestampUnit) -> Value {
         HiveType::Date => Value::Date(n.clamp(-719_162, 2_932_896) as i32),
         HiveType::Timestamp => {
             let exact = unit == TimestampUnit::Exact;
-            let (first, last) =
-                if exact { (-62_135_596_800, 253_402_300_799) } else { (0, 4_000_000_000) };
+            let (first, last) = if exact {
+                (-62_135_596_800, 253_402_300_799)
+            } else {
+                (-4_000_000_000, 4_000_000_000)
+            };
             let nanos =
                 [0, 500_000_000, 1000, if exact { 999_999_999 } else { 0 }][(n & 3) as usize];
             // ORC has no fractions of the last second before 1970.

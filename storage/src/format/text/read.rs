@@ -29,7 +29,7 @@ impl TextFile {
     pub fn open(source: &Source, options: &TextOptions) -> Outcome<Self> {
         let codec = match source.location().name().rsplit_once('.').map(|(_, ending)| ending) {
             Some("gz") => Codec::Gzip,
-            Some("deflate") => Codec::Zlib,
+            Some("deflate") => Codec::Deflate,
             Some("zst") => Codec::Zstd,
             Some(other @ ("bz2" | "snappy" | "lz4" | "lzo" | "lzo_deflate")) => {
                 return Err(Fault::Damaged(format!(
@@ -52,7 +52,7 @@ impl TextFile {
         let bytes = Window::new(tap, tap.len(), tap.read_ahead()).reader(0);
         let reader: Box<dyn Read + Send> = match self.codec {
             Codec::Gzip => Box::new(MultiGzDecoder::new(bytes)),
-            Codec::Zlib => Box::new(ZlibDecoder::new(bytes)),
+            Codec::Deflate => Box::new(ZlibDecoder::new(bytes)),
             Codec::Zstd => Box::new(zstd::Decoder::new(bytes)?),
             _ => Box::new(bytes),
         };

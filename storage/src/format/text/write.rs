@@ -39,7 +39,7 @@ impl TextEncoder {
     pub fn new(sink: Sink, columns: &[Column], options: &TextOptions, codec: Codec) -> Self {
         let output = match codec {
             Codec::Gzip => Output::Gzip(GzEncoder::new(sink, Compression::default())),
-            Codec::Zlib => Output::Zlib(ZlibEncoder::new(sink, Compression::default())),
+            Codec::Deflate => Output::Zlib(ZlibEncoder::new(sink, Compression::default())),
             _ => Output::Plain(sink),
         };
         let line = Line { options: options.clone(), bytes: Vec::new() };

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, UnionFields, UnionMode};
+use arrow::datatypes::{DataType, Field, Fields, TimeUnit, UnionFields, UnionMode};
 use orc_rust::proto::Type;
 use orc_rust::proto::r#type::Kind;
 use skep_layout::HiveType;
 
 use crate::format::conform::HIVE_TYPE;
 use crate::format::fault::{Fault, Outcome};
-use crate::format::time::INT96;
 
 const DEEPEST: usize = 100;
 
@@ -68,7 +67,7 @@ fn primitive(kind: Kind, node: &Type) -> Option<DataType> {
         Kind::String | Kind::Varchar | Kind::Char => DataType::Utf8,
         Kind::Binary => DataType::Binary,
         Kind::Date => DataType::Date32,
-        Kind::Timestamp | Kind::TimestampInstant => INT96,
+        Kind::Timestamp | Kind::TimestampInstant => DataType::Timestamp(TimeUnit::Nanosecond, None),
         Kind::Decimal => {
             let (precision, scale) = decimal(node)?;
             DataType::Decimal128(precision, scale)

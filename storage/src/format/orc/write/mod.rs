@@ -135,7 +135,7 @@ impl Encoder for OrcEncoder {
         let compression = match self.options.codec {
             Codec::None => CompressionKind::None,
             Codec::Snappy => CompressionKind::Snappy,
-            Codec::Deflate | Codec::Zlib | Codec::Gzip => CompressionKind::Zlib,
+            Codec::Deflate | Codec::Gzip => CompressionKind::Zlib,
             Codec::Zstd => CompressionKind::Zstd,
         };
         let postscript = proto::PostScript {

@@ -5,7 +5,7 @@ use std::io::Write;
 use arrow::array::BooleanBufferBuilder;
 
 use super::runs;
-use crate::format::codec::{Codec, Compressor};
+use crate::format::codec::Codec;
 use crate::format::fault::Outcome;
 
 pub const CHUNK_BYTES: usize = 128 << 10;
@@ -67,11 +67,10 @@ pub fn compress(bytes: Vec<u8>, codec: Codec) -> Outcome<(Vec<u8>, Vec<u64>)> {
     if codec == Codec::None {
         return Ok((bytes, Vec::new()));
     }
-    let mut compressor = Compressor::new(codec);
     let mut stored = Vec::with_capacity(bytes.len() + bytes.len() / 1024 + 3);
     let mut starts = vec![0];
     for chunk in bytes.chunks(CHUNK_BYTES) {
-        let packed = compressor.compress(chunk)?.filter(|packed| packed.len() < chunk.len());
+        let packed = codec.compress(chunk)?.filter(|packed| packed.len() < chunk.len());
         let body = packed.as_deref().unwrap_or(chunk);
         let header = (body.len() as u32) << 1 | u32::from(packed.is_none());
         stored.write_all(&header.to_le_bytes()[..3])?;
