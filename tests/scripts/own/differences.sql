@@ -1,0 +1,13 @@
+-- Each of these is listed in docs/sql.md.
+SELECT cast('false' AS boolean), cast('yes' AS boolean), cast('2024-02-30' AS date), unix_timestamp('2024-13-01 00:00:00');
+--> false | true | NULL | NULL
+SELECT cast('a' AS char(3)), concat('[', cast('a' AS char(3)), ']');
+--> a | [a]
+SELECT count(*) FROM users WHERE joined >= '2024-03-25 12:00:00';
+--> 1
+SELECT 'ab' RLIKE 'a(?=b)';
+--! look-around
+SELECT map(NULL, 1);
+--! a key of map() is NULL
+SELECT '${unset}';
+--! ${unset} is not set
