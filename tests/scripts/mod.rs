@@ -98,7 +98,7 @@ fn lines(result: &Rows, trim_decimals: bool) -> Vec<String> {
     };
     let line = |batch: &RecordBatch, row| {
         let cells: Vec<_> = batch.columns().iter().map(|column| cell(column, row)).collect();
-        cells.join(" | ").trim_end().to_owned()
+        cells.join("\t").replace('\t', " | ").trim_end().to_owned()
     };
     result.batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row))).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::{
     average, correlation, count, covariance, grouping, min_max, percentile_cont, stddev, sum,
     variance,
@@ -14,7 +15,7 @@ use datafusion::logical_expr::{
 use datafusion_spark::function::aggregate as spark;
 use skep_layout::HiveType::{self, BigInt, Double, Int};
 
-use super::collections::structure;
+use super::collections::{array, element, structure};
 use super::conditional::null_if_any;
 use super::{Arithmetic, Call, Function, MANY, Type, Typed, decimal, find, invoke};
 use crate::Result;
@@ -119,6 +120,14 @@ pub(crate) fn summarise(name: &str, arguments: Vec<Typed>, summary: &Summary) ->
             [summarise("sum", arguments, summary)?, count],
             digits,
         );
+    }
+    if let [value, fractions, ..] = &arguments[..]
+        && name.starts_with("percentile")
+        && let Some(ScalarValue::List(list)) = fractions.constant()
+    {
+        let one = |at| summarise(name, vec![value.clone(), element(fractions.clone(), Typed::int(at))?], summary);
+        let each: Vec<Typed> = (0..list.value_length(0)).map(one).collect::<Result<_>>()?;
+        return null_if_any(array(&Call::new(name, each.clone()))?, each);
     }
     let Chosen { function, arguments, returns, counts, skips_nulls } =
         invoke(function, &Call::new(name, arguments))?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::functions::string;
 use datafusion::logical_expr::ScalarUDF;
 use skep_layout::HiveType;
 
@@ -42,6 +43,10 @@ impl<'a> Call<'a> {
     pub fn to(&self, position: usize, wanted: HiveType) -> Result<Typed> {
         let argument = self.get(position);
         let found = &argument.of.hive;
+        if (found, &wanted) == (&HiveType::Boolean, &HiveType::String) {
+            // Only a CAST spells it in capitals.
+            return stock(string::lower(), [argument.cast(wanted)?], HiveType::String);
+        }
         let fits = match wanted {
             HiveType::String => !found.is_nested(),
             HiveType::Date | HiveType::Timestamp => found.is_text() || argument.of.is_time(),

@@ -13,7 +13,7 @@ use arrow::datatypes::{
     Date32Type, Int32Type, Int64Type, IntervalMonthDayNano, TimestampMicrosecondType,
 };
 use chrono::{
-    DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, Offset, TimeZone, Timelike, Weekday,
+    DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone, Timelike, Weekday,
 };
 use skep_layout::HiveType::{BigInt, Date, Double, Int, String as Text, Timestamp};
 
@@ -35,9 +35,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let from_zero = part(c.name, c.to(0, Date)?, DatePart::DayOfWeekSunday0)?;
         super::arithmetic(super::Arithmetic::Add, from_zero, Typed::int(1))
     }),
-    (&["hour"], 1..=1, |c| part(c.name, c.to(0, Timestamp)?, DatePart::Hour)),
-    (&["minute"], 1..=1, |c| part(c.name, c.to(0, Timestamp)?, DatePart::Minute)),
-    (&["second"], 1..=1, |c| part(c.name, c.to(0, Timestamp)?, DatePart::Second)),
+    (&["hour"], 1..=1, |c| part(c.name, clock(c)?, DatePart::Hour)),
+    (&["minute"], 1..=1, |c| part(c.name, clock(c)?, DatePart::Minute)),
+    (&["second"], 1..=1, |c| part(c.name, clock(c)?, DatePart::Second)),
     (&["date_add"], 2..=2, |c| {
         moved(c, |day, days| NaiveDate::from_epoch_days(day.to_epoch_days().checked_add(days)?))
     }),
@@ -119,6 +119,19 @@ fn times(array: &ArrayRef) -> impl Iterator<Item = Option<NaiveDateTime>> {
 
 fn part(name: &str, time: Typed, part: DatePart) -> Result<Typed> {
     apply(name, [time], Int, move |arrays| Ok(date_part(&arrays[0], part)?))
+}
+
+/// The first argument as a timestamp. Text may be a time of day alone, but not a date alone.
+fn clock(call: &Call) -> Result<Typed> {
+    if !call.hive_type(0).is_text() {
+        return call.to(0, Timestamp);
+    }
+    apply("time_of_day", [call.text(0)?], Timestamp, |arrays| {
+        collect::<TimestampMicrosecondArray, _>(texts(&arrays[0]).map(|text| {
+            let time: NaiveTime = text?.trim().rsplit([' ', 'T']).next()?.parse().ok()?;
+            Some(i64::from(time.num_seconds_from_midnight()) * 1_000_000)
+        }))
+    })
 }
 
 /// A date from a date and a count.

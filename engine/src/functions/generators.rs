@@ -3,6 +3,7 @@
 use skep_layout::HiveType;
 
 use super::collections::{array, field, map_side, positions};
+use super::strings::url_part;
 use super::{Call, Function, MANY, Typed, find, invoke, json};
 use crate::Result;
 use crate::error::refuse;
@@ -30,6 +31,14 @@ pub(super) const FUNCTIONS: &[Function<Columns>] = &[
         let member = |at| array(&Call::new(c.name, vec![json::member(c.text(0)?, c.text(at)?)?]));
         (1..c.arguments.len()).map(|at| Ok((format!("c{}", at - 1), member(at)?))).collect()
     }),
+    (&["parse_url_tuple"], 2..=MANY, |c| {
+        let part = |at: usize| {
+            let name = c.constant_text(at)?;
+            let part = url_part([c.text(0)?].into_iter().chain(name.splitn(2, ':').map(Typed::text)).collect())?;
+            Ok((format!("c{}", at - 1), array(&Call::new(c.name, vec![part]))?))
+        };
+        (1..c.arguments.len()).map(part).collect()
+    }),
 ];
 
 pub(crate) fn is_generator(name: &str) -> bool {
@@ -40,7 +49,8 @@ pub(crate) fn generate(name: &str, arguments: Vec<Typed>) -> Result<Columns> {
     match find(FUNCTIONS, name) {
         Some(function) => invoke(function, &Call::new(name, arguments)),
         None => {
-            refuse!("`{name}` makes no rows; use explode, posexplode, inline, stack or json_tuple")
+            let known = itertools::join(FUNCTIONS.iter().flat_map(|function| function.0), ", ");
+            refuse!("`{name}` makes no rows; use one of {known}")
         }
     }
 }

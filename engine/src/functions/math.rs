@@ -2,17 +2,16 @@
 
 use std::f64::consts;
 
-use arrow::array::{Float64Array, Int32Array};
-use arrow::datatypes::{Decimal128Type, Float64Type, i256};
-use datafusion::functions::math;
-use datafusion::logical_expr::{Operator, lit};
+use arrow::array::{Float64Array, Int32Array, Int64Array};
+use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, Int64Type, i256};
+use datafusion::logical_expr::lit;
 use datafusion_spark::function::math as spark;
 use skep_layout::HiveType::{self, BigInt, Double, Int};
 use skep_layout::{BucketHash, hash};
 
 use super::Arithmetic::{Add, Remainder};
 use super::kernel::{apply, collect, stock, values};
-use super::{Call, Function, MANY, Typed, arithmetic, bitwise, decimal, negate};
+use super::{Call, Function, MANY, Typed, arithmetic, decimal, negate};
 use crate::Result;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -26,7 +25,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let rest = arithmetic(Remainder, c.get(0), c.get(1))?;
         arithmetic(Remainder, arithmetic(Add, rest, c.get(1))?, c.get(1))
     }),
-    (&["sign"], 1..=1, |c| unary(c, |x| Some(if x == 0.0 { 0.0 } else { x.signum() }))),
+    (&["sign"], 1..=1, |c| {
+        let sign = unary(c, |x| Some(if x == 0.0 { 0.0 } else { x.signum() }))?;
+        sign.cast(if matches!(c.hive_type(0), HiveType::Decimal { .. }) { Int } else { Double })
+    }),
     (&["sqrt"], 1..=1, |c| unary(c, |x| (x >= 0.0).then(|| x.sqrt()))),
     (&["cbrt"], 1..=1, |c| unary(c, |x| Some(x.cbrt()))),
     (&["exp"], 1..=1, |c| unary(c, |x| Some(x.exp()))),
@@ -48,10 +50,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["radians"], 1..=1, |c| unary(c, |x| Some(x.to_radians()))),
     (&["pi"], 0..=0, |_| Ok(Typed::new(lit(consts::PI), Double))),
     (&["e"], 0..=0, |_| Ok(Typed::new(lit(consts::E), Double))),
-    (&["rand"], 0..=1, |_| stock(math::random(), [], Double)),
-    (&["shiftleft"], 2..=2, |c| bitwise(Operator::BitwiseShiftLeft, c.get(0), c.to(1, Int)?)),
-    (&["shiftright"], 2..=2, |c| bitwise(Operator::BitwiseShiftRight, c.get(0), c.to(1, Int)?)),
-    (&["bin"], 1..=1, |c| c.stock(spark::bin(), &[BigInt], HiveType::String)),
+    (&["rand"], 0..=1, super::random::rand),
+    (&["factorial"], 1..=1, |c| c.stock(spark::factorial(), &[Int], BigInt)),
+    (&["shiftleft"], 2..=2, |c| shift(c, i32::wrapping_shl, i64::wrapping_shl)),
+    (&["shiftright"], 2..=2, |c| shift(c, i32::wrapping_shr, i64::wrapping_shr)),
+    (&["shiftrightunsigned"], 2..=2, |c| {
+        shift(c, |x, by| (x as u32).wrapping_shr(by) as i32, |x, by| (x as u64).wrapping_shr(by) as i64)
+    }),
     (&["hash"], 1..=MANY, hive_hash),
 ];
 
@@ -69,6 +74,19 @@ fn binary(call: &Call, function: fn(f64, f64) -> Option<f64>) -> Result<Typed> {
     apply(call.name, call.all(&[Double])?, Double, move |arrays| {
         let pairs = values::<Float64Type>(&arrays[0]).zip(values::<Float64Type>(&arrays[1]));
         collect::<Float64Array, _>(pairs.map(|(x, y)| function(x?, y?)))
+    })
+}
+
+/// As in Java, anything narrower than a long is shifted as an int, and the distance wraps.
+fn shift(call: &Call, int: fn(i32, u32) -> i32, long: fn(i64, u32) -> i64) -> Result<Typed> {
+    let is_long = *call.hive_type(0) == BigInt;
+    let of = if is_long { BigInt } else { Int };
+    apply(call.name, call.all(&[of.clone(), Int])?, of, move |arrays| {
+        let distances = values::<Int32Type>(&arrays[1]).map(|by| by.map(i32::cast_unsigned));
+        match is_long {
+            true => collect::<Int64Array, _>(values::<Int64Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(long(x?, by?)))),
+            false => collect::<Int32Array, _>(values::<Int32Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(int(x?, by?)))),
+        }
     })
 }
 

@@ -5,6 +5,7 @@
 
 mod aggregates;
 mod arithmetic;
+mod bytes;
 mod call;
 mod cast;
 mod collections;
@@ -18,6 +19,7 @@ mod json;
 mod kernel;
 mod math;
 mod patterns;
+mod random;
 mod strings;
 mod typed;
 
@@ -43,7 +45,8 @@ type Function<T = Typed> = (&'static [&'static str], RangeInclusive<usize>, fn(&
 
 const MANY: usize = usize::MAX;
 
-const SCALARS: [&[Function]; 7] = [
+const SCALARS: [&[Function]; 8] = [
+    bytes::FUNCTIONS,
     collections::FUNCTIONS,
     conditional::FUNCTIONS,
     dates::FUNCTIONS,

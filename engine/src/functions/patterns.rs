@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, ListBuilder, StringArray, StringBuilder};
+use arrow::array::{ArrayRef, BooleanArray, ListBuilder, MapBuilder, StringArray, StringBuilder};
+use arrow::compute::cast;
 use arrow::datatypes::Int32Type;
-use datafusion_spark::function::map;
+use itertools::Itertools;
 use regex::{Captures, Regex};
 use skep_layout::HiveType::{self, String as Text};
 
 use super::kernel::{apply, texts, values};
-use super::{Call, Function, Typed};
+use super::{Call, Function, Type, Typed};
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -18,9 +19,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["regexp_extract"], 2..=3, extract),
     (&["regexp_replace"], 3..=3, replace),
     (&["split"], 2..=2, split),
-    (&["str_to_map"], 1..=3, |c| {
-        c.stock(map::str_to_map(), &[Text], HiveType::Map(Text.into(), Text.into()))
-    }),
+    (&["str_to_map"], 1..=3, str_to_map),
 ];
 
 /// The second argument, compiled once if it is a constant and otherwise whenever it changes.
@@ -153,5 +152,31 @@ fn split(call: &Call) -> Result<Typed> {
         let mut lists = ListBuilder::new(StringBuilder::new());
         lists.extend(rows);
         Ok(Arc::new(lists.finish()))
+    })
+}
+
+/// Unlike Spark's, it takes patterns, keeps a repeated key's last value, and makes NULL an empty map.
+fn str_to_map(call: &Call) -> Result<Typed> {
+    let pattern = |at, usual: &str| compile(&if call.has(at) { call.constant_text(at)? } else { usual.to_owned() });
+    let (between, within) = (pattern(1, ",")?, pattern(2, ":")?);
+    let returns = Type::from(HiveType::Map(Text.into(), Text.into()));
+    apply(call.name, call.all(&[Text])?, returns.clone(), move |arrays| {
+        let mut maps = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new());
+        for text in texts(&arrays[0]) {
+            let mut pieces = text.iter().flat_map(|text| between.split(text)).collect_vec();
+            // Java's split drops the empty pieces at the end.
+            while pieces.len() > 1 && pieces.pop_if(|last| last.is_empty()).is_some() {}
+            let pairs = pieces.iter().map(|piece| match within.find(piece) {
+                Some(found) => (&piece[..found.start()], Some(&piece[found.end()..])),
+                None => (*piece, None),
+            });
+            let latest: foldhash::HashMap<_, _> = pairs.clone().collect();
+            for key in pairs.map(|(key, _)| key).unique() {
+                maps.keys().append_value(key);
+                maps.values().append_option(latest[key]);
+            }
+            maps.append(true)?;
+        }
+        Ok(cast(&maps.finish(), &returns.to_arrow())?)
     })
 }

@@ -1,14 +1,14 @@
-//! Functions on text and bytes.
+//! Functions on text.
 
 use arrow::array::{Int32Array, StringArray};
-use arrow::datatypes::Int32Type;
+use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, i256};
 use datafusion::functions::{string, unicode};
-use datafusion_spark::function::{hash, math, string as spark, url};
-use itertools::izip;
-use skep_layout::HiveType::{self, BigInt, Binary, Int, String as Text};
+use datafusion_spark::function::{string as spark, url};
+use itertools::{Itertools, izip};
+use skep_layout::HiveType::{self, BigInt, Binary, Double, Int, String as Text};
 
 use super::kernel::{apply, collect, stock, texts, values};
-use super::{Call, Function, MANY, Typed};
+use super::{Call, Function, MANY, Typed, decimal};
 use crate::Result;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -45,16 +45,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["chr"], 1..=1, |c| c.stock(spark::char(), &[BigInt], Text)),
     (&["levenshtein"], 2..=2, |c| c.stock(string::levenshtein(), &[Text], Int)),
     (&["soundex"], 1..=1, |c| c.stock(spark::soundex(), &[Text], Text)),
-    (&["parse_url"], 2..=3, |c| c.stock(url::try_parse_url(), &[Text], Text)),
+    (&["parse_url"], 2..=3, |c| url_part(c.all(&[Text])?)),
     (&["uuid"], 0..=0, |_| stock(string::uuid(), [], Text)),
-    (&["hex"], 1..=1, |c| {
-        c.stock(math::hex(), &[if c.hive_type(0).is_numeric() { BigInt } else { Binary }], Text)
-    }),
-    (&["unhex"], 1..=1, |c| c.stock(math::unhex(), &[Text], Binary)),
-    (&["base64"], 1..=1, |c| c.stock(spark::base64(), &[Binary], Text)),
-    (&["crc32"], 1..=1, |c| c.stock(hash::crc32(), &[Binary], BigInt)),
-    (&["sha1", "sha"], 1..=1, |c| c.stock(hash::sha1(), &[Binary], Text)),
-    (&["sha2"], 2..=2, |c| c.stock(hash::sha2(), &[Binary, Int], Text)),
+    (&["format_number"], 2..=2, format_number),
 ];
 
 fn concat_ws(call: &Call) -> Result<Typed> {
@@ -118,4 +111,39 @@ fn locate(call: &Call) -> Result<Typed> {
             Some(rest.find(wanted).map_or(0, |at| start + rest[..at].chars().count() as i32))
         }))
     })
+}
+
+/// The arguments are a URL, the name of a part and, for `QUERY`, perhaps a key.
+pub(super) fn url_part(arguments: Vec<Typed>) -> Result<Typed> {
+    stock(url::try_parse_url(), arguments, Text)
+}
+
+/// `1,234.50`. Unlike `round`, it takes a half to the even digit.
+fn format_number(call: &Call) -> Result<Typed> {
+    let Ok(places @ 0..=38) = usize::try_from(call.constant_integer(1)?) else {
+        return Err(call.wrong(1, "0 to 38 places"));
+    };
+    let number = call.number(0)?;
+    let Some(exact @ HiveType::Decimal { scale, .. }) = decimal::of(&number.of.hive) else {
+        return apply(call.name, [number.cast(Double)?, call.get(1)], Text, move |arrays| {
+            let spelled = values::<Float64Type>(&arrays[0]).map(|x| Some(format!("{:.places$}", x?)));
+            collect::<StringArray, _>(spelled.map(|text| Some(with_commas(&text?))))
+        });
+    };
+    apply(call.name, [number.cast(exact)?, call.get(1)], Text, move |arrays| {
+        collect::<StringArray, _>(values::<Decimal128Type>(&arrays[0]).map(|value| {
+            let rounded = decimal::shift_to_even(i256::from_i128(value?), places as i32 - i32::from(scale))?;
+            let digits = format!("{:0>width$}", rounded.wrapping_abs().to_string(), width = places + 1);
+            let (whole, fraction) = digits.split_at(digits.len() - places);
+            let (sign, point) = (if value? < 0 { "-" } else { "" }, if places > 0 { "." } else { "" });
+            Some(with_commas(&format!("{sign}{whole}{point}{fraction}")))
+        }))
+    })
+}
+
+fn with_commas(number: &str) -> String {
+    let (sign, number) = number.split_at(usize::from(number.starts_with('-')));
+    let (whole, fraction) = number.split_at(number.find('.').unwrap_or(number.len()));
+    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    format!("{sign}{groups}{fraction}")
 }

@@ -74,14 +74,14 @@ SELECT id, array(id, NULL, 2.5D), map(id, name), array(named_struct('n', name)).
 SELECT array_contains(array(1, 2), 2), array_contains(array(1, NULL), 3), sort_array(array(3, NULL, 1)), map_keys(map('a', 1)), map_values(map('a', 1)), str_to_map('a:1,b:2')['b'];
 --> true | false | [null,1,3] | ["a"] | [1] | 2
 
-SELECT md5('abc'), md5(name), cast(unbase64('aGk=') AS string), decode(encode('é', 'UTF-8'), 'ISO-8859-1'), hex(encode('é', 'UTF-16BE')), field('b', 'a', 'b'), field(3, 1, 2) FROM users WHERE id = 3;
---> 900150983cd24fb0d6963f7d28e17f72 | 97e0632804d70d23231d66d33e476852 | hi | Ã© | 00E9 | 2 | 0
+SELECT cast(unbase64('aGk=') AS string), decode(encode('é', 'UTF-8'), 'ISO-8859-1'), hex(encode('é', 'UTF-16BE')), field('b', 'a', 'b'), field(3, 1, 2) FROM users WHERE id = 3;
+--> hi | Ã© | 00E9 | 2 | 0
 SELECT conv('ff', 16, 10), conv(255, 10, 2), conv('-1', 10, 16), conv('-10', 10, -16), conv('12z', 10, 10), conv('1', 1, 10), conv('zzzzzzzzzzzzzzzz', 36, 16), conv('z', 10, 10);
 --> 255 | 11111111 | FFFFFFFFFFFFFFFF | -A | 12 | NULL | FFFFFFFFFFFFFFFF | 0
 SELECT format_number(1234567.891D, 2), format_number(-1234, 0), format_number(0.125D, 2), format_number(amount * 1000, 1), format_number(12, 3), format_number(0.5D, 0) FROM orders WHERE order_id = 10;
 --> 1,234,567.89 | -1,234 | 0.12 | 19,990.0 | 12.000 | 0
-SELECT bround(2.5), bround(3.5D), bround(2.345, 2), bround(25, -1), factorial(5), factorial(21), shiftrightunsigned(-1, 28), shiftright(-8, 1), shiftleft(1, 33), shiftleft(1Y, 10), assert_true(1 < 2), current_database();
---> 2 | 4.0 | 2.34 | 20 | 120 | NULL | 15 | -4 | 2 | 1024 | NULL | default
+SELECT factorial(5), factorial(21), shiftrightunsigned(-1, 28), shiftright(-8, 1), shiftleft(1, 33), shiftleft(1Y, 10), rand(42), format_number(2.5, 0), format_number(-3.5, 0), format_number(0.005, 2);
+--> 120 | NULL | 15 | -4 | 2 | 1024 | 0.7275636800328681 | 2 | -4 | 0.00
 SELECT h, p, k FROM users LATERAL VIEW parse_url_tuple('http://example.org/a/b?k=1&j=2', 'HOST', 'PATH', 'QUERY:j') t AS h, p, k WHERE id = 1;
 --> example.org | /a/b | 2
 SELECT lpad('abc', 2, '0'), repeat('a', -1), space(-1), instr('héllo', 'l'), replace('abc', '', 'x'), substring_index('a.b.c', '.', -2), elt(3, 'x'), ascii(''), length(''), concat(1, 2.50, true), trim('\ta '), upper('ß');

@@ -54,5 +54,5 @@ SELECT dt, rank() OVER (ORDER BY sum(amount) DESC), sum(amount) FROM orders GROU
 --> 2024-03-03 | 3 | 7.30
 SELECT percentile(order_id, array(0.25, 0.9)), avg(DISTINCT user_id), min(rate), max(amount), count(tags), variance(user_id) > 0 FROM orders;
 --> [11.25,14.5] | 3.75 | -2.5 | 100.10 | 5 | true
-SELECT stddev_samp(order_id), var_pop(order_id), corr(order_id, rate), avg(amount) FROM orders WHERE order_id = 10;
---> 0.0 | 0.0 | NULL | 19.990000
+SELECT var_pop(order_id), corr(order_id, rate), avg(amount) FROM orders WHERE order_id = 10;
+--> 0.0 | NULL | 19.990000

@@ -11,3 +11,5 @@ SELECT map(NULL, 1);
 --! a key of map() is NULL
 SELECT '${unset}';
 --! ${unset} is not set
+SELECT date_format('2024-03-25T14:30:00', 'HH'), stddev_samp(id) FROM users WHERE id = 1;
+--> 14 | NULL
