@@ -103,12 +103,12 @@ fn describe_push(push: &Push) -> String {
     for (count, what) in partitions.into_iter().filter(|&(count, _)| count > 0) {
         parts.push(format!("{} {what}", counted(count as u64, "partition")));
     }
-    for key in push.set_keys() {
+    for key in &push.keys.new {
         parts.push(format!("key {} set {}", key.name, if key.rely { "RELY" } else { "NORELY" }));
     }
-    parts.extend(push.dropped_keys().map(|name| format!("key {name} dropped")));
-    for key in &push.orphan_keys {
-        parts.push(format!("key {} left out, as the metastore lacks its parent table", key.name));
+    parts.extend(push.keys.dropped().map(|key| format!("key {} dropped", key.name)));
+    for key in &push.keys.left_out {
+        parts.push(format!("key {} left out, as the metastore lacks its parent's primary key", key.name));
     }
     parts.join(", ")
 }

@@ -9,7 +9,8 @@ use skep_layout::{
 
 use crate::{CreateTable, Name, Properties, parser};
 
-/// Holds the constraints that Hive 2.3 has no words for: enforced, `UNIQUE` and `NOT NULL` ones.
+/// Holds the constraints that Hive 2.3 refuses: enforced ones, `UNIQUE`, `NOT NULL`, and keys on
+/// partition columns.
 pub(crate) const CONSTRAINTS_PROPERTY: &str = "skep.constraints";
 
 /// Hive's own notes on a table. They are stale once copied, and Hive answers `count(*)` from them.
@@ -203,7 +204,8 @@ impl TableDefinition {
         let spark = hash == Some(BucketHash::Spark);
         let clauses = spec.constraints.iter().map(clause_of).collect_vec();
         let is_known = |clause: &&ConstraintClause| {
-            !spark && !matches!(clause.form, ConstraintForm::Unique | ConstraintForm::NotNull)
+            let is_key = !matches!(clause.form, ConstraintForm::Unique | ConstraintForm::NotNull);
+            !spark && is_key && clause.columns.iter().all(|name| spec.partition_position(name).is_none())
         };
         if clauses.iter().any(|clause| clause.enabled || clause.validated || !is_known(&clause)) {
             let all = clauses.iter().map(crate::print::constraint).join(", ");

@@ -1,4 +1,4 @@
-//! The Thrift calls that skep makes. Hive 2.3 has each of them, and none drops a table or a partition.
+//! The Thrift calls that skep makes. Hive 2.3 and 4 have each of them, and none drops a table or a partition.
 
 use std::net::ToSocketAddrs;
 use std::time::Duration;
@@ -162,13 +162,19 @@ impl Metastore {
         Ok(call!(self.get_primary_keys(request), ThriftHiveMetastoreGetPrimaryKeysException: O1 O2)?.primary_keys)
     }
 
-    pub(crate) fn foreign_keys(&self, name: &TableName) -> Result<Vec<thrift::SqlForeignKey>> {
-        let (database, table) = parts(name);
-        let request = thrift::ForeignKeysRequest {
-            foreign_db_name: Some(database),
-            foreign_tbl_name: Some(table),
-            ..Default::default()
-        };
+    pub(crate) fn foreign_keys(&self, child: &TableName) -> Result<Vec<thrift::SqlForeignKey>> {
+        let (database, table) = parts(child);
+        let (foreign_db_name, foreign_tbl_name) = (Some(database), Some(table));
+        self.find_foreign_keys(thrift::ForeignKeysRequest { foreign_db_name, foreign_tbl_name, ..Default::default() })
+    }
+
+    pub(crate) fn referring_keys(&self, parent: &TableName) -> Result<Vec<thrift::SqlForeignKey>> {
+        let (database, table) = parts(parent);
+        let (parent_db_name, parent_tbl_name) = (Some(database), Some(table));
+        self.find_foreign_keys(thrift::ForeignKeysRequest { parent_db_name, parent_tbl_name, ..Default::default() })
+    }
+
+    fn find_foreign_keys(&self, request: thrift::ForeignKeysRequest) -> Result<Vec<thrift::SqlForeignKey>> {
         Ok(call!(self.get_foreign_keys(request), ThriftHiveMetastoreGetForeignKeysException: O1 O2)?.foreign_keys)
     }
 

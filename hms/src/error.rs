@@ -21,6 +21,10 @@ pub enum Error {
         "{table} differs in the metastore: {difference}; drop or rename it there, or push another name"
     )]
     Conflict { table: TableName, difference: String },
+    #[error(
+        "the key {key} of {table} keeps the metastore from changing columns; push that table too if the key is skep's, or drop the key there"
+    )]
+    KeyInTheWay { table: TableName, key: String },
 }
 
 impl Error {

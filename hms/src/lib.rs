@@ -3,6 +3,7 @@
 mod client;
 mod error;
 pub mod export;
+mod key_changes;
 mod keys;
 mod pull;
 mod push;
@@ -13,6 +14,7 @@ use skep_layout::{Bucketing, TableName, TableSpec};
 
 pub use client::Metastore;
 pub use error::{Error, Result};
+pub use key_changes::KeyChanges;
 pub use push::{Action, Push};
 
 /// What a catalog knows of one table. Locations are URIs.

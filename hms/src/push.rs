@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use hive_metastore as thrift;
 use pilota::{AHashMap, FastStr};
 use skep_layout::{
-    Column, Constraint, ConstraintKind, DEFAULT_DATABASE, TableName, TableSpec, Value, partition,
+    Column, Constraint, ConstraintKind, TableName, TableSpec, Value, partition,
 };
 
 use crate::client::text;
+use crate::key_changes::{KeyChanges, Keyed};
 use crate::pull::{self, ORIGIN};
 use crate::records::{self, BYTES, ROWS, properties, string};
 use crate::{Error, Metastore, Registration, Result};
@@ -27,13 +28,10 @@ pub struct Push {
     pub action: Action,
     /// Partitions that only the metastore has. They stay.
     pub other_partitions: usize,
-    /// Foreign keys that are left out, as the metastore will not have their parent.
-    pub orphan_keys: Vec<Constraint>,
+    pub keys: KeyChanges,
     record: thrift::Table,
     new_partitions: Vec<thrift::Partition>,
     changed_partitions: Vec<thrift::Partition>,
-    old_keys: Vec<String>,
-    new_keys: Vec<Constraint>,
 }
 
 impl Push {
@@ -44,42 +42,43 @@ impl Push {
     pub fn updated_partitions(&self) -> usize {
         self.changed_partitions.len()
     }
-
-    pub fn set_keys(&self) -> &[Constraint] {
-        &self.new_keys
-    }
-
-    pub fn dropped_keys(&self) -> impl Iterator<Item = &String> {
-        self.old_keys.iter().filter(|old| self.new_keys.iter().all(|new| new.name != **old))
-    }
 }
 
 impl Metastore {
-    /// Only reads. `origin` tells this table from any other, and `others` are pushed with it.
+    /// Only reads. Each table comes with its origin, a text that tells it from any other.
     ///
-    /// The buckets and keys of a table that came from `origin` follow it. Any other must agree.
-    pub fn plan(&self, table: &Registration, origin: &str, others: &[TableName]) -> Result<Push> {
+    /// The buckets and keys of a table that came from that origin follow it. Any other must agree.
+    pub fn plan(&self, tables: &[(Registration, String)]) -> Result<Vec<Push>> {
+        let planned = tables.iter().map(|(table, origin)| self.plan_table(table, origin));
+        let (mut pushes, keyed): (Vec<_>, Vec<_>) = planned.collect::<Result<_>>()?;
+        for (push, table) in pushes.iter_mut().zip(&keyed) {
+            push.keys = self.plan_keys(table, &keyed)?;
+        }
+        Ok(pushes)
+    }
+
+    fn plan_table<'a>(&self, table: &'a Registration, origin: &str) -> Result<(Push, Keyed<'a>)> {
         let name = &table.name;
         let mut push = Push {
             name: name.clone(),
             action: Action::Create,
             other_partitions: 0,
-            orphan_keys: Vec::new(),
+            keys: KeyChanges::default(),
             record: records::table(table)?,
             new_partitions: Vec::new(),
             changed_partitions: Vec::new(),
-            old_keys: Vec::new(),
-            new_keys: Vec::new(),
         };
-        let (mut is_ours, mut keys, mut partitions) = (true, Vec::new(), Vec::new());
+        let mut keyed = Keyed { table, theirs: Vec::new(), is_ours: true, changes_columns: false };
+        let mut partitions = Vec::new();
         if let Some(old) = self.table(name)? {
-            is_ours = properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin);
-            keys = self.keys(name)?;
-            let theirs = TableSpec { constraints: keys.clone(), ..pull::spec(name, &old)? };
+            keyed.is_ours = properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin);
+            keyed.theirs = self.keys(name)?;
+            let theirs = TableSpec { constraints: keyed.theirs.clone(), ..pull::spec(name, &old)? };
             let location = string(&old.sd.clone().unwrap_or_default().location);
-            if let Some(difference) = difference(table, &theirs, &location, is_ours) {
+            if let Some(difference) = difference(table, &theirs, &location, keyed.is_ours) {
                 return Err(Error::Conflict { table: name.clone(), difference });
             }
+            keyed.changes_columns = theirs.columns != table.spec.columns;
             if !theirs.partition_columns.is_empty() {
                 partitions = self.partitions(name)?;
             }
@@ -91,59 +90,27 @@ impl Metastore {
             push.record.parameters.get_or_insert_default().insert(text(ORIGIN), text(origin));
         }
         plan_partitions(&mut push, table, partitions)?;
-        self.plan_keys(&mut push, table, keys, is_ours, others)?;
-        Ok(push)
-    }
-
-    fn plan_keys(
-        &self,
-        push: &mut Push,
-        table: &Registration,
-        mut theirs: Vec<Constraint>,
-        is_ours: bool,
-        others: &[TableName],
-    ) -> Result<()> {
-        for key in &table.spec.constraints {
-            match &key.kind {
-                ConstraintKind::Unique | ConstraintKind::NotNull => continue,
-                ConstraintKind::ForeignKey { parent, .. }
-                    if !others.contains(parent) && self.table(parent)?.is_none() =>
-                {
-                    push.orphan_keys.push(key.clone());
-                    continue;
-                }
-                _ => {}
-            }
-            let same =
-                theirs.iter().position(|old| old.kind == key.kind && old.columns == key.columns);
-            let name = match same.map(|at| theirs.remove(at)) {
-                Some(old) if old.rely == key.rely => continue,
-                Some(old) => {
-                    push.old_keys.push(old.name.clone());
-                    old.name
-                }
-                // A constraint's name is unique in the whole metastore.
-                None if table.name.database != DEFAULT_DATABASE => {
-                    format!("{}_{}", table.name.database, key.name)
-                }
-                None => key.name.clone(),
-            };
-            push.new_keys.push(Constraint { name, ..key.clone() });
-        }
-        push.old_keys.extend(theirs.into_iter().filter(|_| is_ours).map(|old| old.name));
-        Ok(())
+        Ok((push, keyed))
     }
 
     /// Each step can be repeated, so a push that failed midway is finished by the next.
     pub fn push(&self, pushes: &[Push]) -> Result<()> {
+        let in_order = |keys: fn(&KeyChanges) -> &Vec<Constraint>| {
+            let each = pushes.iter().flat_map(|push| keys(&push.keys).iter().map(|key| (&push.name, key)));
+            let mut all: Vec<_> = each.collect();
+            all.sort_by_key(|(_, key)| key.kind != ConstraintKind::PrimaryKey);
+            all
+        };
+        // A RELY that no longer holds goes before the rows that break it come.
+        for (table, key) in in_order(|keys| &keys.old).into_iter().rev() {
+            self.drop_constraint(table, &key.name)?;
+        }
         let mut databases: HashSet<String> = self.databases()?.into_iter().collect();
         for push in pushes {
             let name = &push.name;
             if databases.insert(name.database.clone()) {
                 self.create_database(&name.database)?;
             }
-            // A RELY that no longer holds goes before the rows that break it come.
-            push.old_keys.iter().try_for_each(|key| self.drop_constraint(name, key))?;
             match push.action {
                 Action::Create => self.create_table(push.record.clone())?,
                 Action::Update => self.alter_table(name, push.record.clone())?,
@@ -152,11 +119,7 @@ impl Metastore {
             self.alter_partitions(name, &push.changed_partitions)?;
             self.add_partitions(name, &push.new_partitions)?;
         }
-        let keys =
-            pushes.iter().flat_map(|push| push.new_keys.iter().map(move |key| (&push.name, key)));
-        let (primary, foreign): (Vec<_>, Vec<_>) =
-            keys.partition(|(_, key)| key.kind == ConstraintKind::PrimaryKey);
-        primary.into_iter().chain(foreign).try_for_each(|(table, key)| self.add_key(table, key))
+        in_order(|keys| &keys.new).into_iter().try_for_each(|(table, key)| self.add_key(table, key))
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use skep_hiveql::Pattern;
 pub use skep_hms::export::Target;
-pub use skep_hms::{Action, Push};
+pub use skep_hms::{Action, KeyChanges, Push};
 use skep_layout::{TableName, suggest};
 
 use crate::error::refuse;

@@ -8,7 +8,7 @@ use skep_metastore::{ConstraintState, Partition, Snapshot, Table};
 
 use super::Transfer;
 use crate::error::refuse;
-use crate::{Result, Session};
+use crate::{Result, Session, statistics};
 
 impl Session {
     /// Every table is compared before any is changed.
@@ -34,16 +34,9 @@ impl Session {
         if tables.is_empty() {
             refuse!("only views and index tables match, and those stay in skep");
         }
-        let names = tables.iter().map(|table| table.name.clone()).collect_vec();
-        let mut pushes = Vec::new();
-        for table in &tables {
-            self.resources().check_cancelled()?;
-            pushes.push(metastore.plan(
-                &self.registration(table)?,
-                &table.id.to_string(),
-                &names,
-            )?);
-        }
+        let described = tables.iter().map(|table| Ok((self.registration(table)?, table.id.to_string())));
+        let pushes = metastore.plan(&described.collect::<Result<Vec<_>>>()?)?;
+        self.resources().check_cancelled()?;
         if !transfer.dry_run {
             metastore.push(&pushes)?;
         }
@@ -86,6 +79,11 @@ impl Session {
             (key.enabled, key.validated) = (false, false);
         }
         self.warn_of_unproven_buckets(&snapshot);
+        let totals = |found: &Partition| Totals {
+            files: found.files.len(),
+            bytes: found.bytes(),
+            rows: statistics::partition_rows(&snapshot, found),
+        };
         let is_partitioned = !spec.partition_columns.is_empty();
         let partitions = snapshot.partitions.iter().filter(|_| is_partitioned).map(|found| {
             skep_hms::Partition {
@@ -139,8 +137,4 @@ fn parent(kind: &ConstraintKind) -> Option<&TableName> {
         ConstraintKind::ForeignKey { parent, .. } => Some(parent),
         _ => None,
     }
-}
-
-fn totals(partition: &Partition) -> Totals {
-    Totals { files: partition.files.len(), bytes: partition.bytes(), rows: partition.rows() }
 }

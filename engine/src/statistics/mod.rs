@@ -20,7 +20,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 pub(crate) use describe::describe_column;
 pub(crate) use estimate::{Estimate, estimate, hot_keys};
-pub(crate) use stored::{Cache, row_count};
+pub(crate) use stored::{Cache, partition_rows, row_count};
 
 use crate::Result;
 use crate::query::Planning;

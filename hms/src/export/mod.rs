@@ -7,6 +7,7 @@ use std::fmt::Write;
 
 use skep_hiveql::TableDefinition;
 use skep_hiveql::print::{self, quote_name, quote_text};
+use skep_layout::partition::DEFAULT_PARTITION;
 use skep_layout::{BucketHash, Bucketing, DEFAULT_DATABASE, Direction, TableSpec};
 
 use crate::{Partition, Registration, Result, records};
@@ -37,8 +38,14 @@ pub fn export(table: &Registration, target: Target) -> Result<String> {
     Ok(match target {
         Target::Glue => glue::requests(&record, &partitions),
         Target::Trino => preface + &trino::statements(&table)?,
-        Target::Hive => preface + &hive(&table),
-        Target::Spark => hive(&for_spark(table)),
+        Target::Hive => {
+            let script = statements(&table, quote_text);
+            let has_null = table.partitions.iter().flat_map(|partition| &partition.values).any(|value| value == DEFAULT_PARTITION);
+            preface + &if has_null { allowing_null_partitions(&script) } else { script }
+        }
+        Target::Spark => statements(&for_spark(table), |value| {
+            if value == DEFAULT_PARTITION { "NULL".to_owned() } else { quote_text(value) }
+        }),
     })
 }
 
@@ -60,7 +67,16 @@ fn for_spark(mut table: Registration) -> Registration {
     table
 }
 
-fn hive(table: &Registration) -> String {
+/// Hive refuses to add the partition of NULL while its name is the reserved one.
+fn allowing_null_partitions(script: &str) -> String {
+    let set = |name: &str, checks: bool| {
+        format!("SET hive.exec.default.partition.name={name};\nSET hive.typecheck.on.insert={checks};\n")
+    };
+    set("__SKEP_UNUSED__", false) + script + &set(DEFAULT_PARTITION, true)
+}
+
+/// `literal` spells a partition value.
+fn statements(table: &Registration, literal: fn(&str) -> String) -> String {
     let Registration { name, spec, location, partitions, .. } = table;
     let mut script = String::new();
     let mut add = |statement: String| {
@@ -80,7 +96,7 @@ fn hive(table: &Registration) -> String {
         }
         for batch in group.chunks(BATCH) {
             let clauses: String =
-                batch.iter().map(|partition| partition_clause(spec, partition)).collect();
+                batch.iter().map(|partition| partition_clause(spec, partition, literal)).collect();
             add(format!("{alter} ADD IF NOT EXISTS{clauses}"));
         }
     }
@@ -96,10 +112,10 @@ fn clustering(spec: &TableSpec, bucketing: &Option<Bucketing>) -> String {
     definition.buckets.as_ref().map_or("NOT CLUSTERED".to_owned(), print::buckets)
 }
 
-fn partition_clause(spec: &TableSpec, partition: &Partition) -> String {
+fn partition_clause(spec: &TableSpec, partition: &Partition, literal: fn(&str) -> String) -> String {
     let pairs = spec.partition_columns.iter().zip(&partition.values);
     let pairs: Vec<_> = pairs
-        .map(|(column, value)| format!("{}={}", quote_name(&column.name), quote_text(value)))
+        .map(|(column, value)| format!("{}={}", quote_name(&column.name), literal(value)))
         .collect();
     format!("\n  PARTITION ({}) LOCATION {}", pairs.join(", "), quote_text(&partition.location))
 }
