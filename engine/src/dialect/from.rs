@@ -1,5 +1,6 @@
 //! What a `FROM` reads: tables, views, `WITH` names and subqueries.
 
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use itertools::Itertools;
 use skep_hiveql::{MAX_NESTING, Name, ast, marker};
@@ -10,7 +11,7 @@ use super::scope::{Rows, Scope, Visibility, bare};
 use super::{Binder, FILE_NAME_COLUMN, Relation, unsupported};
 use crate::error::refuse;
 use crate::functions::Type;
-use crate::query::in_bucket;
+use crate::query::{in_bucket, rows_plan};
 use crate::{Error, Result};
 
 impl Binder<'_> {
@@ -87,6 +88,12 @@ impl Binder<'_> {
         }
         match self.catalog.relation(name)? {
             Relation::View { name, spec, sql } => Ok((self.view(name, &spec, &sql)?, None)),
+            Relation::Rows { columns, batch } => {
+                let schema = DFSchema::try_from(batch.schema())?;
+                let plan = rows_plan(&name.table, schema.into(), vec![batch]);
+                let columns = columns.into_iter().map(|column| (column.name, column.data_type.into()));
+                Ok((Rows::new(plan, columns), None))
+            }
             Relation::Table { name, spec, source } => {
                 let plan = LogicalPlanBuilder::scan(bare(&name.table), source, None)?.build()?;
                 let declared = spec.all_columns().map(|column| {

@@ -17,6 +17,7 @@ mod set_operations;
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use skep_hiveql::{Name, Query};
@@ -24,7 +25,8 @@ use skep_layout::{Column, TableName, TableSpec};
 
 pub(crate) use self::partition_filter::PartitionFilter;
 use self::scope::Rows;
-use crate::Result;
+use crate::constraints::{KEY_CONSTRAINTS, key_constraints};
+use crate::{Result, Session};
 use crate::error::refuse;
 
 /// The column that names each row's file. `*` leaves it out.
@@ -42,6 +44,19 @@ pub(crate) enum Relation {
     Table { name: TableName, spec: Arc<TableSpec>, source: Arc<dyn TableSource> },
     /// The query names the database of each of its tables.
     View { name: TableName, spec: Arc<TableSpec>, sql: String },
+    /// A table of the catalog's own.
+    Rows { columns: Vec<Column>, batch: RecordBatch },
+}
+
+impl Relation {
+    /// `KEY_CONSTRAINTS`, unless a table has taken that name.
+    pub fn built_in(session: &Session, name: &Name) -> Result<Option<Self>> {
+        if name.table != KEY_CONSTRAINTS || session.warehouse().find_table(&session.resolve(name))?.is_some() {
+            return Ok(None);
+        }
+        let (columns, batch) = key_constraints(session)?;
+        Ok(Some(Self::Rows { columns, batch }))
+    }
 }
 
 pub(crate) struct Planned {

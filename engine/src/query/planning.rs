@@ -204,6 +204,9 @@ impl<'s> Planning<'s> {
 
 impl Catalog for Planning<'_> {
     fn relation(&self, name: &Name) -> Result<Relation> {
+        if let Some(rows) = Relation::built_in(self.session, name)? {
+            return Ok(rows);
+        }
         let table = self.session.table(name)?;
         let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
         if let TableKind::View { sql, .. } = table.kind {

@@ -101,6 +101,9 @@ struct Definitions<'a> {
 
 impl Catalog for Definitions<'_> {
     fn relation(&self, name: &Name) -> Result<Relation> {
+        if let Some(rows) = Relation::built_in(self.session, name)? {
+            return Ok(rows);
+        }
         let table = self.session.table(name)?;
         let (name, spec) = (table.name, Arc::new(table.spec));
         if name == *self.view {
