@@ -9,7 +9,7 @@ use itertools::Itertools;
 use skep_hiveql::Query;
 use skep_layout::{Format, TableSpec};
 use skep_storage::format::{FileWriter, WriteOptions};
-use skep_storage::{EntryKind, Error as StorageError, Location};
+use skep_storage::{EntryKind, Error as StorageError, Location, Resources, s3};
 use tempfile::NamedTempFile;
 
 use crate::error::refuse;
@@ -27,12 +27,7 @@ pub(crate) fn write_directory(
     query: &Query,
 ) -> Result<()> {
     let location = Location::parse(path)?;
-    let Some(directory) = location.local_path() else {
-        refuse!(
-            "INSERT OVERWRITE DIRECTORY writes to a local folder; for {location}, insert into an external table there"
-        );
-    };
-    refuse_managed(session, directory)?;
+    refuse_managed(session, &location)?;
     own_output(&location)?;
     let prepared = Prepared::new(session, query)?;
     let spec = TableSpec::new(prepared.columns().to_vec(), format.clone());
@@ -42,6 +37,8 @@ pub(crate) fn write_directory(
     }
     let options = WriteOptions::for_table(&spec)?.with_memory(session.resources().memory() / 4);
 
+    let resources = session.resources();
+    let directory = location.local_path().map_or_else(|| resources.spill_directory().map(PathBuf::as_path), Ok)?;
     std::fs::create_dir_all(directory).map_err(StorageError::io("create", &location))?;
     let output = unfinished(directory)?;
     let mut writer = FileWriter::create(output.path(), &options)?;
@@ -52,28 +49,26 @@ pub(crate) fn write_directory(
     let hashes = own_output(&location)?.into_iter().chain([hash]).join("\n");
     let mut receipt = unfinished(directory)?;
     writeln!(receipt, "{hashes}").map_err(StorageError::io("write in", &location))?;
-    publish(receipt, &directory.join(RECEIPT))?;
-    publish(output, &directory.join(OUTPUT))
+    publish(receipt, location.join(RECEIPT), resources)?;
+    publish(output, location.join(OUTPUT), resources)
 }
 
-fn refuse_managed(session: &Session, directory: &Path) -> Result<()> {
+fn refuse_managed(session: &Session, directory: &Location) -> Result<()> {
     let target = resolved(directory);
     for table in session.warehouse().tables(None)?.iter().filter(|table| table.owns_files()) {
-        if table.location.local_path().is_some_and(|own| target.starts_with(resolved(own))) {
-            refuse!(
-                "{} belongs to table {}; insert into the table, or choose another folder",
-                directory.display(),
-                table.name
-            );
+        if target.relative_to(&resolved(&table.location)).is_some() {
+            refuse!("{directory} belongs to table {}; insert into the table, or choose another folder", table.name);
         }
     }
     Ok(())
 }
 
 /// With links followed in the part that exists.
-fn resolved(path: &Path) -> PathBuf {
-    let real = |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?));
-    path.ancestors().find_map(real).unwrap_or(path.to_owned())
+fn resolved(location: &Location) -> Location {
+    let real = |path: &Path| {
+        path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)))
+    };
+    location.local_path().and_then(real).map_or(location.clone(), Location::local)
 }
 
 /// The hash of the earlier output, if there is one. Anything else in the directory is refused.
@@ -111,9 +106,16 @@ fn unfinished(directory: &Path) -> Result<NamedTempFile> {
     Ok(file.map_err(StorageError::io("write in", directory.display()))?)
 }
 
-fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
-    let persisted = file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
-    Ok(persisted.map_err(StorageError::io("write", path.display()))?)
+fn publish(file: NamedTempFile, target: Location, resources: &Resources) -> Result<()> {
+    if let Some(path) = target.local_path() {
+        let persisted = file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
+        return Ok(persisted.map_err(StorageError::io("write", &target))?);
+    }
+    match Location::local(file.path()).open(None)? {
+        empty if empty.is_empty() => drop(s3::put(&target, Default::default())?),
+        source => drop(s3::Upload::begin(target)?.send(&source, resources)?.complete()?),
+    }
+    Ok(())
 }
 
 impl Sink for FileWriter {
