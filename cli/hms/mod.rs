@@ -108,7 +108,10 @@ fn describe_push(push: &Push) -> String {
     }
     parts.extend(push.keys.dropped().map(|key| format!("key {} dropped", key.name)));
     for key in &push.keys.left_out {
-        parts.push(format!("key {} left out, as the metastore lacks its parent's primary key", key.name));
+        parts.push(format!(
+            "key {} left out, as the metastore lacks its parent's primary key",
+            key.name
+        ));
     }
     parts.join(", ")
 }

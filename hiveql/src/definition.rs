@@ -205,7 +205,9 @@ impl TableDefinition {
         let clauses = spec.constraints.iter().map(clause_of).collect_vec();
         let is_known = |clause: &&ConstraintClause| {
             let is_key = !matches!(clause.form, ConstraintForm::Unique | ConstraintForm::NotNull);
-            !spark && is_key && clause.columns.iter().all(|name| spec.partition_position(name).is_none())
+            !spark
+                && is_key
+                && clause.columns.iter().all(|name| spec.partition_position(name).is_none())
         };
         if clauses.iter().any(|clause| clause.enabled || clause.validated || !is_known(&clause)) {
             let all = clauses.iter().map(crate::print::constraint).join(", ");

@@ -15,9 +15,7 @@ mod variables;
 
 pub use definition::{BucketClause, ConstraintClause, ConstraintForm, TableDefinition};
 pub use error::SyntaxError;
-pub use parser::{
-    parse_aggregates, parse_expression, parse_name, parse_query, parse_statement, parse_type,
-};
+pub use parser::{parse_expression, parse_name, parse_query, parse_statement, parse_type};
 pub use query::{Hint, Query, marker};
 pub use script::{Located, is_complete, parse_script, split_script};
 pub use sqlparser::ast;

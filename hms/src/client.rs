@@ -165,16 +165,27 @@ impl Metastore {
     pub(crate) fn foreign_keys(&self, child: &TableName) -> Result<Vec<thrift::SqlForeignKey>> {
         let (database, table) = parts(child);
         let (foreign_db_name, foreign_tbl_name) = (Some(database), Some(table));
-        self.find_foreign_keys(thrift::ForeignKeysRequest { foreign_db_name, foreign_tbl_name, ..Default::default() })
+        self.find_foreign_keys(thrift::ForeignKeysRequest {
+            foreign_db_name,
+            foreign_tbl_name,
+            ..Default::default()
+        })
     }
 
     pub(crate) fn referring_keys(&self, parent: &TableName) -> Result<Vec<thrift::SqlForeignKey>> {
         let (database, table) = parts(parent);
         let (parent_db_name, parent_tbl_name) = (Some(database), Some(table));
-        self.find_foreign_keys(thrift::ForeignKeysRequest { parent_db_name, parent_tbl_name, ..Default::default() })
+        self.find_foreign_keys(thrift::ForeignKeysRequest {
+            parent_db_name,
+            parent_tbl_name,
+            ..Default::default()
+        })
     }
 
-    fn find_foreign_keys(&self, request: thrift::ForeignKeysRequest) -> Result<Vec<thrift::SqlForeignKey>> {
+    fn find_foreign_keys(
+        &self,
+        request: thrift::ForeignKeysRequest,
+    ) -> Result<Vec<thrift::SqlForeignKey>> {
         Ok(call!(self.get_foreign_keys(request), ThriftHiveMetastoreGetForeignKeysException: O1 O2)?.foreign_keys)
     }
 

@@ -57,17 +57,23 @@ impl Metastore {
                 changes.left_out.push(key.clone());
                 continue;
             }
-            let same = theirs.iter().position(|old| old.kind == key.kind && old.columns == key.columns);
+            let same =
+                theirs.iter().position(|old| old.kind == key.kind && old.columns == key.columns);
             let name = match same.map(|at| theirs.remove(at)) {
                 Some(old) if old.rely == key.rely && !is_in_the_way(key) => continue,
                 Some(old) => changes.old.push_mut(old).name.clone(),
                 // A constraint's name is unique in the whole metastore.
-                None if name.database != DEFAULT_DATABASE => format!("{}_{}", name.database, key.name),
+                None if name.database != DEFAULT_DATABASE => {
+                    format!("{}_{}", name.database, key.name)
+                }
                 None => key.name.clone(),
             };
             changes.new.push(Constraint { name, ..key.clone() });
         }
-        let blocked = |table: &TableName, key: &str| Error::KeyInTheWay { table: table.clone(), key: key.to_owned() };
+        let blocked = |table: &TableName, key: &str| Error::KeyInTheWay {
+            table: table.clone(),
+            key: key.to_owned(),
+        };
         if own.is_ours {
             changes.old.extend(theirs);
         } else if let Some(key) = theirs.iter().find(|key| is_in_the_way(key)) {
@@ -84,10 +90,18 @@ impl Metastore {
         Ok(changes)
     }
 
-    fn will_have_primary_key(&self, name: &TableName, pushed: Option<&Keyed>, columns: &[String]) -> Result<bool> {
-        let is_it = |key: &Constraint| key.kind == ConstraintKind::PrimaryKey && key.columns == columns;
+    fn will_have_primary_key(
+        &self,
+        name: &TableName,
+        pushed: Option<&Keyed>,
+        columns: &[String],
+    ) -> Result<bool> {
+        let is_it =
+            |key: &Constraint| key.kind == ConstraintKind::PrimaryKey && key.columns == columns;
         Ok(match pushed {
-            Some(table) => table.keys().chain(table.theirs.iter().filter(|_| !table.is_ours)).any(is_it),
+            Some(table) => {
+                table.keys().chain(table.theirs.iter().filter(|_| !table.is_ours)).any(is_it)
+            }
             None => self.table(name)?.is_some() && self.keys(name)?.iter().any(is_it),
         })
     }

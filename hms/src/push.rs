@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use hive_metastore as thrift;
 use pilota::{AHashMap, FastStr};
-use skep_layout::{
-    Column, Constraint, ConstraintKind, TableName, TableSpec, Value, partition,
-};
+use skep_layout::{Column, Constraint, ConstraintKind, TableName, TableSpec, Value, partition};
 
 use crate::client::text;
 use crate::key_changes::{KeyChanges, Keyed};
@@ -71,7 +69,8 @@ impl Metastore {
         let mut keyed = Keyed { table, theirs: Vec::new(), is_ours: true, changes_columns: false };
         let mut partitions = Vec::new();
         if let Some(old) = self.table(name)? {
-            keyed.is_ours = properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin);
+            keyed.is_ours =
+                properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin);
             keyed.theirs = self.keys(name)?;
             let theirs = TableSpec { constraints: keyed.theirs.clone(), ..pull::spec(name, &old)? };
             let location = string(&old.sd.clone().unwrap_or_default().location);
@@ -96,7 +95,8 @@ impl Metastore {
     /// Each step can be repeated, so a push that failed midway is finished by the next.
     pub fn push(&self, pushes: &[Push]) -> Result<()> {
         let in_order = |keys: fn(&KeyChanges) -> &Vec<Constraint>| {
-            let each = pushes.iter().flat_map(|push| keys(&push.keys).iter().map(|key| (&push.name, key)));
+            let each =
+                pushes.iter().flat_map(|push| keys(&push.keys).iter().map(|key| (&push.name, key)));
             let mut all: Vec<_> = each.collect();
             all.sort_by_key(|(_, key)| key.kind != ConstraintKind::PrimaryKey);
             all

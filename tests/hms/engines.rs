@@ -25,10 +25,16 @@ impl Metastore {
     fn start() -> Self {
         let home = Sandbox::new();
         let mut command = peer(&home, "hive", &["metastore", "metastore", "0"]);
-        let mut server = Server(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-        let mut lines = BufReader::new(server.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut server =
+            Server(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut lines =
+            BufReader::new(server.0.stdout.take().unwrap()).lines().map_while(Result::ok);
         let address = lines.find_map(|line| Some(line.strip_prefix("listening on ")?.to_owned()));
-        Self { uri: format!("thrift://{}", address.expect("peers/run-hive did not start")), _server: server, home }
+        Self {
+            uri: format!("thrift://{}", address.expect("peers/run-hive did not start")),
+            _server: server,
+            home,
+        }
     }
 
     fn skep(&self, sandbox: &Sandbox, direction: &str, arguments: &[&str]) -> Run {
@@ -38,7 +44,11 @@ impl Metastore {
     fn hive(&self, script: &str) -> Vec<String> {
         self.home.write("script.sql", script);
         let metastore = format!("hive.metastore.uris={}", self.uri);
-        rows(&mut peer(&self.home, "hive", &["sql", "client", "script.sql", "--hiveconf", &metastore]))
+        rows(&mut peer(
+            &self.home,
+            "hive",
+            &["sql", "client", "script.sql", "--hiveconf", &metastore],
+        ))
     }
 }
 
@@ -61,7 +71,11 @@ fn a_push_can_be_repeated_and_pulled_back() {
     let planned = push(&["shop.*", "--dry-run"]);
     pull().exits(2).says("no table matches");
     assert_eq!(push(&["shop.*"]), planned);
-    assert!(planned.contains("shop.orders: created, 3 partitions added") && planned.contains("set RELY"), "{planned}");
+    assert!(
+        planned.contains("shop.orders: created, 3 partitions added")
+            && planned.contains("set RELY"),
+        "{planned}"
+    );
     assert_eq!(push(&["shop.*"]), "shop.orders: unchanged\nshop.users: unchanged\n");
 
     let days: Vec<_> = (0..301).map(|day| format!("(0, NULL, 0, 'day {day}')")).collect();
@@ -70,7 +84,10 @@ fn a_push_can_be_repeated_and_pulled_back() {
          INSERT INTO orders PARTITION (dt) VALUES {}",
         days.join(", ")
     ));
-    metastore.skep(&ours, "push", &["shop.users"]).exits(2).says("key shop_orders_user_id_fk of shop.orders");
+    metastore
+        .skep(&ours, "push", &["shop.users"])
+        .exits(2)
+        .says("key shop_orders_user_id_fk of shop.orders");
     assert!(push(&["shop.*"]).contains("shop.orders: updated, 301 partitions added"));
 
     pull().exits(0).prints("shop.orders: created, 304 partitions");
@@ -86,8 +103,13 @@ fn a_push_can_be_repeated_and_pulled_back() {
     assert!(push(&["shop.users"]).contains("set NORELY"));
     assert!(!push(&["shop.users"]).contains("key"));
 
-    let other = Sandbox::with("CREATE DATABASE shop; CREATE TABLE shop.aside (a int); CREATE TABLE shop.users (id int)");
-    metastore.skep(&other, "push", &["shop.*"]).exits(2).says("shop.users differs in the metastore");
+    let other = Sandbox::with(
+        "CREATE DATABASE shop; CREATE TABLE shop.aside (a int); CREATE TABLE shop.users (id int)",
+    );
+    metastore
+        .skep(&other, "push", &["shop.*"])
+        .exits(2)
+        .says("shop.users differs in the metastore");
     metastore.skep(&theirs, "pull", &["shop.aside"]).exits(2).says("no table matches");
     metastore.skep(&ours, "pull", &["shop.users"]).exits(2).says("this warehouse's own");
 }
@@ -102,7 +124,9 @@ fn what_hive_wrote_is_pulled_checked_and_joined() {
          CREATE TABLE days (id int, PRIMARY KEY (id, day) DISABLE) PARTITIONED BY (day int);
          INSERT INTO days PARTITION (day) VALUES (1, NULL), (2, 7)",
     );
-    let exported = export(&ours, "shop.days", "hive") + &export(&ours, "shop.users", "hive") + &export(&ours, "shop.orders", "hive");
+    let exported = export(&ours, "shop.days", "hive")
+        + &export(&ours, "shop.users", "hive")
+        + &export(&ours, "shop.orders", "hive");
     let elsewhere = metastore.home.path("elsewhere");
     let answer = metastore.hive(&format!(
         "{exported} {SPENDING}; SELECT sum(id) FROM shop.days;
@@ -122,7 +146,11 @@ fn what_hive_wrote_is_pulled_checked_and_joined() {
     let theirs = Sandbox::new();
     metastore.skep(&ours, "push", &["shop.*"]).exits(0);
     metastore.skep(&theirs, "pull", &["shop.*"]).exits(0);
-    metastore.skep(&theirs, "pull", &["default.*"]).exits(0).says("default.names is a view").prints("2 partitions");
+    metastore
+        .skep(&theirs, "pull", &["default.*"])
+        .exits(0)
+        .says("default.names is a view")
+        .prints("2 partitions");
     assert_eq!(theirs.check(&["sales", "people", "shop.orders"]).exits(0).rules(), [""; 0]);
     let query = SPENDING.replace("shop.orders", "sales").replace("shop.users", "people");
     assert!(theirs.sql(&format!("EXPLAIN {query}")).contains("strategy=sort-merge-bucket"));
@@ -137,19 +165,31 @@ fn trino_answers_from_pushed_and_exported_tables() {
     let (metastore, ours) = (Metastore::start(), shop());
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let trino = |arguments: &[&str]| peer(&metastore.home, "trino", arguments);
-    let _server = Server(trino(&["serve", "trino", &port, &metastore.uri]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let _server = Server(
+        trino(&["serve", "trino", &port, &metastore.uri])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     metastore.skep(&ours, "push", &["shop.*"]).exits(0);
     rows(&mut trino(&["wait", &port, "500"]));
     let sql = |statement: &str| rows(&mut trino(&["sql", &port, statement]));
     let check = || {
         assert_eq!(sql(SPENDING), SPENT);
         // A look-up reads one bucket, so it finds only the rows that are in their place.
-        assert_eq!(sql("SELECT id FROM shop.orders WHERE user_id = 1 ORDER BY id"), ["1", "5", "9"]);
+        assert_eq!(
+            sql("SELECT id FROM shop.orders WHERE user_id = 1 ORDER BY id"),
+            ["1", "5", "9"]
+        );
         assert_eq!(sql("SELECT sum(id) FROM shop.orders WHERE dt = 'a/b 10:02 50%'"), ["22"]);
         assert_eq!(sql("SELECT sum(id) FROM shop.orders WHERE dt IS NULL"), ["26"]);
     };
     check();
-    assert_eq!(sql("SHOW STATS FOR shop.orders").last().unwrap(), "NULL,NULL,NULL,NULL,12.0,NULL,NULL");
+    assert_eq!(
+        sql("SHOW STATS FOR shop.orders").last().unwrap(),
+        "NULL,NULL,NULL,NULL,12.0,NULL,NULL"
+    );
 
     sql("DROP TABLE shop.orders");
     for statement in export(&ours, "shop.orders", "trino").split_terminator(";\n") {

@@ -6,7 +6,9 @@ use crate::support::Sandbox;
 #[test]
 fn hives_statements_register_the_same_table() {
     let ours = shop();
-    let theirs = Sandbox::with(&(export(&ours, "shop.users", "hive") + &export(&ours, "shop.orders", "hive")));
+    let theirs = Sandbox::with(
+        &(export(&ours, "shop.users", "hive") + &export(&ours, "shop.orders", "hive")),
+    );
     assert_eq!(theirs.rows(SPENDING), SPENT);
     theirs.check(&[]).exits(0);
 }
@@ -17,7 +19,11 @@ fn a_key_is_rely_only_while_it_is_proven() {
     assert!(export(&sandbox, "shop.users", "hive").contains("DISABLE NOVALIDATE RELY"));
     let table = sandbox.path("warehouse/shop.db/users");
     std::fs::copy(table.join("000000_0"), table.join("000000_0_copy_1")).unwrap();
-    let run = sandbox.run(&["export", "shop.users", "--for", "hive"]).exits(0).says("without RELY").says("not proven");
+    let run = sandbox
+        .run(&["export", "shop.users", "--for", "hive"])
+        .exits(0)
+        .says("without RELY")
+        .says("not proven");
     assert!(!run.stdout.contains("RELY"), "{run}");
 }
 
@@ -41,7 +47,8 @@ fn glue_gets_a_hundred_partitions_at_a_time() {
 
 #[test]
 fn only_spark_is_told_of_sparks_buckets() {
-    let sandbox = Sandbox::with("CREATE TABLE t (a int) USING parquet CLUSTERED BY (a) INTO 2 BUCKETS");
+    let sandbox =
+        Sandbox::with("CREATE TABLE t (a int) USING parquet CLUSTERED BY (a) INTO 2 BUCKETS");
     assert!(export(&sandbox, "t", "spark").contains("INTO 2 BUCKETS"));
     assert!(!export(&sandbox, "t", "hive").contains("CLUSTERED"));
     assert!(!export(&sandbox, "t", "trino").contains("bucketed_by"));
@@ -49,5 +56,8 @@ fn only_spark_is_told_of_sparks_buckets() {
 
 #[test]
 fn a_view_is_refused() {
-    Sandbox::with("CREATE VIEW v AS SELECT 1 AS a").run(&["export", "v", "--for", "hive"]).exits(2).says("is a view");
+    Sandbox::with("CREATE VIEW v AS SELECT 1 AS a")
+        .run(&["export", "v", "--for", "hive"])
+        .exits(2)
+        .says("is a view");
 }

@@ -12,7 +12,8 @@ fn listener() -> TcpListener {
 fn both_fail(address: SocketAddr, message: &str) {
     let sandbox = Sandbox::with("CREATE TABLE t (a int)");
     for direction in ["pull", "push"] {
-        let run = sandbox.run(&["hms", direction, &format!("thrift://{address}"), "*", "--timeout", "1"]);
+        let run =
+            sandbox.run(&["hms", direction, &format!("thrift://{address}"), "*", "--timeout", "1"]);
         run.exits(2).says(&address.to_string()).says(message);
     }
     assert_eq!(sandbox.rows("SHOW TABLES"), ["t"]);

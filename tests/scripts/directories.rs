@@ -10,7 +10,8 @@ fn output(sandbox: &Sandbox) -> String {
 
 #[test]
 fn a_directory_that_skep_wrote_is_replaced() {
-    let sandbox = Sandbox::with("INSERT OVERWRITE DIRECTORY 'out/day' SELECT 1, NULL, array('a', 'b')");
+    let sandbox =
+        Sandbox::with("INSERT OVERWRITE DIRECTORY 'out/day' SELECT 1, NULL, array('a', 'b')");
     assert_eq!(output(&sandbox), "1\u{1}\\N\u{1}a\u{2}b\n");
     sandbox.sql("INSERT OVERWRITE LOCAL DIRECTORY 'out/day' ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' SELECT 2, 'x'");
     assert_eq!(output(&sandbox), "2,x\n");
@@ -30,7 +31,10 @@ fn nothing_that_skep_did_not_write_is_touched() {
     for name in ["notes.txt", "000000_0", "below/000000_0"] {
         let sandbox = Sandbox::with("INSERT OVERWRITE DIRECTORY 'out/day' SELECT 1");
         let theirs = sandbox.write(&format!("out/day/{name}"), "2\n");
-        sandbox.try_sql("INSERT OVERWRITE DIRECTORY 'out/day' SELECT 3").exits(2).says("skep did not write");
+        sandbox
+            .try_sql("INSERT OVERWRITE DIRECTORY 'out/day' SELECT 3")
+            .exits(2)
+            .says("skep did not write");
         assert_eq!(fs::read_to_string(theirs).unwrap(), "2\n");
     }
 }
@@ -38,14 +42,18 @@ fn nothing_that_skep_did_not_write_is_touched() {
 #[test]
 fn the_directory_of_a_managed_table_is_refused() {
     let sandbox = Sandbox::with("CREATE TABLE t (n int)");
-    sandbox.try_sql("INSERT OVERWRITE DIRECTORY 'warehouse/t/sub' SELECT 1").exits(2).says("default.t");
+    sandbox
+        .try_sql("INSERT OVERWRITE DIRECTORY 'warehouse/t/sub' SELECT 1")
+        .exits(2)
+        .says("default.t");
 }
 
 #[test]
 fn a_failed_query_leaves_the_old_output() {
     let sandbox = Sandbox::with("INSERT OVERWRITE DIRECTORY 'out/day' SELECT 1");
     let before = sandbox.files("out");
-    let failing = "INSERT OVERWRITE DIRECTORY 'out/day' SELECT 'a' RLIKE col1 FROM (VALUES ('a'), ('(')) t";
+    let failing =
+        "INSERT OVERWRITE DIRECTORY 'out/day' SELECT 'a' RLIKE col1 FROM (VALUES ('a'), ('(')) t";
     sandbox.try_sql(failing).exits(2).says("regular expression");
     assert_eq!((output(&sandbox), sandbox.files("out")), ("1\n".to_owned(), before));
 }

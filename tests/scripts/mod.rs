@@ -41,7 +41,8 @@ fn run(script: &str) {
     let sandbox = Sandbox::new();
     let mut session = Session::open(sandbox.path("warehouse").to_str().unwrap()).unwrap();
     session.query(&read("tables.sql")).unwrap();
-    let faults: Vec<String> = steps(&read(script)).into_iter().filter_map(|step| fault(&mut session, step)).collect();
+    let faults: Vec<String> =
+        steps(&read(script)).into_iter().filter_map(|step| fault(&mut session, step)).collect();
     assert!(faults.is_empty(), "in {script}:\n\n{}", faults.join("\n\n"));
 }
 
@@ -79,20 +80,31 @@ fn fault(session: &mut Session, mut step: Step) -> Option<String> {
             answers[0].join("\n")
         }
     };
-    Some(format!("{}\nexpected:\n{}\nfound:\n{found}", step.statement, step.error.unwrap_or(step.rows.join("\n"))))
+    Some(format!(
+        "{}\nexpected:\n{}\nfound:\n{found}",
+        step.statement,
+        step.error.unwrap_or(step.rows.join("\n"))
+    ))
 }
 
 /// Whether the outermost query sorts.
 fn is_ordered(statement: &str) -> bool {
-    let last = ["ORDER BY", "SORT BY", "CLUSTER BY"].iter().filter_map(|clause| statement.rfind(clause)).max();
-    last.is_some_and(|at| statement[at..].matches('(').count() == statement[at..].matches(')').count())
+    let last = ["ORDER BY", "SORT BY", "CLUSTER BY"]
+        .iter()
+        .filter_map(|clause| statement.rfind(clause))
+        .max();
+    last.is_some_and(|at| {
+        statement[at..].matches('(').count() == statement[at..].matches(')').count()
+    })
 }
 
 fn lines(result: &Rows, trim_decimals: bool) -> Vec<String> {
     let cell = |column: &dyn Array, row| {
         let text = render::cell(column, row).unwrap_or("NULL".to_owned());
         match column.data_type() {
-            DataType::Decimal128(_, 1..) if trim_decimals => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+            DataType::Decimal128(_, 1..) if trim_decimals => {
+                text.trim_end_matches('0').trim_end_matches('.').to_owned()
+            }
             _ => text,
         }
     };
@@ -100,5 +112,9 @@ fn lines(result: &Rows, trim_decimals: bool) -> Vec<String> {
         let cells: Vec<_> = batch.columns().iter().map(|column| cell(column, row)).collect();
         cells.join("\t").replace('\t', " | ").trim_end().to_owned()
     };
-    result.batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row))).collect()
+    result
+        .batches
+        .iter()
+        .flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row)))
+        .collect()
 }

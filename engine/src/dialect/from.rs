@@ -91,7 +91,8 @@ impl Binder<'_> {
             Relation::Rows { columns, batch } => {
                 let schema = DFSchema::try_from(batch.schema())?;
                 let plan = rows_plan(&name.table, schema.into(), vec![batch]);
-                let columns = columns.into_iter().map(|column| (column.name, column.data_type.into()));
+                let columns =
+                    columns.into_iter().map(|column| (column.name, column.data_type.into()));
                 Ok((Rows::new(plan, columns), None))
             }
             Relation::Table { name, spec, source } => {

@@ -26,8 +26,8 @@ use skep_layout::{Column, TableName, TableSpec};
 pub(crate) use self::partition_filter::PartitionFilter;
 use self::scope::Rows;
 use crate::constraints::{KEY_CONSTRAINTS, key_constraints};
-use crate::{Result, Session};
 use crate::error::refuse;
+use crate::{Result, Session};
 
 /// The column that names each row's file. `*` leaves it out.
 pub(crate) const FILE_NAME_COLUMN: &str = "input__file__name";
@@ -51,7 +51,9 @@ pub(crate) enum Relation {
 impl Relation {
     /// `KEY_CONSTRAINTS`, unless a table has taken that name.
     pub fn built_in(session: &Session, name: &Name) -> Result<Option<Self>> {
-        if name.table != KEY_CONSTRAINTS || session.warehouse().find_table(&session.resolve(name))?.is_some() {
+        if name.table != KEY_CONSTRAINTS
+            || session.warehouse().find_table(&session.resolve(name))?.is_some()
+        {
             return Ok(None);
         }
         let (columns, batch) = key_constraints(session)?;

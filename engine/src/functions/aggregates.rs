@@ -16,7 +16,7 @@ use datafusion_spark::function::aggregate as spark;
 use skep_layout::HiveType::{self, BigInt, Double, Int};
 
 use super::collections::{array, element, structure};
-use super::conditional::null_if_any;
+use super::conditional::{case, null_if_any};
 use super::{Arithmetic, Call, Function, MANY, Type, Typed, decimal, find, invoke};
 use crate::Result;
 use crate::error::refuse;
@@ -125,9 +125,27 @@ pub(crate) fn summarise(name: &str, arguments: Vec<Typed>, summary: &Summary) ->
         && name.starts_with("percentile")
         && let Some(ScalarValue::List(list)) = fractions.constant()
     {
-        let one = |at| summarise(name, vec![value.clone(), element(fractions.clone(), Typed::int(at))?], summary);
+        let one = |at| {
+            summarise(
+                name,
+                vec![value.clone(), element(fractions.clone(), Typed::int(at))?],
+                summary,
+            )
+        };
         let each: Vec<Typed> = (0..list.value_length(0)).map(one).collect::<Result<_>>()?;
         return null_if_any(array(&Call::new(name, each.clone()))?, each);
+    }
+    if let ("lag" | "lead", [value, distance, default]) = (name, &arguments[..])
+        && default.constant().is_none()
+    {
+        // DataFusion takes only a constant default. A constant value is NULL just where the row is missing.
+        let of = |value| summarise(name, vec![value, distance.clone()], summary);
+        let is_missing = of(Typed::int(0))?.expr.is_null();
+        return case(
+            vec![(is_missing, default.clone().cast(value.of.clone())?)],
+            of(value.clone())?,
+            name,
+        );
     }
     let Chosen { function, arguments, returns, counts, skips_nulls } =
         invoke(function, &Call::new(name, arguments))?;
@@ -205,12 +223,6 @@ fn neighbour(call: &Call, function: Arc<WindowUDF>) -> Result<Chosen> {
     let value = solid(call)?;
     let distance = Typed::new(lit(if call.has(1) { call.constant_integer(1)? } else { 1 }), BigInt);
     let default = if call.has(2) { call.get(2) } else { Typed::null() }.cast(value.of.clone())?;
-    if default.constant().is_none() {
-        refuse!(
-            "the default of {0}() must be a constant; write coalesce({0}(…) OVER (…), default)",
-            call.name
-        );
-    }
     chosen(function, [value.clone(), distance, default], value.of)
 }
 

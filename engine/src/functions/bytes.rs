@@ -21,15 +21,23 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["bin"], 1..=1, |c| c.stock(math::bin(), &[BigInt], Text)),
     (&["conv"], 3..=3, |c| {
         apply(c.name, c.all(&[Text, Int])?, Text, |arrays| {
-            let rows = izip!(texts(&arrays[0]), values::<Int32Type>(&arrays[1]), values::<Int32Type>(&arrays[2]));
-            collect::<StringArray, _>(rows.map(|(digits, from, to)| change_base(digits?, from?, to?)))
+            let rows = izip!(
+                texts(&arrays[0]),
+                values::<Int32Type>(&arrays[1]),
+                values::<Int32Type>(&arrays[2])
+            );
+            collect::<StringArray, _>(
+                rows.map(|(digits, from, to)| change_base(digits?, from?, to?)),
+            )
         })
     }),
     (&["base64"], 1..=1, |c| c.stock(string::base64(), &[Binary], Text)),
     (&["unbase64"], 1..=1, |c| {
         apply(c.name, [c.text(0)?], Binary, |arrays| {
             let bare = |text: &str| text.replace(['=', '\r', '\n'], "");
-            collect::<BinaryArray, _>(texts(&arrays[0]).map(|text| BASE64_STANDARD_NO_PAD.decode(bare(text?)).ok()))
+            collect::<BinaryArray, _>(
+                texts(&arrays[0]).map(|text| BASE64_STANDARD_NO_PAD.decode(bare(text?)).ok()),
+            )
         })
     }),
     (&["encode"], 2..=2, |c| {
@@ -59,14 +67,25 @@ fn change_base(text: &str, from: i32, to: i32) -> Option<String> {
     if !(2..=36).contains(&from) || !(2..=36).contains(&base) || text.is_empty() {
         return None;
     }
-    let digits = text.strip_prefix('-').unwrap_or(text).chars().map_while(|digit| digit.to_digit(from));
-    let magnitude = digits.fold(0_u64, |sum, digit| sum.saturating_mul(from.into()).saturating_add(digit.into()));
+    let digits =
+        text.strip_prefix('-').unwrap_or(text).chars().map_while(|digit| digit.to_digit(from));
+    let magnitude = digits
+        .fold(0_u64, |sum, digit| sum.saturating_mul(from.into()).saturating_add(digit.into()));
     let number = if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude };
     let is_negative = to < 0 && number.cast_signed() < 0;
     let shown = if is_negative { number.wrapping_neg() } else { number };
-    let places = std::iter::successors(Some(shown), |rest| Some(rest / u64::from(base)).filter(|rest| *rest > 0));
-    let backwards: String = places.filter_map(|rest| char::from_digit((rest % u64::from(base)) as u32, base)).collect();
-    Some(is_negative.then_some('-').into_iter().chain(backwards.to_uppercase().chars().rev()).collect())
+    let places = std::iter::successors(Some(shown), |rest| {
+        Some(rest / u64::from(base)).filter(|rest| *rest > 0)
+    });
+    let backwards: String =
+        places.filter_map(|rest| char::from_digit((rest % u64::from(base)) as u32, base)).collect();
+    Some(
+        is_negative
+            .then_some('-')
+            .into_iter()
+            .chain(backwards.to_uppercase().chars().rev())
+            .collect(),
+    )
 }
 
 /// What it cannot represent is NULL, where Hive fails.
@@ -75,7 +94,9 @@ enum Charset {
     Utf8,
     /// One byte for each character up to this one.
     Bytes(u8),
-    Utf16 { big_endian: bool },
+    Utf16 {
+        big_endian: bool,
+    },
 }
 
 impl Charset {
@@ -86,14 +107,19 @@ impl Charset {
             "ISO-8859-1" => Self::Bytes(255),
             "UTF-16BE" => Self::Utf16 { big_endian: true },
             "UTF-16LE" => Self::Utf16 { big_endian: false },
-            other => refuse!("{}() knows UTF-8, US-ASCII, ISO-8859-1, UTF-16BE and UTF-16LE, not {other}", call.name),
+            other => refuse!(
+                "{}() knows UTF-8, US-ASCII, ISO-8859-1, UTF-16BE and UTF-16LE, not {other}",
+                call.name
+            ),
         })
     }
 
     fn encode(self, text: &str) -> Option<Vec<u8>> {
         match self {
             Self::Utf8 => Some(text.into()),
-            Self::Bytes(last) => text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= last)).collect(),
+            Self::Bytes(last) => {
+                text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= last)).collect()
+            }
             Self::Utf16 { big_endian } => {
                 let spell = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
                 Some(text.encode_utf16().flat_map(spell).collect())
@@ -104,7 +130,9 @@ impl Charset {
     fn decode(self, bytes: &[u8]) -> Option<String> {
         match self {
             Self::Utf8 => String::from_utf8(bytes.into()).ok(),
-            Self::Bytes(last) => bytes.iter().map(|&byte| (byte <= last).then_some(char::from(byte))).collect(),
+            Self::Bytes(last) => {
+                bytes.iter().map(|&byte| (byte <= last).then_some(char::from(byte))).collect()
+            }
             Self::Utf16 { big_endian } => {
                 let (pairs, []) = bytes.as_chunks() else { return None };
                 let read = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };

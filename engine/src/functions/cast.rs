@@ -32,7 +32,9 @@ impl Typed {
         {
             return Ok(Self::new(self.expr, to));
         }
-        if !is_allowed(&from, &to) {
+        let is_empty =
+            matches!(self.constant(), Some(ScalarValue::List(list)) if list.value_length(0) == 0);
+        if !(is_allowed(&from, &to) || is_empty && matches!(to.hive, HiveType::Array(_))) {
             refuse!("{from} cannot be cast to {to}");
         }
         if to.hive == HiveType::Timestamp && self.constant_text().is_some_and(needs_nanos) {
@@ -48,6 +50,8 @@ impl Typed {
 fn is_allowed(from: &Type, to: &Type) -> bool {
     use HiveType as H;
     match (&from.hive, &to.hive) {
+        // Arrow's cast spells whole numbers as Hive does.
+        (H::Array(a), H::Array(b)) if a.is_integer() && **b == H::String => true,
         (a, b) if a.is_nested() || b.is_nested() => {
             from.merge(to).is_some_and(|both| both.hive == *b)
         }
@@ -61,7 +65,7 @@ fn is_allowed(from: &Type, to: &Type) -> bool {
 /// Whether Arrow's cast means the same and cannot fail. The optimizer sees through these.
 fn is_plain(from: &HiveType, to: &HiveType) -> bool {
     match (from, to) {
-        (HiveType::Date | HiveType::Timestamp, HiveType::Timestamp) => true,
+        (HiveType::Date, HiveType::Timestamp) => true,
         (HiveType::Boolean, _) => to.is_integer() || to.is_float(),
         (_, HiveType::Float | HiveType::Double) => from.is_numeric(),
         (_, HiveType::Decimal { .. }) => decimal::of(from).is_some_and(|from| from.widens_to(to)),
@@ -88,7 +92,8 @@ fn convert(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
         (a, _) if a.is_text() => parse(array, to),
         (_, H::Varchar(_) | H::Char(_)) => by_way_of(H::String),
         (a, H::String) => spell(array, a),
-        (H::Timestamp, H::Date) => plain(array),
+        // Left to the optimizer, a comparison with a finer constant would cut the constant.
+        (H::Timestamp, H::Date | H::Timestamp) => plain(array),
         (H::Timestamp, b) if b.is_integer() => wrap(&seconds(array, from)?, b),
         (H::Timestamp, _) => {
             let ticks = arrow_cast(array, &DataType::Int64)?;

@@ -22,7 +22,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["isnotnull"], 1..=1, |c| Ok(Typed::boolean(c.get(0).expr.is_not_null()))),
     (&["greatest", "least"], 2..=MANY, extreme),
     (&["field"], 2..=MANY, |c| {
-        let branch = |at: usize| Ok((compare(Operator::Eq, c.get(0), c.get(at))?.expr, Typed::int(at as i32)));
+        let branch = |at: usize| {
+            Ok((compare(Operator::Eq, c.get(0), c.get(at))?.expr, Typed::int(at as i32)))
+        };
         case((1..c.arguments.len()).map(branch).collect::<Result<_>>()?, Typed::int(0), "field()")
     }),
 ];

@@ -13,7 +13,8 @@ use arrow::datatypes::{
     Date32Type, Int32Type, Int64Type, IntervalMonthDayNano, TimestampMicrosecondType,
 };
 use chrono::{
-    DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone, Timelike, Weekday,
+    DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone,
+    Timelike, Weekday,
 };
 use skep_layout::HiveType::{BigInt, Date, Double, Int, String as Text, Timestamp};
 

@@ -99,7 +99,8 @@ pub(super) fn shift(value: i256, places: i32) -> Option<i256> {
 /// As [`shift`], but a half goes to the even digit.
 pub(super) fn shift_to_even(value: i256, places: i32) -> Option<i256> {
     let (rounded, two) = (shift(value, places)?, i256::from_i128(2));
-    let was_half = places < 0 && (shift(rounded, -places)? - value).wrapping_abs() * two == shift(i256::ONE, -places)?;
+    let was_half = places < 0
+        && (shift(rounded, -places)? - value).wrapping_abs() * two == shift(i256::ONE, -places)?;
     Some(if was_half { rounded - rounded % two } else { rounded })
 }
 

@@ -34,7 +34,9 @@ pub(super) const FUNCTIONS: &[Function<Columns>] = &[
     (&["parse_url_tuple"], 2..=MANY, |c| {
         let part = |at: usize| {
             let name = c.constant_text(at)?;
-            let part = url_part([c.text(0)?].into_iter().chain(name.splitn(2, ':').map(Typed::text)).collect())?;
+            let part = url_part(
+                [c.text(0)?].into_iter().chain(name.splitn(2, ':').map(Typed::text)).collect(),
+            )?;
             Ok((format!("c{}", at - 1), array(&Call::new(c.name, vec![part]))?))
         };
         (1..c.arguments.len()).map(part).collect()

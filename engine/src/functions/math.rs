@@ -55,7 +55,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["shiftleft"], 2..=2, |c| shift(c, i32::wrapping_shl, i64::wrapping_shl)),
     (&["shiftright"], 2..=2, |c| shift(c, i32::wrapping_shr, i64::wrapping_shr)),
     (&["shiftrightunsigned"], 2..=2, |c| {
-        shift(c, |x, by| (x as u32).wrapping_shr(by) as i32, |x, by| (x as u64).wrapping_shr(by) as i64)
+        shift(
+            c,
+            |x, by| (x as u32).wrapping_shr(by) as i32,
+            |x, by| (x as u64).wrapping_shr(by) as i64,
+        )
     }),
     (&["hash"], 1..=MANY, hive_hash),
 ];
@@ -84,8 +88,12 @@ fn shift(call: &Call, int: fn(i32, u32) -> i32, long: fn(i64, u32) -> i64) -> Re
     apply(call.name, call.all(&[of.clone(), Int])?, of, move |arrays| {
         let distances = values::<Int32Type>(&arrays[1]).map(|by| by.map(i32::cast_unsigned));
         match is_long {
-            true => collect::<Int64Array, _>(values::<Int64Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(long(x?, by?)))),
-            false => collect::<Int32Array, _>(values::<Int32Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(int(x?, by?)))),
+            true => collect::<Int64Array, _>(
+                values::<Int64Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(long(x?, by?))),
+            ),
+            false => collect::<Int32Array, _>(
+                values::<Int32Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(int(x?, by?))),
+            ),
         }
     })
 }
@@ -95,7 +103,16 @@ fn round(call: &Call) -> Result<Typed> {
     let places = if call.has(1) { call.constant_integer(1)?.clamp(-38, 38) as i32 } else { 0 };
     let HiveType::Decimal { precision, scale } = number.of.hive else {
         let of = number.of.clone();
-        return stock(spark::round(), [number, Typed::int(places)], of);
+        if of.hive.is_integer() {
+            return stock(spark::round(), [number, Typed::int(places)], of);
+        }
+        let rounded =
+            apply(call.name, [number.cast(Double)?, Typed::int(places)], Double, move |arrays| {
+                collect::<Float64Array, _>(
+                    values::<Float64Type>(&arrays[0]).map(|x| Some(round_as_written(x?, places))),
+                )
+            });
+        return rounded?.cast(of);
     };
     let carry = u8::from(places < i32::from(scale));
     let rounded = decimal::bounded(precision - scale + carry, places.max(0) as u8);
@@ -105,6 +122,24 @@ fn round(call: &Call) -> Result<Typed> {
             wanted - places.min(scale),
         )
     })
+}
+
+/// Hive rounds a double's shortest digits, so 0.285 goes up although its exact value is a little less.
+fn round_as_written(number: f64, places: i32) -> f64 {
+    let power = 10_f64.powi(places);
+    let scaled = number * power;
+    let is_clear = (0..=15).contains(&places)
+        && scaled.abs() < 1e12
+        && (scaled.abs().fract() - 0.5).abs() > 1e-3;
+    let by_digits = || {
+        let written = format!("{number:e}");
+        let (digits, exponent) = written.split_once('e')?;
+        let whole =
+            decimal::parse(&format!("{digits}e{}", exponent.parse::<i32>().ok()? + places), 0)?;
+        format!("{whole}e{}", -places).parse().ok()
+    };
+    // Adding zero takes the sign off a zero.
+    0.0 + if is_clear { scaled.round() / power } else { by_digits().unwrap_or(number) }
 }
 
 fn to_whole(call: &Call) -> Result<Typed> {

@@ -157,7 +157,9 @@ fn split(call: &Call) -> Result<Typed> {
 
 /// Unlike Spark's, it takes patterns, keeps a repeated key's last value, and makes NULL an empty map.
 fn str_to_map(call: &Call) -> Result<Typed> {
-    let pattern = |at, usual: &str| compile(&if call.has(at) { call.constant_text(at)? } else { usual.to_owned() });
+    let pattern = |at, usual: &str| {
+        compile(&if call.has(at) { call.constant_text(at)? } else { usual.to_owned() })
+    };
     let (between, within) = (pattern(1, ",")?, pattern(2, ":")?);
     let returns = Type::from(HiveType::Map(Text.into(), Text.into()));
     apply(call.name, call.all(&[Text])?, returns.clone(), move |arrays| {

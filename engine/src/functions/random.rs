@@ -7,7 +7,9 @@ use arrow::array::Float64Array;
 use arrow::datatypes::DataType;
 use datafusion::common::Result as Evaluated;
 use datafusion::functions::math;
-use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
 use skep_layout::HiveType::Double;
 
 use super::kernel::stock;
@@ -54,7 +56,8 @@ impl ScalarUDFImpl for Seeded {
             *state = state.wrapping_mul(MULTIPLIER).wrapping_add(11) % (1 << STATE_BITS);
             *state >> (STATE_BITS - bits)
         };
-        let numbers = (0..call.number_rows).map(|_| (next(26) << 27 | next(27)) as f64 / (1_u64 << 53) as f64);
+        let numbers = (0..call.number_rows)
+            .map(|_| (next(26) << 27 | next(27)) as f64 / (1_u64 << 53) as f64);
         Ok(ColumnarValue::Array(Arc::new(Float64Array::from_iter_values(numbers))))
     }
 }

@@ -27,7 +27,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["space"], 1..=1, |c| c.stock(spark::space(), &[Int], Text)),
     (&["lpad"], 3..=3, |c| c.stock(unicode::lpad(), &[Text, BigInt, Text], Text)),
     (&["rpad"], 3..=3, |c| c.stock(unicode::rpad(), &[Text, BigInt, Text], Text)),
-    (&["replace"], 3..=3, |c| c.stock(string::replace(), &[Text], Text)),
+    (&["replace"], 3..=3, |c| {
+        apply(c.name, c.all(&[Text])?, Text, |arrays| {
+            let rows = izip!(texts(&arrays[0]), texts(&arrays[1]), texts(&arrays[2]));
+            collect::<StringArray, _>(rows.map(|(text, old, new)| Some(text?.replace(old?, new?))))
+        })
+    }),
     (&["translate"], 3..=3, |c| c.stock(unicode::translate(), &[Text], Text)),
     (&["initcap"], 1..=1, initcap),
     (&["substr", "substring"], 2..=3, substring),
@@ -126,16 +131,20 @@ fn format_number(call: &Call) -> Result<Typed> {
     let number = call.number(0)?;
     let Some(exact @ HiveType::Decimal { scale, .. }) = decimal::of(&number.of.hive) else {
         return apply(call.name, [number.cast(Double)?, call.get(1)], Text, move |arrays| {
-            let spelled = values::<Float64Type>(&arrays[0]).map(|x| Some(format!("{:.places$}", x?)));
+            let spelled =
+                values::<Float64Type>(&arrays[0]).map(|x| Some(format!("{:.places$}", x?)));
             collect::<StringArray, _>(spelled.map(|text| Some(with_commas(&text?))))
         });
     };
     apply(call.name, [number.cast(exact)?, call.get(1)], Text, move |arrays| {
         collect::<StringArray, _>(values::<Decimal128Type>(&arrays[0]).map(|value| {
-            let rounded = decimal::shift_to_even(i256::from_i128(value?), places as i32 - i32::from(scale))?;
-            let digits = format!("{:0>width$}", rounded.wrapping_abs().to_string(), width = places + 1);
+            let rounded =
+                decimal::shift_to_even(i256::from_i128(value?), places as i32 - i32::from(scale))?;
+            let digits =
+                format!("{:0>width$}", rounded.wrapping_abs().to_string(), width = places + 1);
             let (whole, fraction) = digits.split_at(digits.len() - places);
-            let (sign, point) = (if value? < 0 { "-" } else { "" }, if places > 0 { "." } else { "" });
+            let (sign, point) =
+                (if value? < 0 { "-" } else { "" }, if places > 0 { "." } else { "" });
             Some(with_commas(&format!("{sign}{whole}{point}{fraction}")))
         }))
     })

@@ -80,6 +80,8 @@ impl Type {
 fn merge(left: &HiveType, right: &HiveType) -> Option<HiveType> {
     use HiveType as H;
     let is_spelled = |t: &H| t.is_text() || t.is_numeric() || matches!(t, H::Date | H::Timestamp);
+    // `array()` holds strings, and must not turn the numbers of another array into text.
+    let within = |a: &H, b: &H| merge(a, b).filter(|_| a.is_text() == b.is_text());
     Some(match (left, right) {
         _ if left == right => left.clone(),
         _ if left.is_integer() && right.is_integer() => {
@@ -94,11 +96,11 @@ fn merge(left: &HiveType, right: &HiveType) -> Option<HiveType> {
         _ if (left.is_text() || right.is_text()) && is_spelled(left) && is_spelled(right) => {
             H::String
         }
-        (H::Array(a), H::Array(b)) => H::Array(merge(a, b)?.into()),
-        (H::Map(a, x), H::Map(b, y)) => H::Map(merge(a, b)?.into(), merge(x, y)?.into()),
+        (H::Array(a), H::Array(b)) => H::Array(within(a, b)?.into()),
+        (H::Map(a, x), H::Map(b, y)) => H::Map(within(a, b)?.into(), within(x, y)?.into()),
         (H::Struct(a), H::Struct(b)) if a.len() == b.len() => H::Struct(
             (a.iter().zip(b))
-                .map(|(a, b)| Some((a.0.clone(), merge(&a.1, &b.1).filter(|_| a.0 == b.0)?)))
+                .map(|(a, b)| Some((a.0.clone(), within(&a.1, &b.1).filter(|_| a.0 == b.0)?)))
                 .collect::<Option<_>>()?,
         ),
         _ => return None,

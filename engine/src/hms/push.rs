@@ -34,7 +34,8 @@ impl Session {
         if tables.is_empty() {
             refuse!("only views and index tables match, and those stay in skep");
         }
-        let described = tables.iter().map(|table| Ok((self.registration(table)?, table.id.to_string())));
+        let described =
+            tables.iter().map(|table| Ok((self.registration(table)?, table.id.to_string())));
         let pushes = metastore.plan(&described.collect::<Result<Vec<_>>>()?)?;
         self.resources().check_cancelled()?;
         if !transfer.dry_run {

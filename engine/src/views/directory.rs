@@ -38,7 +38,9 @@ pub(crate) fn write_directory(
     let options = WriteOptions::for_table(&spec)?.with_memory(session.resources().memory() / 4);
 
     let resources = session.resources();
-    let directory = location.local_path().map_or_else(|| resources.spill_directory().map(PathBuf::as_path), Ok)?;
+    let directory = location
+        .local_path()
+        .map_or_else(|| resources.spill_directory().map(PathBuf::as_path), Ok)?;
     std::fs::create_dir_all(directory).map_err(StorageError::io("create", &location))?;
     let output = unfinished(directory)?;
     let mut writer = FileWriter::create(output.path(), &options)?;
@@ -57,7 +59,10 @@ fn refuse_managed(session: &Session, directory: &Location) -> Result<()> {
     let target = resolved(directory);
     for table in session.warehouse().tables(None)?.iter().filter(|table| table.owns_files()) {
         if target.relative_to(&resolved(&table.location)).is_some() {
-            refuse!("{directory} belongs to table {}; insert into the table, or choose another folder", table.name);
+            refuse!(
+                "{directory} belongs to table {}; insert into the table, or choose another folder",
+                table.name
+            );
         }
     }
     Ok(())
@@ -66,7 +71,8 @@ fn refuse_managed(session: &Session, directory: &Location) -> Result<()> {
 /// With links followed in the part that exists.
 fn resolved(location: &Location) -> Location {
     let real = |path: &Path| {
-        path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)))
+        path.ancestors()
+            .find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)))
     };
     location.local_path().and_then(real).map_or(location.clone(), Location::local)
 }
@@ -108,7 +114,8 @@ fn unfinished(directory: &Path) -> Result<NamedTempFile> {
 
 fn publish(file: NamedTempFile, target: Location, resources: &Resources) -> Result<()> {
     if let Some(path) = target.local_path() {
-        let persisted = file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
+        let persisted =
+            file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
         return Ok(persisted.map_err(StorageError::io("write", &target))?);
     }
     match Location::local(file.path()).open(None)? {

@@ -1,6 +1,6 @@
 //! `CREATE INDEX` and `ALTER INDEX`.
 
-use skep_layout::{Aggregate, IndexKind};
+use skep_layout::IndexKind;
 
 use super::Cursor;
 use crate::error::{Fault, Result};
@@ -50,20 +50,5 @@ impl Cursor<'_, '_> {
             "bitmap" | "bitmap.bitmapindexhandler" => Ok(IndexKind::Bitmap),
             _ => Err(Fault::new(at, "an index is 'COMPACT', 'AGGREGATE' or 'BITMAP'")),
         }
-    }
-
-    pub(super) fn aggregate(&mut self) -> Result<Aggregate> {
-        if self.eat_any(&["count ( * )", "count ( 1 )"]) {
-            return Ok(Aggregate::CountAll);
-        }
-        let function = match self.one_of(&["count", "sum", "min", "max"])? {
-            "count" => Aggregate::Count,
-            "sum" => Aggregate::Sum,
-            "min" => Aggregate::Min,
-            _ => Aggregate::Max,
-        };
-        let mut inner = self.bracketed()?;
-        let column = inner.name("a column name")?;
-        inner.finish().map(|()| function(column))
     }
 }

@@ -10,7 +10,7 @@ mod inserts;
 mod tables;
 mod types;
 
-use skep_layout::{Aggregate, HiveType};
+use skep_layout::HiveType;
 use sqlparser::ast;
 
 pub(crate) use self::cursor::Cursor;
@@ -49,11 +49,6 @@ pub fn parse_name(text: &str) -> Parsed<Name> {
 /// Parses an expression, such as a partition filter.
 pub fn parse_expression(text: &str) -> Parsed<ast::Expr> {
     lone(text, |cursor| crate::query::parse_expression(cursor.take_all()))
-}
-
-/// Parses an index's `AGGREGATES` property, such as `count(*),sum(amount)`.
-pub fn parse_aggregates(text: &str) -> Parsed<Vec<Aggregate>> {
-    lone(text, |cursor| cursor.separated(Cursor::aggregate))
 }
 
 fn lone<T>(text: &str, rule: impl FnOnce(&mut Cursor) -> Result<T>) -> Parsed<T> {

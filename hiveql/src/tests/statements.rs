@@ -1,6 +1,6 @@
 use std::cmp::Ordering;
 
-use skep_layout::{Aggregate, IndexKind};
+use skep_layout::IndexKind;
 
 use crate::*;
 
@@ -94,8 +94,7 @@ fn an_index_is_named_by_its_kind_or_its_handler() {
         panic!()
     };
     assert_eq!((index.kind, index.deferred), (IndexKind::Aggregate, true));
-    let aggregates = parse_aggregates(&index.properties["AGGREGATES"]).unwrap();
-    assert_eq!(aggregates, [Aggregate::CountAll, Aggregate::Sum("c".into())]);
+    assert_eq!(index.properties["AGGREGATES"], "count(*), SUM(C)");
 }
 
 #[test]

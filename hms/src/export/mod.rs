@@ -40,7 +40,11 @@ pub fn export(table: &Registration, target: Target) -> Result<String> {
         Target::Trino => preface + &trino::statements(&table)?,
         Target::Hive => {
             let script = statements(&table, quote_text);
-            let has_null = table.partitions.iter().flat_map(|partition| &partition.values).any(|value| value == DEFAULT_PARTITION);
+            let has_null = table
+                .partitions
+                .iter()
+                .flat_map(|partition| &partition.values)
+                .any(|value| value == DEFAULT_PARTITION);
             preface + &if has_null { allowing_null_partitions(&script) } else { script }
         }
         Target::Spark => statements(&for_spark(table), |value| {
@@ -70,7 +74,9 @@ fn for_spark(mut table: Registration) -> Registration {
 /// Hive refuses to add the partition of NULL while its name is the reserved one.
 fn allowing_null_partitions(script: &str) -> String {
     let set = |name: &str, checks: bool| {
-        format!("SET hive.exec.default.partition.name={name};\nSET hive.typecheck.on.insert={checks};\n")
+        format!(
+            "SET hive.exec.default.partition.name={name};\nSET hive.typecheck.on.insert={checks};\n"
+        )
     };
     set("__SKEP_UNUSED__", false) + script + &set(DEFAULT_PARTITION, true)
 }
@@ -112,7 +118,11 @@ fn clustering(spec: &TableSpec, bucketing: &Option<Bucketing>) -> String {
     definition.buckets.as_ref().map_or("NOT CLUSTERED".to_owned(), print::buckets)
 }
 
-fn partition_clause(spec: &TableSpec, partition: &Partition, literal: fn(&str) -> String) -> String {
+fn partition_clause(
+    spec: &TableSpec,
+    partition: &Partition,
+    literal: fn(&str) -> String,
+) -> String {
     let pairs = spec.partition_columns.iter().zip(&partition.values);
     let pairs: Vec<_> = pairs
         .map(|(column, value)| format!("{}={}", quote_name(&column.name), literal(value)))

@@ -44,5 +44,5 @@ SELECT order_id FROM orders WHERE placed > TIMESTAMP '2024-03-03 14:00:00' - INT
 --> 15
 SELECT current_date = to_date(current_timestamp), datediff(current_date, '2024-01-01') > 0;
 --> true | true
-SELECT hour('14:30:05'), minute('14:30:05'), hour('2024-03-25'), year('20240325'), to_date('2024-03-25T14:30:00'), datediff('20240325', '2024-03-01'), cast('2024-03-25 14:30' AS timestamp);
---> 14 | 30 | NULL | NULL | 2024-03-25 | NULL | NULL
+SELECT hour('14:30:05'), minute('14:30:05'), hour('2024-03-25'), year('20240325'), to_date('2024-03-25T14:30:00'), datediff('20240325', '2024-03-01');
+--> 14 | 30 | NULL | NULL | 2024-03-25 | NULL

@@ -65,3 +65,10 @@ SELECT count(DISTINCT r) FROM (SELECT rand() AS r FROM orders) t WHERE r = r;
 --> 6
 SELECT user_id FROM orders GROUP BY user_id HAVING count(*) IN (SELECT id FROM users WHERE id > 1);
 --> 1
+SELECT if(id > 1, array(id), cast(array() AS array<int>)), concat_ws('-', array(id, 0)) FROM users WHERE id < 3;
+--> [] | 1-0
+--> [2] | 2-0
+SELECT order_id, lag(amount, 1, order_id) OVER (ORDER BY order_id) FROM orders WHERE order_id > 12;
+--> 13 | 13.00
+--> 14 | NULL
+--> 15 | 0.05

@@ -13,3 +13,5 @@ SELECT '${unset}';
 --! ${unset} is not set
 SELECT date_format('2024-03-25T14:30:00', 'HH'), stddev_samp(id) FROM users WHERE id = 1;
 --> 14 | NULL
+SELECT cast('2024-03-25 14:30' AS timestamp), cast('2024-03-25T14:30:00' AS timestamp);
+--> 2024-03-25 14:30:00 | 2024-03-25 14:30:00

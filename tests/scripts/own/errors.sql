@@ -22,6 +22,8 @@ SELECT id FROM users WHERE id;
 --! WHERE needs a condition, but has a value of type int
 SELECT id FROM users WHERE joined = 20240325;
 --! cannot be compared with
+SELECT if(id > 1, array(id), array()) FROM users;
+--! if() mixes array<int> and array<string>
 SELECT lenght(name) FROM users;
 --! there is no function `lenght`; did you mean `length`?
 SELECT nvl(name) FROM users;
