@@ -65,6 +65,17 @@ fn a_clash_with_the_oldest_day_opens_one_old_file_and_repeats_until_it_is_mended
 }
 
 #[test]
+fn a_clash_at_the_very_edge_of_an_old_files_ids_is_found() {
+    for new in ["10 3", "20 30"] {
+        let sandbox = Sandbox::new();
+        write_rows(&sandbox, &[("dt=1/a", "15 10 20")]);
+        sandbox.sql(&text_table("id INT, PRIMARY KEY (id)", "PARTITIONED BY (dt INT)", ""));
+        write_rows(&sandbox, &[("dt=2/a", new)]);
+        assert_eq!(found(&sandbox.check(&[]).exits(1)), ["duplicate-key dt=2/a 1"]);
+    }
+}
+
+#[test]
 fn a_key_with_the_partition_column_may_repeat_in_other_partitions() {
     let sandbox = days("dt, id", 2);
     write_day(&sandbox, 3, "7777,104");

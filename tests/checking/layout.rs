@@ -63,8 +63,7 @@ fn nulls_sort_first_ascending_and_last_descending() {
     check_order("DESC", r"\N 2 1").exits(1);
     let checked = check_order("ASC", r"1 2 \N").exits(1);
     assert_eq!(found(&checked), ["unsorted-file 000000_0 1"]);
-    let checked = checked.prints("row 3: k=NULL comes after k=2");
-    assert!(checked.stdout.to_lowercase().contains("nulls last"), "{checked}");
+    checked.prints("row 3: k=NULL comes after k=2").prints("with NULLs last");
 }
 
 #[test]

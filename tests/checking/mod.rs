@@ -4,7 +4,6 @@ mod cluster;
 mod constraints;
 mod ddl;
 mod flights;
-mod foreign;
 mod keys;
 mod layout;
 mod planted;

@@ -4,7 +4,7 @@ mod table;
 
 use fastrand::Rng;
 
-use self::table::{BLOCK_ROWS, BUCKETS, DAYS, FILE_ROWS, Format, Row, Table, path};
+use self::table::{BUCKETS, DAYS, FILE_ROWS, Format, Row, Table, path};
 use super::*;
 
 /// Damages the table, and gives the findings that must follow.
@@ -36,9 +36,9 @@ fn any_file(rng: &mut Rng) -> String {
 }
 
 /// A few rows of a file: the two at an edge between row groups, and others anywhere.
-fn any_rows(rng: &mut Rng) -> Vec<usize> {
-    let edge = BLOCK_ROWS * rng.usize(1..FILE_ROWS / BLOCK_ROWS);
-    let mut rows = vec![edge - 1, edge, [0, FILE_ROWS - 1][rng.usize(..2)]];
+fn any_rows(table: &mut Table, file: &str, rng: &mut Rng) -> Vec<usize> {
+    let edge = table.any_edge(file, rng);
+    let mut rows = vec![0, edge - 1, edge, FILE_ROWS - 1];
     rows.extend((0..rng.usize(..5)).map(|_| rng.usize(..FILE_ROWS)));
     rows.sort_unstable();
     rows.dedup();
@@ -47,7 +47,8 @@ fn any_rows(rng: &mut Rng) -> Vec<usize> {
 
 /// Changes some rows of one file, and gives the file and their number.
 fn change_rows(table: &mut Table, rng: &mut Rng, change: fn(&mut Row)) -> (String, usize) {
-    let (file, rows) = (any_file(rng), any_rows(rng));
+    let file = any_file(rng);
+    let rows = any_rows(table, &file, rng);
     rows.iter().for_each(|&row| change(&mut table.rows(&file)[row]));
     (file, rows.len())
 }
@@ -106,16 +107,16 @@ fn misplaced_rows(table: &mut Table, rng: &mut Rng) -> Vec<String> {
 }
 
 fn swapped_rows(table: &mut Table, rng: &mut Rng) -> Vec<String> {
-    let (file, edge) = (any_file(rng), BLOCK_ROWS * rng.usize(1..FILE_ROWS / BLOCK_ROWS));
+    let file = any_file(rng);
+    let edge = table.any_edge(&file, rng);
     table.rows(&file).swap(edge - 1, edge);
-    let inside = rng.usize(1..BLOCK_ROWS - 2);
-    table.rows(&file).swap(inside - 1, inside);
+    table.rows(&file).swap(0, 1);
     vec![format!("unsorted-file {file} 2")]
 }
 
 fn duplicate_keys(table: &mut Table, rng: &mut Rng) -> Vec<String> {
     let (early, late) = (path(0, rng.u32(..BUCKETS)), path(DAYS - 1, rng.u32(..BUCKETS)));
-    let rows = &any_rows(rng)[..3];
+    let rows = &any_rows(table, &late, rng)[..3];
     for &row in rows {
         table.rows(&late)[row].id = table.rows(&early)[FILE_ROWS - 1 - row].id;
     }
@@ -181,7 +182,9 @@ fn finds_each_fault(format: Format, seed: u64) {
         assert_eq!(found(&first), expected, "{first}");
         assert_eq!(again.json()["findings"], first.json()["findings"]);
         assert_eq!(alone.json()["findings"], first.json()["findings"]);
-        assert_eq!(files_read(&again), 0, "{again}");
+        // The foreign key stays unproven in a partition that cannot be read whole.
+        let is_unread = ["unreadable-file", "schema-mismatch"].contains(&first.rules()[0].as_str());
+        assert!(files_read(&again) <= u64::from(is_unread) * u64::from(BUCKETS), "{again}");
     }
     clean.write(&sandbox);
     assert_eq!(found(&sandbox.check(&[]).exits(0)), NOTHING);

@@ -16,8 +16,7 @@ use crate::support::Sandbox;
 pub const DAYS: u32 = 3;
 pub const BUCKETS: u32 = 4;
 pub const FILE_ROWS: usize = 120;
-/// The rows of a row group or stripe.
-pub const BLOCK_ROWS: usize = 40;
+const ROW_GROUP_ROWS: usize = 40;
 
 pub fn path(day: u32, bucket: u32) -> String {
     format!("day={day}/{bucket:06}_0")
@@ -65,6 +64,15 @@ impl Table {
             Some(Content::Rows(rows)) => rows,
             _ => panic!("{file} has no rows"),
         }
+    }
+
+    /// The first row of a row group or stripe that is not the file's first.
+    pub fn any_edge(&mut self, file: &str, rng: &mut fastrand::Rng) -> usize {
+        let starts = match self.format {
+            Format::Orc => orc(&batch(self.rows(file))).1,
+            _ => (0..FILE_ROWS).step_by(ROW_GROUP_ROWS).collect(),
+        };
+        starts[rng.usize(1..starts.len())]
     }
 
     pub fn take(&mut self, file: &str) -> Vec<Row> {
@@ -130,7 +138,7 @@ impl Format {
     pub fn encode(self, rows: &[Row]) -> Vec<u8> {
         match self {
             Self::Parquet => parquet(&batch(rows)),
-            Self::Orc => orc(&batch(rows)),
+            Self::Orc => orc(&batch(rows)).0,
             Self::Text => rows.iter().flat_map(|row| line(row).into_bytes()).collect(),
         }
     }
@@ -160,31 +168,28 @@ fn batch(rows: &[Row]) -> RecordBatch {
 }
 
 fn parquet(batch: &RecordBatch) -> Vec<u8> {
-    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(BLOCK_ROWS));
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
     let mut writer =
         ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
     writer.write(batch).unwrap();
     writer.into_inner().unwrap()
 }
 
-fn orc(batch: &RecordBatch) -> Vec<u8> {
+/// The file, and the first row of each stripe.
+fn orc(batch: &RecordBatch) -> (Vec<u8>, Vec<usize>) {
     use HiveType::{BigInt, Int, String};
     let size = if batch.column(3).data_type().is_integer() { Int } else { String };
     let columns = [("id", BigInt), ("k", Int), ("owner", Int), ("size", size), ("note", String)];
     let columns = columns.map(|(name, data_type)| Column::new(name, data_type)).to_vec();
     let mut spec = TableSpec::new(columns, skep_layout::Format::Orc);
-    spec.properties.insert("orc.stripe.size".into(), "1000".into());
+    spec.properties.insert("orc.stripe.size".into(), "3000".into());
 
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut writer =
         FileWriter::create(file.path(), &WriteOptions::for_table(&spec).unwrap()).unwrap();
-    let starts = (0..batch.num_rows()).step_by(BLOCK_ROWS);
-    for start in starts.clone() {
-        writer.write(&batch.slice(start, BLOCK_ROWS.min(batch.num_rows() - start))).unwrap();
-    }
+    writer.write(batch).unwrap();
     writer.finish().unwrap();
-    let written =
-        FileReader::open(&Location::local(file.path()), None, &spec.format, &spec.columns);
-    assert!(written.unwrap().blocks().iter().map(|stripe| stripe.start as usize).eq(starts));
-    fs::read(file).unwrap()
+    let written = FileReader::open(&Location::local(file.path()), None, &spec.format, &spec.columns);
+    let starts = written.unwrap().blocks().iter().map(|stripe| stripe.start as usize).collect();
+    (fs::read(file).unwrap(), starts)
 }

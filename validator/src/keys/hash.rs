@@ -111,7 +111,7 @@ fn narrowed(value: i128) -> u64 {
 
 /// SplitMix64's finaliser. It is one to one, so keys of a single integer never collide.
 #[inline(always)]
-fn mix(word: u64) -> u64 {
+pub(super) const fn mix(word: u64) -> u64 {
     let word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     word ^ (word >> 31)

@@ -12,6 +12,7 @@ mod hash;
 mod reader;
 mod segment;
 mod sorted;
+mod span;
 mod store;
 mod summarise;
 mod suspects;

@@ -92,6 +92,14 @@ impl KeyReader {
         self.columns.iter().map(|column| column.data_type.to_arrow(TimestampUnit::Exact))
     }
 
+    /// The key column, if any, whose span a summary keeps.
+    pub fn first_stored_integer(&self) -> Option<usize> {
+        let mut typed = self.columns.iter().zip(self.types());
+        typed.position(|(key, data_type)| {
+            data_type.is_integer() && self.stored.iter().any(|stored| stored.name == key.name)
+        })
+    }
+
     /// Stands for all that decides which keys a file gives, and names the directory of its summaries.
     pub fn fingerprint(&self) -> String {
         let place = |name: &str| self.stored.iter().position(|column| column.name == name);

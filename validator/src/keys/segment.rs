@@ -1,7 +1,7 @@
 //! One summary file: the sorted key hashes of some data files.
 //!
 //! All numbers are 64-bit little-endian words. The runs come first, one after another. Then, for
-//! each data file: its id, rows, NULL keys, first NULL row and number of runs, and each run's
+//! each data file: its id, rows, NULL keys, first NULL row, span and number of runs, and each run's
 //! length and XXH3. The last three words are the length of that directory, its XXH3, and [`MAGIC`].
 
 use std::fs::Permissions;
@@ -18,9 +18,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::evidence::Nulls;
 use super::sorted::{Word, value};
+use super::span::Span;
 
 /// Ends with the format's version. A segment of any other is rebuilt.
-const MAGIC: Word = *b"skepkey1";
+const MAGIC: Word = *b"skepkey2";
 const WORD: u64 = size_of::<Word>() as u64;
 
 /// What is known of the keys of one data file.
@@ -29,6 +30,7 @@ pub(super) struct Summary {
     pub id: u64,
     pub rows: u64,
     pub nulls: Nulls,
+    pub span: Span,
     pub runs: Vec<Run>,
 }
 
@@ -95,13 +97,14 @@ pub(super) fn read_directory(segment: &Source) -> Option<Vec<Summary>> {
     let (mut words, mut summaries, mut end) = (words(&directory).iter().map(value), Vec::new(), 0);
     while let Some(id) = words.next() {
         let (rows, nulls) = (words.next()?, Nulls { count: words.next()?, first: words.next()? });
+        let span = Span { least: words.next()? as i64, greatest: words.next()? as i64 };
         let mut runs = Vec::new();
         for _ in 0..words.next()? {
             let run = Run { start: end, length: words.next()?, checksum: words.next()? };
             end += run.length;
             runs.push(run);
         }
-        summaries.push(Summary { id, rows, nulls, runs });
+        summaries.push(Summary { id, rows, nulls, span, runs });
     }
     Some(summaries)
 }
@@ -142,8 +145,9 @@ impl SegmentWriter {
     }
 
     /// Lists a data file, whose runs are those written since the last one.
-    pub fn list(&mut self, Summary { id, rows, nulls, runs }: &Summary) {
-        let head = [*id, *rows, nulls.count, nulls.first, runs.len() as u64];
+    pub fn list(&mut self, Summary { id, rows, nulls, span, runs }: &Summary) {
+        let (least, greatest) = (span.least as u64, span.greatest as u64);
+        let head = [*id, *rows, nulls.count, nulls.first, least, greatest, runs.len() as u64];
         let runs = runs.iter().flat_map(|run| [run.length, run.checksum]);
         self.directory.extend(head.into_iter().chain(runs).map(u64::to_le_bytes));
     }

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use super::hash::mix;
+
 /// A hash as summaries store it.
 pub(super) type Word = [u8; 8];
 
@@ -83,42 +85,39 @@ pub(super) fn piece(range: &RangeInclusive<u64>, part: u64, parts: u64) -> Range
 }
 
 /// The hashes that occur more than once in `runs`, in order. Each run is sorted and within `range`.
+///
+/// A sieve picks the few hashes that may have been seen before. Only those that pass a sieve of
+/// these are sorted and compared.
 pub(super) fn repeated(runs: &[&[Word]], range: &RangeInclusive<u64>) -> Vec<u64> {
-    /// The table for a piece of this many hashes stays in the processor's cache.
-    const PIECE: usize = 8 << 10;
+    /// A piece of this many hashes and its sieve stay in the processor's cache.
+    const PIECE: usize = 32 << 10;
     let total: usize = runs.iter().map(|run| run.len()).sum();
-    let parts = total.div_ceil(PIECE.max(16 * runs.len())) as u64;
-    let (mut runs, mut lengths) = (runs.to_vec(), Vec::new());
-    let (mut table, mut repeats) = (Vec::new(), Vec::new());
+    let parts = total.div_ceil(PIECE.max(64 * runs.len())) as u64;
+    let (mut runs, mut sieve, mut repeats) = (runs.to_vec(), Sieve::default(), Vec::new());
+    let (mut words, mut doubtful) = (Vec::new(), Vec::new());
     for part in 0..parts {
-        let (low, high) = piece(range, part, parts).into_inner();
-        lengths.clear();
-        lengths.extend(runs.iter().map(|run| leading(run, high)));
-        let slots = (8 * lengths.iter().sum::<usize>()).max(1).next_power_of_two();
-        table.resize(slots.max(table.len()), 0);
-        // What earlier pieces left is below `low` and so counts as empty: the table is never cleared.
-        // That leaves no way to store the hash 0, which is counted instead.
-        let (floor, mask, mut zeros) = (low.max(1), table.len() - 1, 0);
-        for (run, &length) in runs.iter_mut().zip(&lengths) {
-            for hash in run.split_off(..length).unwrap_or_default().iter().map(value) {
-                let mut slot = hash as usize & mask;
-                while table[slot] >= floor && table[slot] != hash {
-                    slot = (slot + 1) & mask;
-                }
-                if table[slot] == hash {
-                    zeros += usize::from(hash == 0);
-                    repeats.extend((hash != 0 || zeros > 1).then_some(hash));
-                }
-                table[slot] = hash;
-            }
+        let high = *piece(range, part, parts).end();
+        words.clear();
+        for run in &mut runs {
+            words.extend_from_slice(run.split_off(..leading(run, high)).unwrap_or_default());
         }
+        let hashes = words.iter().map(value);
+        sieve.reset(words.len() / 2);
+        doubtful.clear();
+        doubtful.extend(hashes.clone().filter(|&hash| sieve.insert(hash)));
+        if doubtful.is_empty() {
+            continue;
+        }
+        sieve.reset(doubtful.len().max(256));
+        doubtful.drain(..).for_each(|hash| _ = sieve.insert(hash));
+        doubtful.extend(hashes.filter(|&hash| sieve.may_hold(hash)));
+        doubtful.sort_unstable();
+        repeats.extend(doubtful.chunk_by(u64::eq).filter_map(|same| same.get(1)));
     }
-    repeats.sort_unstable();
-    repeats.dedup();
     repeats
 }
 
-/// How many hashes at the start of a run are at most `high`.
+/// How many hashes at the start of a run are at most `high`. It reads forwards, as memory prefers.
 fn leading(run: &[Word], high: u64) -> usize {
     const STRIDE: usize = 8;
     let within = |word: &&Word| value(word) <= high;
@@ -126,10 +125,53 @@ fn leading(run: &[Word], high: u64) -> usize {
     skipped + run[skipped..].iter().take(STRIDE).filter(within).count()
 }
 
+/// Words with about four random bits each. Looking one up is quicker than making it.
+static PATTERNS: [u64; 2048] = {
+    let (mut patterns, mut bit) = ([0; 2048], 0);
+    while bit < 4 * patterns.len() {
+        patterns[bit / 4] |= 1 << (mix(bit as u64 + 1) % 64);
+        bit += 1;
+    }
+    patterns
+};
+
+/// A Bloom filter in which a hash has a few bits of one word.
+#[derive(Default)]
+struct Sieve(Vec<u64>);
+
+impl Sieve {
+    fn reset(&mut self, words: usize) {
+        self.0.clear();
+        self.0.resize(words.next_power_of_two(), 0);
+    }
+
+    /// Whether it may have been there already.
+    #[inline(always)]
+    fn insert(&mut self, hash: u64) -> bool {
+        let (word, pattern) = self.place(hash);
+        let before = self.0[word];
+        self.0[word] |= pattern;
+        before & pattern == pattern
+    }
+
+    #[inline(always)]
+    fn may_hold(&self, hash: u64) -> bool {
+        let (word, pattern) = self.place(hash);
+        self.0[word] & pattern == pattern
+    }
+
+    /// By the low bits, since the hashes of one range share their high ones.
+    #[inline(always)]
+    fn place(&self, hash: u64) -> (usize, u64) {
+        let word = (hash as usize / PATTERNS.len()) & (self.0.len() - 1);
+        (word, PATTERNS[hash as usize % PATTERNS.len()])
+    }
+}
+
 /// A set of hashes that is quick to say no.
 pub(super) struct HashFilter {
     sorted: Vec<u64>,
-    bits: Vec<u64>,
+    sieve: Sieve,
 }
 
 impl HashFilter {
@@ -139,25 +181,15 @@ impl HashFilter {
     pub fn new(mut hashes: Vec<u64>) -> Self {
         hashes.sort_unstable();
         hashes.dedup();
-        let mut bits = vec![0; hashes.len().max(1 << 10).next_power_of_two()];
-        for &hash in &hashes {
-            let (word, pattern) = Self::place(hash, bits.len());
-            bits[word] |= pattern;
-        }
-        Self { sorted: hashes, bits }
-    }
-
-    /// Three bits of one word. Sorted hashes visit the words in order.
-    #[inline(always)]
-    fn place(hash: u64, words: usize) -> (usize, u64) {
-        let word = (hash >> (64 - words.trailing_zeros())) as usize;
-        (word, 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63))
+        let mut sieve = Sieve::default();
+        sieve.reset((hashes.len() / 2).max(1 << 10));
+        hashes.iter().for_each(|&hash| _ = sieve.insert(hash));
+        Self { sorted: hashes, sieve }
     }
 
     #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
-        let (word, pattern) = Self::place(hash, self.bits.len());
-        self.bits[word] & pattern == pattern && self.sorted.binary_search(&hash).is_ok()
+        self.sieve.may_hold(hash) && self.sorted.binary_search(&hash).is_ok()
     }
 }
 
@@ -190,7 +222,7 @@ mod tests {
     #[test]
     fn repeats_among_runs_equal_those_counted_plainly() {
         let mut random = fastrand::Rng::with_seed(2);
-        for (length, repeats) in itertools::iproduct!([0, 3, 4000], [0.0, 0.0002, 0.3]) {
+        for (length, repeats) in itertools::iproduct!([0, 3, 12_000], [0.0, 0.0002, 0.3]) {
             let runs = (0..6).map(|_| hashes(&mut random, length, repeats)).collect_vec();
             let plain = runs.concat().into_iter().duplicates().sorted().collect_vec();
             let words =

@@ -9,6 +9,7 @@ use super::hash::{hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};
 use super::segment::{Run, SegmentWriter, Summary, words};
 use super::sorted::{HashFilter, HashSorter, Word, value};
+use super::span::Span;
 use crate::trouble::{Attempt, attempt};
 use crate::{Error, Result};
 
@@ -68,7 +69,9 @@ impl SummariseUnit {
         runs: &mut Runs,
         resources: &Resources,
     ) -> Result<()> {
+        let spanned = self.reader.first_stored_integer();
         summary.rows = self.reader.read(file, resources, |first_row, keys| {
+            summary.span = summary.span.joined(Span::of(spanned.map(|column| &keys[column]))?);
             let hashes = hash_keys(keys)?;
             match whole_keys(keys) {
                 None => runs.pending.extend(hashes),

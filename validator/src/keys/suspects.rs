@@ -11,6 +11,7 @@ use skep_storage::{Location, Resources, Unit};
 use super::reader::KeyFile;
 use super::segment::{Run, words};
 use super::sorted::{HashFilter, piece, repeated};
+use super::span::Span;
 use super::store::Store;
 use crate::{Error, Report, Result};
 
@@ -35,7 +36,12 @@ pub(super) fn find<'a>(
     };
     let fresh = fresh.iter().copied().filter(|file| count(store, file) > 0).collect_vec();
     let groups: HashSet<_> = fresh.iter().map(|file| file.group).collect();
-    let settled = settled.iter().copied().filter(|file| groups.contains(&file.group)).collect_vec();
+    let span_of = |file: &KeyFile| store.get(file).map(|stored| stored.summary.span);
+    let span = fresh.iter().filter_map(|file| span_of(file)).fold(Span::default(), Span::joined);
+    let may_clash = |file: &&KeyFile| {
+        groups.contains(&file.group) && span_of(file).is_none_or(|its| its.overlaps(span))
+    };
+    let settled = settled.iter().copied().filter(may_clash).collect_vec();
     let all = [&settled[..], &fresh].concat();
 
     let most = resources.memory() / 4 / HashFilter::BYTES_EACH;

@@ -1,7 +1,7 @@
 use arrow::array::ArrayRef;
 use itertools::Itertools;
 use skep_layout::order::{Descent, OrderCheck};
-use skep_layout::{Column, SortColumn, TableName};
+use skep_layout::{Column, SortColumn, TableName, render};
 use skep_metastore::{Fault, Verdict};
 
 use crate::wording::{self, agreeing, counted, grouped, repair};
@@ -44,13 +44,21 @@ impl<'a> Search<'a> {
         };
         let (count, order) = (self.check.descents(), self.sort.iter().join(", "));
         let verb = agreeing(count, "breaks", "break");
-        let message =
+        let mut message =
             format!("{} of {} {verb} the order ({order})", grouped(count), counted(rows, "row"));
+        if previous.iter().zip(current).any(is_nan_and_number) {
+            message += "; Hive sorts NaN above every number, where Trino writes it below them";
+        }
         let [previous, current] =
             [previous, current].map(|key| wording::key(&self.columns, key, 0));
         let examples = vec![format!("row {}: {current} comes after {previous}", row + 1)];
         Verdict::Broken(Fault { count, message, examples, ..Fault::default() })
     }
+}
+
+fn is_nan_and_number((a, b): (&ArrayRef, &ArrayRef)) -> bool {
+    let is_nan = |value: &ArrayRef| render::cell(value, 0).map(|text| text == "NaN");
+    a.data_type().is_floating() && is_nan(a).zip(is_nan(b)).is_some_and(|(a, b)| a != b)
 }
 
 pub(crate) fn finding(table: &TableName, fault: &Fault) -> Finding {
