@@ -189,7 +189,8 @@ fn orc(batch: &RecordBatch) -> (Vec<u8>, Vec<usize>) {
         FileWriter::create(file.path(), &WriteOptions::for_table(&spec).unwrap()).unwrap();
     writer.write(batch).unwrap();
     writer.finish().unwrap();
-    let written = FileReader::open(&Location::local(file.path()), None, &spec.format, &spec.columns);
+    let written =
+        FileReader::open(&Location::local(file.path()), None, &spec.format, &spec.columns);
     let starts = written.unwrap().blocks().iter().map(|stripe| stripe.start as usize).collect();
     (fs::read(file).unwrap(), starts)
 }
