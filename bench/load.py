@@ -2,7 +2,7 @@
 """Measure what writing costs: peak memory, growth with the rows, threads, ORC and the limits.
 
     pip install duckdb
-    load.py --skep target/release/skep [--rows 10000000] [--memory 64] [PART ...]
+    load.py --skep target/release/skep [--rows 5000000] [--memory 32] [PART ...]
 
 Every write is read back with DuckDB, or with skep where DuckDB cannot, and compared with its input.
 Exit 1: a missed target. Exit 2: a wrong result.
@@ -189,8 +189,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(PARTS)}")
     parser.add_argument("--skep", type=Path, required=True, help="a release build")
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--memory", type=int, default=64, help="skep's --memory, in MiB")
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--memory", type=int, default=32, help="skep's --memory, in MiB")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir()) / "skep-load")
     options = parser.parse_args()

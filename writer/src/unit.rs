@@ -1,11 +1,12 @@
 //! The second phase of a write, cut into units: files of neighbouring cells.
 
+mod early_sync;
 mod finish;
 mod remote;
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
@@ -16,6 +17,7 @@ use skep_metastore::{PartitionWrite, StagedFile};
 use skep_storage::Resources;
 use skep_storage::runs::Scattered;
 
+use self::early_sync::EarlySync;
 use self::finish::Finisher;
 pub use self::remote::WriteUnit;
 use crate::Result;
@@ -61,11 +63,15 @@ pub(crate) fn write_all(
     let (positions, units): (Vec<_>, Vec<_>) =
         units.sorted_by_key(|(_, unit)| Reverse(unit.cost)).unzip();
     let progress = resources.progress("writing", Some(units.iter().map(|unit| unit.cost).sum()));
-    let finisher = Finisher { spec: &snapshot.table.spec, unit: request.unit, resources, progress };
-    let new_rows = |unit: &Unit| unit.new_rows(rows, snapshot.table.spec.columns.len(), dropped);
+    let spec = &snapshot.table.spec;
+    let finisher = Finisher { spec, unit: request.unit, resources, progress };
+    let new_rows = |unit: &Unit| unit.new_rows(rows, spec.columns.len(), dropped);
     let done = match resources.cluster() {
         Some(_) => remote::run(&finisher, units, new_rows)?,
-        None => resources.run_units(units, |unit| finisher.run(&unit, new_rows(&unit)))?,
+        None => EarlySync::during(|sync| {
+            let finished = |path: &Path, bytes| sync.offer(path, bytes);
+            resources.run_units(units, |unit| finisher.run(&unit, new_rows(&unit), finished))
+        })?,
     };
     let done = positions.into_iter().zip(done).sorted_by_key(|(position, _)| *position);
     Ok(done.flat_map(|(_, files)| files).collect())
@@ -81,7 +87,7 @@ fn into_units(
     let for_balance = total / (8 * resources.threads() as u64);
     let most = for_balance.min(match resources.cluster() {
         Some(_) => REMOTE_UNIT_BYTES,
-        None => rows.good_read_bytes().min(resources.memory_per_thread() as u64 / 8),
+        None => rows.good_read_bytes_within(resources.memory_per_thread() / 6),
     });
     let mut units: Vec<Unit> = Vec::new();
     for (write, jobs) in writes.iter().zip(jobs) {

@@ -237,6 +237,13 @@ impl Scattered {
             .max((self.held.len() * (8 << 10) + self.spills.len() * 4 * SHARED_BLOCK_BYTES) as u64)
     }
 
+    /// [`Self::good_read_bytes`], for a reader that spills past `room`. Every read visits every
+    /// spill, so with very many of them, spilling again is cheaper than short reads.
+    pub fn good_read_bytes_within(&self, room: usize) -> u64 {
+        let visits_dominate = self.spills.len() * SHARED_BLOCK_BYTES > 4 * room;
+        self.good_read_bytes().min(if visits_dominate { u64::MAX } else { room as u64 })
+    }
+
     /// The rows of `cells`, each with its cell as a last column. Each batch is sorted by cell.
     pub fn read(&self, cells: Range<u32>) -> impl Iterator<Item = Result<RecordBatch>> + Send {
         self.pieces(cells).into_iter().map(Piece::read)

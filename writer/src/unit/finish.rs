@@ -1,5 +1,7 @@
 //! Sorts a unit's new rows, merges them with the stored ones, and encodes its files.
 
+use std::path::Path;
+
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use skep_layout::{SortColumn, TableSpec, TimestampUnit};
@@ -23,8 +25,13 @@ pub(super) struct Finisher<'a> {
 }
 
 impl Finisher<'_> {
-    /// `new_rows` have the stored columns and then their cell.
-    pub fn run(&self, unit: &Unit, new_rows: Batches) -> Result<Vec<StagedFile>> {
+    /// `new_rows` have the stored columns and then their cell. `finished` hears each file's size.
+    pub fn run(
+        &self,
+        unit: &Unit,
+        new_rows: Batches,
+        finished: impl Fn(&Path, u64),
+    ) -> Result<Vec<StagedFile>> {
         let key = |sort: &SortColumn| {
             let column = stored::position(self.spec, &sort.name)?;
             Ok(SortKey { column, direction: sort.direction })
@@ -50,6 +57,7 @@ impl Finisher<'_> {
                 self.progress.advance(batch.num_rows() as u64, 0);
             }
             let written = file.finish()?;
+            finished(path, written.bytes);
             self.progress.advance(0, *cost);
             files.push(StagedFile {
                 name: job.name.clone(),

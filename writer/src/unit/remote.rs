@@ -41,7 +41,7 @@ impl skep_storage::Unit for WriteUnit {
         let rows = self.rows.as_deref().map(import).transpose()?.into_iter().flatten();
         let progress = resources.progress("writing", Some(self.unit.cost));
         let finisher = Finisher { spec: &self.spec, unit: self.timestamps, resources, progress };
-        let files = finisher.run(&self.unit, Box::new(rows))?;
+        let files = finisher.run(&self.unit, Box::new(rows), |_, _| {})?;
         Ok(self.unit.outputs.into_iter().map(|output| output.path).zip(files).collect())
     }
 }
