@@ -79,6 +79,22 @@ fn not_in_sees_the_null_of_any_bucket() {
 }
 
 #[test]
+fn a_subquery_that_no_join_can_stand_for_is_refused() {
+    let (sandbox, total) = (sorted_pair(2, 2), "(SELECT count(*) FROM b WHERE b.k = a.k)");
+    assert_eq!(sandbox.rows(&format!("SELECT k FROM a WHERE k > 0 AND 0 = {total}")), ["1"]);
+    sandbox
+        .try_sql(&format!("SELECT k FROM a WHERE 0 IN {total}"))
+        .exits(2)
+        .says("compare with it");
+    let first =
+        "SELECT k FROM (SELECT k, rank() OVER (ORDER BY k) r FROM b WHERE b.k = a.k) t WHERE r = 1";
+    sandbox
+        .try_sql(&format!("SELECT k FROM a WHERE k IN ({first})"))
+        .exits(2)
+        .says("a window function");
+}
+
+#[test]
 fn the_runs_of_one_bucket_are_merged() {
     let sandbox = Sandbox::with(&format!(
         "CREATE TABLE a (k INT) {SORTED} 1 BUCKETS {SKEWED} TBLPROPERTIES ('skep.append'='copy');

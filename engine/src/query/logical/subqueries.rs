@@ -7,11 +7,12 @@ use arrow::array::RecordBatch;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, ExprSchema, ScalarValue};
 use datafusion::functions_aggregate::expr_fn::count;
-use datafusion::logical_expr::expr::InSubquery;
+use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, lit, not_exists,
+    BinaryExpr, Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, SkipType, lit,
+    not_exists,
 };
 use datafusion::optimizer::OptimizerConfig;
 use itertools::Itertools;
@@ -24,6 +25,8 @@ use crate::query::kernels::stream::first_rows;
 use crate::query::lower::Lowering;
 use crate::query::operators::units::in_order;
 use crate::query::operators::{Demand, Run};
+
+const AS_JOIN: &str = "write it as a join";
 
 impl Optimizing<'_> {
     pub(super) fn answer_subqueries(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -39,6 +42,7 @@ impl Optimizing<'_> {
             let (names, schema) = (NamePreserver::new(&node), merge_schema(&node.inputs()));
             let is_filter = matches!(node, LogicalPlan::Filter(_));
             node.map_expressions(|expr| {
+                expr.apply(|expr| Ok(vet(expr)?))?;
                 let name = names.save(&expr);
                 let answered = match is_filter {
                     true => self.test_for(true, expr, &schema)?,
@@ -150,4 +154,37 @@ impl Optimizing<'_> {
         self.answered.push(node);
         rows
     }
+}
+
+/// Refuses what would change its meaning when the conditions on outer rows move up into a join.
+fn vet(expr: &Expr) -> Result<TreeNodeRecursion> {
+    let (query, is_scalar) = match expr {
+        Expr::Exists(Exists { subquery, .. }) | Expr::InSubquery(InSubquery { subquery, .. }) => {
+            (subquery, false)
+        }
+        Expr::ScalarSubquery(subquery) => (subquery, true),
+        _ => return Ok(TreeNodeRecursion::Continue),
+    };
+    let is_correlated = |plan: &LogicalPlan| !plan.all_out_ref_exprs().is_empty();
+    let check = |plan: &LogicalPlan| -> Result<_> {
+        let (place, way_out) = match plan {
+            _ if !is_correlated(plan) => return Ok(TreeNodeRecursion::Jump),
+            LogicalPlan::Aggregate(total) if total.group_expr.is_empty() && !is_scalar => {
+                ("an aggregate with no GROUP BY", "compare with it, as in x = (SELECT max(y) …)")
+            }
+            LogicalPlan::Window(_) => ("a window function", AS_JOIN),
+            LogicalPlan::Limit(limit)
+                if !matches!(limit.get_skip_type()?, SkipType::Literal(0)) =>
+            {
+                ("an OFFSET", AS_JOIN)
+            }
+            LogicalPlan::Join(join) if join.join_type != JoinType::Inner => {
+                ("an outer or semi join", AS_JOIN)
+            }
+            _ => return Ok(TreeNodeRecursion::Continue),
+        };
+        refuse!("this subquery cannot refer to the outer query from below {place}; {way_out}")
+    };
+    query.subquery.apply(|plan| Ok(check(plan)?))?;
+    Ok(TreeNodeRecursion::Continue)
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, TableScan};
+use datafusion::logical_expr::{Expr, TableScan, lit};
 use itertools::Itertools;
 use skep_layout::{Bucketing, TableSpec};
 use skep_metastore::{DataFile, Partition, Problem, Snapshot, Verdict};
@@ -62,6 +62,9 @@ impl Lowering<'_> {
                 file.weight = file.rows.as_ref().map_or(file.weight, chosen);
             }
             files.retain(|file| file.rows.as_ref().is_none_or(|rows| !rows.is_empty()));
+        }
+        if on_rows.contains(&lit(false)) {
+            files.clear();
         }
         title += &format!(" files={}", files.len());
 
