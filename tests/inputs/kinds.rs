@@ -23,6 +23,17 @@ fn json_lines_and_columnar_files_give_the_same_table() {
 }
 
 #[test]
+fn a_file_with_the_placeholder_names_of_old_hive_loads_by_position() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t (id INT, name STRING);
+         CREATE TABLE old (`_col0` INT, `_col1` STRING) STORED AS ORC;
+         INSERT INTO old VALUES (1, 'a')",
+    );
+    sandbox.run(&["load", "t", "warehouse/old"]).exits(0);
+    assert_eq!(table(&sandbox), "id,name\n1,a\n");
+}
+
+#[test]
 fn globs_and_folders_name_many_files() {
     let sandbox = Sandbox::with("CREATE TABLE t (id INT) PARTITIONED BY (dt STRING)");
     sandbox.write("in/dt=a%2Fb/1.csv", "id\n1\n");

@@ -17,6 +17,8 @@ fn a_bad_value_names_its_file_line_column_and_value_and_nothing_lands() {
         ("2,1,abcd,", "`code`", "\"abcd\" is too long"),
         ("2,1,a,2023-02-29", "`day`", "\"2023-02-29\""),
         ("2,1,a,2024-01-01 12:00", "`day`", "has a time of day"),
+        ("2,(0.75),a,", "`price`", "no unit or brackets"),
+        ("2,1,a,45376", "`day`", "spreadsheet's day numbers"),
         ("2,NA,a,", "`price`", "--null 'NA'"),
         ("2,1,\"a,", "`code`", "never closed"),
         ("2,1,a", "`day`", "3 fields, not 4"),

@@ -21,6 +21,7 @@ fn a_file_that_reads_only_one_way_needs_no_flag() {
         CLEAN
             .replace("25 08:30:00", "25T10:30:00+02:00")
             .replace("03 23:00:00.5", "03T23:00:00.500Z"),
+        CLEAN.replace(',', ", ").replace(", Zoë", ",\"Zoë\"").replace(", ,", ",,"),
         CLEAN.replace("true", "TRUE").replace("false", "False"),
         CLEAN.replace("1234.50", "\"1,234.5\""),
         CLEAN.lines().map(|line| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n").collect(),
@@ -72,4 +73,13 @@ fn inference_keeps_codes_as_text_and_widens_for_a_late_value() {
         assert!(ddl.contains(column), "{ddl}");
     }
     assert_eq!(sandbox.rows("SELECT zip FROM t WHERE id = 123"), ["00123"]);
+}
+
+#[test]
+fn inference_tells_what_keeps_a_column_from_being_typed() {
+    let text = "Order Id,price,weight,remark,city\n1,$5,NA,,Oslo\n2,$6.50,2,,Rome\n3,$1,3,,7\nTotal,$12.50,5,,\n";
+    let run = load(&Sandbox::new(), text, &["--bucket-by", "order_id", "--buckets", "2"]).exits(0);
+    let run = run.says("`order_id` is STRING, not BIGINT, because in.csv line 5 has \"Total\"");
+    let run = run.says("`price` is STRING, not DOUBLE, because in.csv line 2 has \"$5\"");
+    assert!(!run.says("--null 'NA'").says("the type of `remark`").stderr.contains("city"));
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::support::shared;
+use crate::support::{copy_tree, fixture};
 
 fn inspect(sandbox: &Sandbox, directory: &str) -> Run {
     sandbox.run(&["inspect", directory, "--name", "t"]).exits(0)
@@ -39,7 +39,7 @@ fn the_layout_that_a_table_was_written_with_is_found() {
              TBLPROPERTIES ('bucketing_version'={version})"
         ));
         sandbox.run_with_input(&["load", "s", "-"], &input).exits(0);
-        crate::support::copy_tree(&sandbox.path("warehouse/s"), &sandbox.path("data"));
+        copy_tree(&sandbox.path("warehouse/s"), &sandbox.path("data"));
         let run = inspect(&sandbox, "data").prints(buckets).prints(format).prints(version);
         let run = run.prints("`id` bigint").prints("PARTITIONED BY (`dt` date)");
         adopt(&sandbox, &run).exits(0);
@@ -122,7 +122,6 @@ fn what_is_no_table_is_refused() {
 }
 
 #[test]
-#[ignore = "reads tables that Hive, Trino and Spark wrote, in ../shared"]
 fn the_tables_of_real_engines_are_recognised() {
     let cases = [
         ("hive/tables/orders_orc", "(`user_id`) SORTED BY (`user_id` ASC", "4 BUCKETS", "'1'"),
@@ -133,6 +132,8 @@ fn the_tables_of_real_engines_are_recognised() {
             "4 BUCKETS",
             "USING",
         ),
+        ("trino/tables/sparse_v2_parquet", "Not every bucket has a file", "16 BUCKETS", "'2'"),
+        ("trino/tables/words_v1_orc_varchar", "`word` varchar(", "7 BUCKETS", "'1'"),
         ("trino/tables/users_v2_orc", "(`user_id`) SORTED BY (`user_id` ASC", "8 BUCKETS", "'2'"),
         (
             "trino/tables/words_v2_orc_multi",
@@ -143,7 +144,7 @@ fn the_tables_of_real_engines_are_recognised() {
     ];
     let sandbox = Sandbox::new();
     for (table, key, count, hash) in cases {
-        let run = inspect(&sandbox, shared(&format!("golden/{table}")).to_str().unwrap());
+        let run = inspect(&sandbox, fixture(table).to_str().unwrap());
         adopt(&sandbox, &run.prints(key).prints(count).prints(hash)).exits(0);
     }
 }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{Datelike, Month, NaiveDate};
+use chrono::{Month, NaiveDate};
 
 use super::{Flaw, Spelling};
 
@@ -136,6 +136,12 @@ impl Moment {
         }
     }
 
+    /// `2024-03-25` as days since 1970.
+    #[inline]
+    pub fn iso_days(date: &[u8; 10]) -> Option<i32> {
+        Some(Cursor(date).iso_date()?.to_epoch_days())
+    }
+
     /// `count` ticks since 1970, at `per_second` ticks a second.
     #[inline]
     pub fn from_ticks(count: i64, per_second: i64) -> Moment {
@@ -254,8 +260,7 @@ impl<'a> Cursor<'a> {
     /// Reads all that is left: nothing, or a time of day with its zone.
     #[inline]
     fn time_on(&mut self, date: NaiveDate) -> Result<Moment, Flaw> {
-        const DAYS_BEFORE_1970: i32 = 719_163;
-        let midnight = Moment::from_days(date.num_days_from_ce() - DAYS_BEFORE_1970);
+        let midnight = Moment::from_days(date.to_epoch_days());
         if self.0.is_empty() {
             return Ok(midnight);
         }

@@ -37,7 +37,7 @@ impl Names {
 }
 
 /// A header's `order date` and `order-date` both mean the column `order_date`.
-fn loose(name: &str) -> String {
+pub(super) fn loose(name: &str) -> String {
     name.split(|c: char| c.is_whitespace() || c == '-').filter(|word| !word.is_empty()).join("_")
 }
 
@@ -87,6 +87,9 @@ impl Binder<'_> {
         );
         let columns = match &opened.shape {
             Shape::Csv(csv) if !csv.has_header() => {
+                self.by_position(opened.file, fields).map_err(refuse)?
+            }
+            Shape::Columnar(_) if has_placeholder_names(fields) => {
                 self.by_position(opened.file, fields).map_err(refuse)?
             }
             _ => fields.iter().map(|field| self.names.find(&field.name)).collect(),
@@ -203,6 +206,11 @@ impl Binder<'_> {
             .map(|field| if self.options.ignores(&field.name) { None } else { columns.next() })
             .collect())
     }
+}
+
+/// Old versions of Hive did not store the names of columns.
+fn has_placeholder_names(fields: &[Field]) -> bool {
+    fields.iter().enumerate().all(|(position, field)| field.name == format!("_col{position}"))
 }
 
 pub(super) fn missing(column: &Column) -> String {

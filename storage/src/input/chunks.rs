@@ -95,7 +95,7 @@ impl<'a> Chunks<'a> {
             return Err(Error::bad(&self.file.name, cause));
         }
         let (bytes, decoding) = (head.to_vec(), self.decoding);
-        Chunk { bytes, decoding, first_line: 1, file_bytes: 0 }.into_text(self.file)
+        Chunk { bytes, decoding, first_line: 1, file_bytes: 0 }.text(self.file).map(str::to_owned)
     }
 
     pub fn newline(&self) -> u8 {
@@ -162,7 +162,7 @@ impl<'a> Chunks<'a> {
 }
 
 impl Chunk {
-    pub fn into_text(self, file: &InputFile) -> Result<String> {
+    pub fn text(&self, file: &InputFile) -> Result<&str> {
         let Decoding { newline, from } = self.decoding;
         let refuse = |before: &[u8]| {
             let line = self.first_line + memchr_iter(newline, before).count() as u64;
@@ -176,12 +176,15 @@ impl Chunk {
         if let Some(at) = from.and_then(|_| memmem::find(&self.bytes, "\u{fffd}".as_bytes())) {
             return Err(refuse(&self.bytes[..at]));
         }
-        String::from_utf8(self.bytes)
-            .map_err(|error| refuse(&error.as_bytes()[..error.utf8_error().valid_up_to()]))
+        simdutf8::compat::from_utf8(&self.bytes).map_err(|error| refuse(&self.bytes[..error.valid_up_to()]))
     }
 }
 
 fn unreadable(file: &InputFile, cause: io::Error) -> Error {
+    let cause = match cause.downcast::<crate::Error>() {
+        Ok(refusal) => return refusal.into(),
+        Err(cause) => cause,
+    };
     match cause.raw_os_error() {
         Some(_) => crate::Error::io("read", &file.name)(cause).into(),
         None => {

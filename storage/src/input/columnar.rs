@@ -18,12 +18,10 @@ pub(super) struct Columnar {
 
 impl Columnar {
     pub fn open(file: &InputFile, format: &Format, options: &InputOptions) -> Result<Self> {
-        let open = |columns| {
-            FileReader::open(&file.location, Some(&file.stamp), format, columns)
-                .map_err(named(file))
-        };
+        let reader = FileReader::open(&file.location, Some(&file.stamp), format, &[]);
+        let reader = reader.map_err(named(file))?;
         let mut columns = Vec::new();
-        for (name, data_type) in open(&[])?.stored_columns() {
+        for (name, data_type) in reader.stored_columns() {
             match data_type {
                 _ if options.ignores(&column_name(&name)) => {}
                 Some(data_type) => columns.push(Column::new(&name, data_type)),
@@ -36,7 +34,7 @@ impl Columnar {
             }
         }
         let fields = columns.iter().map(|column| Field::named(column_name(&column.name))).collect();
-        Ok(Self { reader: open(&columns)?, columns, fields })
+        Ok(Self { reader: reader.with_columns(&columns), columns, fields })
     }
 
     /// Each row group or stripe, with its share of the file's bytes.

@@ -12,12 +12,12 @@ use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
 
 use super::bind::{Binder, Names, Supply, missing};
 use super::file::InputFile;
-use super::guess::null_word;
+use super::guess::{is_dressed_number, null_word};
 use super::part::Part;
 use super::rejects::Rejects;
 use super::split::{Opened, Shape, Splits};
 use super::{DecimalMark, Error, Inputs, Result, Rows, Summary, Target};
-use crate::convert::{Converter, DayOrder, Flaw, Moment, Spelling, excerpt};
+use crate::convert::{BadValue, DayOrder, Flaw, Moment, Spelling, excerpt};
 
 /// The first thing wrong with each bad row of a part.
 type Faults = BTreeMap<usize, String>;
@@ -189,10 +189,8 @@ impl<'a> Decoder<'a> {
         column: &Column,
         faults: &mut Faults,
     ) -> Result<ArrayRef> {
-        let run = |spelling: &Spelling| {
-            let mut converter = Converter::new(self.binder.target.unit, spelling);
-            (part.convert(field, &column.data_type, &mut converter), converter.faults)
-        };
+        let unit = self.binder.target.unit;
+        let run = |spelling: &Spelling| part.convert(field, &column.data_type, unit, spelling);
         let mut spelling = self.inputs.spelling(part);
         let name = &part.fields[field].name;
         let is_time = matches!(column.data_type, HiveType::Date | HiveType::Timestamp);
@@ -210,13 +208,7 @@ impl<'a> Decoder<'a> {
             (array, found) = run(&spelling);
         }
         for bad in found {
-            let cause = match null_word(&bad.value) {
-                Some(word) => format!(
-                    "{word:?} is not a valid {}; if it stands for NULL, give --null '{word}'",
-                    column.data_type.to_string().to_uppercase()
-                ),
-                None => bad.to_string(),
-            };
+            let cause = advice(&bad, &column.data_type);
             faults.entry(bad.row).or_insert_with(|| format!("column `{}`: {cause}", column.name));
         }
         Ok(array)
@@ -289,4 +281,22 @@ impl<'a> Decoder<'a> {
         }
         Ok(Summary { rows, rejected: self.rejects.finish()? })
     }
+}
+
+/// Why a value does not fit, in the terms of the habit that it most likely comes from.
+fn advice(bad: &BadValue, to: &HiveType) -> String {
+    let is_time = matches!(to, HiveType::Date | HiveType::Timestamp);
+    let advice = match null_word(&bad.value) {
+        Some(word) => format!("if it stands for NULL, give --null '{word}'"),
+        None if to.is_numeric() && is_dressed_number(&bad.value) => {
+            "save numbers with no unit or brackets, and a minus sign in front".to_owned()
+        }
+        None if is_time && bad.value.trim().parse::<f64>().is_ok() => {
+            "format a spreadsheet's day numbers as dates, or give --date-format, such as %Y%m%d or \
+             %s for Unix seconds"
+                .to_owned()
+        }
+        None => return bad.to_string(),
+    };
+    format!("{:?} is not a valid {}; {advice}", bad.value, to.to_string().to_uppercase())
 }

@@ -12,7 +12,9 @@ use walkdir::WalkDir;
 
 use super::file::{Folder, InputFile};
 use super::{Error, Result};
-use crate::{Location, Resources};
+use crate::{Entry, EntryKind, Location, Resources};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 pub(super) fn find(names: &[String], resources: &Resources) -> Result<Vec<InputFile>> {
     let mut search = Search { resources, files: Vec::new(), seen: HashSet::new() };
@@ -35,10 +37,10 @@ impl Search<'_> {
             return self.add_stream("standard input", io::stdin());
         }
         if name.contains("://") {
-            return self.add_location(&Location::parse(name)?, 0);
+            return self.add_location(&Location::parse(name)?);
         }
         // A file may really be called `sales [final].csv`.
-        if Path::new(name).exists() || !name.contains(['*', '?', '[']) {
+        if Path::new(name).exists() || !name.contains(WILDCARDS) {
             return self.add_path(Path::new(name));
         }
         let matches = glob::glob(name).map_err(|cause| Error::bad(name, cause))?;
@@ -85,35 +87,53 @@ impl Search<'_> {
         if any { Ok(()) } else { Err(Error::bad(directory.display(), cause)) }
     }
 
-    fn add_location(&mut self, location: &Location, depth: usize) -> Result<()> {
+    /// On an object store, only the last part of a name can be a pattern.
+    fn add_location(&mut self, location: &Location) -> Result<()> {
         if let Some(path) = location.local_path() {
             return self.add_path(path);
         }
-        let name = location.to_string();
-        match location.entry()?.ok_or_else(|| Error::bad(&name, "there is no such file"))?.kind {
-            crate::EntryKind::Directory => {
-                let entries = location.list()?;
-                let mut visible = entries.iter().filter(|entry| !file_name::is_hidden(&entry.name));
-                visible
-                    .try_for_each(|entry| self.add_location(&location.join(&entry.name), depth + 1))
+        let before = self.files.len();
+        let pattern = glob::Pattern::new(location.name()).ok();
+        match (location.entry()?, location.parent().zip(pattern)) {
+            (Some(entry), _) => self.add_remote(location, entry.kind, 0)?,
+            (None, Some((parent, pattern))) if location.name().contains(WILDCARDS) => {
+                for entry in visible_entries(&parent)?.filter(|entry| pattern.matches(&entry.name)) {
+                    self.add_remote(&parent.join(&entry.name), entry.kind, 0)?;
+                }
             }
-            _ => {
-                let folders = folders(&name, depth.saturating_sub(1));
-                self.files.push(InputFile::new(self.files.len(), name, location.clone(), folders)?);
-                Ok(())
-            }
+            (None, _) => {}
+        }
+        match self.files.len() > before {
+            true => Ok(()),
+            false => Err(Error::bad(location, "there is no such file, and none below it")),
         }
     }
 
-    /// The last `depth` directories of the path were found by walking, not typed.
+    fn add_remote(&mut self, location: &Location, kind: EntryKind, depth: usize) -> Result<()> {
+        self.resources.check_cancelled()?;
+        if kind == EntryKind::Directory {
+            return visible_entries(location)?.try_for_each(|entry| {
+                self.add_remote(&location.join(&entry.name), entry.kind, depth + 1)
+            });
+        }
+        let name = location.to_string();
+        self.add_once(name.clone().into(), name, location.clone(), depth.saturating_sub(1))
+    }
+
     fn add_file(&mut self, path: &Path, depth: usize) -> Result<()> {
         let name = path.to_string_lossy().into_owned();
-        let folders = folders(&name, depth);
-        if !self.seen.insert(std::path::absolute(path).map_err(crate::Error::io("open", &name))?) {
+        let identity = std::path::absolute(path).map_err(crate::Error::io("open", &name))?;
+        self.add_once(identity, name, Location::local(path), depth)
+    }
+
+    /// The last `depth` directories of the name were found by walking, not typed.
+    fn add_once(&mut self, identity: PathBuf, name: String, location: Location, depth: usize) -> Result<()> {
+        if !self.seen.insert(identity) {
             self.resources.notice(format!("{name} is named more than once, and is loaded once"));
             return Ok(());
         }
-        self.files.push(InputFile::new(self.files.len(), name, Location::local(path), folders)?);
+        let folders = folders(&name, depth);
+        self.files.push(InputFile::new(self.files.len(), name, location, folders)?);
         Ok(())
     }
 
@@ -145,6 +165,10 @@ impl Search<'_> {
         self.files.push(InputFile::unnamed(self.files.len(), name, copy)?);
         Ok(())
     }
+}
+
+fn visible_entries(directory: &Location) -> Result<impl Iterator<Item = Entry> + use<>> {
+    Ok(directory.list()?.into_iter().filter(|entry| !file_name::is_hidden(&entry.name)))
 }
 
 /// The `dt=…` directories of a path; of two with one name, the inner.

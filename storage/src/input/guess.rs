@@ -62,6 +62,14 @@ pub(super) fn null_word(text: &str) -> Option<&'static str> {
     NULL_WORDS.into_iter().find(|word| *word == text)
 }
 
+/// Whether this is a number as a spreadsheet shows it: `$1,200.50`, `12%`, `(0.75)` or `0.75-`.
+pub(super) fn is_dressed_number(text: &str) -> bool {
+    let text = text.trim();
+    let dressed = text.strip_prefix('-').unwrap_or(text);
+    let bare = dressed.trim_matches(|c| "$€£¥₹%() \u{a0}".contains(c)).trim_end_matches('-');
+    bare.len() < dressed.len() && Number::of(bare, DecimalMark::Unstated).is_some()
+}
+
 /// Whether this is a number or a date, and so unlikely to be a column's name.
 pub(super) fn looks_typed(text: &str) -> bool {
     let is_digits = || text.trim().bytes().all(|byte| byte.is_ascii_digit());
@@ -269,6 +277,23 @@ impl Members {
 
 impl Number {
     fn of(text: &str, mark: DecimalMark) -> Option<Self> {
+        let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let (whole, rest) = unsigned.split_at(digits(unsigned));
+        let is_short = unsigned.len() <= 15 && matches!(whole, [b'1'..=b'9', ..]);
+        let short = Self { whole_digits: whole.len() as u32, ..Self::default() };
+        match rest {
+            [] if is_short => Some(short),
+            [b'.', places @ ..] if is_short && mark != DecimalMark::Comma && digits(places) == places.len() => {
+                let scale = places.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
+                Some(Self { scale: scale as u32, is_fraction: true, ..short })
+            }
+            [b'-' | b'/' | b':', ..] => None,
+            _ => Self::of_any(text, mark),
+        }
+    }
+
+    fn of_any(text: &str, mark: DecimalMark) -> Option<Self> {
         let fraction = Self { is_fraction: true, ..Self::default() };
         let plain = match plain_number(text, mark) {
             Ok(plain) => plain,
@@ -320,6 +345,22 @@ impl Number {
             HiveType::Decimal { precision: WIDEST_DECIMAL as u8, scale: self.scale as u8 }
         } else {
             HiveType::String
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_way_to_a_numbers_shape_agrees_with_the_long_way() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..20_000 {
+            let length = random.usize(1..18);
+            let text: String = (0..length).map(|_| char::from(*random.choice(b"00011223459.-").unwrap())).collect();
+            let mark = random.choice([DecimalMark::Unstated, DecimalMark::Comma]).unwrap();
+            assert_eq!(Number::of(&text, mark), Number::of_any(&text, mark), "{text}");
         }
     }
 }

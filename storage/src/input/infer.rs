@@ -8,23 +8,26 @@ use arrow::datatypes::Decimal128Type;
 use itertools::Itertools;
 use skep_layout::{Column, HiveType, TimestampUnit};
 
-use super::bind::Names;
+use super::bind::{Names, loose};
 use super::file::InputFile;
 use super::grid::Grid;
-use super::guess::{Guess, Members, null_word};
+use super::guess::{Guess, Members, is_dressed_number, null_word};
 use super::part::{Cells, Part};
 use super::split::{Shape, Splits};
 use super::{Error, Inferred, Inputs, MAX_COLUMNS, Result};
-use crate::convert::Spelling;
+use crate::convert::{Spelling, excerpt};
 
 /// Columns from folders come after all of the files' own.
 const FOLDER_ORIGIN: u64 = u64::MAX;
+/// With this many more words than numbers and dates, a column is plainly text.
+const PLAINLY_TEXT: i64 = 8;
 
 #[derive(Default)]
 struct Survey {
     columns: Members,
-    /// Words such as `NA` are kept apart, to tell the user when they alone make a column text.
-    null_words: BTreeMap<String, &'static str>,
+    /// The first value of each column that is not of the type of the others. It is kept apart, to
+    /// tell the user when such values alone make a column text.
+    misfits: BTreeMap<String, (u64, String)>,
     has_nanos: bool,
 }
 
@@ -81,12 +84,19 @@ impl Inputs {
 
     fn survey_part(&self, file: &InputFile, part: &Part) -> Result<Survey> {
         if let Some(broken) = part.broken.first().filter(|_| self.options.rejects.is_none()) {
-            return Err(Error::bad(file.place(broken.line), &broken.cause));
+            return Err(broken.refusal(file));
         }
         let (spelling, mut survey) = (self.spelling(part), Survey::default());
         for (position, field) in part.fields.iter().enumerate() {
             let (guess, first_line) = match &part.cells {
-                Cells::Csv(grid) => (survey.guess_csv(grid, position, &field.name, &spelling), 0),
+                Cells::Csv(grid) => {
+                    let (guess, misfit) = guess_csv(grid, position, &spelling);
+                    let placed = |(row, text): (usize, &str)| {
+                        (field.name.clone(), (file.origin(part.lines[row]), excerpt(text)))
+                    };
+                    survey.misfits.extend(misfit.map(placed));
+                    (guess, 0)
+                }
                 Cells::Json(grid, _) => {
                     let origins = part.lines.iter().map(|&line| file.origin(line));
                     (
@@ -113,25 +123,39 @@ impl Inputs {
 
     fn conclude(&self, survey: &Survey) -> Result<Inferred> {
         let (mut columns, mut has_nanos) = (Vec::new(), survey.has_nanos);
-        let mut untyped: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        for (name, guess) in
-            survey.columns.in_order().filter(|(name, _)| !self.options.ignores(name))
-        {
+        let found = survey.columns.in_order().filter(|(name, _)| !self.options.ignores(name));
+        let found = found.collect_vec();
+        let spellings = found.iter().counts_by(|(name, _)| loose(name));
+        let (mut null_words, mut empty) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for (written, guess) in found {
+            let name = Some(loose(written)).filter(|name| spellings[name] == 1 && !name.is_empty());
+            let name = name.unwrap_or_else(|| written.clone());
             let mut data_type = guess.to_type();
-            match survey.null_words.get(name) {
-                Some(word) if data_type != HiveType::String => {
-                    untyped.entry(word).or_default().push(format!("`{name}`"));
+            match survey.misfits.get(written) {
+                Some((origin, value)) if data_type != HiveType::String => {
+                    match null_word(value) {
+                        Some(word) => null_words.entry(word).or_default().push(format!("`{name}`")),
+                        None => self.resources.notice(format!(
+                            "`{name}` is STRING, not {}, because {} has {value:?}",
+                            data_type.to_string().to_uppercase(),
+                            self.describe(*origin)
+                        )),
+                    }
                     data_type = HiveType::String;
                 }
+                None if *guess == Guess::Nothing => empty.push(format!("`{name}`")),
                 _ => has_nanos |= guess.has_nanos(),
             }
-            columns.push(Column::new(name, data_type));
+            columns.push(Column::new(&name, data_type));
         }
-        for (word, names) in untyped {
+        for (word, names) in null_words {
             let names = names.join(", ");
             self.resources.notice(format!(
                 "only {word:?} makes {names} STRING; if it stands for NULL, give --null '{word}'"
             ));
+        }
+        if !empty.is_empty() {
+            self.resources.notice(format!("no value shows the type of {}; STRING is taken", empty.join(", ")));
         }
         if columns.is_empty() {
             return Err(self.all_empty());
@@ -146,7 +170,10 @@ impl Inputs {
 impl Survey {
     fn add(&mut self, file: &InputFile, other: Self) -> Result<()> {
         self.columns.extend(other.columns);
-        self.null_words.extend(other.null_words);
+        for (name, misfit) in other.misfits {
+            let first = self.misfits.entry(name).or_insert_with(|| misfit.clone());
+            *first = misfit.min(first.clone());
+        }
         self.has_nanos |= other.has_nanos;
         if self.columns.len() > MAX_COLUMNS {
             return Err(Error::bad(
@@ -156,22 +183,34 @@ impl Survey {
         }
         Ok(())
     }
+}
 
-    fn guess_csv(&mut self, grid: &Grid, column: usize, name: &str, spelling: &Spelling) -> Guess {
-        let (mut guess, mut word, mut previous) = (Guess::Nothing, None, "");
-        for text in grid.column(column, false).flatten() {
-            if std::mem::replace(&mut previous, text) == text {
-                continue;
-            }
-            match Guess::of_text(text, spelling) {
-                Guess::Text if null_word(text).is_some() => word = null_word(text),
-                Guess::Text => return Guess::Text,
-                found => guess = guess.merge(found),
+/// The type of a column's values, leaving out a few that do not fit it; and the first of those.
+fn guess_csv<'g>(grid: &'g Grid, column: usize, spelling: &Spelling) -> (Guess, Option<(usize, &'g str)>) {
+    let (mut guess, mut misfit, mut previous) = (Guess::Nothing, None, "");
+    let mut typed_lead: i64 = 0;
+    for (row, text) in grid.column(column, false).enumerate() {
+        let Some(text) = text.filter(|text| std::mem::replace(&mut previous, text) != *text) else {
+            continue;
+        };
+        let found = Guess::of_text(text, spelling);
+        if found != Guess::Text {
+            guess = guess.merge(found);
+            typed_lead += 1;
+            continue;
+        }
+        misfit.get_or_insert((row, text));
+        if is_dressed_number(text) {
+            guess = guess.merge(Guess::Stated(HiveType::Double));
+        } else if null_word(text).is_none() {
+            typed_lead -= 1;
+            let is_code = text.trim().bytes().all(|byte| byte.is_ascii_digit());
+            if is_code || typed_lead <= -PLAINLY_TEXT {
+                return (Guess::Text, None);
             }
         }
-        self.null_words.extend(word.map(|word| (name.to_owned(), word)));
-        guess
     }
+    if typed_lead < 0 && guess != Guess::Nothing { (Guess::Text, None) } else { (guess, misfit) }
 }
 
 fn guess_json(

@@ -88,7 +88,11 @@ impl<'a> Table<'a> {
     fn add(&mut self, object: &'a str, row: usize) -> Result<(), String> {
         let JsonObject(members) = serde_json::from_str(object).map_err(|error| {
             let cause = error.to_string().replace(" at line 1 column ", " at character ");
-            format!("it is not a JSON object: {cause}")
+            let rest = object.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            match ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word)) {
+                Some(word) => format!("JSON has no {word}; write null, or \"{word}\" in quotes"),
+                None => format!("it is not a JSON object: {cause}"),
+            }
         })?;
         for (key, value) in members {
             let Some(field) = self.field(key)? else { continue };

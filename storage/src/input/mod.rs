@@ -17,6 +17,7 @@ mod infer;
 mod json;
 mod options;
 mod part;
+mod quick;
 mod rejects;
 mod split;
 #[cfg(test)]

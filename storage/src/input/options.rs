@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use super::bind::loose;
 use super::rejects::REASON_COLUMN;
 use super::{DateFormat, DecimalMark, Error, Result, column_name};
 
@@ -48,7 +49,7 @@ impl InputOptions {
 
     pub(super) fn ignores(&self, column: &str) -> bool {
         column == REASON_COLUMN
-            || self.ignore_columns.iter().any(|name| column_name(name) == column)
+            || self.ignore_columns.iter().any(|name| loose(&column_name(name)) == loose(column))
     }
 }
 

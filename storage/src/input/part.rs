@@ -2,10 +2,12 @@
 
 use arrow::array::{Array, ArrayRef};
 use serde::{Deserialize, Serialize};
-use skep_layout::HiveType;
+use skep_layout::{HiveType, TimestampUnit};
 
+use super::{Error, quick};
+use super::file::InputFile;
 use super::grid::Grid;
-use crate::convert::{Converter, show_typed};
+use crate::convert::{BadValue, Converter, Spelling, show_typed};
 
 pub(super) struct Part<'a> {
     pub fields: &'a [Field],
@@ -39,6 +41,13 @@ pub(super) struct BadRow {
     pub cells: Vec<Option<String>>,
 }
 
+impl BadRow {
+    pub fn refusal(&self, file: &InputFile) -> Error {
+        let help = "help: nothing was loaded; to load the good rows, give --rejects FILE";
+        Error::bad(file.place(self.line), format!("{}\n  {help}", self.cause))
+    }
+}
+
 impl Field {
     pub fn named(name: String) -> Self {
         Self { name, is_unnamed: false }
@@ -50,13 +59,21 @@ impl Part<'_> {
         matches!(self.cells, Cells::Json(..))
     }
 
-    pub fn convert(&self, field: usize, to: &HiveType, converter: &mut Converter) -> ArrayRef {
-        match &self.cells {
-            Cells::Csv(grid) | Cells::Json(grid, _) => {
-                converter.texts(grid.column(field, to.is_text()), to)
-            }
+    /// With NULL in place of each value that it also lists.
+    pub fn convert(
+        &self,
+        field: usize,
+        to: &HiveType,
+        unit: TimestampUnit,
+        spelling: &Spelling,
+    ) -> (ArrayRef, Vec<BadValue>) {
+        let mut converter = Converter::new(unit, spelling);
+        let array = match &self.cells {
+            Cells::Csv(grid) | Cells::Json(grid, _) => quick::convert(grid, field, to, unit, spelling)
+                .unwrap_or_else(|| converter.texts(grid.column(field, to.is_text()), to)),
             Cells::Typed(columns) => converter.array(&columns[field].1, Some(columns[field].0), to),
-        }
+        };
+        (array, converter.faults)
     }
 
     pub fn cell(&self, field: usize, row: usize) -> Option<String> {

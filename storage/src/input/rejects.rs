@@ -82,7 +82,7 @@ impl<'a> Rejects<'a> {
         let mut rows = rows.peekable();
         let Some(first) = rows.peek() else { return Ok(()) };
         if self.options.rejects.is_none() {
-            return Err(Error::bad(file.place(first.line), &first.cause));
+            return Err(first.refusal(file));
         }
         let origin = file.origin(first.line);
         let placed = |row: BadRow| BadRow {

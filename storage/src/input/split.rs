@@ -145,13 +145,11 @@ impl Split<'_> {
         let file = self.opened.file;
         match (self.piece, &self.opened.shape) {
             (Piece::Text(chunk), Shape::Csv(csv)) => {
-                let (first_line, text) = (chunk.first_line, chunk.into_text(file)?);
-                let (part, repeats) = csv.read(&text, first_line, &options.nulls);
+                let (part, repeats) = csv.read(chunk.text(file)?, chunk.first_line, &options.nulls);
                 take(part).map(|()| repeats)
             }
             (Piece::Text(chunk), Shape::Json { newline }) => {
-                let (first_line, text) = (chunk.first_line, chunk.into_text(file)?);
-                json::read(&text, *newline, first_line, options, take).map(|()| 0)
+                json::read(chunk.text(file)?, *newline, chunk.first_line, options, take).map(|()| 0)
             }
             (Piece::Rows(rows), Shape::Columnar(columnar)) => {
                 columnar.read(file, rows, take).map(|()| 0)

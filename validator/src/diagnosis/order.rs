@@ -14,8 +14,6 @@ use super::files::{Files, Sample};
 use super::search::Term;
 use crate::Result;
 
-/// The sample must step this often in a column's direction, and never against it.
-const LEAST_STEPS: u64 = 10;
 const MOST_SORT_COLUMNS: usize = 6;
 
 /// One column of an order, which Hive may be unable to declare.
@@ -137,7 +135,7 @@ pub(super) fn holding(files: &Files, file: &DataFile, orders: &[Vec<Step>]) -> R
 }
 
 /// The longest order that the sample bears out, trying its columns from the first.
-pub(super) fn order_of(sample: &Sample) -> Result<Vec<Step>> {
+pub(super) fn order_of(sample: &Sample, least_steps: u64) -> Result<Vec<Step>> {
     let mut order: Vec<Step> = Vec::new();
     'longer: while order.len() < MOST_SORT_COLUMNS {
         let ascending = sort_options(Direction::Ascending);
@@ -150,7 +148,7 @@ pub(super) fn order_of(sample: &Sample) -> Result<Vec<Step>> {
         for step in steps {
             let with = |last| [&order[..], &[last]].concat();
             if descents(sample, &with(step.clone()))? == 0
-                && descents(sample, &with(step.reversed()))? >= LEAST_STEPS
+                && descents(sample, &with(step.reversed()))? >= least_steps
             {
                 order.push(step);
                 continue 'longer;

@@ -13,6 +13,7 @@ use crate::Result;
 
 /// Nearly every wrong layout fails on this many rows.
 const PROBED_ROWS: usize = 48;
+const FEW_KEYS: usize = 12;
 /// A layout convinces when the odds that any of those tried fits by chance are below 2^-7.
 const MARGIN_BITS: f64 = 7.0;
 
@@ -227,7 +228,10 @@ impl Search {
             }
         }
         let likely = self.likely_counts.iter().map(|&count| u64::from(count));
-        let counts = likely.chain([divisor, self.least_count.into()]);
+        // Few keys may share a further factor by chance, and most tables have a power of two.
+        let round = divisor & divisor.wrapping_neg();
+        let round = (hashes.len() < FEW_KEYS && round >= self.least_count.into()).then_some(round);
+        let counts = likely.chain(round).chain([divisor, self.least_count.into()]);
         let mut counts = counts.filter(|count| (1..=MAX_BUCKETS.into()).contains(count));
         counts.find(|&count| divisor.is_multiple_of(count)).map(|count| count as u32)
     }

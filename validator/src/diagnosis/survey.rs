@@ -14,6 +14,8 @@ use crate::{Error, Result};
 const WIDEST_KEY: usize = 4;
 /// The most keys of one width that are tried.
 const MOST_KEYS: usize = 20_000;
+/// A column counts as sorted if the sample steps this often in its direction, and never against it.
+const LEAST_STEPS: u64 = 10;
 const SHOWN: usize = 3;
 
 /// Gives `spec` the bucketing that every row follows, and the key types that it needs. What
@@ -124,7 +126,7 @@ impl Survey<'_> {
         }
         // Of keys that fit equally, the one that the rows are sorted by is the likeliest.
         let first_sorted =
-            order_of(&sample)?.first().and_then(Step::to_declared).map(|sort| sort.name);
+            order_of(&sample, LEAST_STEPS)?.first().and_then(Step::to_declared).map(|sort| sort.name);
         fits.sort_by_key(|fit| {
             let is_sorted_by = first_sorted.as_ref() == Some(&fit.layout.key[0].column.name);
             (!fit.convinces, !fit.is_exact, !(fit.convinces && is_sorted_by))
@@ -137,6 +139,12 @@ impl Survey<'_> {
                 if !rivals.is_empty() {
                     self.notes.push(format!("A sample of the rows also fits: {rivals}."));
                 }
+                if files.named_count() != Some(best.layout.count) {
+                    self.notes.push(format!(
+                        "Not every bucket has a file, so the count rests on the hashes of {} alone.",
+                        counted(best.keys as u64, "key")
+                    ));
+                }
                 Ok(Some(best.layout.clone()))
             }
             Some(thin) if thin.is_exact => self.none(format!(
@@ -146,7 +154,7 @@ impl Survey<'_> {
             )),
             _ => self.none(format!(
                 "No key of up to {} fits Hive's or Spark's hashes, so the files seem not to be bucketed.",
-                counted(widest as u64, "column")
+                counted(widest.min(sample.columns.len()) as u64, "column")
             )),
         }
     }
@@ -198,7 +206,7 @@ impl Survey<'_> {
     }
 
     /// The longest order of the sample that every file is in.
-    fn order(&self, spec: &TableSpec, layout: Option<&Layout>) -> Result<Vec<Step>> {
+    fn order(&mut self, spec: &TableSpec, layout: Option<&Layout>) -> Result<Vec<Step>> {
         let all = self.partitions.iter().flat_map(|partition| &partition.files);
         let named = all.filter(|file| layout.is_none() || file.bucket.is_some());
         let files = Files::new(spec, named.collect(), self.resources);
@@ -207,8 +215,13 @@ impl Survey<'_> {
         columns.sort_by_key(|column| {
             key.iter().position(|name| *name == column.name).unwrap_or(key.len())
         });
-        let mut order = order_of(&files.sample(columns)?)?;
+        let sample = files.sample(columns)?;
+        let mut order = order_of(&sample, LEAST_STEPS)?;
         if order.is_empty() {
+            if let Some(first) = order_of(&sample, 1)?.first().filter(|_| layout.is_some()) {
+                let note = format!("The files may be sorted by ({first}), but have too few rows to tell.");
+                self.notes.push(note);
+            }
             return Ok(order);
         }
         let prefixes = (1..=order.len()).map(|length| order[..length].to_vec()).collect_vec();

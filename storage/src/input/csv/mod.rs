@@ -42,10 +42,12 @@ impl Csv {
             .count()
             .min(text.len() / width)
             + 1;
-        let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(most_rows)).collect();
+        let mut columns: Vec<Vec<_>> = (0..width).map(|_| Vec::with_capacity(most_rows)).collect();
         let (mut lines, mut broken, mut repeats) = (Vec::with_capacity(most_rows), Vec::new(), 0);
         let header = self.header.as_deref().filter(|_| width > 1);
-        while let Some(record) = scanner.next_record() {
+        loop {
+            scanner.plain_rows(&mut columns, &mut lines, header);
+            let Some(record) = scanner.next_record() else { break };
             let written = text[record.start..scanner.at].trim_ascii_end();
             if record.flaw.is_none() && scanner.is_blank() {
                 continue;

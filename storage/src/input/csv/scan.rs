@@ -8,6 +8,8 @@ use memchr::{memchr, memchr_iter, memchr2, memrchr};
 use crate::input::MAX_COLUMNS;
 use crate::input::grid::{CellText, Span};
 
+const BYTE_ORDER_MARK_START: u8 = 0xef;
+
 #[derive(Clone, Copy, Debug)]
 pub(in crate::input) struct Dialect {
     pub delimiter: u8,
@@ -102,6 +104,8 @@ pub(super) struct Scanner<'a> {
     /// Where the next record starts.
     pub at: usize,
     line: u64,
+    /// Up to here the text is whole lines with no quote.
+    unquoted_end: usize,
     /// The fields of the latest record.
     pub fields: Vec<Span>,
 }
@@ -128,6 +132,7 @@ impl<'a> Scanner<'a> {
             stops,
             at: 0,
             line: first_line,
+unquoted_end: 0,
             fields: Vec::new(),
         }
     }
@@ -151,9 +156,7 @@ impl<'a> Scanner<'a> {
             } else {
                 let end = self.stops.next();
                 if bytes.get(end) != Some(&delimiter) {
-                    let carriage_returns =
-                        bytes[start..end].iter().rev().take_while(|&&byte| byte == b'\r');
-                    self.fields.push(Span::new(start, end - carriage_returns.count()));
+                    self.fields.push(last_field(bytes, start, end));
                     break end;
                 }
                 self.fields.push(Span::new(start, end));
@@ -174,6 +177,45 @@ impl<'a> Scanner<'a> {
         self.at = (end + 1).min(bytes.len());
         self.line += 1;
         Some(record)
+    }
+
+    /// Moves records straight to the columns while they are plain rows: as wide as that, with no
+    /// quote, and not starting like a blank line or `header`. [`Self::next_record`] reads the others.
+    pub fn plain_rows(&mut self, columns: &mut [Vec<Span>], lines: &mut Vec<u64>, header: Option<&str>) {
+        let bytes = self.text.chunk.as_bytes();
+        let Dialect { delimiter, padded, quote, newline, .. } = self.dialect;
+        let Some((last, others)) = columns.split_last_mut().filter(|_| !padded) else { return };
+        if self.unquoted_end <= self.at {
+            let rest = &bytes[self.at..];
+            let unquoted = &rest[..quote.and_then(|quote| memchr(quote, rest)).unwrap_or(rest.len())];
+            self.unquoted_end = self.at + memrchr(newline, unquoted).map_or(0, |last| last + 1);
+        }
+        let header = header.unwrap_or_default().as_bytes();
+        let (mut stops, mut at, mut line) = (self.stops, self.at, self.line);
+        while at < self.unquoted_end {
+            let first = bytes[at];
+            let is_odd = first <= b' ' || first == delimiter || first == BYTE_ORDER_MARK_START;
+            if is_odd || (header.first() == Some(&first) && bytes[at..].starts_with(header)) {
+                break;
+            }
+            let (before, mut start, mut is_regular) = (stops, at, true);
+            for column in others.iter_mut() {
+                let end = stops.next();
+                is_regular &= bytes.get(end) == Some(&delimiter);
+                column.push(Span::new(start, end));
+                start = end + 1;
+            }
+            let end = stops.next();
+            if !is_regular || bytes.get(end) != Some(&newline) {
+                others.iter_mut().for_each(|column| _ = column.pop());
+                stops = before;
+                break;
+            }
+            last.push(last_field(bytes, start, end));
+            lines.push(line);
+            (at, line) = (end + 1, line + 1);
+        }
+        (self.stops, self.at, self.line) = (stops, at, line);
     }
 
     /// Whether the latest record holds nothing but delimiters and spaces.
@@ -220,6 +262,13 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// Without the carriage return of its line's end.
+#[inline]
+fn last_field(text: &[u8], start: usize, end: usize) -> Span {
+    let carriage_returns = text[start..end].iter().rev().take_while(|&&byte| byte == b'\r');
+    Span::new(start, end - carriage_returns.count())
+}
+
 fn unescape(inside: &str, dialect: Dialect, out: &mut String) {
     let bytes = inside.as_bytes();
     let (mut copied, mut at) = (0, 0);
@@ -235,6 +284,7 @@ fn unescape(inside: &str, dialect: Dialect, out: &mut String) {
 }
 
 /// The positions of delimiters and line breaks, found 64 bytes at a time.
+#[derive(Clone, Copy)]
 struct Stops<'a> {
     text: &'a [u8],
     wanted: [u8; 2],
@@ -245,7 +295,7 @@ struct Stops<'a> {
 
 impl Stops<'_> {
     /// The next stop, or the end of the text.
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> usize {
         while self.mask == 0 {
             if self.block + 64 >= self.text.len() {
@@ -265,21 +315,43 @@ impl Stops<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn load(&mut self, block: usize) {
         let rest = self.text.get(block..).unwrap_or_default();
-        let bytes = rest.first_chunk::<64>().copied().unwrap_or_else(|| {
-            let mut padded = [0; 64];
-            padded[..rest.len()].copy_from_slice(rest);
-            padded
-        });
-        // The comparison compiles to vector instructions; the product gathers eight flags in one byte.
-        let [one, other] = self.wanted;
-        let flags = bytes.map(|byte| u8::from((byte == one) | (byte == other)));
-        let gather =
-            |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        self.mask =
-            flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gather(eight));
+        self.mask = match rest.first_chunk() {
+            Some(bytes) => positions(bytes, self.wanted),
+            None => positions(&zero_padded(rest), self.wanted),
+        };
         self.block = block;
     }
+}
+
+#[cold]
+fn zero_padded(rest: &[u8]) -> [u8; 64] {
+    std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+}
+
+/// A bit for each byte that is one of the two.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn positions(bytes: &[u8; 64], wanted: [u8; 2]) -> u64 {
+    use std::arch::x86_64::*;
+    bytes.as_chunks::<16>().0.iter().rev().fold(0, |mask, sixteen| {
+        // SAFETY: every x86-64 has SSE2, and the load may be unaligned and is of 16 bytes.
+        let found = unsafe {
+            let bytes = _mm_loadu_si128(sixteen.as_ptr().cast());
+            let equal = |byte: u8| _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8));
+            _mm_movemask_epi8(_mm_or_si128(equal(wanted[0]), equal(wanted[1])))
+        };
+        mask << 16 | found as u64
+    })
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn positions(bytes: &[u8; 64], [one, other]: [u8; 2]) -> u64 {
+    // The comparison compiles to vector instructions; the product gathers eight flags in one byte.
+    let flags = bytes.map(|byte| u8::from((byte == one) | (byte == other)));
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gather(eight))
 }

@@ -121,14 +121,17 @@ impl Sample {
         (self.known, alike, self.known == 0 && alike == 0 && is_even)
     }
 
+    /// Writers put no space before a quote or an empty field.
     fn has_a_space_after_each_delimiter(&self, head: &str) -> bool {
-        let spaced = format!("{} ", char::from(self.dialect.delimiter));
+        let delimiter = char::from(self.dialect.delimiter);
         let is_spaced = |row: &Row| {
-            let (text, gaps) = (&head[row.bytes.clone()], row.cells.len().saturating_sub(1));
-            let trimmed_last = usize::from(row.cells.last().is_some_and(String::is_empty));
-            text.matches(&spaced).count() + trimmed_last >= gaps
+            let rests = head[row.bytes.clone()].trim_ascii_end().split(delimiter).skip(1);
+            let spaced = rests.filter(|rest| rest.is_empty() || rest.starts_with([' ', '"']));
+            spaced.count() + 1 >= row.cells.len()
         };
-        self.rows[0].filled() > 1 && self.rows.iter().all(is_spaced)
+        let first = &self.rows[0];
+        let is_bare = !head[first.bytes.clone()].contains(&format!("{delimiter} "));
+        first.filled() > 1 && !is_bare && self.rows.iter().all(is_spaced)
     }
 
     fn settle(&self, head: &str, options: &InputOptions) -> Result<Sniffed, String> {

@@ -60,3 +60,28 @@ fn an_unclosed_quote_costs_only_its_own_line() {
     let read = records(PLAIN, "1,\"a\n2,b\n3,\"c\"\n4,\"d", 1);
     assert_eq!(read, [(1, None), (2, row(["2", "b"])), (3, row(["3", "c"])), (4, None)]);
 }
+
+#[test]
+fn plain_rows_are_the_records_that_the_long_way_finds() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut plain_rows = 0;
+    for _ in 0..2_000 {
+        let line = |_| random_text(&mut random, 3) + "a," + &random_text(&mut random, 3) + "\n";
+        let text: String = (0..12).map(line).collect();
+        let (mut scanner, mut found) = (Scanner::new(PLAIN, &text, 1), Vec::new());
+        loop {
+            let (mut columns, mut lines) = ([Vec::new(), Vec::new()], Vec::new());
+            scanner.plain_rows(&mut columns, &mut lines, Some("bca,"));
+            plain_rows += lines.len();
+            for (row, line) in lines.into_iter().enumerate() {
+                let fields = columns.iter().map(|column| text[column[row].range()].to_owned());
+                found.push((line, Some(fields.collect())));
+            }
+            let Some(record) = scanner.next_record() else { break };
+            let fields = scanner.fields.iter().map(|&span| scanner.text.get(span).to_owned());
+            found.push((record.line, record.flaw.is_none().then(|| fields.collect())));
+        }
+        assert_eq!(found, records(PLAIN, &text, 1), "{text:?}");
+    }
+    assert!(plain_rows > 2_000);
+}
