@@ -103,7 +103,10 @@ impl Binder<'_> {
                     supplies[column].field = Some(position)
                 }
                 Some(_) => {
-                    return Err(refuse(format!("it has column `{}` twice; rename one", field.name)));
+                    return Err(refuse(format!(
+                        "it has column `{}` twice; rename one",
+                        field.name
+                    )));
                 }
                 None if is_json || field.is_unnamed => homeless.push(position),
                 None if matches!(opened.shape, Shape::Csv(_))

@@ -176,7 +176,8 @@ impl Chunk {
         if let Some(at) = from.and_then(|_| memmem::find(&self.bytes, "\u{fffd}".as_bytes())) {
             return Err(refuse(&self.bytes[..at]));
         }
-        simdutf8::compat::from_utf8(&self.bytes).map_err(|error| refuse(&self.bytes[..error.valid_up_to()]))
+        simdutf8::compat::from_utf8(&self.bytes)
+            .map_err(|error| refuse(&self.bytes[..error.valid_up_to()]))
     }
 }
 

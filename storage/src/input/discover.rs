@@ -97,7 +97,8 @@ impl Search<'_> {
         match (location.entry()?, location.parent().zip(pattern)) {
             (Some(entry), _) => self.add_remote(location, entry.kind, 0)?,
             (None, Some((parent, pattern))) if location.name().contains(WILDCARDS) => {
-                for entry in visible_entries(&parent)?.filter(|entry| pattern.matches(&entry.name)) {
+                for entry in visible_entries(&parent)?.filter(|entry| pattern.matches(&entry.name))
+                {
                     self.add_remote(&parent.join(&entry.name), entry.kind, 0)?;
                 }
             }
@@ -127,7 +128,13 @@ impl Search<'_> {
     }
 
     /// The last `depth` directories of the name were found by walking, not typed.
-    fn add_once(&mut self, identity: PathBuf, name: String, location: Location, depth: usize) -> Result<()> {
+    fn add_once(
+        &mut self,
+        identity: PathBuf,
+        name: String,
+        location: Location,
+        depth: usize,
+    ) -> Result<()> {
         if !self.seen.insert(identity) {
             self.resources.notice(format!("{name} is named more than once, and is loaded once"));
             return Ok(());

@@ -284,9 +284,17 @@ impl Number {
         let short = Self { whole_digits: whole.len() as u32, ..Self::default() };
         match rest {
             [] if is_short => Some(short),
-            [b'.', places @ ..] if is_short && mark != DecimalMark::Comma && digits(places) == places.len() => {
-                let scale = places.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
-                Some(Self { scale: scale as u32, is_fraction: true, ..short })
+            [b'.', places @ ..]
+                if is_short && mark != DecimalMark::Comma && digits(places) == places.len() =>
+            {
+                let scale =
+                    places.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
+                Some(Self {
+                    scale: scale as u32,
+                    beyond_bigint: scale > 0,
+                    is_fraction: true,
+                    ..short
+                })
             }
             [b'-' | b'/' | b':', ..] => None,
             _ => Self::of_any(text, mark),
@@ -358,7 +366,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..20_000 {
             let length = random.usize(1..18);
-            let text: String = (0..length).map(|_| char::from(*random.choice(b"00011223459.-").unwrap())).collect();
+            let text: String = (0..length)
+                .map(|_| char::from(*random.choice(b"00011223459.-").unwrap()))
+                .collect();
             let mark = random.choice([DecimalMark::Unstated, DecimalMark::Comma]).unwrap();
             assert_eq!(Number::of(&text, mark), Number::of_any(&text, mark), "{text}");
         }

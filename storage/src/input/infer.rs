@@ -155,7 +155,10 @@ impl Inputs {
             ));
         }
         if !empty.is_empty() {
-            self.resources.notice(format!("no value shows the type of {}; STRING is taken", empty.join(", ")));
+            self.resources.notice(format!(
+                "no value shows the type of {}; STRING is taken",
+                empty.join(", ")
+            ));
         }
         if columns.is_empty() {
             return Err(self.all_empty());
@@ -186,7 +189,11 @@ impl Survey {
 }
 
 /// The type of a column's values, leaving out a few that do not fit it; and the first of those.
-fn guess_csv<'g>(grid: &'g Grid, column: usize, spelling: &Spelling) -> (Guess, Option<(usize, &'g str)>) {
+fn guess_csv<'g>(
+    grid: &'g Grid,
+    column: usize,
+    spelling: &Spelling,
+) -> (Guess, Option<(usize, &'g str)>) {
     let (mut guess, mut misfit, mut previous) = (Guess::Nothing, None, "");
     let mut typed_lead: i64 = 0;
     for (row, text) in grid.column(column, false).enumerate() {

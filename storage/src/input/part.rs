@@ -4,9 +4,9 @@ use arrow::array::{Array, ArrayRef};
 use serde::{Deserialize, Serialize};
 use skep_layout::{HiveType, TimestampUnit};
 
-use super::{Error, quick};
 use super::file::InputFile;
 use super::grid::Grid;
+use super::{Error, quick};
 use crate::convert::{BadValue, Converter, Spelling, show_typed};
 
 pub(super) struct Part<'a> {
@@ -69,8 +69,10 @@ impl Part<'_> {
     ) -> (ArrayRef, Vec<BadValue>) {
         let mut converter = Converter::new(unit, spelling);
         let array = match &self.cells {
-            Cells::Csv(grid) | Cells::Json(grid, _) => quick::convert(grid, field, to, unit, spelling)
-                .unwrap_or_else(|| converter.texts(grid.column(field, to.is_text()), to)),
+            Cells::Csv(grid) | Cells::Json(grid, _) => {
+                quick::convert(grid, field, to, unit, spelling)
+                    .unwrap_or_else(|| converter.texts(grid.column(field, to.is_text()), to))
+            }
             Cells::Typed(columns) => converter.array(&columns[field].1, Some(columns[field].0), to),
         };
         (array, converter.faults)

@@ -37,12 +37,17 @@ pub(super) fn convert(
         HiveType::BigInt => Arc::new(cells.values::<Int64Type>(|span| cells.integer(span, mark))?),
         HiveType::Decimal { precision, scale } => {
             let limit = 10_u128.pow(precision.into());
-            let parse = |span| cells.decimal(span, scale, mark).filter(|value| value.unsigned_abs() < limit);
+            let parse = |span| {
+                cells.decimal(span, scale, mark).filter(|value| value.unsigned_abs() < limit)
+            };
             Arc::new(cells.values::<Decimal128Type>(parse)?.with_data_type(to.to_arrow(unit)))
         }
         HiveType::Date if has_iso_dates => {
             let mut days = Days::default();
-            Arc::new(cells.values::<Date32Type>(|span| days.of(cells.bytes(span)?.try_into().ok()?))?)
+            Arc::new(
+                cells
+                    .values::<Date32Type>(|span| days.of(cells.bytes(span)?.try_into().ok()?))?,
+            )
         }
         HiveType::Timestamp if has_iso_dates && unit == TimestampUnit::Micros => {
             let mut days = Days::default();
@@ -71,7 +76,8 @@ impl Cells<'_> {
 
     #[inline(always)]
     fn is_null(&self, span: Span, as_text: bool) -> bool {
-        (span.range().is_empty() || !self.grid.nulls.is_empty()) && self.grid.value(span, as_text).is_none()
+        (span.range().is_empty() || !self.grid.nulls.is_empty())
+            && self.grid.value(span, as_text).is_none()
     }
 
     #[inline(always)]
@@ -99,15 +105,23 @@ impl Cells<'_> {
                 nulls.push(row);
             } else {
                 match self.text.get(range.start..range.start + WIDE_COPY) {
-                    Some(wide) if range.len() <= WIDE_COPY => bytes[end..end + WIDE_COPY].copy_from_slice(wide),
-                    _ => bytes[end..end + range.len()].copy_from_slice(self.grid.text.get(span).as_bytes()),
+                    Some(wide) if range.len() <= WIDE_COPY => {
+                        bytes[end..end + WIDE_COPY].copy_from_slice(wide)
+                    }
+                    _ => bytes[end..end + range.len()]
+                        .copy_from_slice(self.grid.text.get(span).as_bytes()),
                 }
                 end += range.len();
             }
             *offset = end as i32;
         }
         bytes.truncate(end);
-        StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), self.null_buffer(&nulls)).ok()
+        StringArray::try_new(
+            OffsetBuffer::new(offsets.into()),
+            bytes.into(),
+            self.null_buffer(&nulls),
+        )
+        .ok()
     }
 
     fn null_buffer(&self, nulls: &[usize]) -> Option<NullBuffer> {
@@ -132,11 +146,16 @@ impl Cells<'_> {
         let (range, places) = (span.range(), usize::from(scale));
         let with_every_place = || {
             let point = range.end.checked_sub(places + 1).filter(|&point| point > range.start)?;
-            if self.text.get(point) != Some(&b'.') || mark == DecimalMark::Comma || !(1..=8).contains(&places) {
+            if self.text.get(point) != Some(&b'.')
+                || mark == DecimalMark::Comma
+                || !(1..=8).contains(&places)
+            {
                 return None;
             }
-            let ((sign, whole), fraction) = (self.signed(range.start, point)?, self.digits(range.end, places)?);
-            let unscaled = i128::from(whole) * i128::from(10_i64.pow(scale.into())) + i128::from(fraction);
+            let ((sign, whole), fraction) =
+                (self.signed(range.start, point)?, self.digits(range.end, places)?);
+            let unscaled =
+                i128::from(whole) * i128::from(10_i64.pow(scale.into())) + i128::from(fraction);
             Some(if sign < 0 { -unscaled } else { unscaled })
         };
         with_every_place().or_else(|| self.any_number(span, mark)?.unscaled(scale).ok())
@@ -151,7 +170,9 @@ impl Cells<'_> {
     #[inline(always)]
     fn signed(&self, start: usize, end: usize) -> Option<(i64, i64)> {
         let is_negative = *self.text.get(start)? == b'-';
-        let length = (end - start).checked_sub(is_negative.into()).filter(|length| (1..=16).contains(length))?;
+        let length = (end - start)
+            .checked_sub(is_negative.into())
+            .filter(|length| (1..=16).contains(length))?;
         let low = self.digits(end, length.min(8))?;
         let high = self.digits(end.checked_sub(8)?, length.saturating_sub(8))?;
         Some((if is_negative { -1 } else { 1 }, high * 100_000_000 + low))
@@ -180,10 +201,13 @@ fn all_digits(word: u64) -> Option<u64> {
 fn whole_seconds(cell: &[u8], days: &mut Days) -> Option<i64> {
     let (date, [b' ' | b'T', clock @ ..]) = cell.split_first_chunk()? else { return None };
     let clock = u64::from_le_bytes(clock.try_into().ok()?) ^ u64::from_le_bytes(*b"00:00:00");
-    let [a, b, 0, c, d, 0, e, f] = all_digits(clock)?.to_le_bytes().map(i64::from) else { return None };
+    let [a, b, 0, c, d, 0, e, f] = all_digits(clock)?.to_le_bytes().map(i64::from) else {
+        return None;
+    };
     let (hour, minute, second) = (a * 10 + b, c * 10 + d, e * 10 + f);
     let midnight = i64::from(days.of(date)?) * 86_400;
-    (hour < 24 && minute < 60 && second < 60).then_some(midnight + hour * 3600 + minute * 60 + second)
+    (hour < 24 && minute < 60 && second < 60)
+        .then_some(midnight + hour * 3600 + minute * 60 + second)
 }
 
 /// The latest date, as neighbouring rows often share it.
@@ -228,7 +252,12 @@ mod tests {
             HiveType::Decimal { .. } => format!("{whole}.{:02}", random.u8(..100)),
             HiveType::Date => date,
             HiveType::Timestamp => {
-                format!("{date} {:02}:{:02}:{:02}", random.u8(..25), random.u8(..61), random.u8(..61))
+                format!(
+                    "{date} {:02}:{:02}:{:02}",
+                    random.u8(..25),
+                    random.u8(..61),
+                    random.u8(..61)
+                )
             }
             _ => whole.to_string().repeat(if of.is_text() { random.usize(1..4) } else { 1 }),
         };
@@ -251,8 +280,13 @@ mod tests {
                 }
                 text += &"7".repeat(random.usize(..40));
                 let nulls = Vec::from_iter(random.bool().then(|| "0".to_owned()));
-                let grid = Grid { text: CellText::new(&text, Some(b'"')), columns: vec![spans], nulls: &nulls };
-                let decimal_mark = random.choice([DecimalMark::Unstated, DecimalMark::Comma]).unwrap();
+                let grid = Grid {
+                    text: CellText::new(&text, Some(b'"')),
+                    columns: vec![spans],
+                    nulls: &nulls,
+                };
+                let decimal_mark =
+                    random.choice([DecimalMark::Unstated, DecimalMark::Comma]).unwrap();
                 let spelling = Spelling { decimal_mark, ..Spelling::default() };
                 let Some(quick) = convert(&grid, 0, to, unit, &spelling) else { continue };
                 let mut converter = Converter::new(unit, &spelling);

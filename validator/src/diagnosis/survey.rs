@@ -125,8 +125,10 @@ impl Survey<'_> {
             widest += 1;
         }
         // Of keys that fit equally, the one that the rows are sorted by is the likeliest.
-        let first_sorted =
-            order_of(&sample, LEAST_STEPS)?.first().and_then(Step::to_declared).map(|sort| sort.name);
+        let first_sorted = order_of(&sample, LEAST_STEPS)?
+            .first()
+            .and_then(Step::to_declared)
+            .map(|sort| sort.name);
         fits.sort_by_key(|fit| {
             let is_sorted_by = first_sorted.as_ref() == Some(&fit.layout.key[0].column.name);
             (!fit.convinces, !fit.is_exact, !(fit.convinces && is_sorted_by))
@@ -219,7 +221,8 @@ impl Survey<'_> {
         let mut order = order_of(&sample, LEAST_STEPS)?;
         if order.is_empty() {
             if let Some(first) = order_of(&sample, 1)?.first().filter(|_| layout.is_some()) {
-                let note = format!("The files may be sorted by ({first}), but have too few rows to tell.");
+                let note =
+                    format!("The files may be sorted by ({first}), but have too few rows to tell.");
                 self.notes.push(note);
             }
             return Ok(order);

@@ -132,7 +132,7 @@ impl<'a> Scanner<'a> {
             stops,
             at: 0,
             line: first_line,
-unquoted_end: 0,
+            unquoted_end: 0,
             fields: Vec::new(),
         }
     }
@@ -181,13 +181,19 @@ unquoted_end: 0,
 
     /// Moves records straight to the columns while they are plain rows: as wide as that, with no
     /// quote, and not starting like a blank line or `header`. [`Self::next_record`] reads the others.
-    pub fn plain_rows(&mut self, columns: &mut [Vec<Span>], lines: &mut Vec<u64>, header: Option<&str>) {
+    pub fn plain_rows(
+        &mut self,
+        columns: &mut [Vec<Span>],
+        lines: &mut Vec<u64>,
+        header: Option<&str>,
+    ) {
         let bytes = self.text.chunk.as_bytes();
         let Dialect { delimiter, padded, quote, newline, .. } = self.dialect;
         let Some((last, others)) = columns.split_last_mut().filter(|_| !padded) else { return };
         if self.unquoted_end <= self.at {
             let rest = &bytes[self.at..];
-            let unquoted = &rest[..quote.and_then(|quote| memchr(quote, rest)).unwrap_or(rest.len())];
+            let unquoted =
+                &rest[..quote.and_then(|quote| memchr(quote, rest)).unwrap_or(rest.len())];
             self.unquoted_end = self.at + memrchr(newline, unquoted).map_or(0, |last| last + 1);
         }
         let header = header.unwrap_or_default().as_bytes();
@@ -352,6 +358,7 @@ fn positions(bytes: &[u8; 64], wanted: [u8; 2]) -> u64 {
 fn positions(bytes: &[u8; 64], [one, other]: [u8; 2]) -> u64 {
     // The comparison compiles to vector instructions; the product gathers eight flags in one byte.
     let flags = bytes.map(|byte| u8::from((byte == one) | (byte == other)));
-    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let gather =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gather(eight))
 }
