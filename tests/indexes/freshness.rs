@@ -44,7 +44,7 @@ fn a_rebuild_writes_only_what_changed_outside() {
     fs::copy(&bucket, bucket.with_file_name("000000_0_copy_1")).unwrap();
     let stale = sandbox.check(&["--only", "indexes"]).exits(0).findings("stale-index");
     assert_eq!(stale.len(), 4);
-    assert_eq!(stale[0]["examples"][0], "dt=d2/000000_0_copy_1 is new");
+    assert_eq!(stale[0]["examples"][0], "dt=d2/000000_0_copy_1 has no entries");
     assert_eq!(stale[0]["help"], "`ALTER INDEX by_code ON orders REBUILD`");
     let plan = sandbox.sql(&format!("EXPLAIN ANALYZE {SHOP_3}"));
     assert!(

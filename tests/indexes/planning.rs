@@ -28,9 +28,9 @@ fn a_lookup_reads_only_the_rows_that_match() {
     check(
         "status IS NULL AND channel = 'app' AND id < 100",
         &["0", "60"],
-        &["index=by_channel,by_status"],
+        &["index=by_channel index=by_status"],
     );
-    check("code = 'c5' OR shop > 9", &["5"], &["index=by_code,by_shop", "rows_read=1 "]);
+    check("code = 'c5' OR shop > 9", &["5"], &["index=by_code index=by_shop", "rows_read=1 "]);
 }
 
 #[test]

@@ -26,14 +26,12 @@ pub(crate) struct Pair<'a> {
 
 /// A foreign key between the two, or else a bucket key of one whose columns the other has too.
 pub(super) fn shared_key(a: &Table, b: &Table) -> Option<Key> {
+    let stored = |table: &Table, name: &String| {
+        table.spec.columns.iter().find(|column| column.name == *name).cloned()
+    };
     let key = |from: &Table, to: &Table, own: &[String], theirs: &[String]| {
-        let (own, theirs) =
-            (from.spec.columns_named(own).ok()?, to.spec.columns_named(theirs).ok()?);
-        let is_stored = |table: &Table, key: &[Column]| {
-            key.iter().all(|column| table.spec.columns.contains(column))
-        };
-        (is_stored(from, &own) && is_stored(to, &theirs))
-            .then(|| own.into_iter().zip(theirs).map(<[_; 2]>::from).collect_vec())
+        let pair = |(own, theirs)| Some([stored(from, own)?, stored(to, theirs)?]);
+        own.iter().zip(theirs).map(pair).collect::<Option<Key>>()
     };
     let referring = |from: &Table, to: &Table| {
         from.spec.constraints.iter().find_map(|constraint| match &constraint.kind {

@@ -95,7 +95,7 @@ fn changes_in(coverage: &Coverage) -> Vec<String> {
     let change = |path: &String| match coverage.damage {
         Some(damage) => format!("{path} is not covered: {damage}"),
         None if coverage.outdated.binary_search(path).is_ok() => format!("{path} has changed"),
-        None => format!("{path} is new"),
+        None => format!("{path} has no entries"),
     };
     uncovered.iter().map(change).chain(gone.map(|path| format!("{path} has gone"))).collect()
 }

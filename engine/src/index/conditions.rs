@@ -23,7 +23,7 @@ use crate::{Error, Result};
 pub(super) struct Probe<'a> {
     pub files: Vec<(&'a Partition, &'a DataFile, FileRows)>,
     /// The names of those that answered.
-    pub indexes: String,
+    pub indexes: Vec<String>,
 }
 
 /// The terms of a scan's filter that choosing its partitions does not settle.
@@ -75,7 +75,8 @@ pub(super) fn probe<'a>(
         partition.files.iter().zip(probed.files).map(move |(file, rows)| (partition, file, rows))
     });
     let files = files.filter(|(_, file, _)| is_read(file)).collect();
-    Ok((!used.is_empty()).then(|| Probe { files, indexes: used.iter().join(",") }))
+    Ok((!used.is_empty())
+        .then(|| Probe { files, indexes: used.into_iter().map(str::to_owned).collect() }))
 }
 
 pub(super) fn is_built(index: &Index, planning: &Planning) -> bool {

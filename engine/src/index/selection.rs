@@ -20,15 +20,14 @@ const MOST_SINGLE_ROWS: u64 = 1024;
 const LEAST_GAP: u64 = 64;
 
 pub(crate) struct Selection {
-    /// The names of the indexes, for EXPLAIN.
-    pub index: String,
+    pub indexes: Vec<String>,
     /// The rows to read. A file that is not here is read whole.
     pub rows: HashMap<Location, Vec<Range<u64>>>,
 }
 
 pub(crate) fn select(scan: &TableScan, planning: &Planning) -> Result<Option<Selection>> {
     if let Some(index) = index_read_by(scan) {
-        return Ok(Some(Selection { index: index.to_owned(), rows: HashMap::new() }));
+        return Ok(Some(Selection { indexes: vec![index.to_owned()], rows: HashMap::new() }));
     }
     let has_indexes =
         TableInput::of(scan).is_some_and(|input| !input.table().spec.indexes.is_empty());
@@ -49,11 +48,12 @@ pub(crate) fn select(scan: &TableScan, planning: &Planning) -> Result<Option<Sel
     }
     if matching > covered.div_ceil(ROWS_PER_MATCH) {
         planning.note(format!(
-            "index {indexes} is not used: {matching} of {covered} rows match, so a scan is cheaper"
+            "index {} is not used: {matching} of {covered} rows match, so a scan is cheaper",
+            indexes.join(" with ")
         ));
         return Ok(None);
     }
-    Ok(Some(Selection { index: indexes, rows }))
+    Ok(Some(Selection { indexes, rows }))
 }
 
 /// In Hive's manual route the user copies entries to a directory and names it in a setting. Nothing

@@ -213,9 +213,9 @@ fn counts(scan: &TableScan, base: &Snapshot, planning: &Planning) -> Result<Opti
     let mut columns: Vec<_> = levels.iter().enumerate().map(level).try_collect()?;
     columns.push(Arc::new(Int64Array::from_iter_values(counted.iter().map(|(_, rows)| *rows))));
     let schema = arrow_schema(levels.iter().chain([&Column::new(COUNT, HiveType::BigInt)]), unit);
+    let used = indexes.iter().map(|name| format!("index={name}")).join(" ");
     let (chosen, all) = (base.partitions.len(), base.partition_count);
-    let label =
-        format!("Count {} partitions={chosen}/{all} index={indexes} files=0", base.table.name);
+    let label = format!("Count {} partitions={chosen}/{all} {used} files=0", base.table.name);
     let batch = RecordBatch::try_new(Arc::clone(&schema), columns)?;
     let plan = rows_plan(label, Arc::new(schema.try_into()?), vec![batch]);
     Ok(Some(Summaries { plan, parts: vec![ident(COUNT)], unread }))

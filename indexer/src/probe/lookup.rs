@@ -130,17 +130,14 @@ impl<'a> Lookup<'a> {
         let mut scan = Scan::new(names, self.index.shape.table.timestamp_unit());
         scan.predicates = self.bounds.clone();
         scan.row_numbers = true;
-        // Pages are read whole, so even a narrow range brings keys that do not match.
-        let most_keys = budget.max(1 << 16) * 2;
-        let (mut numbers, mut keys_read) = (Vec::<u64>::new(), 0);
+        let mut numbers = Vec::<u64>::new();
         for batch in reader.scan(&scan)? {
             resources.check_cancelled()?;
             let mut batch = batch?;
-            keys_read += batch.num_rows() as u64;
             let all_numbers = batch.remove_column(keys.len());
             let Some(passed) = (self.test)(&batch, coverage.partition) else { return Ok(None) };
             numbers.extend(filter(&all_numbers, &passed)?.as_primitive::<UInt64Type>().values());
-            if numbers.len() as u64 > budget || keys_read > most_keys {
+            if numbers.len() as u64 > budget {
                 return Ok(None);
             }
         }

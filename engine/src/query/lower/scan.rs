@@ -53,7 +53,7 @@ impl Lowering<'_> {
         let mut title =
             format!("Scan {} partitions={partitions} buckets={buckets}", snapshot.table.name);
         if let Some(mut selection) = index::select(scan, self.planning)? {
-            title += &format!(" index={}", selection.index);
+            title.extend(selection.indexes.iter().map(|name| format!(" index={name}")));
             for file in &mut files {
                 file.rows = selection.rows.remove(&file.location);
                 let chosen = |rows: &Vec<std::ops::Range<u64>>| {
