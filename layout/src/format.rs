@@ -69,6 +69,14 @@ impl TextOptions {
             "skip.footer.line.count" => self.skip_footer_lines = line_count(key, value)?,
             "line.delim" if delimiter(key, value)? == b'\n' => {}
             "line.delim" => refuse!("lines of a text table end with '\\n', not {value:?}"),
+            "serialization.encoding" if !value.replace('-', "").eq_ignore_ascii_case("utf8") => {
+                refuse!(
+                    "skep reads Hive's text as UTF-8, not {value}; convert the files, or bring them in with `skep load`"
+                )
+            }
+            "serialization.last.column.takes.rest" if value.eq_ignore_ascii_case("true") => {
+                refuse!("skep does not implement {key}; declare every column")
+            }
             _ => return Ok(false),
         }
         Ok(true)

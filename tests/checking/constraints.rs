@@ -84,6 +84,23 @@ fn a_foreign_key_is_proven_on_both_tables() {
 }
 
 #[test]
+fn a_foreign_key_of_one_integer_costs_only_what_changed_on_either_side() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/a", "1\n-2\n");
+    write_rows(&sandbox, &[("dt=1/a", "1 1 1"), ("dt=2/a", "-2")]);
+    sandbox.sql("CREATE EXTERNAL TABLE p (id BIGINT PRIMARY KEY) LOCATION 'p'");
+    let columns = "k INT, FOREIGN KEY (k) REFERENCES p (id)";
+    sandbox.sql(&text_table(columns, "PARTITIONED BY (dt INT)", ""));
+    sandbox.check(&[]).exits(0);
+    for (file, rows) in [("p/b", "3\n"), ("t/dt=3/a", "3\n")] {
+        sandbox.write(file, rows);
+        assert_eq!(files_read(&sandbox.check(&["t"]).exits(0)), 1);
+    }
+    sandbox.write("p/a", "1\n4294967294\n");
+    assert_eq!(found(&sandbox.check(&["t"]).exits(1)), ["orphan-key dt=2/a 1"]);
+}
+
+#[test]
 fn a_foreign_key_may_refer_to_its_own_table() {
     let key = "CONSTRAINT fk FOREIGN KEY (boss) REFERENCES t (id) DISABLE NOVALIDATE";
     let ddl = text_table(&format!("id INT, boss INT, {key}"), "PARTITIONED BY (dt INT)", "");

@@ -88,6 +88,15 @@ fn a_partition_is_its_typed_value() {
 }
 
 #[test]
+fn text_that_would_be_misread_is_named() {
+    let sandbox = table_over(&text_table("k INT", "", ""), &[("a", "1 two 3 four")]);
+    let checked = sandbox.check(&[]).exits(1).prints("line 2 has");
+    assert_eq!(found(&checked), ["schema-mismatch a 2"]);
+    let in_gbk = "ALTER TABLE t SET TBLPROPERTIES ('serialization.encoding'='GBK')";
+    sandbox.try_sql(in_gbk).exits(2).says("UTF-8, not GBK");
+}
+
+#[test]
 fn a_lone_file_is_the_bucket_that_its_name_says() {
     let sandbox = table_over(&text_table("k INT", BY_K, VERSION_1), &PLACED_BY_1[1..2]);
     assert_eq!(found(&sandbox.check(&[]).exits(1)), ["missing-bucket 000000_0 3"]);

@@ -182,9 +182,7 @@ fn finds_each_fault(format: Format, seed: u64) {
         assert_eq!(found(&first), expected, "{first}");
         assert_eq!(again.json()["findings"], first.json()["findings"]);
         assert_eq!(alone.json()["findings"], first.json()["findings"]);
-        // The foreign key stays unproven in a partition that cannot be read whole.
-        let is_unread = ["unreadable-file", "schema-mismatch"].contains(&first.rules()[0].as_str());
-        assert!(files_read(&again) <= u64::from(is_unread) * u64::from(BUCKETS), "{again}");
+        assert_eq!(files_read(&again), 0, "{again}");
     }
     clean.write(&sandbox);
     assert_eq!(found(&sandbox.check(&[]).exits(0)), NOTHING);

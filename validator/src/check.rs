@@ -221,7 +221,8 @@ fn report_layout(snapshot: &Snapshot, options: &Options, report: &mut Report) {
             let mut found = Vec::new();
             for (rule, fault) in &proof.faults {
                 if proof.rows > 0 {
-                    found.push(schema_mismatch::finding(table, fault.count, &fault.message));
+                    let finding = schema_mismatch::finding(table, fault.count, &fault.message);
+                    found.push(finding.with_examples(fault.examples.clone()));
                 } else {
                     let trouble = Trouble::from_fault(rule, fault);
                     report.give_up(

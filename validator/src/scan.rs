@@ -104,15 +104,14 @@ impl ScanUnit {
             }
             rows += batch.num_rows() as u64;
         }
+        let malformed = schema_mismatch::malformed(Batches::counts(&batches), &file, scan);
         file.source().verify_unchanged()?;
         Ok(FileProof {
             is_partial: !self.whole,
             rows,
             placement: placement.map(|search| search.verdict(rows)),
             order: order.map(|search| search.verdict(rows)),
-            faults: schema_mismatch::malformed(Batches::counts(&batches).malformed_values)
-                .into_iter()
-                .collect(),
+            faults: malformed.into_iter().collect(),
         })
     }
 

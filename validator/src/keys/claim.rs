@@ -1,16 +1,16 @@
 //! One constraint on one snapshot, and the reading that decides it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
 
 use itertools::Itertools;
-use skep_layout::{Constraint, ConstraintKind, TableSpec, Value};
-use skep_metastore::{DataFile, Digest, Fact, Partition, Problem, Snapshot, Subject};
+use skep_layout::{Constraint, Value};
+use skep_metastore::{DataFile, Fact, Partition, Problem, Snapshot, Subject};
 use skep_storage::Resources;
 
 use super::evidence::{Evidence, FileNulls, Nulls, Tally};
 use super::hash::whole_keys;
 use super::reader::{KeyFile, KeyReader};
+use super::reference::Parent;
 use super::store::Store;
 use super::{compare, suspects};
 use crate::rules::{duplicate_key, null_key, orphan_key};
@@ -29,37 +29,6 @@ pub(super) struct Claim<'a> {
     parent: Option<Parent<'a>>,
 }
 
-struct Parent<'a> {
-    snapshot: &'a Snapshot,
-    digest: Digest,
-    reader: KeyReader,
-}
-
-/// Refuses a foreign key whose columns cannot be compared with those that it refers to.
-pub fn vet_reference(spec: &TableSpec, key: &Constraint, parent: &TableSpec) -> Result<()> {
-    let ConstraintKind::ForeignKey { parent: name, parent_columns } = &key.kind else {
-        return Ok(());
-    };
-    let refuse = |cause| Error::ForeignKey { name: key.name.clone(), cause };
-    let theirs = parent
-        .columns_named(parent_columns)
-        .map_err(|cause| refuse(format!("in {name}, {cause}")))?;
-    for (ours, theirs) in spec.columns_named(&key.columns)?.iter().zip(&theirs) {
-        let (a, b) = (&ours.data_type, &theirs.data_type);
-        if !(a.widens_to(b) || b.widens_to(a) || (a.is_text() && b.is_text())) {
-            let (ours, theirs) = (&ours.name, &theirs.name);
-            return Err(refuse(format!(
-                "`{ours}` is {a}, but `{theirs}` of {name} is {b}; give them one type"
-            )));
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn summaries_of(snapshot: &Snapshot) -> Option<PathBuf> {
-    snapshot.side_directory.as_ref().map(|directory| directory.join("keys"))
-}
-
 impl<'a> Claim<'a> {
     pub fn new(
         snapshot: &'a Snapshot,
@@ -67,27 +36,13 @@ impl<'a> Claim<'a> {
         parents: &[&'a Snapshot],
         resources: &'a Resources,
     ) -> Result<Self> {
-        let (mut reader, mut parent) =
-            (KeyReader::new(&snapshot.table.spec, &constraint.columns)?, None);
-        if let ConstraintKind::ForeignKey { parent: name, parent_columns } = &constraint.kind {
-            let mut known = parents.iter().chain([&snapshot]).filter(|known| known.is_complete());
-            let Some(&theirs) = known.find(|known| known.table.name == *name) else {
-                let cause = format!("there is no table {name}; declare it, or drop the constraint");
-                return Err(Error::ForeignKey { name: constraint.name.clone(), cause });
-            };
-            vet_reference(&snapshot.table.spec, constraint, &theirs.table.spec)?;
-            let mut their_reader = KeyReader::new(&theirs.table.spec, parent_columns)?;
-            reader.widen_with(&mut their_reader);
-            parent =
-                Some(Parent { snapshot: theirs, digest: theirs.digest(), reader: their_reader });
-        }
         Ok(Self {
             snapshot,
             constraint,
             subject: Subject::Constraint(constraint.name.clone()),
             resources,
-            reader,
-            parent,
+            reader: KeyReader::new(&snapshot.table.spec, &constraint.columns)?,
+            parent: Parent::of(snapshot, constraint, parents)?,
         })
     }
 
@@ -169,7 +124,7 @@ impl<'a> Claim<'a> {
     }
 
     pub fn store(&self) -> Result<Store<'_>> {
-        Store::open(summaries_of(self.snapshot).as_deref(), &self.reader, self.resources)
+        Store::open(self.snapshot, &self.reader, self.resources)
     }
 
     /// What the `fresh` files hold against the constraint, alone or together with `settled` ones.
@@ -186,60 +141,58 @@ impl<'a> Claim<'a> {
         if fresh.is_empty() && settled.is_empty() {
             return Ok(found);
         }
-        if let Some(Parent { snapshot, reader, .. }) = &self.parent {
-            let files = snapshot.partitions.iter().flat_map(|partition| {
-                partition.files.iter().map(|file| KeyFile::new(snapshot, partition, file))
-            });
-            let files = files.collect_vec();
-            let orphans = compare::orphans(
-                (&self.reader, fresh),
-                (reader, &files.iter().collect_vec()),
-                self.resources,
-                report,
-            )?;
-            found.extend(
-                orphans
-                    .into_iter()
-                    .map(|(name, orphans)| (name, Evidence { orphans, ..Evidence::default() })),
-            );
-            return Ok(found);
-        }
-        if !self.constraint.kind.forbids_duplicates() {
+        let open_store = || {
+            let mut store = self.store()?;
+            store.forget(if reread { fresh } else { &[] });
+            Ok::<_, Error>(store)
+        };
+        let (reader, resources) = (&self.reader, self.resources);
+        let store = if let Some(parent) = &self.parent {
+            let (mut doubtful, mut store) = (fresh.to_vec(), None);
+            if let Some(hashes) = parent.exact_hashes(reader, reread, resources, report)? {
+                doubtful = store.insert(open_store()?).going_beyond(fresh, &hashes, report)?;
+            }
+            for (partition, orphans) in parent.orphans(reader, &doubtful, resources, report)? {
+                found.insert(partition, Evidence { orphans, ..Evidence::default() });
+            }
+            store
+        } else if self.constraint.kind.forbids_duplicates() {
+            let mut store = open_store()?;
+            found = self.repeated_and_null_keys(&mut store, fresh, settled, report)?;
+            Some(store)
+        } else {
             add_nulls(&mut found, fresh.iter().copied().zip(self.count_nulls(fresh, report)?));
-            return Ok(found);
+            None
+        };
+        if let Some(store) = store {
+            store.tidy(Some(fallback.filter(|_| !found.is_empty()).unwrap_or(self.snapshot)))?;
         }
+        Ok(found)
+    }
 
-        let mut store = self.store()?;
-        if reread {
-            store.forget(fresh);
-        }
-        let suspects = suspects::find(&mut store, fresh, settled, self.resources, report)?;
+    fn repeated_and_null_keys(
+        &self,
+        store: &mut Store<'_>,
+        fresh: &[&KeyFile],
+        settled: &[&KeyFile],
+        report: &mut Report,
+    ) -> Result<Found> {
+        let mut found = Found::new();
+        let suspects = suspects::find(store, fresh, settled, self.resources, report)?;
         if !suspects.files.is_empty() {
             let fresh: HashSet<u64> = fresh.iter().map(|file| file.id).collect();
-            let duplicates = compare::duplicates(
-                &self.reader,
-                &suspects,
-                |file| fresh.contains(&file.id),
-                self.resources,
-                report,
-            )?;
-            found.extend(
-                duplicates.into_iter().map(|(name, duplicates)| {
-                    (name, Evidence { duplicates, ..Evidence::default() })
-                }),
-            );
+            let is_fresh = |file: &KeyFile| fresh.contains(&file.id);
+            for (partition, duplicates) in
+                compare::duplicates(&self.reader, &suspects, is_fresh, self.resources, report)?
+            {
+                found.insert(partition, Evidence { duplicates, ..Evidence::default() });
+            }
         }
         if self.constraint.kind.forbids_nulls() {
-            add_nulls(
-                &mut found,
-                fresh.iter().filter_map(|file| Some((*file, store.get(file)?.summary.nulls))),
-            );
+            let nulls =
+                fresh.iter().filter_map(|file| Some((*file, store.get(file)?.summary.nulls)));
+            add_nulls(&mut found, nulls);
         }
-        let staying = fallback.filter(|_| !found.is_empty()).unwrap_or(self.snapshot);
-        let ids = staying.partitions.iter().flat_map(|partition| {
-            partition.files.iter().map(|file| KeyFile::id_of(partition, file))
-        });
-        store.tidy(staying.is_complete().then(|| ids.collect()).as_ref())?;
         Ok(found)
     }
 

@@ -10,6 +10,7 @@ mod compare;
 pub(crate) mod evidence;
 mod hash;
 mod reader;
+mod reference;
 mod segment;
 mod sorted;
 mod span;
@@ -21,17 +22,18 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 
 use itertools::Itertools;
-use skep_layout::Constraint;
+use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
 use skep_storage::{Error as StorageError, Location, Resources};
 
 pub use self::admit::admit;
-pub use self::claim::vet_reference;
-use self::claim::{Claim, Found, summaries_of};
+use self::claim::{Claim, Found};
 use self::evidence::Evidence;
 pub use self::hash::hash_keys;
 use self::reader::KeyReader;
+pub use self::reference::vet_reference;
 use self::sorted::HashFilter;
+use self::store::summaries_of;
 pub use self::summarise::SummariseUnit;
 pub use self::suspects::RangeUnit;
 use crate::{Error, Report, Result};
@@ -157,7 +159,8 @@ fn require_read(report: &Report) -> Result<()> {
 pub fn remove_unused_summaries(snapshot: &Snapshot) -> Result<()> {
     let Some(home) = summaries_of(snapshot).filter(|home| home.exists()) else { return Ok(()) };
     let spec = &snapshot.table.spec;
-    let keys = spec.constraints.iter().filter(|constraint| constraint.kind.forbids_duplicates());
+    let keys =
+        spec.constraints.iter().filter(|constraint| constraint.kind != ConstraintKind::NotNull);
     let used: Vec<_> = keys
         .map(|key| Ok::<_, Error>(KeyReader::new(spec, &key.columns)?.fingerprint()))
         .try_collect()?;

@@ -92,6 +92,10 @@ impl KeyReader {
         self.columns.iter().map(|column| column.data_type.to_arrow(TimestampUnit::Exact))
     }
 
+    pub fn is_one_integer(&self) -> bool {
+        self.columns.len() == 1 && self.types().all(|data_type| data_type.is_integer())
+    }
+
     /// The key column, if any, whose span a summary keeps.
     pub fn first_stored_integer(&self) -> Option<usize> {
         let mut typed = self.columns.iter().zip(self.types());

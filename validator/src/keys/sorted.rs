@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use skep_storage::Resources;
+
 use super::hash::mix;
 
 /// A hash as summaries store it.
@@ -175,8 +177,10 @@ pub(super) struct HashFilter {
 }
 
 impl HashFilter {
-    /// The most memory that one hash takes.
-    pub const BYTES_EACH: usize = 24;
+    /// How many hashes fit in a quarter of the memory, while the filter is made and after.
+    pub fn most(resources: &Resources) -> usize {
+        resources.memory() / 4 / 24
+    }
 
     pub fn new(mut hashes: Vec<u64>) -> Self {
         hashes.sort_unstable();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
+use skep_metastore::Snapshot;
 use skep_storage::{Error, Location, Resources};
 use tempfile::TempDir;
 
@@ -16,6 +17,10 @@ use super::sorted::HashFilter;
 use super::summarise::{SummariseUnit, Summarised, Wanted, probe};
 use crate::shares::shares;
 use crate::{Report, Result};
+
+pub(super) fn summaries_of(table: &Snapshot) -> Option<PathBuf> {
+    table.side_directory.as_ref().map(|directory| directory.join("keys"))
+}
 
 pub(super) struct Store<'a> {
     reader: &'a KeyReader,
@@ -36,13 +41,9 @@ pub(super) struct Stored {
 }
 
 impl<'a> Store<'a> {
-    /// Opens the key's summaries under a table's `home`, or temporary ones without it.
-    pub fn open(
-        home: Option<&Path>,
-        reader: &'a KeyReader,
-        resources: &'a Resources,
-    ) -> Result<Self> {
-        let (directory, temporary) = match home {
+    /// Opens the key's summaries, or temporary ones if the table is in no warehouse.
+    pub fn open(table: &Snapshot, reader: &'a KeyReader, resources: &'a Resources) -> Result<Self> {
+        let (directory, temporary) = match summaries_of(table) {
             Some(home) => (home.join(reader.fingerprint()), None),
             None => {
                 let spill = resources.spill_directory()?;
@@ -73,6 +74,11 @@ impl<'a> Store<'a> {
         self.summaries.get(&file.id)
     }
 
+    /// The hashes in the summaries that these files have.
+    pub fn count(&self, files: &[&KeyFile]) -> u64 {
+        files.iter().filter_map(|file| self.get(file)).map(|stored| stored.summary.hashes()).sum()
+    }
+
     /// Makes the next search read these files again.
     pub fn forget(&mut self, files: &[&KeyFile]) {
         for file in files {
@@ -96,7 +102,26 @@ impl<'a> Store<'a> {
         hashes: &HashFilter,
         report: &mut Report,
     ) -> Result<Vec<&'f KeyFile>> {
-        let hits = self.search(files, Wanted::OneAmong(hashes), report)?;
+        self.with_hits(files, Wanted::OneAmong(hashes), report)
+    }
+
+    /// Those of `files` that hold any other hash than these.
+    pub fn going_beyond<'f>(
+        &mut self,
+        files: &[&'f KeyFile],
+        hashes: &HashFilter,
+        report: &mut Report,
+    ) -> Result<Vec<&'f KeyFile>> {
+        self.with_hits(files, Wanted::OneOutside(hashes), report)
+    }
+
+    fn with_hits<'f>(
+        &mut self,
+        files: &[&'f KeyFile],
+        wanted: Wanted<'_>,
+        report: &mut Report,
+    ) -> Result<Vec<&'f KeyFile>> {
+        let hits = self.search(files, wanted, report)?;
         let has_hit = |file: &&KeyFile| hits.get(&file.id).is_some_and(|hits| !hits.is_empty());
         Ok(files.iter().copied().filter(has_hit).collect())
     }
@@ -177,12 +202,19 @@ impl<'a> Store<'a> {
         self.segments.insert(segment, listed);
     }
 
-    /// Frees the space of superseded summaries, and of those whose files are not among `live`.
-    pub fn tidy(self, live: Option<&HashSet<u64>>) -> Result<()> {
+    /// Frees the space of superseded summaries, and of those whose files `table` no longer has.
+    pub fn tidy(self, table: Option<&Snapshot>) -> Result<()> {
         if self.temporary.is_some() {
             return Ok(());
         }
-        let is_live = |stored: &&Stored| live.is_none_or(|live| live.contains(&stored.summary.id));
+        let live: Option<HashSet<u64>> = table.filter(|table| table.is_complete()).map(|table| {
+            let ids = table.partitions.iter().flat_map(|partition| {
+                partition.files.iter().map(|file| KeyFile::id_of(partition, file))
+            });
+            ids.collect()
+        });
+        let is_live =
+            |stored: &&Stored| live.as_ref().is_none_or(|live| live.contains(&stored.summary.id));
         let kept =
             self.summaries.values().filter(is_live).into_group_map_by(|stored| &stored.segment);
         let untidy = self.segments.iter().filter_map(|(segment, &listed)| {

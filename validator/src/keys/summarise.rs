@@ -115,6 +115,7 @@ pub(super) enum Wanted<'a> {
     Nothing,
     /// One from each run is enough to tell that a file must be opened.
     OneAmong(&'a HashFilter),
+    OneOutside(&'a HashFilter),
     All,
 }
 
@@ -134,6 +135,9 @@ pub(super) fn probe(
                 Wanted::Nothing => {}
                 Wanted::OneAmong(filter) => {
                     found.extend(hashes.find(|&hash| filter.contains(hash)))
+                }
+                Wanted::OneOutside(filter) => {
+                    found.extend(hashes.find(|&hash| !filter.contains(hash)))
                 }
                 Wanted::All => found.extend(hashes),
             }

@@ -31,10 +31,7 @@ pub(super) fn find<'a>(
     report: &mut Report,
 ) -> Result<Suspects<'a>> {
     store.complete(fresh, report)?;
-    let count = |store: &Store<'_>, file: &KeyFile| {
-        store.get(file).map_or(0, |stored| stored.summary.hashes())
-    };
-    let fresh = fresh.iter().copied().filter(|file| count(store, file) > 0).collect_vec();
+    let fresh = fresh.iter().copied().filter(|file| store.count(&[file]) > 0).collect_vec();
     let groups: HashSet<_> = fresh.iter().map(|file| file.group).collect();
     let span_of = |file: &KeyFile| store.get(file).map(|stored| stored.summary.span);
     let span = fresh.iter().filter_map(|file| span_of(file)).fold(Span::default(), Span::joined);
@@ -44,11 +41,9 @@ pub(super) fn find<'a>(
     let settled = settled.iter().copied().filter(may_clash).collect_vec();
     let all = [&settled[..], &fresh].concat();
 
-    let most = resources.memory() / 4 / HashFilter::BYTES_EACH;
-    let [fresh_keys, settled_keys] =
-        [&fresh, &settled].map(|files| files.iter().map(|file| count(store, file)).sum::<u64>());
+    let most = HashFilter::most(resources);
     // A few new keys are looked up as the old summaries stream by; many are compared range by range.
-    let compared = if fresh_keys <= (most as u64).min(settled_keys / 4) {
+    let compared = if store.count(&fresh) <= (most as u64).min(store.count(&settled) / 4) {
         let new = HashFilter::new(store.hashes(&fresh, report)?);
         let holders = store.holding(&settled, &new, report)?;
         if !holders.is_empty() {

@@ -1,5 +1,7 @@
 use skep_layout::TableName;
 use skep_metastore::Fault;
+use skep_storage::Error;
+use skep_storage::format::{FileReader, Scan, ScanCounts};
 
 use crate::wording::{agreeing, counted};
 use crate::{Finding, Group, Rule, Severity};
@@ -26,12 +28,23 @@ pub(crate) fn finding(table: &TableName, count: u64, cause: &str) -> Finding {
 }
 
 /// The fault of a text file that was read, but with some fields taken as NULL.
-pub(crate) fn malformed(count: u64) -> Option<(String, Fault)> {
+pub(crate) fn malformed(
+    counts: ScanCounts,
+    file: &FileReader,
+    scan: Scan,
+) -> Option<(String, Fault)> {
+    let count = Some(counts.malformed_values).filter(|&count| count > 0)?;
+    // A strict reading stops at the first of them, and says where it is.
+    let strict = file.scan(&Scan { strict: true, ..scan });
+    let examples = match strict.into_iter().flatten().find_map(Result::err) {
+        Some(Error::SchemaMismatch { cause, .. }) => vec![cause],
+        _ => Vec::new(),
+    };
     let verbs = agreeing(
         count,
         "does not fit its column's type and reads",
         "do not fit their columns' types and read",
     );
     let message = format!("{} {verbs} as NULL", counted(count, "field"));
-    (count > 0).then(|| (RULE.name.to_owned(), Fault { count, message, ..Fault::default() }))
+    Some((RULE.name.to_owned(), Fault { count, message, examples, ..Fault::default() }))
 }
