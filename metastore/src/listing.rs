@@ -81,6 +81,13 @@ impl Tree {
     ) -> Result<()> {
         let is_dropped = |name: &str| declarations.get(name).is_some_and(|said| said.dropped);
         self.dropped = self.partitions.extract_if(.., |found| is_dropped(&found.name)).collect();
+        let was_emptied = |name: &str| declarations.get(name).is_some_and(|said| said.emptied);
+        let emptied = self.partitions.extract_if(.., |found| was_emptied(&found.name));
+        for partition in emptied.collect::<Vec<_>>() {
+            if !visible_entries(&partition.location)?.is_empty() {
+                self.partitions.push(partition);
+            }
+        }
         let is_elsewhere =
             |name: &str| declarations.get(name).is_some_and(|said| said.location.is_some());
         self.partitions.retain(|found| !is_elsewhere(&found.name));

@@ -131,7 +131,7 @@ impl Location {
     }
 
     /// The directory's entries in name order, hidden ones too, following links.
-    /// A missing directory is an error for which [`Error::is_not_found`] holds.
+    /// A missing local directory is an error for which [`Error::is_not_found`] holds.
     pub fn list(&self) -> Result<Vec<Entry>> {
         let mut entries = if self.is_remote() { s3::list(self)? } else { self.list_local()? };
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));

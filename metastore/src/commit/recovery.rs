@@ -48,7 +48,9 @@ impl Warehouse {
         let names = self.lock_names(std::slice::from_ref(name))?;
         let Some((id, tables)) = self.unfinished_commit_to(&names)? else { return Ok(false) };
         let _alone = self.locks.exclude_readers(&tables)?;
-        let Some(steps) = self.store.read(|rows| rows.journal(&id))? else { return Ok(false) };
+        let Err(cause) = self.finish(&id, &tables) else { return Ok(false) };
+        let Some(steps) = self.store.read(|rows| rows.journal(&id))? else { return Err(cause) };
+        self.resources.notice(format!("giving up an interrupted commit to {name}"));
         for step in &steps {
             let (staged, kept) = match step {
                 Step::Swap(swap) => (&swap.staged, &swap.kept),

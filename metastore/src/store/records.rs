@@ -24,6 +24,8 @@ pub(crate) struct Declaration {
     pub added: bool,
     /// It does not exist even with one.
     pub dropped: bool,
+    /// Its objects were deleted. Some S3 servers go on listing a directory that holds none.
+    pub emptied: bool,
     /// The rows that skep wrote, if the table is managed and skep wrote any file.
     pub written_rows: Option<u64>,
     /// In portable form.

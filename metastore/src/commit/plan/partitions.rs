@@ -124,7 +124,8 @@ impl Plan<'_> {
         if is_ours {
             self.remove(table, &table.location.join(name), name)?;
         }
-        partitions.forget(name, Declaration { dropped: !is_ours, ..Declaration::default() });
+        let emptied = is_ours && table.location.is_remote();
+        partitions.forget(name, Declaration { dropped: !is_ours, emptied, ..Declaration::default() });
         Ok(())
     }
 
@@ -148,7 +149,7 @@ impl Plan<'_> {
             partitions.forget(&name, Declaration { location, ..Declaration::default() });
         }
         let declaration = partitions.declaration(&name);
-        (declaration.added, declaration.dropped) = (true, false);
+        (declaration.added, declaration.dropped, declaration.emptied) = (true, false, false);
         declaration.layout = OwnLayout::unless_usual(&new.bucketing, &table.spec);
         Ok(())
     }
@@ -192,7 +193,7 @@ impl Plan<'_> {
 
         partitions.record_files(&new);
         let declaration = partitions.declaration(&write.name);
-        declaration.dropped = false;
+        (declaration.dropped, declaration.emptied) = (false, false);
         declaration.added |= new.files.is_empty() && !write.values.is_empty();
         declaration.layout = OwnLayout::unless_usual(&write.bucketing, &change.table.spec);
         Ok(())

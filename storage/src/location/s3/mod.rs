@@ -3,7 +3,6 @@
 mod client;
 mod upload;
 
-use std::io::ErrorKind;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -95,14 +94,13 @@ fn one_level() -> PaginatedListOptions {
     PaginatedListOptions { delimiter: Some("/".into()), ..PaginatedListOptions::default() }
 }
 
-/// A directory is there while any key starts with it.
+/// A directory is only a prefix of keys, so none is ever missing.
 pub(super) fn list(directory: &Location) -> Result<Vec<Entry>> {
     let own = client::key(directory)?;
     let name = |key: &Path| key.filename().unwrap_or_default().to_owned();
-    let (mut entries, mut exists) = (Vec::new(), own.is_root());
+    let mut entries = Vec::new();
     for page in pages(directory, "/", one_level()) {
         let ListResult { common_prefixes, objects } = page?;
-        exists |= !(common_prefixes.is_empty() && objects.is_empty());
         entries.extend(common_prefixes.iter().map(|key| Entry::directory(name(key))));
         // Hadoop and EMR mark a directory with an empty object.
         let is_marker = |object: &ObjectMeta| {
@@ -114,7 +112,7 @@ pub(super) fn list(directory: &Location) -> Result<Vec<Entry>> {
             entries.push(Entry { name: name(&object.location), kind: EntryKind::File, stamp });
         }
     }
-    if exists { Ok(entries) } else { Err(Error::io("list", directory)(ErrorKind::NotFound.into())) }
+    Ok(entries)
 }
 
 /// Every object below a directory, by its path from there.
