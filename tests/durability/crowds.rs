@@ -6,7 +6,11 @@ use super::{TABLE, assert_nothing_is_left_over};
 use crate::support::Sandbox;
 
 /// Runs two writers' scripts at once, and gives every answer that a reader got meanwhile.
-fn answers_during(sandbox: &Sandbox, script: impl Fn(usize) -> String + Sync, query: &str) -> Vec<String> {
+fn answers_during(
+    sandbox: &Sandbox,
+    script: impl Fn(usize) -> String + Sync,
+    query: &str,
+) -> Vec<String> {
     thread::scope(|scope| {
         let script = &script;
         let writers = [1, 2].map(|writer| scope.spawn(move || sandbox.sql(&script(writer))));
@@ -24,7 +28,10 @@ fn answers_during(sandbox: &Sandbox, script: impl Fn(usize) -> String + Sync, qu
 
 /// Six rows in three partitions.
 fn values(first_id: usize, v: usize) -> String {
-    (0..6).map(|row| format!("({}, {v}, {})", first_id + row, row % 3)).collect::<Vec<_>>().join(", ")
+    (0..6)
+        .map(|row| format!("({}, {v}, {})", first_id + row, row % 3))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 #[test]
@@ -43,7 +50,8 @@ fn two_writers_lose_none_of_each_others_appends() {
     let sandbox = Sandbox::with(TABLE);
     let append = |batch| format!("INSERT INTO t VALUES {};", values(batch * 10, batch));
     let script = |writer| (0..8).map(|turn| append(writer * 100 + turn)).collect();
-    let answers = answers_during(&sandbox, script, "SELECT count(*) - 6 * count(DISTINCT v) FROM t");
+    let answers =
+        answers_during(&sandbox, script, "SELECT count(*) - 6 * count(DISTINCT v) FROM t");
     assert!(answers.iter().all(|answer| answer == "0"), "{answers:?}");
     assert_eq!(sandbox.rows("SELECT id FROM t").len(), 2 * 8 * 6);
     sandbox.check(&["t", "--full"]).exits(0);
@@ -53,7 +61,9 @@ fn two_writers_lose_none_of_each_others_appends() {
 fn of_two_loads_with_one_key_only_one_lands() {
     let sandbox = &Sandbox::with(TABLE);
     let insert = |dt| sandbox.try_sql(&format!("INSERT INTO t VALUES (1, 1, {dt})")).code;
-    let mut codes = thread::scope(|scope| [1, 2].map(|dt| scope.spawn(move || insert(dt))).map(|run| run.join().unwrap()));
+    let mut codes = thread::scope(|scope| {
+        [1, 2].map(|dt| scope.spawn(move || insert(dt))).map(|run| run.join().unwrap())
+    });
     codes.sort();
     assert_eq!(codes, [Some(0), Some(1)]);
     assert_eq!(sandbox.rows("SELECT id FROM t"), ["1"]);

@@ -81,7 +81,8 @@ impl Trial {
         let was_killed = self.kill(&line);
         let outside = on_disk(&self.sandbox);
         for dt in self.rows.keys().chain(after.keys()) {
-            let is_whole = [&self.rows, &after].iter().any(|whole| whole.get(dt) == outside.get(dt));
+            let is_whole =
+                [&self.rows, &after].iter().any(|whole| whole.get(dt) == outside.get(dt));
             assert!(is_whole, "round {round}: dt={dt} is torn");
         }
         if was_killed && self.random.bool() {
@@ -113,7 +114,8 @@ impl Trial {
 fn survive(kills: usize) -> Tally {
     let sandbox = Sandbox::with(&format!("{TABLE} CREATE INDEX by_v ON TABLE t (v) AS 'COMPACT'"));
     let (random, usual) = (Rng::with_seed(4), Duration::from_millis(50));
-    let mut trial = Trial { sandbox, random, rows: Partitions::new(), usual, tally: Tally::default() };
+    let mut trial =
+        Trial { sandbox, random, rows: Partitions::new(), usual, tally: Tally::default() };
     let mut rounds = 1..;
     while trial.tally.kills < kills {
         trial.round(rounds.next().unwrap());

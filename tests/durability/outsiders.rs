@@ -26,7 +26,10 @@ fn reading(sandbox: &Sandbox) -> File {
 }
 
 /// Runs an append, and `meanwhile` while it has staged its files and waits to commit.
-fn disturbed_append(sandbox: &Sandbox, meanwhile: impl FnOnce(&Child, &File)) -> (ExitStatus, String) {
+fn disturbed_append(
+    sandbox: &Sandbox,
+    meanwhile: impl FnOnce(&Child, &File),
+) -> (ExitStatus, String) {
     let query = reading(sandbox);
     let mut command = sandbox.command(&["load", "t", "in.csv", "--append"]);
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
@@ -55,7 +58,9 @@ fn a_file_that_another_program_adds_stops_an_append_and_survives() {
 fn a_signal_stops_a_load_and_it_cleans_up() {
     for signal in [Signal::INT, Signal::TERM] {
         let sandbox = filled();
-        let (status, _) = disturbed_append(&sandbox, |child, _| kill_process(Pid::from_child(child), signal).unwrap());
+        let (status, _) = disturbed_append(&sandbox, |child, _| {
+            kill_process(Pid::from_child(child), signal).unwrap()
+        });
         assert!(!status.success());
         assert_eq!(on_disk(&sandbox)["1"], ["1,0,1"]);
         assert_nothing_is_left_over(&sandbox);
@@ -66,7 +71,10 @@ fn a_signal_stops_a_load_and_it_cleans_up() {
 fn a_commit_gives_up_on_a_reader_after_the_timeout() {
     let sandbox = filled();
     let _query = reading(&sandbox);
-    sandbox.try_sql("SET skep.lock.timeout=0; DROP TABLE t").exits(2).says("raise skep.lock.timeout");
+    sandbox
+        .try_sql("SET skep.lock.timeout=0; DROP TABLE t")
+        .exits(2)
+        .says("raise skep.lock.timeout");
     assert_eq!(sandbox.rows("SELECT id FROM t"), ["1"]);
 }
 
@@ -95,7 +103,13 @@ fn a_rewrite_keeps_the_modes_of_the_partition_and_its_files() {
         fs::set_permissions(path(name), PermissionsExt::from_mode(mode)).unwrap();
     }
     sandbox.run(&["load", "t", "in.csv", "--overwrite"]).exits(0);
-    assert_eq!(modes.map(|(name, _)| (name, fs::metadata(path(name)).unwrap().permissions().mode() & 0o777)), modes);
+    assert_eq!(
+        modes.map(|(name, _)| (
+            name,
+            fs::metadata(path(name)).unwrap().permissions().mode() & 0o777
+        )),
+        modes
+    );
 }
 
 #[test]

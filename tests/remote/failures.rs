@@ -18,7 +18,8 @@ const NEW: [&str; 3] = ["3,new,1", "4,new,1", "5,new,2"];
 /// One of the new files is uploaded in parts, and one old file has a name that no new one takes.
 fn filled() -> Lake {
     let lake = Lake::new();
-    lake.sandbox.write("new.csv", format!("id,v,dt\n3,new{},1\n4,new,1\n5,new,2\n", noise(1_100_000)));
+    lake.sandbox
+        .write("new.csv", format!("id,v,dt\n3,new{},1\n4,new,1\n5,new,2\n", noise(1_100_000)));
     lake.rows(&format!(
         "{} ALTER TABLE t SET TBLPROPERTIES ('skep.append'='copy');
          INSERT INTO t VALUES (1, 'old', '1'); INSERT INTO t VALUES (7, 'old', '1')",
@@ -109,7 +110,10 @@ fn refusals_and_cut_connections_lose_nothing() {
 fn a_server_that_goes_down_in_a_commit_delays_it_until_the_next_command() {
     let lake = filled();
     lake.proxy.decide(|request| if writes_data(request) { Fate::Unavailable } else { Fate::Pass });
-    Run::of(&mut lake.command(&OVERWRITE)).exits(2).says("committed but not yet in place").says("503");
+    Run::of(&mut lake.command(&OVERWRITE))
+        .exits(2)
+        .says("committed but not yet in place")
+        .says("503");
     lake.proxy.pass_all();
     lake.try_sql(SHOW).says("finished an interrupted commit").prints(&NEW.join("\n"));
     assert_tidy(&lake, 4);
@@ -125,7 +129,10 @@ fn another_warehouse_neither_reads_nor_writes_in_the_middle_of_a_commit() {
     let insert = "INSERT INTO t VALUES (6, 'own', '2')";
     for statement in [SHOW, insert] {
         let impatient = neighbour.try_sql(&format!("SET skep.lock.timeout=0; {statement}"));
-        impatient.exits(2).says("/t/_skep.lock").says(lake.sandbox.path("warehouse").to_str().unwrap());
+        impatient
+            .exits(2)
+            .says("/t/_skep.lock")
+            .says(lake.sandbox.path("warehouse").to_str().unwrap());
     }
     lake.rows("SHOW TABLES");
     assert_eq!(neighbour.rows(&format!("{insert}; {SHOW}")), [&NEW[..], &["6,own,2"]].concat());

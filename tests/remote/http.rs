@@ -19,9 +19,12 @@ impl Message {
         }
         let value = |name: &str| {
             let mut headers = head.iter().filter_map(|header| header.split_once(": "));
-            headers.find(|(own, _)| has_body && own.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+            headers
+                .find(|(own, _)| has_body && own.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
         };
-        let mut body = bytes(from, value("content-length").map_or(0, |text| text.parse().unwrap()))?;
+        let mut body =
+            bytes(from, value("content-length").map_or(0, |text| text.parse().unwrap()))?;
         if value("transfer-encoding").is_some() {
             while let length @ 1.. = usize::from_str_radix(&line(from)?, 16).unwrap() {
                 body.extend(bytes(from, length)?);

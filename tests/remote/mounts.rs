@@ -14,7 +14,9 @@ fn mounted() -> Sandbox {
 fn pasted_ddl_reads_the_mounted_folder_and_shows_its_own_uri() {
     let sandbox = mounted();
     let mount = "SET skep.mounts=hdfs://nameservice1/=hdfs;";
-    sandbox.try_sql(&format!("{mount} {DDL} SHOW CREATE TABLE t")).prints("'hdfs://nameservice1/data/t'");
+    sandbox
+        .try_sql(&format!("{mount} {DDL} SHOW CREATE TABLE t"))
+        .prints("'hdfs://nameservice1/data/t'");
     assert_eq!(sandbox.sorted_rows("SELECT id FROM t"), ["1", "2"]);
 }
 
@@ -24,8 +26,13 @@ fn the_variable_serves_every_command_and_the_longest_prefix_wins() {
     sandbox.write("t.sql", DDL);
     sandbox.write("other/file", "");
     let mounts = "hdfs://nameservice1/data=hdfs/data, hdfs://nameservice1/=other";
-    let run = |arguments: &[&str]| Run::of(sandbox.command(arguments).env("SKEP_MOUNTS", mounts)).exits(0);
-    assert_eq!(run(&["check", "--ddl", "t.sql", "--format", "json"]).json()["summary"]["rows_read"], 2);
+    let run = |arguments: &[&str]| {
+        Run::of(sandbox.command(arguments).env("SKEP_MOUNTS", mounts)).exits(0)
+    };
+    assert_eq!(
+        run(&["check", "--ddl", "t.sql", "--format", "json"]).json()["summary"]["rows_read"],
+        2
+    );
     sandbox.write("hdfs/data/in.csv", "id\n7\n");
     run(&["load", "u", "hdfs://nameservice1/data/in.csv", "--stored-as", "orc"]);
     assert_eq!(sandbox.rows("SELECT id FROM u"), ["7"]);

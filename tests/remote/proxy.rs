@@ -39,7 +39,8 @@ pub struct Proxy {
 impl Proxy {
     pub fn to(server: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(Mutex::new(State { rule: Box::new(|_| Fate::Pass), passed: Vec::new() }));
+        let state =
+            Arc::new(Mutex::new(State { rule: Box::new(|_| Fate::Pass), passed: Vec::new() }));
         let proxy = Self { port: listener.local_addr().unwrap().port(), state: state.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {

@@ -46,17 +46,25 @@ fn an_unchanged_table_of_over_a_thousand_objects_is_checked_by_listing_alone() {
     let lake = Lake::new();
     let lines = (0..2200).map(|id| format!("{id}\n"));
     lake.sandbox.write("in.csv", format!("id\n{}", lines.collect::<String>()));
-    let layout = "t (id INT) CLUSTERED BY (id) INTO 1100 BUCKETS STORED AS TEXTFILE LOCATION 's3://LAKE/t'";
+    let layout =
+        "t (id INT) CLUSTERED BY (id) INTO 1100 BUCKETS STORED AS TEXTFILE LOCATION 's3://LAKE/t'";
     lake.rows(&format!("CREATE TABLE {layout}"));
     lake.run("load t in.csv").exits(0);
     assert_eq!(lake.keys("t").len(), 1100);
 
     let neighbour = lake.neighbour();
-    neighbour.rows(&format!("CREATE EXTERNAL TABLE {layout} TBLPROPERTIES ('bucketing_version'='2')"));
-    assert_eq!(neighbour.run("check t --format json").exits(0).json()["summary"]["rows_read"], 2200);
+    neighbour
+        .rows(&format!("CREATE EXTERNAL TABLE {layout} TBLPROPERTIES ('bucketing_version'='2')"));
+    assert_eq!(
+        neighbour.run("check t --format json").exits(0).json()["summary"]["rows_read"],
+        2200
+    );
     for warehouse in [&lake, &neighbour] {
         warehouse.proxy.take_requests();
-        assert_eq!(warehouse.run("check t --format json").exits(0).json()["summary"]["files_reused"], 1100);
+        assert_eq!(
+            warehouse.run("check t --format json").exits(0).json()["summary"]["files_reused"],
+            1100
+        );
         let requests = warehouse.proxy.take_requests();
         assert!(requests.iter().all(|(line, _)| line.contains("list-type=2")), "{requests:?}");
     }
@@ -91,7 +99,10 @@ fn foreign_objects_are_checked_and_repaired_and_strays_are_kept() {
     lake.put("t/dt=1_$folder$", "");
     lake.put("t/notes.txt", "theirs");
     lake.sandbox.write("t.sql", table("EXTERNAL").replace("LAKE", &lake.bucket));
-    assert_eq!(lake.run("check --ddl t.sql --format json").exits(1).rules(), ["misplaced-row", "stray-file"]);
+    assert_eq!(
+        lake.run("check --ddl t.sql --format json").exits(1).rules(),
+        ["misplaced-row", "stray-file"]
+    );
 
     lake.rows(&table("EXTERNAL"));
     lake.run("repair t --quarantine").exits(0).says("_skep-kept");
@@ -110,5 +121,8 @@ fn an_object_that_another_program_replaced_loses_its_proof() {
     lake.rows(&format!("{} INSERT INTO t VALUES (2, 'b', '1')", table("")));
     lake.put("t/dt=1/000000_0", "3\x01c\n");
     assert_eq!(lake.rows("SELECT v FROM t WHERE id = 3"), ["c"]);
-    assert_eq!(lake.run("check t --format json").exits(1).rules(), ["changed-file", "misplaced-row"]);
+    assert_eq!(
+        lake.run("check t --format json").exits(1).rules(),
+        ["changed-file", "misplaced-row"]
+    );
 }

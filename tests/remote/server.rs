@@ -15,7 +15,8 @@ pub const KEY: &str = "dummy-key";
 pub const SECRET: &str = "dummy-secret";
 
 /// The tests' end, however it comes, closes the shell's input and so ends the server.
-const SUPERVISOR: &str = r#"trap '' INT TERM; cd "$0"; "$@" >log 2>&1 & read -r _; kill -9 $!; wait; rm -rf "$0""#;
+const SUPERVISOR: &str =
+    r#"trap '' INT TERM; cd "$0"; "$@" >log 2>&1 & read -r _; kill -9 $!; wait; rm -rf "$0""#;
 
 pub struct Server {
     pub s3_port: u16,
@@ -51,16 +52,24 @@ impl Server {
                 .split(' '),
         );
         for (part, ports) in ["s3", "filer", "master", "volume"].iter().zip(ports.chunks(2)) {
-            command.arg(format!("-{part}.port={}", ports[0])).arg(format!("-{part}.port.grpc={}", ports[1]));
+            command
+                .arg(format!("-{part}.port={}", ports[0]))
+                .arg(format!("-{part}.port.grpc={}", ports[1]));
         }
-        let supervisor = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let supervisor =
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let started = Instant::now();
         while TcpStream::connect(("127.0.0.1", ports[0])).is_err() {
             let log = || std::fs::read_to_string(home.join("log")).unwrap();
             assert!(started.elapsed().as_secs() < 90, "SeaweedFS did not start:\n{}", log());
             std::thread::sleep(Duration::from_millis(100));
         }
-        Self { s3_port: ports[0], filer_port: ports[2], buckets: 0.into(), _supervisor: supervisor.unwrap() }
+        Self {
+            s3_port: ports[0],
+            filer_port: ports[2],
+            buckets: 0.into(),
+            _supervisor: supervisor.unwrap(),
+        }
     }
 
     pub fn new_bucket(&self) -> String {
@@ -80,7 +89,9 @@ impl Server {
     /// In order, by their paths from the directory.
     pub fn files_below(&self, directory: &str) -> Vec<String> {
         const IS_DIRECTORY: u64 = 1 << 31;
-        let Some(listing) = self.ask("GET", &format!("{directory}/"), b"") else { return Vec::new() };
+        let Some(listing) = self.ask("GET", &format!("{directory}/"), b"") else {
+            return Vec::new();
+        };
         let listing: Value = serde_json::from_slice(&listing).unwrap();
         let mut files = Vec::new();
         for entry in listing["Entries"].as_array().into_iter().flatten() {
@@ -99,7 +110,10 @@ impl Server {
     fn ask(&self, method: &str, path: &str, body: &[u8]) -> Option<Vec<u8>> {
         const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
         let head = vec![
-            format!("{method} /buckets/{}?limit=100000 HTTP/1.1", utf8_percent_encode(path, ESCAPED)),
+            format!(
+                "{method} /buckets/{}?limit=100000 HTTP/1.1",
+                utf8_percent_encode(path, ESCAPED)
+            ),
             "host: 127.0.0.1".to_owned(),
             "accept: application/json".to_owned(),
             format!("content-length: {}", body.len()),

@@ -86,17 +86,29 @@ fn a_table_that_skep_wrote_is_counted_with_no_analyze() {
     );
     assert_plans(&sandbox, ANSWERED, true, &["SELECT count(*) FROM t"]);
     assert_plans(&sandbox, ANSWERED, false, &["SELECT count(x) FROM t"]);
-    sandbox.sql("ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS; ALTER TABLE t ADD COLUMNS (y INT)");
+    sandbox
+        .sql("ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS; ALTER TABLE t ADD COLUMNS (y INT)");
     assert_plans(&sandbox, ANSWERED, true, &["SELECT count(a), min(ts), max(ts), max(c) FROM t"]);
-    assert_plans(&sandbox, ANSWERED, false, &["SELECT min(x), max(x) FROM t", "SELECT count(y) FROM t"]);
+    assert_plans(
+        &sandbox,
+        ANSWERED,
+        false,
+        &["SELECT min(x), max(x) FROM t", "SELECT count(y) FROM t"],
+    );
 }
 
 #[test]
 fn what_cannot_be_analyzed_is_refused() {
     let sandbox = analyzed();
-    sandbox.try_sql("ANALYZE TABLE t PARTITION (dt=7) COMPUTE STATISTICS").exits(2).says("no such partition");
+    sandbox
+        .try_sql("ANALYZE TABLE t PARTITION (dt=7) COMPUTE STATISTICS")
+        .exits(2)
+        .says("no such partition");
     sandbox.try_sql("ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS nn").exits(2).says("nn");
     sandbox.write("t/dt=4/a", "1\n");
-    sandbox.try_sql("ANALYZE TABLE t COMPUTE STATISTICS NOSCAN").exits(0).says("uncounted rows, 4 files");
+    sandbox
+        .try_sql("ANALYZE TABLE t COMPUTE STATISTICS NOSCAN")
+        .exits(0)
+        .says("uncounted rows, 4 files");
     sandbox.try_sql("ANALYZE TABLE t COMPUTE STATISTICS").exits(0).says("5 rows");
 }

@@ -7,7 +7,10 @@ use crate::support::Sandbox;
 fn star() -> Sandbox {
     let sandbox = Sandbox::new();
     let load = |table: &str, header: &str, rows: usize, row: fn(usize) -> String| {
-        sandbox.write("in.csv", format!("{header}\n{}", (0..rows).map(|n| row(n) + "\n").collect::<String>()));
+        sandbox.write(
+            "in.csv",
+            format!("{header}\n{}", (0..rows).map(|n| row(n) + "\n").collect::<String>()),
+        );
         sandbox.run(&["load", table, "in.csv", "--stored-as", "parquet"]).exits(0);
         sandbox.sql(&format!("ANALYZE TABLE {table} COMPUTE STATISTICS FOR COLUMNS"));
     };
@@ -43,11 +46,14 @@ fn statistics_choose_among_map_skew_and_shuffle() {
     let join = "SELECT count(town) FROM sales s JOIN shops p ON s.shop = p.shop";
     assert!(verified_plan(&sandbox, join).contains("strategy=map"));
     let plan_with = |settings: &str| {
-        sandbox.try_sql(&format!("SET hive.mapjoin.smalltable.filesize=500; {settings} EXPLAIN {join}"))
+        sandbox.try_sql(&format!(
+            "SET hive.mapjoin.smalltable.filesize=500; {settings} EXPLAIN {join}"
+        ))
     };
     plan_with("").prints("strategy=shuffle");
     plan_with("SET hive.skewjoin.key=900;").prints("strategy=skew");
     plan_with("SET hive.skewjoin.key=1100;").prints("strategy=shuffle");
-    let filtered = format!("SET hive.mapjoin.smalltable.filesize=500; EXPLAIN {join} WHERE town = 'town7'");
+    let filtered =
+        format!("SET hive.mapjoin.smalltable.filesize=500; EXPLAIN {join} WHERE town = 'town7'");
     sandbox.try_sql(&filtered).prints("strategy=map");
 }

@@ -77,7 +77,10 @@ fn a_key_is_not_unique_after_a_one_to_many_join() {
     let sandbox = shop();
     let from = "FROM users u JOIN orders o ON o.user_id = u.id";
     for way in ["", "SET hive.auto.convert.join=false;"] {
-        assert_eq!(sandbox.rows(&format!("{way} SELECT count(*), count(DISTINCT u.id) {from}")), ["3,2"]);
+        assert_eq!(
+            sandbox.rows(&format!("{way} SELECT count(*), count(DISTINCT u.id) {from}")),
+            ["3,2"]
+        );
         assert_eq!(sandbox.sorted_rows(&format!("{way} SELECT DISTINCT u.id {from}")), ["1", "2"]);
     }
 }
@@ -86,13 +89,24 @@ fn a_key_is_not_unique_after_a_one_to_many_join() {
 fn a_duplicate_that_is_copied_in_ends_every_shortcut_and_check_names_both_rows() {
     let sandbox = shop();
     sandbox.write("warehouse/users/000001_0_copy_1", "1\x01twin\x01\\N\n");
-    let queries = ["SELECT DISTINCT id FROM users", "SELECT o.id FROM orders o LEFT JOIN users u ON o.user_id = u.id"];
+    let queries = [
+        "SELECT DISTINCT id FROM users",
+        "SELECT o.id FROM orders o LEFT JOIN users u ON o.user_id = u.id",
+    ];
     assert_plans(&sandbox, "rely=", false, &queries);
-    assert_plans(&sandbox, "constraint pk on default.users is unused: its proof is stale", true, &queries);
+    assert_plans(
+        &sandbox,
+        "constraint pk on default.users is unused: its proof is stale",
+        true,
+        &queries,
+    );
     assert_eq!(sandbox.sorted_rows(queries[1]), ["1", "1", "1", "2", "2", "4"]);
 
     let found = sandbox.check(&["users"]).exits(1).findings("duplicate-key")[0].to_string();
-    assert!(found.matches("000001_0").count() > found.matches("000001_0_copy_1").count(), "{found}");
+    assert!(
+        found.matches("000001_0").count() > found.matches("000001_0_copy_1").count(),
+        "{found}"
+    );
     assert!(found.contains("000001_0_copy_1"), "{found}");
     assert_plans(&sandbox, "it is refuted", true, &queries);
 }
@@ -108,7 +122,10 @@ fn a_foreign_key_lapses_when_its_parent_changes() {
 
 #[test]
 fn a_key_that_is_not_rely_or_not_proven_says_so() {
-    for (modifiers, reason) in [("ENABLE VALIDATE NORELY", "not declared RELY"), ("DISABLE NOVALIDATE RELY", "run skep check")] {
+    for (modifiers, reason) in [
+        ("ENABLE VALIDATE NORELY", "not declared RELY"),
+        ("DISABLE NOVALIDATE RELY", "run skep check"),
+    ] {
         let sandbox = Sandbox::with(&format!(
             "CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2);
              ALTER TABLE t ADD CONSTRAINT pk PRIMARY KEY (id) {modifiers}"
@@ -131,14 +148,30 @@ fn random_query(random: &mut Rng) -> String {
             false => ("orders", ["user_id", "user_id", "id", "dt"]),
         };
         let own = own.map(|column| column.replace("mail", &format!("{alias}.mail")));
-        let own = own.map(|column| if column.contains('(') { column } else { format!("{alias}.{column}") });
+        let own = own
+            .map(|column| if column.contains('(') { column } else { format!("{alias}.{column}") });
         if at == 0 {
             from = format!("{name} {alias}");
         } else {
-            let kind = pick(&["JOIN", "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]);
+            let kind = pick(&[
+                "JOIN",
+                "JOIN",
+                "JOIN",
+                "LEFT JOIN",
+                "LEFT JOIN",
+                "RIGHT JOIN",
+                "FULL JOIN",
+            ]);
             let earlier = pick(&columns.iter().map(String::as_str).collect::<Vec<_>>());
             let key = pick(&own.each_ref().map(String::as_str));
-            let extra = pick(&["", "", "", "", &format!("AND {alias}.id < 3"), &format!("AND {alias}.id <= t0.id")]);
+            let extra = pick(&[
+                "",
+                "",
+                "",
+                "",
+                &format!("AND {alias}.id < 3"),
+                &format!("AND {alias}.id <= t0.id"),
+            ]);
             from += &format!(" {kind} {name} {alias} ON {earlier} = {key} {extra}");
         }
         columns.extend(own);

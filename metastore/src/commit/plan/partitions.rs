@@ -125,7 +125,8 @@ impl Plan<'_> {
             self.remove(table, &table.location.join(name), name)?;
         }
         let emptied = is_ours && table.location.is_remote();
-        partitions.forget(name, Declaration { dropped: !is_ours, emptied, ..Declaration::default() });
+        partitions
+            .forget(name, Declaration { dropped: !is_ours, emptied, ..Declaration::default() });
         Ok(())
     }
 
