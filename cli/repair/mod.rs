@@ -86,7 +86,10 @@ fn actions(report: &RepairReport) -> Vec<String> {
                 counted(*files, "file"),
             )
         };
-    let accept = |found: &Finding| format!("accept {}: {}", found.place(), found.message);
+    let accept = |found: &Finding| {
+        let verb = if found.rule.name == "missing-bucket" { "fill" } else { "accept" };
+        format!("{verb} {}: {}", found.place(), found.message)
+    };
     (report.set_aside.iter().map(|path| format!("move aside {path}")))
         .chain(report.conceded.iter().map(accept))
         .chain(report.rewritten.iter().map(rewrite))

@@ -31,6 +31,7 @@ fn stray_files_stop_their_partition_until_they_are_quarantined() {
 fn accepting_takes_in_the_rows_of_files_with_foreign_names() {
     let sandbox = sound_table();
     sandbox.write("data/export.txt", "9\x01name 9\n10\x01name 10\n");
+    repair(&sandbox, &[]).exits(1).prints("take in its rows with --accept");
     repair(&sandbox, &["--accept"]).exits(0);
     assert_eq!(sandbox.files("data"), FOUR_FILES);
     assert_eq!(ids(&sandbox), "1 2 3 4 5 6 7 8 9 10");

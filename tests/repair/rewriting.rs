@@ -1,7 +1,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::*;
-use crate::support::copy_tree;
+use crate::support::{copy_tree, fixture};
 
 #[test]
 fn runs_are_merged_back_into_one_file_for_each_bucket() {
@@ -91,6 +91,32 @@ fn every_kind_of_value_survives() {
     repair(&sandbox, &[]).exits(0);
     write_buckets(&sandbox, "expected", 2, [(1, row.to_owned())]);
     assert_eq!(contents(&sandbox, "data"), contents(&sandbox, "expected"));
+}
+
+#[test]
+fn the_tables_of_real_engines_keep_their_rows_in_other_buckets() {
+    for table in [
+        "hive/tables/all_types_orc",
+        "hive/tables/all_types_parquet",
+        "trino/tables/types_v2_parquet",
+    ] {
+        let sandbox = Sandbox::new();
+        copy_tree(&fixture(table), &sandbox.path("data"));
+        let ddl = sandbox.run(&["inspect", "data", "--name", "t"]).exits(0).stdout;
+        sandbox.sql(&ddl);
+        let rows = sandbox.sorted_rows("SELECT * FROM t");
+        let (columns, _) = ddl.split_once("(\n").unwrap().1.split_once(")\n").unwrap();
+        let format = table.rsplit('_').next().unwrap();
+        declare(
+            &sandbox,
+            columns,
+            &format!("CLUSTERED BY (f) SORTED BY (d DESC) INTO 5 BUCKETS STORED AS {format}"),
+            2,
+        );
+        repair(&sandbox, &[]).exits(0).prints("in 5 files");
+        assert_eq!(sandbox.sorted_rows("SELECT * FROM t"), rows);
+        assert_clean(&sandbox);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::slice;
 use itertools::Itertools;
 use skep_hiveql::parse_name;
 use skep_layout::{Constraint, TableName};
+use skep_metastore::Error::CannotRecover;
 use skep_metastore::{Problem, Snapshot, Table, TableChange, Transaction};
 use skep_validator::rules::{duplicate_key, unsupported_layout};
 use skep_validator::{Finding, Report, keys};
@@ -63,7 +64,7 @@ impl Session {
     pub fn repair(&self, table: &str, options: &RepairOptions) -> Result<RepairReport> {
         let name = self.resolve(&parse_name(table)?);
         self.writable_table(&name)?;
-        let transaction = self.warehouse().begin(slice::from_ref(&name))?;
+        let transaction = self.begin_repair(&name, options)?;
         let table = self.writable_table(&name)?;
         let duplicates = options.duplicates(&table)?;
         let mut snapshot = self.chosen_partitions(&table, options.filter.as_deref())?;
@@ -102,6 +103,18 @@ impl Session {
             kept_rows,
             left,
         })
+    }
+
+    /// Accepting also gives up an interrupted commit, but only one that cannot be finished.
+    fn begin_repair(&self, name: &TableName, options: &RepairOptions) -> Result<Transaction> {
+        let begin = || self.warehouse().begin(slice::from_ref(name));
+        match begin() {
+            Err(CannotRecover { .. }) if options.consent.accept && !options.dry_run => {
+                self.warehouse().abandon_commit(name)?;
+                Ok(begin()?)
+            }
+            begun => Ok(begun?),
+        }
     }
 
     fn chosen_partitions(&self, table: &Table, filter: Option<&str>) -> Result<Snapshot> {
@@ -170,9 +183,11 @@ impl Session {
         staying
             .partitions
             .retain(|own| triage.rewrite.contains_key(&own.name) && !done.contains(&own.name));
-        let rewriter = Rewriter { snapshot: &staying, transaction, resources };
-        for partition in &staying.partitions {
-            rewritten.extend(rewriter.rewrite(partition)?);
+        // One at a time, so that no more than a partition is ever in spill.
+        for partition in std::mem::take(&mut staying.partitions) {
+            staying.partitions = vec![partition];
+            let rewriter = Rewriter { snapshot: &staying, transaction, resources };
+            rewritten.extend(rewriter.rewrite(&staying.partitions[0])?);
         }
         Ok(rewritten)
     }

@@ -1,6 +1,6 @@
 //! What each finding calls for, given what the user has allowed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use skep_layout::BucketHash;
 use skep_metastore::{DataFile, Problem, Snapshot};
@@ -10,8 +10,6 @@ use skep_validator::rules::*;
 
 /// Why a partition that breaks no rule is rewritten.
 const OLD_LAYOUT: &str = "an earlier layout";
-const WRONG_DDL: &str =
-    "no file can be read as declared; `skep inspect DIR` prints the DDL that they follow";
 
 /// What the user lets a repair do beyond moving rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,8 +75,8 @@ impl Triage {
             if !is_blocked {
                 triage.follow(snapshot, remedy, finding);
             } else if finding.is_error() {
-                if judge.blames_the_ddl && *finding.rule == unreadable_file::RULE {
-                    finding.help = WRONG_DDL.to_owned();
+                if let Some(help) = judge.help(&finding) {
+                    finding.help = help.to_owned();
                 }
                 triage.left.push(finding);
             }
@@ -138,6 +136,8 @@ struct Judge<'a> {
     consent: Consent,
     /// Of several files, none can be read as declared.
     blames_the_ddl: bool,
+    /// What lies in the table and is no data file of a partition, by its path.
+    strays: HashMap<&'a String, &'a Location>,
 }
 
 impl<'a> Judge<'a> {
@@ -145,7 +145,13 @@ impl<'a> Judge<'a> {
         let mut files = snapshot.files().filter(|file| file.stamp.size > 0);
         let blames_the_ddl = files.clone().count() > 1
             && files.all(|file| file.rows().is_none() && file.written.is_none());
-        Self { snapshot, consent, blames_the_ddl }
+        let strays = snapshot.problems.iter().filter_map(|problem| match problem {
+            Problem::StrayFile { path, location }
+            | Problem::StrayDirectory { path, location }
+            | Problem::BadPartition { path, location, .. } => Some((path, location)),
+            _ => None,
+        });
+        Self { snapshot, consent, blames_the_ddl, strays: strays.collect() }
     }
 
     fn remedy(&self, finding: &Finding) -> Remedy {
@@ -192,15 +198,22 @@ impl<'a> Judge<'a> {
         partition.file(finding.file.as_ref()?.rsplit('/').next()?)
     }
 
-    /// What lies in the table and is no data file of a partition.
     fn stray(&self, finding: &Finding) -> Option<&'a Location> {
-        let wanted = finding.file.as_ref().or(finding.partition.as_ref())?;
-        self.snapshot.problems.iter().find_map(|problem| match problem {
-            Problem::StrayFile { path, location }
-            | Problem::StrayDirectory { path, location }
-            | Problem::BadPartition { path, location, .. } => (path == wanted).then_some(location),
+        self.strays.get(finding.file.as_ref().or(finding.partition.as_ref())?).copied()
+    }
+
+    /// Where a repair knows a better way out than the check does.
+    fn help(&self, finding: &Finding) -> Option<&'static str> {
+        let has_foreign_name = self.file(finding).is_some_and(|file| file.bucket.is_none());
+        match finding.rule {
+            rule if *rule == unreadable_file::RULE && self.blames_the_ddl => Some(
+                "no file can be read as declared; `skep inspect DIR` prints the DDL that they follow",
+            ),
+            rule if *rule == stray_file::RULE && has_foreign_name => {
+                Some("take in its rows with --accept, or move it aside with --quarantine")
+            }
             _ => None,
-        })
+        }
     }
 }
 
