@@ -55,6 +55,27 @@ fn an_ambiguous_file_names_the_flag_that_settles_it() {
 }
 
 #[test]
+fn a_point_before_three_digits_is_not_guessed_among_semicolons() {
+    let sandbox = Sandbox::with("CREATE TABLE t (id INT, n DOUBLE)");
+    load(&sandbox, "id;n\n1;1.200\n", &[]).exits(2).says("line 2").says("--decimal-comma");
+    for (text, flags, value) in [
+        ("id;n\n1;1.200\n", &["--decimal-comma"][..], "1200.0"),
+        ("id;n\n1;1.200\n", &["--decimal-point"], "1.2"),
+        ("id;n\n1;1.200\n2;0.5\n", &[], "1.2"),
+        ("id,n\n1,1.200\n", &[], "1.2"),
+    ] {
+        load(&sandbox, text, flags).exits(0);
+        assert_eq!(sandbox.rows("SELECT n FROM t WHERE id = 1"), [value], "{text}");
+    }
+}
+
+#[test]
+fn empty_lines_that_may_be_nulls_are_told() {
+    let sandbox = Sandbox::with("CREATE TABLE t (id INT)");
+    load(&sandbox, "id\n1\n\n2\n", &[]).exits(0).says("empty lines skipped: 1");
+}
+
+#[test]
 fn quoted_line_breaks_and_empty_strings_are_kept() {
     let sandbox = Sandbox::with("CREATE TABLE t (id INT, note STRING)");
     let text = "id,note\n1,\"two\nlines, \"\"quoted\"\"\"\n2,\"\"\n3,\n4,NULL\n";

@@ -11,9 +11,10 @@ use itertools::Itertools;
 use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
 
 use super::bind::{Binder, Names, Supply, missing};
+use super::csv::Skipped;
 use super::file::InputFile;
-use super::guess::{is_dressed_number, null_word};
-use super::part::Part;
+use super::guess::{could_be_thousands, is_dressed_number, null_word};
+use super::part::{Cells, Part};
 use super::rejects::Rejects;
 use super::split::{Opened, Shape, Splits};
 use super::{DecimalMark, Error, Inputs, Result, Rows, Summary, Target};
@@ -55,23 +56,22 @@ impl Inputs {
             has_content: AtomicBool::new(self.options.no_header),
         };
         let progress = self.resources.progress("reading", Some(self.total_bytes()));
-        let (rows, repeats) = (AtomicU64::new(0), AtomicU64::new(0));
+        let rows = AtomicU64::new(0);
         let splits = self.files.iter().map(|file| decoder.open(file)).flatten_ok();
-        self.resources.run_units(splits, |split| {
+        let skipped = self.resources.run_units(splits, |split| {
             let split = split??;
             let (opened, bytes) = (split.opened.clone(), split.file_bytes);
-            let repeated = split.read(&self.options, |part| {
+            let skipped = split.read(&self.options, |part| {
                 self.resources.check_cancelled()?;
                 let Some(decoded) = decoder.decode(&opened, part)? else { return Ok(()) };
                 rows.fetch_add(decoded.origins.len() as u64, Relaxed);
                 progress.advance(decoded.origins.len() as u64, 0);
                 take(decoded)
             })?;
-            repeats.fetch_add(repeated, Relaxed);
             progress.advance(0, bytes);
-            Ok::<_, E>(())
+            Ok::<_, E>(skipped)
         })?;
-        Ok(decoder.finish(rows.into_inner(), repeats.into_inner())?)
+        Ok(decoder.finish(rows.into_inner(), &skipped)?)
     }
 
     pub(super) fn spelling(&self, part: &Part) -> Spelling {
@@ -161,6 +161,9 @@ impl<'a> Decoder<'a> {
                 .map_or_else(|| Ok(new_null_array(&to.to_arrow(unit), rows)), repeated)?);
         };
         let array = self.convert(opened.file, part, field, column, faults)?;
+        if to.is_numeric() {
+            self.refuse_ambiguous_points(opened, part, field, faults);
+        }
         let Some(constant) = &supply.constant else { return Ok(array) };
         let expected = repeated(constant)?;
         if *array != *expected {
@@ -214,6 +217,29 @@ impl<'a> Decoder<'a> {
         Ok(array)
     }
 
+    fn refuse_ambiguous_points(
+        &self,
+        opened: &Opened,
+        part: &Part,
+        field: usize,
+        faults: &mut Faults,
+    ) {
+        let (Shape::Csv(csv), Cells::Csv(grid)) = (&opened.shape, &part.cells) else { return };
+        if !csv.may_group_by_points || self.inputs.options.decimal_mark != DecimalMark::Unstated {
+            return;
+        }
+        for (row, text) in grid.column(field, false).enumerate() {
+            if let Some(text) = text.filter(|text| could_be_thousands(text)) {
+                let cause = format!(
+                    "column `{}`: {text:?} is ambiguous in a file with semicolons: give --decimal-comma \
+                     if the point groups thousands, or --decimal-point if it marks decimals",
+                    part.fields[field].name
+                );
+                faults.insert(row, cause);
+            }
+        }
+    }
+
     fn refuse_values(&self, part: &Part, field: usize, faults: &mut Faults) {
         let name = &part.fields[field].name;
         let advice = match part.fields[field].is_unnamed {
@@ -265,7 +291,7 @@ impl<'a> Decoder<'a> {
         Ok(*known.entry(key).or_insert(proven.into_iter().exactly_one().ok()))
     }
 
-    fn finish(self, rows: u64, repeats: u64) -> Result<Summary> {
+    fn finish(self, rows: u64, skipped: &[Skipped]) -> Result<Summary> {
         let Inputs { options, resources, .. } = self.inputs;
         if !self.has_content.into_inner() {
             return Err(self.inputs.all_empty());
@@ -276,6 +302,13 @@ impl<'a> Decoder<'a> {
         if let Some((column, _)) = unnamed.filter(|_| rows > 0 && !options.allow_missing_columns) {
             return Err(Error::bad(self.inputs.subject(), missing(column)));
         }
+        let blanks: u64 = skipped.iter().map(|skipped| skipped.blanks).sum();
+        if blanks > 0 {
+            resources.notice(format!(
+                "empty lines skipped: {blanks}; in a file of one column, write NULL as a word and give --null"
+            ));
+        }
+        let repeats: u64 = skipped.iter().map(|skipped| skipped.headers).sum();
         if repeats > 0 {
             resources.notice(format!("lines skipped because they repeat the header: {repeats}"));
         }

@@ -62,6 +62,16 @@ pub(super) fn null_word(text: &str) -> Option<&'static str> {
     NULL_WORDS.into_iter().find(|word| *word == text)
 }
 
+/// `1.234`, which is over a thousand where the comma marks decimals.
+pub(super) fn could_be_thousands(text: &str) -> bool {
+    let Some((whole, rest)) = text.trim().trim_start_matches('-').split_once('.') else {
+        return false;
+    };
+    matches!((whole.len(), rest.len()), (1..=3, 3))
+        && !whole.starts_with('0')
+        && whole.bytes().chain(rest.bytes()).all(|byte| byte.is_ascii_digit())
+}
+
 /// Whether this is a number as a spreadsheet shows it: `$1,200.50`, `12%`, `(0.75)` or `0.75-`.
 pub(super) fn is_dressed_number(text: &str) -> bool {
     let text = text.trim();

@@ -8,7 +8,7 @@ use memchr::memrchr;
 use super::bind::Names;
 use super::chunks::{Chunk, Chunks};
 use super::columnar::Columnar;
-use super::csv::{self, Csv};
+use super::csv::{self, Csv, Skipped};
 use super::file::{Compression, Content, InputFile};
 use super::part::{Field, Part};
 use super::{Error, InputOptions, Inputs, Result, json};
@@ -136,23 +136,24 @@ impl<'a> Iterator for Splits<'a> {
 }
 
 impl Split<'_> {
-    /// Hands over the split's rows, and returns how many repeats of the header it left out.
+    /// Hands over the split's rows, and returns what it left out.
     pub fn read<E: From<Error>>(
         self,
         options: &InputOptions,
         mut take: impl FnMut(Part) -> Result<(), E>,
-    ) -> Result<u64, E> {
+    ) -> Result<Skipped, E> {
         let file = self.opened.file;
         match (self.piece, &self.opened.shape) {
             (Piece::Text(chunk), Shape::Csv(csv)) => {
-                let (part, repeats) = csv.read(chunk.text(file)?, chunk.first_line, &options.nulls);
-                take(part).map(|()| repeats)
+                let (part, skipped) = csv.read(chunk.text(file)?, chunk.first_line, &options.nulls);
+                take(part).map(|()| skipped)
             }
             (Piece::Text(chunk), Shape::Json { newline }) => {
-                json::read(chunk.text(file)?, *newline, chunk.first_line, options, take).map(|()| 0)
+                json::read(chunk.text(file)?, *newline, chunk.first_line, options, take)
+                    .map(|()| Skipped::default())
             }
             (Piece::Rows(rows), Shape::Columnar(columnar)) => {
-                columnar.read(file, rows, take).map(|()| 0)
+                columnar.read(file, rows, take).map(|()| Skipped::default())
             }
             _ => unreachable!("a file's splits are of its own kind"),
         }

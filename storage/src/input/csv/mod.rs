@@ -19,6 +19,17 @@ pub(super) struct Csv {
     header: Option<String>,
     /// Every field is quoted, so `""` is how the file spells NULL.
     quotes_everything: bool,
+    /// Semicolons go with decimal commas, and no number at the file's start shows a decimal point.
+    pub may_group_by_points: bool,
+}
+
+/// Lines that were left out, and that the user should hear of.
+#[derive(Default)]
+pub(super) struct Skipped {
+    /// Files joined by `cat` have them.
+    pub headers: u64,
+    /// In a file of one column, these may have been NULLs.
+    pub blanks: u64,
 }
 
 impl Csv {
@@ -26,13 +37,12 @@ impl Csv {
         self.header.is_some()
     }
 
-    /// Also counts the repeats of the header, which files joined by `cat` have, and leaves them out.
     pub fn read<'a>(
         &'a self,
         text: &'a str,
         first_line: u64,
         nulls: &'a [String],
-    ) -> (Part<'a>, u64) {
+    ) -> (Part<'a>, Skipped) {
         let mut scanner = Scanner::new(self.dialect, text, first_line);
         if self.quotes_everything {
             scanner.text.quote = None;
@@ -43,16 +53,17 @@ impl Csv {
             .min(text.len() / width)
             + 1;
         let mut columns: Vec<Vec<_>> = (0..width).map(|_| Vec::with_capacity(most_rows)).collect();
-        let (mut lines, mut broken, mut repeats) = (Vec::with_capacity(most_rows), Vec::new(), 0);
+        let (mut lines, mut broken) = (Vec::with_capacity(most_rows), Vec::new());
+        let mut skipped = Skipped::default();
         let header = self.header.as_deref().filter(|_| width > 1);
         loop {
             scanner.plain_rows(&mut columns, &mut lines, header);
             let Some(record) = scanner.next_record() else { break };
             let written = text[record.start..scanner.at].trim_ascii_end();
             if record.flaw.is_none() && scanner.is_blank() {
-                continue;
+                skipped.blanks += u64::from(width == 1);
             } else if Some(written.strip_prefix('\u{feff}').unwrap_or(written)) == header {
-                repeats += 1;
+                skipped.headers += 1;
             } else if record.flaw.is_some() || scanner.fields.len() != width {
                 broken.push(self.broken(&scanner, &record, written));
             } else {
@@ -64,7 +75,7 @@ impl Csv {
             }
         }
         let cells = Cells::Csv(Grid { text: scanner.text, columns, nulls });
-        (Part { fields: &self.fields, cells, lines, broken }, repeats)
+        (Part { fields: &self.fields, cells, lines, broken }, skipped)
     }
 
     #[cold]

@@ -10,7 +10,7 @@ use super::scan::{Dialect, Scanner};
 use crate::convert::excerpt;
 use crate::input::bind::Names;
 use crate::input::file::InputFile;
-use crate::input::guess::looks_typed;
+use crate::input::guess::{could_be_thousands, looks_typed};
 use crate::input::part::Field;
 use crate::input::rejects::is_rejects_file;
 use crate::input::{Error, InputOptions, Result, Symbol, column_name};
@@ -137,7 +137,18 @@ impl Sample {
     fn settle(&self, head: &str, options: &InputOptions) -> Result<Sniffed, String> {
         let (first, body) = (&self.rows[0], &self.rows[1..]);
         let quotes_everything = self.rows.iter().all(|row| row.all_quoted);
-        let csv = |header, fields| Csv { dialect: self.dialect, fields, header, quotes_everything };
+        let shows_a_point = |cell: &String| {
+            cell.contains('.') && cell.trim().parse::<f64>().is_ok() && !could_be_thousands(cell)
+        };
+        let may_group_by_points = self.dialect.delimiter == b';'
+            && !self.rows.iter().flat_map(|row| &row.cells).any(shows_a_point);
+        let csv = |header, fields| Csv {
+            dialect: self.dialect,
+            fields,
+            header,
+            quotes_everything,
+            may_group_by_points,
+        };
         if options.no_header {
             let fields = (1..=usual_width(&self.rows).max(1))
                 .map(|number| Field::named(format!("c{number}")));
