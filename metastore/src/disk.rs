@@ -64,8 +64,8 @@ pub fn link(existing: &Path, new: &Path) -> Result<()> {
     act("link", existing, || fs::hard_link(existing, new))
 }
 
-pub fn remove_file(path: &Path) -> Result<()> {
-    act("delete", path, || fs::remove_file(path))
+pub fn remove_files(paths: &[PathBuf]) -> Result<()> {
+    act_on_all("delete", paths, |path| fs::remove_file(path))
 }
 
 pub fn remove_tree(path: &Path) -> Result<()> {
@@ -80,19 +80,25 @@ pub fn remove_if_empty(path: &Path) -> Result<bool> {
     act("delete", path, || Ok(fs::remove_dir(path).is_ok()))
 }
 
-/// Syncs files and directories, many at a time, so that they share the disk's flushes.
+/// Syncs files and directories.
 pub fn sync_all(paths: &[PathBuf]) -> Result<()> {
+    act_on_all("sync", paths, |path| File::open(path)?.sync_all())
+}
+
+/// Many at a time, so that they share their waits for the disk.
+fn act_on_all(
+    action: &'static str,
+    paths: &[PathBuf],
+    work: fn(&Path) -> io::Result<()>,
+) -> Result<()> {
     const THREADS: usize = 16;
-    let sync = |paths: &[PathBuf]| {
-        paths.iter().try_for_each(|path| {
-            File::open(path).and_then(|file| file.sync_all()).during("sync", path)
-        })
-    };
-    paths.iter().try_for_each(|path| step().during("sync", path))?;
+    paths.iter().try_for_each(|path| step().during(action, path))?;
+    let each =
+        |paths: &[PathBuf]| paths.iter().try_for_each(|path| work(path).during(action, path));
     std::thread::scope(|scope| {
         let shares = paths.chunks(paths.len().div_ceil(THREADS).max(4));
-        let threads: Vec<_> = shares.map(|share| scope.spawn(move || sync(share))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
+        let threads: Vec<_> = shares.map(|share| scope.spawn(move || each(share))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("system calls do not panic"))
     })
 }
 

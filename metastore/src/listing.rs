@@ -12,9 +12,6 @@ use crate::snapshot::below;
 use crate::store::{Declaration, from_portable};
 use crate::{DataFile, Error, Partition, Problem, Result, Snapshot, Table};
 
-/// Fewer local directories than this are listed sooner than threads are started.
-const WORTH_THREADS: usize = 32;
-
 /// A partition whose files have not been listed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ListedPartition {
@@ -209,10 +206,21 @@ fn list_all(partitions: &[ListedPartition], resources: &Resources) -> Result<Vec
     let list = |partition: &ListedPartition| visible_entries(&partition.location);
     if partitions.iter().any(|partition| partition.location.is_remote()) {
         resources.for_requests().run_units(partitions, list)
-    } else if partitions.len() < WORTH_THREADS {
-        partitions.iter().map(list).collect()
     } else {
-        resources.run_units(partitions, list)
+        share_out(partitions.iter().collect(), resources, list)
+    }
+}
+
+/// Does a little work on each of some partitions.
+pub(crate) fn share_out<P: Send, R: Send>(
+    partitions: Vec<P>,
+    resources: &Resources,
+    work: impl Fn(P) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    const WORTH_THREADS: usize = 32;
+    match partitions.len() {
+        ..WORTH_THREADS => partitions.into_iter().map(work).collect(),
+        _ => resources.run_units(partitions, work),
     }
 }
 

@@ -18,17 +18,22 @@ pub struct Proofs {
 struct Learned {
     proof: Option<FileProof>,
     corrupt: bool,
+    /// The snapshot said otherwise, so there is something to store.
+    is_news: bool,
 }
 
 impl Proofs {
     pub fn add_file(&mut self, partition: &Partition, file: &DataFile, proof: FileProof) {
         let learned = self.entry(partition, file);
-        learned.proof = Some(proof.over(learned.proof.take()));
+        let proof = proof.over(learned.proof.take());
+        learned.is_news |= file.proof != Some(proof.clone().over(file.proof.clone()));
+        learned.proof = Some(proof);
     }
 
     /// The content no longer has the XXH3 that skep wrote, though its stamp is the same.
     pub fn add_corrupt_file(&mut self, partition: &Partition, file: &DataFile) {
-        self.entry(partition, file).corrupt = true;
+        let learned = self.entry(partition, file);
+        (learned.corrupt, learned.is_news) = (true, true);
     }
 
     fn entry(&mut self, partition: &Partition, file: &DataFile) -> &mut Learned {
@@ -68,7 +73,8 @@ impl Snapshot {
 
 impl Warehouse {
     /// Stores what was proven on the snapshot, but for files that have changed since.
-    pub fn record(&self, snapshot: &Snapshot, proofs: Proofs) -> Result<()> {
+    pub fn record(&self, snapshot: &Snapshot, mut proofs: Proofs) -> Result<()> {
+        proofs.files.retain(|_, files| files.values().any(|learned| learned.is_news));
         if proofs.files.is_empty() && proofs.facts.is_empty() {
             return Ok(());
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skep_layout::{TableName, Value};
 use skep_storage::Resources;
 
-use crate::listing::Tree;
+use crate::listing::{Tree, share_out};
 use crate::store::{FileRecord, FileRecords};
 use crate::{
     DataFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
@@ -90,26 +90,25 @@ impl Warehouse {
 
     /// Fills in the stored proofs and facts.
     fn recall(&self, snapshot: &mut Snapshot) -> Result<Vec<Candidate>> {
-        let mut candidates = Vec::new();
         let Snapshot { table, partitions, .. } = snapshot;
-        let mut facts = self.store.read(|rows| {
-            let mut facts = rows.facts(table.id, None)?;
+        let (mut facts, records) = self.store.read(|rows| {
+            let (mut facts, mut records) = (rows.facts(table.id, None)?, Vec::new());
             for (position, partition) in partitions.iter_mut().enumerate() {
                 facts.extend(rows.facts(table.id, Some(&partition.name))?);
-                if let Some(records) = rows.files(table.id, &partition.name)? {
-                    recall_files(table, partition, records, |file, record| {
-                        candidates.push(Candidate { partition: position, file, record });
-                    });
-                }
+                let json = rows.files_json(table.id, &partition.name)?;
+                records.extend(json.map(|json| (position, partition, json)));
             }
-            Ok(facts)
+            Ok((facts, records))
+        })?;
+        let candidates = share_out(records, &self.resources, |(position, partition, json)| {
+            Ok(recall_files(table, position, partition, serde_json::from_str(&json)?))
         })?;
         let mut applies = std::collections::HashMap::new();
         facts.retain(|fact| {
             *applies.entry(fact.reading).or_insert_with(|| fact.reading.is_prefix_of(&table.spec))
         });
         snapshot.add_facts(facts);
-        Ok(candidates)
+        Ok(candidates.into_iter().flatten().collect())
     }
 
     /// Hashes the files that were copied or touched, and stores the outcome, so that it is done once.
@@ -147,10 +146,11 @@ impl Warehouse {
 
 fn recall_files(
     table: &Table,
+    at: usize,
     partition: &mut Partition,
     records: FileRecords,
-    mut found_candidate: impl FnMut(usize, FileRecord),
-) {
+) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
     let mut records = records.under(&table.spec, partition);
     for (position, file) in partition.files.iter_mut().enumerate() {
         let Some(record) = records.remove(&file.name) else { continue };
@@ -159,7 +159,7 @@ fn recall_files(
             file.identity = record.identity;
             file.proof = record.proof;
         } else if record.written.is_some_and(|written| written.size == file.stamp.size) {
-            found_candidate(position, record);
+            candidates.push(Candidate { partition: at, file: position, record });
         }
     }
     if table.owns_files() {
@@ -168,4 +168,5 @@ fn recall_files(
         };
         partition.lost = records.into_iter().filter_map(lost).collect();
     }
+    candidates
 }

@@ -17,7 +17,8 @@ struct Tally {
     kills: usize,
     left_old: usize,
     rolled_forward: usize,
-    recoveries_killed: usize,
+    /// Of the commands that came right after a kill, and so had to recover.
+    second_kills: usize,
 }
 
 struct Trial {
@@ -86,7 +87,7 @@ impl Trial {
             assert!(is_whole, "round {round}: dt={dt} is torn");
         }
         if was_killed && self.random.bool() {
-            self.tally.recoveries_killed += usize::from(self.kill("check t --only files"));
+            self.tally.second_kills += usize::from(self.kill("check t --only files"));
         }
 
         let query = self.sandbox.try_sql("SELECT id, v, dt FROM t").exits(0);
@@ -135,6 +136,6 @@ mod long {
     fn two_hundred_kills_lose_nothing() {
         let tally = super::survive(200);
         println!("{tally:?}");
-        assert!(tally.left_old > 0 && tally.rolled_forward > 0 && tally.recoveries_killed > 0);
+        assert!(tally.left_old > 0 && tally.rolled_forward > 0 && tally.second_kills > 0);
     }
 }

@@ -104,14 +104,16 @@ pub(super) fn difference(directory: &Path, list: &Inventory) -> Result<Option<St
 
 /// Deletes the listed files that are unchanged, and the directories that this leaves empty.
 pub(super) fn delete_unchanged(directory: &Path, list: &Inventory) -> Result<()> {
+    let mut unchanged = Vec::new();
     for (name, expected) in list.iter().filter(|(_, file)| file.fate != Fate::SetAside) {
         let path = directory.join(name);
         if let Some(found) = disk::look(&path)?
             && expected.describes(&path, &found)?
         {
-            disk::remove_file(&path)?;
+            unchanged.push(path);
         }
     }
+    disk::remove_files(&unchanged)?;
     remove_empty_directories(directory)
 }
 

@@ -106,8 +106,13 @@ impl Rows<'_> {
     }
 
     pub fn files(&self, id: TableId, partition: &str) -> Result<Option<FileRecords>> {
+        self.files_json(id, partition)?.map(|text| Ok(serde_json::from_str(&text)?)).transpose()
+    }
+
+    /// For a caller that parses many on several threads.
+    pub fn files_json(&self, id: TableId, partition: &str) -> Result<Option<String>> {
         let sql = "SELECT records FROM files WHERE table_id = ? AND partition = ?";
-        Ok(self.select(sql, params![id.0, partition], |row| json(row, 0))?.pop())
+        Ok(self.select(sql, params![id.0, partition], |row| Ok(row.get(0)?))?.pop())
     }
 
     pub fn put_files(&self, id: TableId, partition: &str, records: &FileRecords) -> Result<()> {

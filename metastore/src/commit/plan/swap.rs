@@ -85,8 +85,8 @@ impl Plan<'_> {
 fn remove_unlisted(write: &PartitionWrite) -> Result<(), Error> {
     let listed: std::collections::HashSet<_> = write.files.iter().map(|file| &file.name).collect();
     let found = inventory::children(&write.directory)?;
-    let mut unlisted = found.iter().filter(|(name, _)| !listed.contains(name));
-    unlisted.try_for_each(|(name, _)| disk::remove_file(&write.directory.join(name)))
+    let unlisted = found.iter().filter(|(name, _)| !listed.contains(name));
+    disk::remove_files(&unlisted.map(|(name, _)| write.directory.join(name)).collect::<Vec<_>>())
 }
 
 /// Whoever could read the table before can read it afterwards, and nobody else.
