@@ -1,18 +1,27 @@
 //! Findings for a person to read.
 
+use std::collections::HashMap;
+
 use skep_engine::check::{Finding, Severity};
 
 use super::Audit;
 use crate::terminal::{ERROR, WARNING, counted, printable};
 
+/// Later findings of one rule in one table get a single line each.
+const MOST_IN_DETAIL: usize = 5;
+
 pub fn render(audit: &Audit) -> String {
-    let mut text = String::new();
+    let (mut text, mut seen) = (String::new(), HashMap::<_, usize>::new());
     for finding in audit.findings() {
         let style = if finding.is_error() { ERROR } else { WARNING };
         let (severity, rule) = (finding.severity, finding.rule.name);
         let headline = one_line(&format!("{}: {}", finding.place(), finding.message));
         text += &format!("{style}{severity}[{rule}]{style:#} {headline}\n");
-        text.extend(details(finding).map(|line| format!("  {line}\n")));
+        let earlier = seen.entry((&finding.table, rule)).or_default();
+        if *earlier < MOST_IN_DETAIL {
+            text.extend(details(finding).map(|line| format!("  {line}\n")));
+        }
+        *earlier += 1;
     }
     text + &summary(audit) + "\n"
 }

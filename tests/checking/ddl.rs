@@ -50,6 +50,15 @@ fn a_script_is_followed_through_variables_and_later_statements() {
 }
 
 #[test]
+fn a_constraint_that_cannot_be_checked_exits_2_beside_the_other_findings() {
+    let sandbox = project();
+    sandbox.write("t.sql", DDL.replace("k INT", "k INT REFERENCES elsewhere (k)"));
+    write_rows(&sandbox, &[("000001_0", "3 1 1")]);
+    let checked = sandbox.check(&["--ddl", "t.sql"]).exits(2).says("no table default.elsewhere");
+    assert_eq!(checked.rules(), ["duplicate-key", "unsorted-file"]);
+}
+
+#[test]
 fn a_check_of_no_table_or_no_file_exits_2() {
     let sandbox = project();
     sandbox.check(&["--ddl", "*.hql"]).exits(2).says("no such file");

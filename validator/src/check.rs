@@ -56,7 +56,9 @@ pub fn check(
     }
     if options.includes(Group::Keys) && is_supported {
         for constraint in &snapshot.table.spec.constraints {
-            keys::check(&snapshot, constraint, parents, options.full, resources, &mut report)?;
+            let checked = keys::check(&snapshot, constraint, parents, options.full, resources, &mut report);
+            resources.check_cancelled()?;
+            report.failures.extend(checked.err().map(|failure| failure.to_string()));
         }
     }
     report.findings.sort_by(|a, b| (&a.partition, &a.file).cmp(&(&b.partition, &b.file)));
