@@ -60,6 +60,21 @@ fn a_wrong_declaration_exits_2_and_says_why() {
     assert_eq!(states(&sandbox, "t"), ["pk proven"]);
 }
 
+#[test]
+fn a_refused_append_says_which_row_is_stored_and_where() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE m (id INT PRIMARY KEY, v STRING) PARTITIONED BY (dt INT)
+         CLUSTERED BY (v) SORTED BY (v) INTO 1 BUCKETS",
+    );
+    load(&sandbox, "m", "id,v,dt\n1,m,1\n2,n,1\n", &[]).exits(0);
+    for (v, dt) in [("a", 1), ("n", 1), ("z", 1), ("a", 2)] {
+        load(&sandbox, "m", &format!("id,v,dt\n2,{v},{dt}\n"), &["--append"])
+            .exits(1)
+            .says("stored: (id=2, v=\"n\") at dt=1/000000_0 row 2")
+            .says(&format!("new: (id=2, v=\"{v}\") in dt={dt}"));
+    }
+}
+
 fn family() -> Sandbox {
     let sandbox = Sandbox::with(
         "CREATE TABLE p (id BIGINT, CONSTRAINT pk PRIMARY KEY (id));

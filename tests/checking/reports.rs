@@ -35,7 +35,8 @@ checked 1 table: 1 error; read 4 rows in 1 file, reused 0 proofs
 
 #[test]
 fn many_findings_of_one_rule_are_all_named_but_not_all_explained() {
-    let sandbox = table_over(&text_table("k INT", "PARTITIONED BY (dt INT)", ""), &[("dt=1/a", "1")]);
+    let sandbox =
+        table_over(&text_table("k INT", "PARTITIONED BY (dt INT)", ""), &[("dt=1/a", "1")]);
     (0..8).for_each(|number| drop(sandbox.write(&format!("t/{number}"), "")));
     let report = report(&sandbox, "human");
     assert_eq!(["error[stray-file]", "help:"].map(|text| report.matches(text).count()), [8, 5]);

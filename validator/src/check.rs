@@ -56,7 +56,8 @@ pub fn check(
     }
     if options.includes(Group::Keys) && is_supported {
         for constraint in &snapshot.table.spec.constraints {
-            let checked = keys::check(&snapshot, constraint, parents, options.full, resources, &mut report);
+            let checked =
+                keys::check(&snapshot, constraint, parents, options.full, resources, &mut report);
             resources.check_cancelled()?;
             report.failures.extend(checked.err().map(|failure| failure.to_string()));
         }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
+use skep_layout::file_name::BucketFile;
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
 use skep_storage::{Location, Resources};
@@ -10,7 +11,7 @@ use skep_storage::{Location, Resources};
 use super::claim::{Claim, Found};
 use super::evidence::{Evidence, Example, Row};
 use super::reader::KeyFile;
-use super::require_read;
+use super::{hash_keys, require_read};
 use crate::wording::{agreeing, counted};
 use crate::{Report, Result};
 
@@ -42,7 +43,7 @@ pub fn admit(
     let found = claim.examine(&fresh, &settled, false, Some(before), &mut report)?;
     require_read(&report)?;
     if !found.is_empty() {
-        return Ok(Err(refusal(&claim, found, &files, &stored)?));
+        return Ok(Err(refusal(&claim, before, found, &files, &stored)?));
     }
 
     let table_fact = before.fact(&claim.subject, None).filter(|fact| fact.holds);
@@ -71,20 +72,32 @@ pub fn admit(
 /// Shows whole rows, as a place in a staged file means nothing to the user.
 fn refusal(
     claim: &Claim<'_>,
+    before: &Snapshot,
     found: Found,
     files: &[KeyFile],
     stored: &HashSet<&Location>,
 ) -> Result<String> {
     let files: HashMap<&str, &KeyFile> =
         files.iter().map(|file| (file.path.as_str(), file)).collect();
-    let show = |row: &Row| -> Result<String> {
-        let file = files[row.path.as_str()];
-        let place = match (stored.contains(&file.location), file.partition.as_str()) {
-            (true, _) => format!(", stored at {row}"),
-            (false, "") => String::new(),
-            (false, partition) => format!(" in {partition}"),
-        };
-        Ok(format!("\n    ({}){place}", claim.reader.row_text(file, row.number)?))
+    let show = |rows: &[&Row]| -> Result<String> {
+        let is_stored = |row: &&Row| stored.contains(&files[row.path.as_str()].location);
+        let mut may_be_merged = rows.len() > 1 && !rows.iter().any(is_stored);
+        let mut lines = Vec::new();
+        for row in rows {
+            let file = files[row.path.as_str()];
+            let text = claim.reader.row_text(file, row.number)?;
+            let mut place = is_stored(row).then(|| Row::clone(row));
+            if may_be_merged {
+                place = place_before_merging(claim, before, file, row.number)?;
+                may_be_merged = place.is_none();
+            }
+            lines.push(match (place, file.partition.as_str()) {
+                (Some(place), _) => format!("\n    stored: ({text}) at {place}"),
+                (None, "") => format!("\n    new: ({text})"),
+                (None, partition) => format!("\n    new: ({text}) in {partition}"),
+            });
+        }
+        Ok(lines.concat())
     };
     let Evidence { duplicates, orphans, nulls } = Evidence::merged(found.into_values());
     let Constraint { name, kind, columns, .. } = claim.constraint;
@@ -124,9 +137,43 @@ fn refusal(
     text += &cause;
     for Example { row, twin, key } in &examples {
         text += &format!("\n  {key}:");
-        for row in twin.iter().map(|(twin, _)| twin).chain([row]) {
-            text += &show(row)?;
-        }
+        text += &show(&twin.iter().map(|(twin, _)| twin).chain([row]).collect_vec())?;
     }
     Ok(format!("{text}\n  help: {way_out}"))
+}
+
+/// Where a row of a staged file is stored now, if an append merged it in from an old bucket file.
+fn place_before_merging(
+    claim: &Claim<'_>,
+    before: &Snapshot,
+    staged: &KeyFile,
+    number: u64,
+) -> Result<Option<Row>> {
+    let Claim { reader, resources, .. } = claim;
+    let Some(partition) = before.partition_named(&staged.partition) else { return Ok(None) };
+    let mut hash = None;
+    reader.read(staged, resources, |first_row, keys| {
+        if (first_row..first_row + keys[0].len() as u64).contains(&number) {
+            hash = Some(hash_keys(keys)?[(number - first_row) as usize]);
+        }
+        Ok(())
+    })?;
+    let text = reader.row_text(staged, number)?;
+    let bucket_of = |name| BucketFile::parse(name).map(|name| name.bucket);
+    let bucket = bucket_of(staged.location.name());
+    for old in partition.files.iter().filter(|old| bucket_of(&old.name) == bucket) {
+        let (old, mut found) = (KeyFile::new(before, partition, old), None);
+        reader.read(&old, resources, |first_row, keys| {
+            let position = hash_keys(keys)?.into_iter().position(|known| Some(known) == hash);
+            found = found.or(position.map(|row| first_row + row as u64));
+            Ok(())
+        })?;
+        match found {
+            Some(number) if reader.row_text(&old, number)? == text => {
+                return Ok(Some(Row { path: old.path, number }));
+            }
+            _ => {}
+        }
+    }
+    Ok(None)
 }

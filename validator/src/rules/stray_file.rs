@@ -29,7 +29,11 @@ pub(super) fn find(buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
             ),
             None => "its name is not that of a bucket file".to_owned(),
         };
-        finding(buckets.table, &buckets.partition.path_of(&file.name), message)
+        let mut found = finding(buckets.table, &buckets.partition.path_of(&file.name), message);
+        if original.is_none() {
+            found.help += "; if it holds rows that belong here, `--accept` takes them in";
+        }
+        found
     })
 }
 
