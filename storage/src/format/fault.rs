@@ -64,7 +64,11 @@ impl Fault {
     pub fn writing(self, file: impl Display) -> Error {
         match self {
             Self::Io(cause) => Error::io("write", file)(cause),
-            Self::Damaged(cause) | Self::Mismatch(cause) | Self::Refused(cause) => {
+            // The file is in staging, where its name means nothing to the user.
+            Self::Refused(cause) => {
+                Error::Unrepresentable { place: "cannot store a row".into(), cause }
+            }
+            Self::Damaged(cause) | Self::Mismatch(cause) => {
                 Error::Unrepresentable { place: format!("cannot write {file}"), cause }
             }
             Self::Storage(error) => *error,

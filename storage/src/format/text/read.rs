@@ -25,18 +25,29 @@ pub struct TextFile {
 }
 
 impl TextFile {
-    /// Hadoop goes by the name's ending. Gzip is plain to see without one.
+    /// Hadoop goes by the name's ending. Most codecs are plain to see without one.
     pub fn open(source: &Source, options: &TextOptions) -> Outcome<Self> {
-        let codec = match source.location().name().rsplit_once('.').map(|(_, ending)| ending) {
-            Some("gz") => Codec::Gzip,
-            Some("deflate") => Codec::Deflate,
-            Some("zst") => Codec::Zstd,
-            Some(other @ ("bz2" | "snappy" | "lz4" | "lzo" | "lzo_deflate")) => {
-                return Err(Fault::Damaged(format!(
-                    "skep reads text compressed with gzip, deflate or zstd, not {other}"
-                )));
+        let ending = source.location().name().rsplit_once('.').map_or("", |(_, ending)| ending);
+        let unknown = |codec| {
+            Fault::Damaged(format!(
+                "skep reads text compressed with gzip, deflate or zstd, not {codec}"
+            ))
+        };
+        let codec = match (ending, &source.read_range(0..source.len().min(10))?[..]) {
+            ("gz", _) | (_, [0x1F, 0x8B, 8, ..]) => Codec::Gzip,
+            ("deflate", _) => Codec::Deflate,
+            ("zst", _) | (_, [0x28, 0xB5, 0x2F, 0xFD, ..]) => Codec::Zstd,
+            ("bz2" | "snappy" | "lz4" | "lzo" | "lzo_deflate" | "xz" | "zip", _) => {
+                return Err(unknown(ending));
             }
-            _ if source.read_range(0..source.len().min(3))? == b"\x1f\x8b\x08"[..] => Codec::Gzip,
+            (_, [b'B', b'Z', b'h', _, block @ ..]) if block == b"1AY&SY" => {
+                return Err(unknown("bz2"));
+            }
+            (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => {
+                return Err(Fault::damaged(
+                    "it is UTF-16, and Hive's text is UTF-8; convert it, or bring it in with `skep load`",
+                ));
+            }
             _ => Codec::None,
         };
         Ok(Self { options: options.clone(), codec })

@@ -178,7 +178,8 @@ impl Line {
             }
         }
         if self.bytes[start..] == *self.options.null_text.as_bytes() {
-            let what = format!("a {data_type} that is written as {:?}", self.options.null_text);
+            let what =
+                format!("a value of {data_type} that is written as {:?}", self.options.null_text);
             return Err(refusal(&what, "would read back as NULL"));
         }
         Ok(())
