@@ -92,6 +92,9 @@ fn a_lost_or_damaged_index_costs_a_scan_and_a_notice() {
     }
     fs::remove_dir_all(sandbox.path("warehouse/default__orders_by_shop__")).unwrap();
     sandbox.try_sql(SHOP_3).exits(0).prints("100,49850.00").says("is damaged");
+    let in_its_place = sandbox.write("warehouse/default__orders_by_shop__", "");
+    sandbox.try_sql(SHOP_3).exits(0).prints("100,49850.00").says("is not a directory");
+    fs::remove_file(in_its_place).unwrap();
     sandbox.sql("ALTER INDEX by_shop ON orders REBUILD");
     assert_eq!(sandbox.index_states("orders"), ["current"; 4]);
 }

@@ -92,6 +92,15 @@ fn a_common_value_is_scanned() {
 }
 
 #[test]
+fn bitmaps_are_not_read_for_a_lookup_of_one_bucket() {
+    let sandbox = orders_with("ALTER TABLE orders CLUSTERED BY (id) INTO 32 BUCKETS");
+    sandbox.run(&["repair", "orders"]).exits(0);
+    sandbox.sql("CREATE INDEX by_status ON TABLE orders (status) AS 'BITMAP'");
+    let query = "SELECT code FROM orders WHERE id = 21 AND status = 'open'";
+    expect(&sandbox, query, &["c21"], &["the bitmaps of by_status would cost more"]);
+}
+
+#[test]
 fn settings_turn_indexes_off() {
     let sandbox = orders_with(INDEXES);
     for (setting, query) in [

@@ -16,8 +16,11 @@ use skep_metastore::{DataFile, Partition, Snapshot};
 
 use super::stored;
 use crate::advise::statements::rebuild_index;
-use crate::query::{Planning, TableInput, column_predicates, evaluate};
+use crate::query::{Planning, column_predicates, evaluate};
 use crate::{Error, Result};
+
+/// A key's bitmaps span all files, and are read about this many times as fast as their rows.
+const BITMAP_SPEED: u64 = 16;
 
 /// What the indexes say of the files that a scan would read.
 pub(super) struct Probe<'a> {
@@ -45,14 +48,26 @@ pub(super) fn probe<'a>(
     scan: &TableScan,
     base: &'a Snapshot,
     planning: &Planning,
+    is_read: impl Fn(&DataFile) -> bool + Copy,
     worthwhile: impl Fn(&Condition) -> bool,
 ) -> Result<Option<Probe<'a>>> {
     let (spec, session) = (&base.table.spec, planning.session());
     let filters = row_filters(scan, spec);
-    let specs =
-        spec.indexes.iter().filter(|index| filters.iter().any(|term| names_key(term, index)));
-    let tables: Vec<_> = specs.clone().map(|index| stored(session, base, index)).try_collect()?;
-    let indexes = specs.zip(&tables).map(|(index, stored)| Index::new(base, index, stored));
+    let read: u64 = base.files().filter(|file| is_read(file)).map(|file| file.stamp.size).sum();
+    let mut tables = Vec::new();
+    for index in
+        spec.indexes.iter().filter(|index| filters.iter().any(|term| names_key(term, index)))
+    {
+        if index.kind == IndexKind::Bitmap && read < base.bytes() / BITMAP_SPEED {
+            planning.note(format!(
+                "the bitmaps of {} would cost more than the few files left to scan",
+                index.name
+            ));
+        } else if let Some(stored) = listed(stored(session, base, index), index, base, planning)? {
+            tables.push((index, stored));
+        }
+    }
+    let indexes = tables.iter().map(|(index, stored)| Index::new(base, index, stored));
     let mut indexes: Vec<_> = indexes.try_collect()?;
     indexes.retain(|index| is_built(index, planning));
     let condition =
@@ -61,8 +76,6 @@ pub(super) fn probe<'a>(
         return Ok(None);
     }
 
-    let input = TableInput::of(scan);
-    let is_read = |file: &DataFile| input.is_none_or(|input| input.includes(&file.location));
     let partitions = base.partitions.iter().filter(|partition| partition.files.iter().any(is_read));
     let partitions = partitions.collect_vec();
     let resources = session.resources();
@@ -77,6 +90,21 @@ pub(super) fn probe<'a>(
     let files = files.filter(|(_, file, _)| is_read(file)).collect();
     Ok((!used.is_empty())
         .then(|| Probe { files, indexes: used.into_iter().map(str::to_owned).collect() }))
+}
+
+/// An index table that cannot even be listed costs a notice, and never the query.
+pub(super) fn listed<T>(
+    listing: Result<T>,
+    index: &IndexSpec,
+    base: &Snapshot,
+    planning: &Planning,
+) -> Result<Option<T>> {
+    planning.session().resources().check_cancelled()?;
+    let explain = |cause: &Error| {
+        let miss = (index.name.as_str(), Miss::Damaged(cause.to_string()));
+        explain_misses(std::iter::once(miss), base, planning);
+    };
+    Ok(listing.inspect_err(explain).ok())
 }
 
 pub(super) fn is_built(index: &Index, planning: &Planning) -> bool {

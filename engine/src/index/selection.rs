@@ -1,10 +1,11 @@
 //! Narrows a scan to the rows that indexes say may pass its filters.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use datafusion::logical_expr::TableScan;
 use skep_indexer::Matches;
+use skep_metastore::DataFile;
 use skep_storage::Location;
 
 use super::conditions::{Probe, probe};
@@ -25,7 +26,12 @@ pub(crate) struct Selection {
     pub rows: HashMap<Location, Vec<Range<u64>>>,
 }
 
-pub(crate) fn select(scan: &TableScan, planning: &Planning) -> Result<Option<Selection>> {
+/// `files` are those that the scan would read with no index.
+pub(crate) fn select<'f>(
+    scan: &TableScan,
+    files: impl Iterator<Item = &'f Location>,
+    planning: &Planning,
+) -> Result<Option<Selection>> {
     if let Some(index) = index_read_by(scan) {
         return Ok(Some(Selection { indexes: vec![index.to_owned()], rows: HashMap::new() }));
     }
@@ -35,7 +41,9 @@ pub(crate) fn select(scan: &TableScan, planning: &Planning) -> Result<Option<Sel
         return Ok(None);
     }
     let base = planning.snapshot(scan)?;
-    let Some(Probe { files, indexes }) = probe(scan, &base, planning, |_| true)? else {
+    let files: HashSet<_> = files.collect();
+    let is_read = |file: &DataFile| files.contains(&file.location);
+    let Some(Probe { files, indexes }) = probe(scan, &base, planning, is_read, |_| true)? else {
         return Ok(None);
     };
     let (mut rows, mut matching, mut covered) = (HashMap::new(), 0, 0);

@@ -19,12 +19,12 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 use skep_indexer::{BUCKET_NAME, Coverage, Index, Miss, OFFSETS};
 use skep_layout::{Aggregate, Column, HiveType, IndexKind, IndexSpec, Value, arrow_schema};
-use skep_metastore::Snapshot;
+use skep_metastore::{Problem, Snapshot};
 use skep_storage::Location;
 
 use self::question::{Part, Question};
 use super::conditions::{
-    Probe, depends_only_on, explain_misses, is_built, names_key, probe, row_filters,
+    Probe, depends_only_on, explain_misses, is_built, listed, names_key, probe, row_filters,
 };
 use super::selection::filters_by_index;
 use crate::functions::{self, Typed};
@@ -104,7 +104,11 @@ fn entries(
     let filters = scan.filters.iter().cloned().map(unnormalize_col).collect();
     let source = planning.table(&spec.table, false)?;
     let mut entries = TableScanBuilder::new(name, source).with_filters(filters).build()?;
-    let stored = planning.snapshot(&entries)?;
+    let stored = listed(planning.snapshot(&entries), spec, base, planning)?;
+    let is_readable = |stored: &Arc<Snapshot>| {
+        !stored.problems.iter().any(|own| matches!(own, Problem::AcidDirectory { .. }))
+    };
+    let Some(stored) = stored.filter(is_readable) else { return Ok(None) };
     let index = Index::new(base, spec, &stored)?;
     let all = index.coverages().collect_vec();
     let useful = all.iter().filter(|coverage| coverage.covered().next().is_some()).collect_vec();
@@ -191,7 +195,7 @@ fn kept_part(
 /// How many rows of each partition pass the filters, if indexes can tell exactly.
 fn counts(scan: &TableScan, base: &Snapshot, planning: &Planning) -> Result<Option<Summaries>> {
     const COUNT: &str = "<rows>";
-    let probe = probe(scan, base, planning, |condition| condition.is_decidable())?;
+    let probe = probe(scan, base, planning, |_| true, |condition| condition.is_decidable())?;
     let Some(Probe { files, indexes }) = probe else { return Ok(None) };
     let (mut counted, mut unread) = (Vec::new(), HashSet::new());
     for (partition, file, matches) in &files {

@@ -52,7 +52,9 @@ impl Lowering<'_> {
         let partitions = format!("{}/{}", snapshot.partitions.len(), snapshot.partition_count);
         let mut title =
             format!("Scan {} partitions={partitions} buckets={buckets}", snapshot.table.name);
-        if let Some(mut selection) = index::select(scan, self.planning)? {
+        if let Some(mut selection) =
+            index::select(scan, files.iter().map(|file| &file.location), self.planning)?
+        {
             title.extend(selection.indexes.iter().map(|name| format!(" index={name}")));
             for file in &mut files {
                 file.rows = selection.rows.remove(&file.location);
