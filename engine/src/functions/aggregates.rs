@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::{
     average, correlation, count, covariance, grouping, min_max, percentile_cont, stddev, sum,
@@ -10,7 +11,7 @@ use datafusion::functions_aggregate::{
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment, Sort, WindowFunction};
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, WindowFrame, WindowFunctionDefinition, WindowUDF, cast, lit,
+    AggregateUDF, Expr, WindowFrame, WindowFunctionDefinition, WindowUDF, cast, lit, try_cast,
 };
 use datafusion_spark::function::aggregate as spark;
 use skep_layout::HiveType::{self, BigInt, Double, Int};
@@ -40,24 +41,14 @@ struct Chosen {
     function: WindowFunctionDefinition,
     arguments: Vec<Expr>,
     returns: Type,
-    /// The result is a `UInt64`.
-    counts: bool,
+    /// Brings DataFusion's result to that type, where it has another.
+    conversion: Option<fn(Expr, DataType) -> Expr>,
     skips_nulls: bool,
 }
 
 const FUNCTIONS: &[Function<Chosen>] = &[
     (&["count"], 0..=MANY, count),
-    (&["sum"], 1..=1, |c| {
-        let number = c.number(0)?;
-        let total = match number.of.hive {
-            HiveType::Decimal { precision, scale } => {
-                HiveType::Decimal { precision: (precision + 10).min(38), scale }
-            }
-            _ if number.of.hive.is_integer() => BigInt,
-            _ => Double,
-        };
-        chosen(sum::sum_udaf(), [number], total)
-    }),
+    (&["sum"], 1..=1, total),
     (&["avg"], 1..=1, |c| of_doubles(c, average::avg_udaf())),
     (&["min"], 1..=1, |c| chosen(min_max::min_udaf(), [solid(c)?], solid(c)?.of)),
     (&["max"], 1..=1, |c| chosen(min_max::max_udaf(), [solid(c)?], solid(c)?.of)),
@@ -147,7 +138,7 @@ pub(crate) fn summarise(name: &str, arguments: Vec<Typed>, summary: &Summary) ->
             name,
         );
     }
-    let Chosen { function, arguments, returns, counts, skips_nulls } =
+    let Chosen { function, arguments, returns, conversion, skips_nulls } =
         invoke(function, &Call::new(name, arguments))?;
     let (distinct, filter) = (summary.distinct, summary.filter.clone().map(Box::new));
     let expr = match (function, &summary.window) {
@@ -167,7 +158,8 @@ pub(crate) fn summarise(name: &str, arguments: Vec<Typed>, summary: &Summary) ->
             call.into()
         }
     };
-    Ok(Typed::new(if counts { cast(expr, returns.to_arrow()) } else { expr }, returns))
+    let expr = conversion.into_iter().fold(expr, |expr, convert| convert(expr, returns.to_arrow()));
+    Ok(Typed::new(expr, returns))
 }
 
 fn chosen(
@@ -180,7 +172,7 @@ fn chosen(
         function: function.into(),
         arguments,
         returns: returns.into(),
-        counts: false,
+        conversion: None,
         skips_nulls: false,
     })
 }
@@ -202,6 +194,23 @@ fn count(call: &Call) -> Result<Chosen> {
     chosen(count::count_udaf(), [counted], BigInt)
 }
 
+fn total(call: &Call) -> Result<Chosen> {
+    let (mut number, function) = (call.number(0)?, sum::sum_udaf());
+    match number.of.hive {
+        HiveType::Decimal { precision: precision @ ..=28, scale } => {
+            chosen(function, [number], HiveType::Decimal { precision: precision + 10, scale })
+        }
+        // In 128 bits this sum could wrap, where Hive's is NULL.
+        HiveType::Decimal { precision, scale } => {
+            number.expr = cast(number.expr, DataType::Decimal256(precision, scale as i8));
+            let wide = chosen(function, [number], HiveType::Decimal { precision: 38, scale })?;
+            Ok(Chosen { conversion: Some(try_cast), ..wide })
+        }
+        _ if number.of.hive.is_integer() => chosen(function, [number], BigInt),
+        _ => chosen(function, [number], Double),
+    }
+}
+
 fn of_doubles(call: &Call, function: Arc<AggregateUDF>) -> Result<Chosen> {
     chosen(function, call.all(&[Double])?, Double)
 }
@@ -216,7 +225,7 @@ fn numbering(
     function: Arc<WindowUDF>,
     arguments: impl IntoIterator<Item = Typed>,
 ) -> Result<Chosen> {
-    Ok(Chosen { counts: true, ..chosen(function, arguments, Int)? })
+    Ok(Chosen { conversion: Some(cast), ..chosen(function, arguments, Int)? })
 }
 
 fn neighbour(call: &Call, function: Arc<WindowUDF>) -> Result<Chosen> {

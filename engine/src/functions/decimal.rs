@@ -64,6 +64,12 @@ pub(super) fn calculate(
     let [a, b] = sides.each_ref().map(|side| digits(&side.of.hive).map_or(0, |d| i32::from(d.1)));
     let wanted = i32::from(scale);
     let one = move |left: i128, right: i128| {
+        // The usual product is exact, and of two numbers that are far smaller than their types allow.
+        if let (Arithmetic::Multiply, true, Ok(left), Ok(right)) =
+            (operator, wanted == a + b, i64::try_from(left), i64::try_from(right))
+        {
+            return Some(i128::from(left) * i128::from(right));
+        }
         let (left, right) = (i256::from_i128(left), i256::from_i128(right));
         let aligned = || shift(left, a.max(b) - a).zip(shift(right, a.max(b) - b));
         let (exact, places) = match operator {
@@ -89,7 +95,8 @@ pub(super) fn shift(value: i256, places: i32) -> Option<i256> {
     if places == 0 {
         return Some(value);
     }
-    match (i256::from_i128(10).checked_pow(places.unsigned_abs()), places > 0) {
+    let power = 10_i128.checked_pow(places.unsigned_abs()).map(i256::from_i128);
+    match (power.or_else(|| i256::from_i128(10).checked_pow(places.unsigned_abs())), places > 0) {
         (power, true) => value.checked_mul(power?),
         (Some(power), false) => divide(value, power),
         (None, false) => Some(i256::ZERO),

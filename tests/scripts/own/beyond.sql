@@ -72,3 +72,5 @@ SELECT order_id, lag(amount, 1, order_id) OVER (ORDER BY order_id) FROM orders W
 --> 13 | 13.00
 --> 14 | NULL
 --> 15 | 0.05
+SELECT sum(cast(amount AS decimal(38,35))), sum(cast(order_id * 60 AS decimal(38,35))) FROM orders;
+--> 132.39 | NULL
