@@ -123,3 +123,20 @@ fn a_table_on_another_file_system_is_staged_beside_itself() {
     assert_eq!(sandbox.rows("SELECT id FROM t"), ["2"]);
     assert_eq!(crate::support::files_below(elsewhere.path()), ["t/000000_0"]);
 }
+
+#[test]
+fn dropping_a_table_from_hives_pasted_ddl_leaves_its_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("hive/t/dt=1/000000_0", "2\n");
+    sandbox.write("hive/t/dt=1/000001_0", "1\n");
+    sandbox.sql(&format!(
+        "CREATE TABLE `t`(`id` int) PARTITIONED BY (`dt` string) CLUSTERED BY (id) INTO 2 BUCKETS
+         ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'
+         STORED AS INPUTFORMAT 'org.apache.hadoop.mapred.TextInputFormat'
+         OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat'
+         LOCATION 'file:{}' TBLPROPERTIES ('transient_lastDdlTime'='1700000000');
+         ALTER TABLE t DROP PARTITION (dt='1'); DROP TABLE t",
+        sandbox.path("hive/t").display()
+    ));
+    assert_eq!(sandbox.files("hive/t"), ["dt=1/000000_0", "dt=1/000001_0"]);
+}

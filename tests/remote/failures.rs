@@ -28,9 +28,13 @@ fn filled() -> Lake {
     lake
 }
 
-/// Starts the overwrite, and lets its requests through until one is to be held back.
+/// Starts a command, and lets its requests through until one is to be held back.
 /// `None` if it ends before that.
-fn held_at(lake: &Lake, mut is_held: impl FnMut(&str) -> bool + Send + 'static) -> Option<Child> {
+fn held_at(
+    lake: &Lake,
+    arguments: &[&str],
+    mut is_held: impl FnMut(&str) -> bool + Send + 'static,
+) -> Option<Child> {
     let (sender, held) = mpsc::channel();
     let mut is_holding = false;
     lake.proxy.decide(move |request| {
@@ -41,7 +45,8 @@ fn held_at(lake: &Lake, mut is_held: impl FnMut(&str) -> bool + Send + 'static) 
         sender.send(()).ok();
         Fate::Stalled
     });
-    let mut child = lake.command(&OVERWRITE).stderr(Stdio::null()).spawn().unwrap();
+    let mut child =
+        lake.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while held.recv_timeout(Duration::from_millis(10)).is_err() {
         if let Some(status) = child.try_wait().unwrap() {
             assert!(status.success());
@@ -55,6 +60,11 @@ fn kill(lake: &Lake, mut child: Child) {
     child.kill().unwrap();
     child.wait().unwrap();
     lake.proxy.pass_all();
+}
+
+fn nth(position: usize) -> impl FnMut(&str) -> bool {
+    let mut seen = 0..;
+    move |_| seen.next() == Some(position)
 }
 
 fn writes_data(request: &str) -> bool {
@@ -74,8 +84,7 @@ fn a_load_that_is_killed_at_any_request_leaves_all_old_or_all_new_rows() {
     let mut landed = Vec::new();
     let mut lake = filled();
     for step in 0.. {
-        let mut seen = 0..;
-        let Some(child) = held_at(&lake, move |_| seen.next() == Some(step)) else { break };
+        let Some(child) = held_at(&lake, &OVERWRITE, nth(step)) else { break };
         kill(&lake, child);
         let rows = lake.rows(SHOW);
         assert!(rows == OLD || rows == NEW, "request {step}: {rows:?}");
@@ -86,6 +95,22 @@ fn a_load_that_is_killed_at_any_request_leaves_all_old_or_all_new_rows() {
         }
     }
     assert!(landed.is_sorted() && landed.contains(&false) && landed.contains(&true), "{landed:?}");
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_recovery_that_is_killed_again_and_again_ends_with_the_new_rows() {
+    let lake = filled();
+    kill(&lake, held_at(&lake, &OVERWRITE, writes_data).unwrap());
+    let mut kills = 0;
+    while let Some(child) = held_at(&lake, &["sql", "-e", "SHOW TABLES"], nth(kills)) {
+        kill(&lake, child);
+        kills += 1;
+    }
+    assert!(kills > 5);
+    lake.proxy.pass_all();
+    assert_eq!(lake.rows(SHOW), NEW);
+    assert_tidy(&lake, 4);
 }
 
 #[test]
@@ -125,7 +150,7 @@ fn another_warehouse_neither_reads_nor_writes_in_the_middle_of_a_commit() {
     let lake = filled();
     let neighbour = lake.neighbour();
     neighbour.rows(&table("EXTERNAL"));
-    kill(&lake, held_at(&lake, writes_data).unwrap());
+    kill(&lake, held_at(&lake, &OVERWRITE, writes_data).unwrap());
     let insert = "INSERT INTO t VALUES (6, 'own', '2')";
     for statement in [SHOW, insert] {
         let impatient = neighbour.try_sql(&format!("SET skep.lock.timeout=0; {statement}"));
@@ -159,7 +184,7 @@ fn a_lock_that_is_taken_during_a_write_stops_its_commit() {
 #[ignore = "needs SeaweedFS"]
 fn recovery_does_not_overwrite_what_another_program_wrote_since() {
     let lake = filled();
-    kill(&lake, held_at(&lake, writes_data).unwrap());
+    kill(&lake, held_at(&lake, &OVERWRITE, writes_data).unwrap());
     lake.put("t/dt=1/000000_0", "8\x01theirs\n");
     lake.try_sql(SHOW).exits(2).says("000000_0 has changed");
     lake.run("repair t --accept").exits(0);

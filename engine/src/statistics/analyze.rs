@@ -5,6 +5,7 @@ use itertools::Itertools;
 use skep_hiveql::{Analyze, AnalyzeDepth, Name, PartitionSpec};
 use skep_layout::Column;
 use skep_metastore::{Fact, Partition, Problem, Proofs, Snapshot, Subject};
+use skep_validator::counted;
 
 use super::collect::Collected;
 use super::row_count;
@@ -36,10 +37,10 @@ pub(crate) fn analyze(session: &Session, statement: &Analyze) -> Result<()> {
         warehouse.record(&snapshot, proofs)?;
     }
     session.resources().notice(format!(
-        "{}: {} rows, {} files, {}",
+        "{}: {}, {}, {}",
         snapshot.table.name,
-        row_count(&snapshot).map_or("uncounted".to_owned(), |rows| rows.to_string()),
-        snapshot.files().count(),
+        row_count(&snapshot).map_or("uncounted rows".to_owned(), |rows| counted(rows, "row")),
+        counted(snapshot.files().count() as u64, "file"),
         ByteSize(snapshot.bytes()),
     ));
     Ok(())

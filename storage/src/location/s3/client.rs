@@ -18,14 +18,13 @@ const RETRIES: usize = 8;
 const RETRY_FOR: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Any one of these says where credentials come from.
-const CREDENTIAL_SOURCES: [Key; 6] = [
-    Key::AccessKeyId,
-    Key::SecretAccessKey,
-    Key::WebIdentityTokenFile,
-    Key::ContainerCredentialsRelativeUri,
-    Key::ContainerCredentialsFullUri,
-    Key::MetadataEndpoint,
+/// Each says where credentials come from, if all of its variables are set.
+const CREDENTIAL_SOURCES: [&[Key]; 5] = [
+    &[Key::AccessKeyId, Key::SecretAccessKey],
+    &[Key::WebIdentityTokenFile, Key::RoleArn],
+    &[Key::ContainerCredentialsRelativeUri],
+    &[Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile],
+    &[Key::MetadataEndpoint],
 ];
 
 /// How long one attempt may take, unless `AWS_TIMEOUT` says.
@@ -105,7 +104,9 @@ fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
         let url = url::Url::parse(&endpoint).ok().filter(|url| url.scheme().starts_with("http"));
         let url = url.ok_or("AWS_ENDPOINT_URL is not a URL such as https://host:9000")?;
         server = url.origin().ascii_serialization();
-        builder = builder.with_allow_http(url.scheme() == "http").with_config(Key::S3Endpoint, url);
+        builder = builder
+            .with_allow_http(url.scheme() == "http")
+            .with_config(Key::S3Endpoint, url.as_str().trim_end_matches('/'));
     }
     Ok(Bucket { store: builder.build().map_err(|cause| cause.to_string())?, server })
 }
@@ -114,8 +115,10 @@ fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
 /// is done only on request.
 fn check_credentials(builder: &AmazonS3Builder) -> Result<(), String> {
     let value = |key: &Key| builder.get_config_value(key);
-    let is_unsigned = value(&Key::SkipSignature).is_some_and(|value| value != "false");
-    if !is_unsigned && CREDENTIAL_SOURCES.iter().all(|key| value(key).is_none()) {
+    let is_unsigned =
+        value(&Key::SkipSignature).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let is_whole = |source: &&[Key]| source.iter().all(|key| value(key).is_some());
+    if !is_unsigned && !CREDENTIAL_SOURCES.iter().any(is_whole) {
         return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
                     AWS_SKIP_SIGNATURE=true for a public bucket, or \
                     AWS_METADATA_ENDPOINT=http://169.254.169.254 for an EC2 instance's role"
@@ -162,4 +165,24 @@ fn explain(error: &object_store::Error, server: &str) -> io::Error {
     };
     let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
     io::Error::new(kind, format!("{server} answered {status}{code}{advice}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_need_one_whole_source() {
+        let check = |settings: &[(Key, &str)]| {
+            let set = |builder: AmazonS3Builder, (key, value): &(Key, &str)| {
+                builder.with_config(*key, *value)
+            };
+            check_credentials(&settings.iter().fold(AmazonS3Builder::new(), set)).is_ok()
+        };
+        assert!(check(&[(Key::AccessKeyId, "dummy"), (Key::SecretAccessKey, "dummy")]));
+        assert!(check(&[(Key::WebIdentityTokenFile, "token"), (Key::RoleArn, "role")]));
+        assert!(check(&[(Key::SkipSignature, "true")]));
+        assert!(!check(&[]));
+        assert!(!check(&[(Key::WebIdentityTokenFile, "token"), (Key::SkipSignature, "0")]));
+    }
 }
