@@ -4,7 +4,6 @@ mod advise;
 mod check;
 mod cluster;
 mod context;
-
 mod hms;
 mod inspect;
 mod load;
@@ -43,7 +42,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run HiveQL from -e, -f or standard input, or start a shell
+    /// Run HiveQL from an argument, -e, -f or standard input, or start a shell
     Sql(sql::Args),
     /// Load files into a table, bucketed and sorted, wholly or not at all
     Load(Box<load::Args>),

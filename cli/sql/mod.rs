@@ -20,6 +20,9 @@ const ROWS_ON_A_TERMINAL: usize = 100;
 #[derive(clap::Args)]
 pub struct Args {
     /// The statements to run
+    #[arg(value_name = "SQL", conflicts_with_all = ["execute", "file"])]
+    statements: Option<String>,
+    /// The same, as Hive takes them
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     execute: Option<String>,
     /// A file of statements to run
@@ -69,7 +72,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
 impl Args {
     /// `None` when a person is there to type one.
     fn script(&self) -> Result<Option<String>> {
-        let (text, place) = match (&self.execute, &self.file) {
+        let (text, place) = match (self.execute.as_ref().or(self.statements.as_ref()), &self.file) {
             (Some(script), _) => return Ok(Some(script.clone())),
             (_, Some(file)) => (std::fs::read_to_string(file), file.display().to_string()),
             _ if io::stdin().is_terminal() => return Ok(None),

@@ -44,6 +44,11 @@ impl Warehouse {
         &self.root
     }
 
+    /// Whether anything has been written here yet.
+    pub fn exists(&self) -> bool {
+        self.private_directory().exists()
+    }
+
     /// For `Resources::with_spill_directory`.
     pub fn spill_directory(root: &Path) -> PathBuf {
         root.join(PRIVATE).join("spill")

@@ -51,6 +51,13 @@ fn a_cut_table_counts_all_rows() {
 }
 
 #[test]
+fn a_statement_needs_no_flag_and_a_mistyped_warehouse_is_noticed() {
+    let sandbox = Sandbox::with("CREATE TABLE kept (n INT)");
+    sandbox.run(&["sql", "SHOW TABLES"]).exits(0).prints("kept");
+    sandbox.run(&["sql", "SHOW TABLES", "-w", "warehose"]).exits(0).says("not a warehouse yet");
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let sandbox = Sandbox::new();
     sandbox.write("many/000000_0", "some text\n".repeat(50_000));

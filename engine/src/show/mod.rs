@@ -22,6 +22,12 @@ pub(crate) fn show(session: &Session, what: &Show, sink: &mut dyn Sink) -> Resul
         }
         Show::Tables { database, like } | Show::Views { database, like } => {
             let database = warehouse.database(database.as_deref().unwrap_or(session.database()))?;
+            if !warehouse.exists() {
+                let root = warehouse.root().display();
+                session
+                    .resources()
+                    .notice(format!("{root} is not a warehouse yet; -w names another"));
+            }
             let mut tables = warehouse.tables(Some(&database.name))?;
             tables.retain(|table| table.is_view() || matches!(what, Show::Tables { .. }));
             names(sink, "tab_name", tables.into_iter().map(|table| table.name.table), like)
