@@ -43,6 +43,8 @@ pub enum Error {
          partition by a column with shorter values"
     )]
     LongPartitionName { start: String, bytes: usize },
+    #[error("cannot make a partition whose name would not read back: {0}")]
+    UnreadablePartitionName(skep_layout::Error),
     #[error("{0} is a mount point and cannot be swapped; put the table in a directory below it")]
     MountPoint(PathBuf),
     #[error("{0} is too large for S3 to move in one request; move it away yourself")]

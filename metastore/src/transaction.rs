@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use skep_layout::partition::partition_name;
+use skep_layout::partition::{parse_partition_name, partition_name};
 use skep_layout::{TableName, Value};
 
 use crate::definitions::resolved;
@@ -107,6 +107,8 @@ fn name_for_new(snapshot: &Snapshot, values: &[Value]) -> Result<String> {
 /// The name of a new partition.
 pub(crate) fn spell(columns: &[skep_layout::Column], values: &[Value]) -> Result<String> {
     let name = partition_name(columns, values);
+    // A date past 9999 has a spelling, but no listing could read it back.
+    parse_partition_name(columns, &name).map_err(Error::UnreadablePartitionName)?;
     match name.split('/').find(|level| level.len() > LONGEST_NAME) {
         Some(level) => Err(Error::LongPartitionName {
             start: level.chars().take(40).collect(),

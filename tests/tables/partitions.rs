@@ -62,3 +62,13 @@ fn external_partitions_are_hidden_brought_back_and_placed_elsewhere() {
         .says("drop it first");
     assert_eq!(total_after(&format!("ALTER TABLE t ADD PARTITION (hour=3) {elsewhere}")), ["321"]);
 }
+
+#[test]
+fn a_date_that_no_directory_can_name_is_refused_and_the_table_stays_readable() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t (n INT) PARTITIONED BY (day DATE); INSERT INTO t SELECT 1, DATE '2024-01-01'",
+    );
+    let late = "INSERT INTO t SELECT 2, date_add(DATE '9999-12-31', 5)";
+    sandbox.try_sql(late).exits(2).says("would not read back").says("10000-01-05");
+    assert_eq!(sandbox.rows("SELECT * FROM t"), ["1,2024-01-01"]);
+}
