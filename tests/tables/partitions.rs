@@ -72,3 +72,13 @@ fn a_date_that_no_directory_can_name_is_refused_and_the_table_stays_readable() {
     sandbox.try_sql(late).exits(2).says("would not read back").says("10000-01-05");
     assert_eq!(sandbox.rows("SELECT * FROM t"), ["1,2024-01-01"]);
 }
+
+#[test]
+fn a_partition_placed_within_its_table_follows_a_rename() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t (n INT) PARTITIONED BY (p INT); ALTER TABLE t ADD PARTITION (p=1) LOCATION 'old';
+         INSERT INTO t VALUES (10, 1), (20, 2); ALTER TABLE t RENAME TO u",
+    );
+    assert_eq!(sandbox.sorted_rows("SELECT * FROM u"), ["10,1", "20,2"]);
+    sandbox.check(&[]).exits(0);
+}

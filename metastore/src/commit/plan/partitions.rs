@@ -8,7 +8,7 @@ use skep_storage::{Entry, EntryKind, Location};
 
 use super::{Edits, Plan};
 use crate::listing::{Tree, entries};
-use crate::store::{Declaration, FileRecords, OwnLayout, portable};
+use crate::store::{Declaration, FileRecords, OwnLayout, from_portable, portable};
 use crate::transaction::spell;
 use crate::{Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk};
 
@@ -47,6 +47,19 @@ impl Partitions<'_> {
         }
     }
 
+    /// A partition that was placed within its table's directory moves with it.
+    fn follow_move(&mut self, root: &Location) -> Result<()> {
+        let (from, to) = (&self.change.before.table.location, &self.change.table.location);
+        for (name, said) in self.tree.declarations.clone() {
+            if let Some(location) = said.location
+                && let Some(path) = from_portable(root, &location)?.relative_to(from)
+            {
+                self.declaration(&name).location = Some(portable(root, &to.join(path)));
+            }
+        }
+        Ok(())
+    }
+
     /// Forgets what skep wrote in the files that have changed or gone.
     fn accept(&mut self, name: &str) {
         let Some(mut partition) = self.change.before.partition_named(name).cloned() else {
@@ -68,7 +81,9 @@ impl Plan<'_> {
         let table = &change.table;
         let keeps_layouts =
             change.before.table.spec.bucketing != table.spec.bucketing && !change.redeclares();
+        let moves = table.owns_files() && change.before.table.location != table.location;
         let needs_listing = keeps_layouts
+            || moves
             || !(change.writes.is_empty() && change.add_partitions.is_empty())
             || !(change.drop_partitions.is_empty() && change.accept.is_empty());
         let tree = if needs_listing {
@@ -80,6 +95,9 @@ impl Plan<'_> {
 
         if keeps_layouts {
             partitions.keep_old_layouts();
+        }
+        if moves {
+            partitions.follow_move(&self.warehouse.location())?;
         }
         change.accept.iter().for_each(|name| partitions.accept(name));
         let swapped: HashSet<&Location> = change.writes.iter().map(|write| &write.target).collect();
