@@ -82,3 +82,12 @@ fn a_partition_placed_within_its_table_follows_a_rename() {
     assert_eq!(sandbox.sorted_rows("SELECT * FROM u"), ["10,1", "20,2"]);
     sandbox.check(&[]).exits(0);
 }
+
+#[test]
+fn a_write_to_two_partitions_that_share_a_directory_is_refused() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t (n INT) PARTITIONED BY (p INT); ALTER TABLE t ADD PARTITION (p=1) LOCATION 'p=2'",
+    );
+    sandbox.try_sql("INSERT INTO t VALUES (10, 1), (20, 2)").exits(2).says("overlaps partition");
+    assert_eq!(sandbox.rows("SELECT count(*) FROM t"), ["0"]);
+}

@@ -1,6 +1,6 @@
 //! Plans what happens to a table's partitions.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use skep_layout::file_name::is_hidden;
 use skep_layout::partition::parse_partition_name;
@@ -100,9 +100,9 @@ impl Plan<'_> {
             partitions.follow_move(&self.warehouse.location())?;
         }
         change.accept.iter().for_each(|name| partitions.accept(name));
-        let swapped: HashSet<&Location> = change.writes.iter().map(|write| &write.target).collect();
+        let swapped = names_by_target(&change.writes)?;
         for location in &change.set_aside {
-            if !location.parent().is_some_and(|parent| swapped.contains(&parent)) {
+            if !location.parent().is_some_and(|parent| swapped.contains_key(&parent)) {
                 self.set_aside(table, location)?;
             }
         }
@@ -217,6 +217,18 @@ impl Plan<'_> {
         declaration.layout = OwnLayout::unless_usual(&write.bucketing, &change.table.spec);
         Ok(())
     }
+}
+
+/// Two partitions may be read from one directory, but a second swap would undo the first.
+fn names_by_target(writes: &[PartitionWrite]) -> Result<HashMap<&Location, &str>> {
+    let mut names = HashMap::new();
+    for PartitionWrite { name, target, .. } in writes {
+        if let Some(first) = names.insert(target, name.as_str()) {
+            let location = format!("partition {name} at {target}");
+            return Err(Error::Overlap { location, other: format!("partition {first}") });
+        }
+    }
+    Ok(names)
 }
 
 /// How the directory's files differ from those that the writer saw, if they do.
