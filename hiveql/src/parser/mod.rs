@@ -16,7 +16,7 @@ use sqlparser::ast;
 pub(crate) use self::cursor::Cursor;
 pub(crate) use self::formats::DELIMITED_CLAUSES;
 use crate::error::{Fault, Result, SyntaxError};
-use crate::lexer::tokenize;
+use crate::lexer::{Opaque, opaque, tokenize};
 use crate::script::{Stretch, stretches};
 use crate::{ExplainMode, Name, Query, Statement, Variables};
 
@@ -79,6 +79,13 @@ pub(crate) fn after_set(text: &str) -> Option<&str> {
 
 /// A setting's value is raw text, so it never meets the lexer.
 fn setting(text: &str) -> Result<Statement> {
+    // An odd quote would take the statements after it into the value.
+    if let Some((at, Stretch::Quote(last))) = stretches(text).last()
+        && opaque(last.as_bytes()) == Some(Opaque::Unclosed)
+        && text.contains(';')
+    {
+        return Err(Fault::new(at, "this quote is never closed"));
+    }
     let code = stretches(text).filter_map(|(_, stretch)| match stretch {
         Stretch::Code(piece) | Stretch::Quote(piece) => Some(piece),
         Stretch::Comment(_) => None,

@@ -24,6 +24,7 @@ fn an_error_names_its_place_and_cause() {
         ("SELECT ‘a’", "column 8: this is a typographic quote"),
         ("SELECT '${day}'", "column 9: ${day} is not set: pass --hivevar day=VALUE"),
         ("SET a=1\nSELECT 1", "column 8: expected `;`"),
+        ("SET a=it's; SELECT 1", "column 9: this quote is never closed"),
         (
             "CREATE TABLE t (a strng)",
             "column 19: expected a type, found `strng`; did you mean `string`?",
