@@ -77,6 +77,11 @@ impl TextOptions {
             "serialization.last.column.takes.rest" if value.eq_ignore_ascii_case("true") => {
                 refuse!("skep does not implement {key}; declare every column")
             }
+            "timestamp.formats" => {
+                refuse!(
+                    "skep does not implement {key}; declare the column as STRING, and convert it with unix_timestamp"
+                )
+            }
             _ => return Ok(false),
         }
         Ok(true)

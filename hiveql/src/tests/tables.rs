@@ -128,3 +128,9 @@ fn a_lone_type_parses() {
     let nested = "map<string,array<struct<a:int,b:varchar(3)>>>";
     assert_eq!(parse_type(nested).unwrap().to_string(), nested);
 }
+
+#[test]
+fn a_table_property_that_respells_timestamps_is_refused() {
+    let table = create("CREATE TABLE t (a timestamp) TBLPROPERTIES ('timestamp.formats'='millis')");
+    assert!(table.spec("default", true).unwrap_err().to_string().contains("timestamp.formats"));
+}
