@@ -218,7 +218,7 @@ type Parameters = Option<AHashMap<FastStr, FastStr>>;
 type Descriptor = Option<thrift::StorageDescriptor>;
 
 /// The old record with our columns, buckets and parameters. What others have added to it stays.
-fn merged(
+pub(crate) fn merged(
     old: (&Descriptor, &Parameters),
     new: (Descriptor, Parameters),
 ) -> (Descriptor, Parameters) {
@@ -244,6 +244,9 @@ fn merged(
     parameters.remove("skep.constraints");
     if ours.contains_key("spark.sql.sources.schema") {
         parameters.retain(|key, _| !key.starts_with("spark.sql.sources.schema"));
+    } else if parameters.contains_key("spark.sql.sources.schema.numBuckets") {
+        // The table has lost Spark's buckets, and Spark would go on trusting them.
+        parameters.retain(|key, _| !key.starts_with("spark.sql."));
     }
     parameters.extend(ours);
     (descriptor, Some(records::map(parameters)))

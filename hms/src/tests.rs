@@ -69,3 +69,13 @@ fn a_table_may_grow_but_not_become_another() {
         true
     ));
 }
+
+#[test]
+fn a_push_takes_away_sparks_buckets_once_the_table_has_none() {
+    let record = |rest: &str| {
+        records::table(&registration(&format!("CREATE TABLE t (a int) USING orc {rest}"))).unwrap()
+    };
+    let (old, new) = (record("CLUSTERED BY (a) INTO 2 BUCKETS"), record(""));
+    let (_, parameters) = push::merged((&old.sd, &old.parameters), (new.sd, new.parameters));
+    assert_eq!(records::properties(&parameters).into_keys().collect::<Vec<_>>(), ["EXTERNAL"]);
+}
