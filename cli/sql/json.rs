@@ -1,5 +1,7 @@
 //! Results as JSON: an array with one object on each line.
 
+use std::collections::HashSet;
+
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 use itertools::Itertools;
@@ -21,10 +23,10 @@ impl Sink for Json {
     }
 
     fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut lines = String::new();
+        let (mut lines, keys) = (String::new(), keys(batch.schema_ref().fields()));
         for row in 0..batch.num_rows() {
             lines += if self.has_rows { ",\n" } else { "\n" };
-            lines += &object(batch.schema_ref().fields(), batch.columns(), row);
+            lines += &object(&keys, batch.columns(), row);
             self.has_rows = true;
         }
         print(&lines)
@@ -35,9 +37,24 @@ impl Sink for Json {
     }
 }
 
-fn object(fields: &Fields, columns: &[ArrayRef], row: usize) -> String {
-    let names = fields.iter().map(|field| string(field.name()));
-    let mut pairs = names.zip(columns).map(|(name, column)| name + ":" + &value(column, row));
+/// The names in quotes. A repeated `id` becomes `id_2`, as a reader keeps one value for each key.
+fn keys(fields: &Fields) -> Vec<String> {
+    let is_given = |name: &str| fields.find(name).is_some();
+    let mut taken = HashSet::new();
+    let mut key = |name: &str| {
+        let (mut key, mut number) = (name.to_owned(), 1);
+        while (number > 1 && is_given(&key)) || !taken.insert(key.clone()) {
+            number += 1;
+            key = format!("{name}_{number}");
+        }
+        string(&key)
+    };
+    fields.iter().map(|field| key(field.name())).collect()
+}
+
+fn object(keys: &[String], columns: &[ArrayRef], row: usize) -> String {
+    let pair = |(key, column): (&String, &ArrayRef)| format!("{key}:{}", value(column, row));
+    let mut pairs = keys.iter().zip(columns).map(pair);
     format!("{{{}}}", pairs.join(","))
 }
 
@@ -45,7 +62,7 @@ fn object(fields: &Fields, columns: &[ArrayRef], row: usize) -> String {
 fn value(array: &dyn Array, row: usize) -> String {
     match array.data_type() {
         _ if array.is_null(row) => "null".to_owned(),
-        DataType::Struct(fields) => object(fields, array.as_struct().columns(), row),
+        DataType::Struct(fields) => object(&keys(fields), array.as_struct().columns(), row),
         DataType::List(_) => {
             let items = array.as_list::<i32>().value(row);
             format!("[{}]", (0..items.len()).map(|item| value(&items, item)).join(","))

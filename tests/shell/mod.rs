@@ -32,6 +32,12 @@ fn json_keeps_types_and_nesting() {
 }
 
 #[test]
+fn json_keeps_both_columns_of_one_name() {
+    let query = "SELECT a.n, b.n, 3 AS n_2 FROM (SELECT 1 AS n) a, (SELECT 2 AS n) b";
+    assert_eq!(printed("json", query).json(), json!([{"n": 1, "n_3": 2, "n_2": 3}]));
+}
+
+#[test]
 fn a_table_lines_up_with_wide_characters_and_spells_out_control_characters() {
     let table =
         printed("table", r"SELECT explode(array('北京市', 'ab', 'x\u001b[2J\ny')) AS city").stdout;
