@@ -29,6 +29,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(text.chars().map(spell).collect())
 }
 
+/// A file's name can hold a line break, and must not pass for a line of a report.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
 /// Writes a result to stdout. It is made [`printable`] for a terminal, and is exact otherwise.
 pub fn print(text: &str) -> Result<()> {
     let text = if io::stdout().is_terminal() { printable(text) } else { text.into() };

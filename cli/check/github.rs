@@ -4,7 +4,8 @@ use skep_engine::check::{CheckedTable, Finding};
 use skep_storage::Location;
 
 use super::Audit;
-use super::human::{details, one_line, summary};
+use super::human::{details, summary};
+use crate::terminal::one_line;
 
 pub fn render(audit: &Audit) -> String {
     let mut text = String::new();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use skep_engine::check::{Finding, Severity};
 
 use super::Audit;
-use crate::terminal::{ERROR, WARNING, counted, printable};
+use crate::terminal::{ERROR, WARNING, counted, one_line};
 
 /// Later findings of one rule in one table get a single line each.
 const MOST_IN_DETAIL: usize = 5;
@@ -30,11 +30,6 @@ pub fn render(audit: &Audit) -> String {
 pub fn details(finding: &Finding) -> impl Iterator<Item = String> {
     let examples = finding.examples.iter().map(|example| one_line(example));
     examples.chain([format!("help: {}", one_line(&finding.help))])
-}
-
-/// A file's name can hold a line break, and must not pass for a line of the report.
-pub fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
 }
 
 pub fn summary(audit: &Audit) -> String {

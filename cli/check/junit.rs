@@ -7,7 +7,8 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use skep_engine::check::{CheckedTable, Severity};
 
 use super::Audit;
-use super::human::{details, one_line};
+use super::human::details;
+use crate::terminal::one_line;
 
 pub fn render(audit: &Audit) -> io::Result<String> {
     let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);

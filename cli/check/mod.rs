@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use skep_engine::check::{CheckOptions, CheckedTable, Finding, Group, Rule, Severity, check_ddl};
 
 use self::baseline::Baseline;
+use crate::sql::assignment;
 use crate::{Context, Error, Outcome, Result, terminal};
 
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE-OR-GLOB")]
     ddl: Vec<String>,
     /// A value for ${NAME} in the DDL
-    #[arg(long, value_name = "NAME=VALUE", requires = "ddl", value_parser = variable)]
+    #[arg(long, value_name = "NAME=VALUE", requires = "ddl", value_parser = assignment)]
     hivevar: Vec<(String, String)>,
     /// Check only the partitions that meet a condition, such as "dt >= '2024-01-01'"
     #[arg(long = "where", value_name = "FILTER")]
@@ -169,9 +170,4 @@ fn matching_files(pattern: &str) -> Result<Vec<PathBuf>> {
     let paths = glob::glob_with(pattern, options).map_err(|cause| failed(&cause))?;
     let paths: Vec<_> = paths.collect::<Result<_, _>>().map_err(|cause| failed(&cause))?;
     if paths.is_empty() { Err(failed(&"there is no such file")) } else { Ok(paths) }
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("give it as NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }

@@ -2,7 +2,7 @@
 
 use skep_engine::inspect::{Inspection, inspect};
 
-use crate::terminal::{self, printable};
+use crate::terminal::{self, one_line};
 use crate::{Context, Outcome, Result};
 
 #[derive(clap::Args)]
@@ -26,5 +26,5 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
 
 /// A note names files and columns, and nothing in those names may end the comment or be substituted.
 fn comment(note: &str) -> String {
-    format!("-- {}\n", printable(note).replace('\n', "\\n").replace("${", "$\\{"))
+    format!("-- {}\n", one_line(note).replace("${", "$\\{"))
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use skep_engine::check::Finding;
 use skep_engine::repair::{Consent, RepairOptions, RepairReport, RewrittenPartition};
 
-use crate::terminal::{self, counted, printable};
+use crate::terminal::{self, counted, one_line};
 use crate::{Context, Outcome, Result};
 
 #[derive(clap::Args)]
@@ -44,9 +44,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let report = context.session()?.repair(&table, &options)?;
     let actions = actions(&report);
     let lines = actions.iter().cloned().chain(report.left.iter().flat_map(left));
-    terminal::print(
-        &lines.map(|line| printable(&line).replace('\n', "\\n") + "\n").collect::<String>(),
-    )?;
+    terminal::print(&lines.map(|line| one_line(&line) + "\n").collect::<String>())?;
 
     let rewritten = counted(report.rewritten.len() as u64, "partition");
     let done = match () {

@@ -9,7 +9,7 @@ use skep_layout::render;
 use unicode_width::UnicodeWidthStr;
 
 use crate::Result;
-use crate::terminal::{counted, print_lines, printable};
+use crate::terminal::{counted, one_line, print_lines};
 
 /// A longer result is printed as several tables, so that memory stays bounded.
 const ROWS_IN_ONE_TABLE: usize = 10_000;
@@ -65,7 +65,7 @@ impl Grid {
 }
 
 fn on_one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n").replace('\t', "\\t")
+    one_line(text).replace('\t', "\\t")
 }
 
 impl Sink for Grid {

@@ -1,17 +1,13 @@
 //! From what a `CREATE TABLE` says to the spec that it declares, and back to Hive's properties.
 
 use itertools::Itertools;
-use skep_layout::property::BUCKETING_VERSION;
+use skep_layout::property::{BUCKETING_VERSION, CONSTRAINTS};
 use skep_layout::{
     BucketHash, Bucketing, Column, Constraint, ConstraintKind, Error, Format, Result, Skew,
     SortColumn, TableName, TableSpec, TextOptions, suggest,
 };
 
 use crate::{CreateTable, Name, Properties, parser};
-
-/// Holds the constraints that Hive 2.3 refuses: enforced ones, `UNIQUE`, `NOT NULL`, and keys on
-/// partition columns.
-pub(crate) const CONSTRAINTS_PROPERTY: &str = "skep.constraints";
 
 /// Hive's own notes on a table. They are stale once copied, and Hive answers `count(*)` from them.
 const BOOKKEEPING: [&str; 11] = [
@@ -211,7 +207,7 @@ impl TableDefinition {
         };
         if clauses.iter().any(|clause| clause.enabled || clause.validated || !is_known(&clause)) {
             let all = clauses.iter().map(crate::print::constraint).join(", ");
-            properties.insert(CONSTRAINTS_PROPERTY.to_owned(), all);
+            properties.insert(CONSTRAINTS.to_owned(), all);
         }
         let disabled = |clause: &ConstraintClause| ConstraintClause {
             enabled: false,
@@ -263,12 +259,12 @@ impl TableDefinition {
 
     /// Those of the property, and each declared one that the property does not restate.
     fn all_constraints(&self) -> Result<Vec<ConstraintClause>> {
-        let Some(text) = self.properties.get(CONSTRAINTS_PROPERTY) else {
+        let Some(text) = self.properties.get(CONSTRAINTS) else {
             return Ok(self.constraints.clone());
         };
         let mut all = parser::whole(text, |cursor| cursor.separated(parser::Cursor::constraint))
             .map_err(|fault| {
-                Error::InvalidSpec(format!("in '{CONSTRAINTS_PROPERTY}': {}", fault.locate(text)))
+                Error::InvalidSpec(format!("in '{CONSTRAINTS}': {}", fault.locate(text)))
             })?;
         let others = self.constraints.iter().filter(|own| all.iter().all(|c| c.name != own.name));
         all.extend(others.cloned().collect_vec());
@@ -278,7 +274,7 @@ impl TableDefinition {
     fn kept_properties(&self) -> impl Iterator<Item = (String, String)> {
         self.properties.clone().into_iter().filter(|(key, _)| {
             !BOOKKEEPING.contains(&key.as_str())
-                && ![BUCKETING_VERSION, CONSTRAINTS_PROPERTY].contains(&key.as_str())
+                && ![BUCKETING_VERSION, CONSTRAINTS].contains(&key.as_str())
                 && !key.starts_with("spark.sql.")
         })
     }

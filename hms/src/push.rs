@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use hive_metastore as thrift;
 use pilota::{AHashMap, FastStr};
-use skep_layout::{Column, Constraint, ConstraintKind, TableName, TableSpec, Value, partition};
+use skep_layout::{
+    Column, Constraint, ConstraintKind, TableName, TableSpec, Value, partition, property,
+};
 
 use crate::client::text;
 use crate::key_changes::{KeyChanges, Keyed};
@@ -241,7 +243,7 @@ pub(crate) fn merged(
         });
     }
     // These are written as a whole, so nothing of the old ones may stay beside ours.
-    parameters.remove("skep.constraints");
+    parameters.remove(property::CONSTRAINTS);
     if ours.contains_key("spark.sql.sources.schema") {
         parameters.retain(|key, _| !key.starts_with("spark.sql.sources.schema"));
     } else if parameters.contains_key("spark.sql.sources.schema.numBuckets") {

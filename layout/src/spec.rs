@@ -13,6 +13,9 @@ use crate::{
 pub mod property {
     /// Held in [`crate::Bucketing::hash`], not among a spec's properties.
     pub const BUCKETING_VERSION: &str = "bucketing_version";
+    /// Carries, in DDL and metastores, the constraints that Hive 2.3 refuses: enforced ones,
+    /// `UNIQUE`, `NOT NULL`, and keys on partition columns.
+    pub const CONSTRAINTS: &str = "skep.constraints";
     pub const TIMESTAMP_UNIT: &str = "skep.timestamp.unit";
     pub const APPEND: &str = "skep.append";
 }
