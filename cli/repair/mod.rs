@@ -44,7 +44,11 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let report = context.session()?.repair(&table, &options)?;
     let actions = actions(&report);
     let lines = actions.iter().cloned().chain(report.left.iter().flat_map(left));
-    terminal::print(&lines.map(|line| one_line(&line) + "\n").collect::<String>())?;
+    match terminal::print(&lines.map(|line| one_line(&line) + "\n").collect::<String>()) {
+        // The exit code still tells whether errors are left.
+        Err(error) if error.is_closed_pipe() => {}
+        printed => printed?,
+    }
 
     let rewritten = counted(report.rewritten.len() as u64, "partition");
     let done = match () {

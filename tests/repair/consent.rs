@@ -28,6 +28,15 @@ fn stray_files_stop_their_partition_until_they_are_quarantined() {
 }
 
 #[test]
+fn errors_that_are_left_show_in_the_exit_code_with_nobody_reading() {
+    let sandbox = sound_table();
+    sandbox.write("data/000001_0.tmp", "1\x01name 1\n");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Run::of(sandbox.command(&["repair", "t"]).stdout(writer)).exits(1);
+}
+
+#[test]
 fn accepting_takes_in_the_rows_of_files_with_foreign_names() {
     let sandbox = sound_table();
     sandbox.write("data/export.txt", "9\x01name 9\n10\x01name 10\n");
