@@ -40,7 +40,7 @@ pub fn table_name(name: &TableName) -> String {
 }
 
 /// A type, with the fields of its structs in backticks.
-pub fn type_text(data_type: &HiveType) -> String {
+pub(crate) fn type_text(data_type: &HiveType) -> String {
     match data_type {
         HiveType::Array(item) => format!("array<{}>", type_text(item)),
         HiveType::Map(key, value) => format!("map<{},{}>", type_text(key), type_text(value)),

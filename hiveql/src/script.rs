@@ -36,11 +36,6 @@ pub fn parse_script(script: &str, variables: &Variables) -> Result<Vec<Located>,
     Ok(statements)
 }
 
-/// The text of each statement, without its semicolon or the comments before it.
-pub fn split_script(script: &str) -> Vec<&str> {
-    split(script).0.into_iter().map(|range| &script[range]).collect()
-}
-
 /// Whether a shell may run this input: no statement, quote or comment is left open.
 pub fn is_complete(script: &str) -> bool {
     split(script).1

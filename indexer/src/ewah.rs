@@ -11,7 +11,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use builder::EwahBuilder;
+pub(crate) use builder::EwahBuilder;
 pub use serial::DamagedBitmap;
 
 const WORD_BITS: u64 = 64;

@@ -23,7 +23,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn wrong_array(declared: &HiveType, found: &DataType) -> Self {
+    pub(crate) fn wrong_array(declared: &HiveType, found: &DataType) -> Self {
         Self::WrongArray { declared: declared.clone(), found: found.clone() }
     }
 }

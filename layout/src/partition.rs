@@ -52,7 +52,7 @@ pub fn parse_value(column: &Column, text: &str) -> Result<Value> {
 }
 
 /// The unescaped text of a partition value.
-pub fn value_text(column: &Column, value: &Value) -> String {
+fn value_text(column: &Column, value: &Value) -> String {
     match (value, &column.data_type) {
         (Value::Null, _) => DEFAULT_PARTITION.to_owned(),
         (Value::String(text), _) if text.is_empty() => DEFAULT_PARTITION.to_owned(),

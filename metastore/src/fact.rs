@@ -91,11 +91,6 @@ impl Fact {
     pub fn describes(&self, partition: &Partition) -> bool {
         self.covers.get(&partition.name) == Some(&partition.digest())
     }
-
-    /// Ties a foreign key's fact to the referenced table as well.
-    pub fn with_parent(self, parent: &Snapshot) -> Self {
-        Self { parent: Some(parent.digest()), ..self }
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -181,14 +176,14 @@ impl Snapshot {
         self.fact(subject, Some(&partition.name)).filter(|fact| fact.describes(partition))
     }
 
-    pub fn facts_on<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Fact> + use<'a> {
+    fn facts_on<'a>(&'a self, subject: &Subject) -> impl Iterator<Item = &'a Fact> + use<'a> {
         let start = self.facts.partition_point(|fact| fact.subject < *subject);
         let end = self.facts.partition_point(|fact| fact.subject <= *subject);
         self.facts[start..end].iter()
     }
 
     /// Adds facts, each in place of the one that has its subject and partition.
-    pub fn add_facts(&mut self, facts: impl IntoIterator<Item = Fact>) {
+    pub(crate) fn add_facts(&mut self, facts: impl IntoIterator<Item = Fact>) {
         self.facts.extend(facts);
         self.facts.reverse();
         self.facts.sort_by(|a, b| fact_key(a).cmp(&fact_key(b)));

@@ -2,7 +2,7 @@ use super::{Ewah, Marker, WORD_BITS};
 
 /// Builds a bitmap from its low end, bit by bit or word by word.
 #[derive(Default)]
-pub struct EwahBuilder {
+pub(crate) struct EwahBuilder {
     bitmap: Ewah,
     /// The last marker, which is stored only when it is complete.
     marker: Marker,

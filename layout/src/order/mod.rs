@@ -14,7 +14,6 @@ use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_array, make_com
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
-use arrow::row::{RowConverter, Rows, SortField};
 
 use crate::Direction;
 
@@ -85,31 +84,5 @@ impl RowComparator {
     pub fn compare(&self, left: usize, right: usize) -> Ordering {
         let mut verdicts = self.columns.iter().map(|compare| compare(left, right));
         verdicts.find(|verdict| verdict.is_ne()).unwrap_or(Ordering::Equal)
-    }
-}
-
-/// Encodes sort keys as bytes that compare in Hive's order. Only rows of one encoder may be compared.
-#[derive(Debug)]
-pub struct KeyEncoder {
-    converter: RowConverter,
-}
-
-impl KeyEncoder {
-    pub fn new(
-        columns: impl IntoIterator<Item = (DataType, Direction)>,
-    ) -> Result<Self, ArrowError> {
-        let field = |(data_type, direction)| {
-            SortField::new_with_options(data_type, sort_options(direction))
-        };
-        Ok(Self { converter: RowConverter::new(columns.into_iter().map(field).collect())? })
-    }
-
-    pub fn encode(&self, columns: &[ArrayRef]) -> Result<Rows, ArrowError> {
-        self.converter.convert_columns(&all_comparable(columns)?)
-    }
-
-    /// Adds the keys of `columns` to rows that this encoder made.
-    pub fn append(&self, rows: &mut Rows, columns: &[ArrayRef]) -> Result<(), ArrowError> {
-        self.converter.append(rows, &all_comparable(columns)?)
     }
 }

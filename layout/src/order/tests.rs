@@ -48,7 +48,7 @@ fn a_descent_between_batches_is_found_with_its_keys() {
 }
 
 #[test]
-fn the_check_the_comparator_and_the_bytes_agree_with_tuples() {
+fn the_check_and_the_comparator_agree_with_tuples() {
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..60 {
         let row = |_| {
@@ -72,16 +72,8 @@ fn the_check_the_comparator_and_the_bytes_agree_with_tuples() {
         ];
 
         let comparator = RowComparator::new(&columns, &columns, &directions).unwrap();
-        let encoder = KeyEncoder::new(
-            columns.iter().map(|column| column.data_type().clone()).zip(directions),
-        )
-        .unwrap();
-        let bytes = encoder.encode(&columns).unwrap();
         for i in 0..89 {
-            assert_eq!(
-                (comparator.compare(i, i + 1), bytes.row(i).cmp(&bytes.row(i + 1))),
-                (plain(i), plain(i))
-            );
+            assert_eq!(comparator.compare(i, i + 1), plain(i));
         }
 
         let (mut check, cut) = (OrderCheck::new(directions), random.usize(..=90));
