@@ -1,18 +1,16 @@
-//! Function calls, with their windows.
+//! Function calls.
 
-use datafusion::logical_expr::{WindowFrame, WindowFrameUnits};
 use skep_hiveql::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 use skep_hiveql::{marker, parse_type};
 use skep_layout::{HiveType, Value};
 
 use super::from::identifiers;
 use super::grouping::per_row;
-use super::queries::Key;
 use super::scope::{Scope, Visibility};
 use super::{Binder, literals, unsupported};
 use crate::Result;
 use crate::error::refuse;
-use crate::functions::{self, CLOCKS, Summary, Typed, Window};
+use crate::functions::{self, CLOCKS, Summary, Typed};
 
 /// Hive's conversion functions, such as `int(x)`.
 const CONVERSIONS: [&str; 11] = [
@@ -105,63 +103,6 @@ impl Binder<'_> {
             _ => functions::call(name, arguments),
         }
     }
-
-    fn window(&mut self, over: &ast::WindowType, scope: &Scope) -> Result<Window> {
-        let spec = match over {
-            ast::WindowType::WindowSpec(spec) => inherited(spec, scope.windows)?,
-            ast::WindowType::NamedWindow(name) => named_window(name, scope.windows)?,
-        };
-        let partition_by =
-            self.expressions(&spec.partition_by, scope)?.into_iter().map(|key| key.expr).collect();
-        let keys = spec.order_by.iter().map(|key| {
-            Ok(Key { value: self.expression(&key.expr, scope)?, options: key.options }.sort())
-        });
-        let mut order_by = keys.collect::<Result<Vec<_>>>()?;
-        let frame = match spec.window_frame {
-            Some(frame) => WindowFrame::try_from(frame)?,
-            // Rows that tie count as one, as in `RANGE … CURRENT ROW`.
-            None => WindowFrame::new((!order_by.is_empty()).then_some(false)),
-        };
-        if frame.units == WindowFrameUnits::Range {
-            frame.regularize_order_bys(&mut order_by)?;
-        }
-        Ok(Window { partition_by, order_by, frame })
-    }
-}
-
-/// A definition can use only those before it, so none leads back to itself.
-fn named_window(
-    name: &ast::Ident,
-    definitions: &[ast::NamedWindowDefinition],
-) -> Result<ast::WindowSpec> {
-    let Some(at) = definitions.iter().position(|definition| definition.0.value == name.value)
-    else {
-        refuse!("there is no window `{}`; define it with WINDOW", name.value);
-    };
-    match &definitions[at].1 {
-        ast::NamedWindowExpr::NamedWindow(other) => named_window(other, &definitions[..at]),
-        ast::NamedWindowExpr::WindowSpec(spec) => inherited(spec, &definitions[..at]),
-    }
-}
-
-/// `(w ROWS …)` takes from `w` what it does not say itself.
-fn inherited(
-    spec: &ast::WindowSpec,
-    definitions: &[ast::NamedWindowDefinition],
-) -> Result<ast::WindowSpec> {
-    let mut spec = spec.clone();
-    if let Some(base) =
-        spec.window_name.take().map(|name| named_window(&name, definitions)).transpose()?
-    {
-        if spec.partition_by.is_empty() {
-            spec.partition_by = base.partition_by;
-        }
-        if spec.order_by.is_empty() {
-            spec.order_by = base.order_by;
-        }
-        spec.window_frame = spec.window_frame.or(base.window_frame);
-    }
-    Ok(spec)
 }
 
 pub(super) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {

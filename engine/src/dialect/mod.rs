@@ -14,6 +14,7 @@ mod queries;
 mod scope;
 mod select;
 mod set_operations;
+mod windows;
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
 //! One `SELECT`, in the order in which its clauses act.
 
+use datafusion::logical_expr::utils::find_window_exprs;
 use skep_hiveql::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::calls::called;
@@ -44,6 +45,9 @@ impl Binder<'_> {
                 self.expression(condition, &Scope { aliases: &aliases, ..scope })?
                     .condition("HAVING")?,
             );
+            if !find_window_exprs(&having).is_empty() {
+                refuse!("HAVING cannot hold a window function; filter on it in an outer query");
+            }
         }
         let mut keys = self.keys(order, &outputs, &scope)?;
 

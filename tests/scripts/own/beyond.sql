@@ -74,3 +74,17 @@ SELECT order_id, lag(amount, 1, order_id) OVER (ORDER BY order_id) FROM orders W
 --> 15 | 0.05
 SELECT sum(cast(amount AS decimal(38,35))), sum(cast(order_id * 60 AS decimal(38,35))) FROM orders;
 --> 132.39 | NULL
+
+-- A RANGE counts days between dates, and seconds between timestamps.
+SELECT id, count(*) OVER (ORDER BY joined RANGE 29 PRECEDING) FROM users WHERE id <> 4;
+--> 3 | 1
+--> 1 | 1
+--> 2 | 2
+--> 5 | 2
+SELECT order_id, count(*) OVER (ORDER BY placed DESC RANGE BETWEEN CURRENT ROW AND 1 FOLLOWING) FROM orders WHERE order_id < 13;
+--> 12 | 2
+--> 11 | 1
+--> 10 | 1
+SELECT id, count(*) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 18446744073709551615 FOLLOWING) FROM users WHERE id < 3;
+--> 1 | 2
+--> 2 | 1

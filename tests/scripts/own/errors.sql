@@ -32,6 +32,10 @@ SELECT size(name) FROM users;
 --! argument 1 of size() must be an array or a map, not string
 SELECT rank() FROM users;
 --! rank() needs a window
+SELECT count(*) OVER (ORDER BY name RANGE 1 PRECEDING) FROM users;
+--! RANGE measures numbers, dates and timestamps, not string
+SELECT id FROM users HAVING rank() OVER (ORDER BY id) > 1;
+--! HAVING cannot hold a window function
 SELECT id FROM users UNION ALL SELECT 1, 2;
 --! one side of UNION has 1 columns, and another has 2
 SELECT DATE '2024-02-30';
