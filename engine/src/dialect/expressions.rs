@@ -270,8 +270,8 @@ fn subquery(rows: Rows) -> Subquery {
 fn operate(left: Typed, operator: &BinaryOperator, right: Typed) -> Result<Typed> {
     use BinaryOperator as B;
     match operator {
-        B::And => Ok(Typed::boolean(left.condition("AND")?.and(right.condition("AND")?))),
-        B::Or => Ok(Typed::boolean(left.condition("OR")?.or(right.condition("OR")?))),
+        B::And => functions::connect(Operator::And, left, right),
+        B::Or => functions::connect(Operator::Or, left, right),
         B::Eq => compare(Operator::Eq, left, right),
         B::NotEq => compare(Operator::NotEq, left, right),
         B::Lt => compare(Operator::Lt, left, right),

@@ -1,6 +1,8 @@
 //! Comparisons between values of different types.
 
-use datafusion::logical_expr::{Operator, binary_expr};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
+use itertools::Itertools;
 use skep_layout::HiveType;
 
 use super::{Type, Typed};
@@ -28,8 +30,43 @@ pub(crate) fn in_list(value: Typed, list: Vec<Typed>, negated: bool) -> Result<T
     let common =
         list.iter().try_fold(value.of.clone(), |common, item| comparable(&common, &item.of))?;
     let list = list.into_iter().map(|item| Ok(item.cast(common.clone())?.expr));
-    let list = list.collect::<Result<_>>()?;
-    Ok(Typed::boolean(value.cast(common)?.expr.in_list(list, negated)))
+    let list: Vec<Expr> = list.collect::<Result<_>>()?;
+    let value = value.cast(common)?.expr;
+    // DataFusion intersects and subtracts two lists by the text of their items, which is right only
+    // for known values. The others are compared one by one.
+    let is_volatile = value.is_volatile();
+    let is_known = |item: &Expr| {
+        is_volatile || item.as_literal().is_some_and(|known| !(negated && known.is_null()))
+    };
+    let (known, others): (Vec<_>, Vec<_>) = list.into_iter().partition(is_known);
+    let (test, join) =
+        if negated { (Operator::NotEq, Operator::And) } else { (Operator::Eq, Operator::Or) };
+    let listed = (!known.is_empty()).then(|| value.clone().in_list(known, negated));
+    let terms = others.into_iter().map(|item| binary_expr(value.clone(), test, item));
+    let all = listed.into_iter().chain(terms).tree_reduce(|a, b| binary_expr(a, join, b));
+    Ok(Typed::boolean(all.unwrap_or(lit(negated))))
+}
+
+/// `AND` or `OR`. Where two lists for one value rule each other out, DataFusion puts a constant in
+/// their place, although a NULL value leaves the answer unknown.
+pub(crate) fn connect(operator: Operator, left: Typed, right: Typed) -> Result<Typed> {
+    let word = operator.to_string();
+    let (left, right) = (left.condition(&word)?, right.condition(&word)?);
+    let is_or = operator == Operator::Or;
+    let value = match (&left, &right) {
+        (Expr::InList(a), Expr::InList(b))
+            if a.expr == b.expr && [a.negated, b.negated].contains(&is_or) =>
+        {
+            Some(*a.expr.clone())
+        }
+        _ => None,
+    };
+    let (both, unknown) = (binary_expr(left, operator, right), lit(ScalarValue::Boolean(None)));
+    Ok(Typed::boolean(match value {
+        None => both,
+        Some(value) if is_or => both.and(value.is_not_null().or(unknown)),
+        Some(value) => both.or(value.is_null().and(unknown)),
+    }))
 }
 
 /// The type in which two values compare, by Hive's `getCommonClassForComparison`.

@@ -32,7 +32,7 @@ pub(crate) use self::aggregates::{Summary, Window, grouping_id, is_summary, summ
 pub(crate) use self::arithmetic::{Arithmetic, arithmetic, bitwise, negate, whole_quotient};
 use self::call::Call;
 pub(crate) use self::collections::{element, field};
-pub(crate) use self::comparison::{comparable, compare, in_list};
+pub(crate) use self::comparison::{comparable, compare, connect, in_list};
 pub(crate) use self::conditional::case;
 pub(crate) use self::dates::add_interval;
 pub(crate) use self::generators::{generate, is_generator};

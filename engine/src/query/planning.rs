@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
-use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, TableScan, TableSource};
+use datafusion::logical_expr::{Expr, ExprSchemable, TableScan, TableSource, lit};
 use datafusion::physical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
 use skep_hiveql::Name;
@@ -198,8 +199,22 @@ impl<'s> Planning<'s> {
 
     pub fn compile(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
         let context = PhysicalPlanningContext::default();
-        Ok(create_physical_expr(expr, schema, &self.properties, &context)?)
+        let expr = expr.clone().transform_up(|part| with_one_zero(part, schema))?.data;
+        Ok(create_physical_expr(&expr, schema, &self.properties, &context)?)
     }
+}
+
+/// `IN` compares floats by their bits. Adding zero makes -0.0 the 0.0 that it equals.
+fn with_one_zero(expr: Expr, schema: &DFSchema) -> datafusion::error::Result<Transformed<Expr>> {
+    let Expr::InList(test) = &expr else { return Ok(Transformed::no(expr)) };
+    let data_type = test.expr.get_type(schema)?;
+    if !data_type.is_floating() {
+        return Ok(Transformed::no(expr));
+    }
+    let zero = lit(ScalarValue::new_zero(&data_type)?);
+    let plus_zero = |value: &Expr| value.clone() + zero.clone();
+    let list = test.list.iter().map(plus_zero).collect();
+    Ok(Transformed::yes(plus_zero(&test.expr).in_list(list, test.negated)))
 }
 
 impl Catalog for Planning<'_> {

@@ -88,3 +88,18 @@ SELECT order_id, count(*) OVER (ORDER BY placed DESC RANGE BETWEEN CURRENT ROW A
 SELECT id, count(*) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 18446744073709551615 FOLLOWING) FROM users WHERE id < 3;
 --> 1 | 2
 --> 2 | 1
+
+-- Two lists for one value, with columns and NULLs among them.
+SELECT order_id FROM orders WHERE user_id IN (order_id - 9, order_id - 10) AND user_id IN (1, 3);
+--> 10
+--> 11
+--> 13
+SELECT order_id FROM orders WHERE user_id IN (1, 2) AND user_id NOT IN (order_id - 10, 7);
+--> 10
+SELECT count(*) FROM orders WHERE user_id IN (1, 2) AND user_id NOT IN (1, NULL);
+--> 0
+SELECT user_id IN (1, 2) AND user_id IN (3, 4), user_id NOT IN (1) OR user_id NOT IN (2) FROM orders WHERE order_id > 13;
+--> false | true
+--> NULL | NULL
+SELECT -rate IN (0, 5, 6, 7), -rate NOT IN (0, 5, 6, 7), array_contains(array(-rate), 0D) FROM orders WHERE order_id = 12;
+--> true | false | true
