@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::expr::{Exists, InSubquery, Like};
+use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::{Expr, Operator, Subquery};
 use itertools::Itertools;
 use skep_hiveql::ast::{self, AccessExpr, BinaryOperator, Subscript, UnaryOperator};
@@ -79,9 +79,7 @@ impl Binder<'_> {
                     .expr
             }
             E::Like { negated, any: false, expr, pattern, escape_char: None } => {
-                let mut text =
-                    |expr| bind(expr)?.cast(HiveType::String).map(|text| Box::new(text.expr));
-                Expr::Like(Like::new(*negated, text(expr)?, text(pattern)?, None, false))
+                functions::like(bind(expr)?, bind(pattern)?, *negated)?.expr
             }
             E::RLike { negated, expr, pattern, .. } => {
                 unless(negated, functions::call("rlike", vec![bind(expr)?, bind(pattern)?])?.expr)

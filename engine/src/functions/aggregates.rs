@@ -115,6 +115,7 @@ pub(crate) fn summarise(name: &str, arguments: Vec<Typed>, summary: &Summary) ->
     if let [value, fractions, ..] = &arguments[..]
         && name.starts_with("percentile")
         && let Some(ScalarValue::List(list)) = fractions.constant()
+        && list.value_length(0) > 0
     {
         let one = |at| {
             summarise(

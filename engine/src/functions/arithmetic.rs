@@ -1,12 +1,12 @@
 //! `+ - * / %` and the bit operators. Integers wrap, and division by zero is NULL.
 
-use arrow::array::AsArray;
+use arrow::array::{AsArray, Int64Array};
 use arrow::compute::{cast, not, nullif};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Int64Type};
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use skep_layout::HiveType;
 
-use super::kernel::apply;
+use super::kernel::{apply, collect, values};
 use super::{Type, Typed, decimal};
 use crate::Result;
 use crate::error::refuse;
@@ -61,8 +61,7 @@ pub(crate) fn arithmetic(operation: Arithmetic, left: Typed, right: Typed) -> Re
 /// `left DIV right`
 pub(crate) fn whole_quotient(left: Typed, right: Typed) -> Result<Typed> {
     let whole = |side| operand(side, Operator::Divide)?.cast(HiveType::BigInt);
-    let quotient = whole(left)?.expr / null_if_zero(whole(right)?)?.expr;
-    Ok(Typed::new(quotient, HiveType::BigInt))
+    of_longs("div", [whole(left)?, whole(right)?], |a, b| (b != 0).then(|| a.wrapping_div(b)))
 }
 
 pub(crate) fn negate(value: Typed) -> Result<Typed> {
@@ -77,8 +76,21 @@ pub(crate) fn bitwise(operator: Operator, left: Typed, right: Typed) -> Result<T
     if !common.hive.is_integer() {
         refuse!("`{operator}` needs whole numbers, not {} and {}", left.of, right.of);
     }
-    let (left, right) = (left.cast(common.clone())?, right.cast(common.clone())?);
-    Ok(Typed::new(binary_expr(left.expr, operator, right.expr), common))
+    let sides = [left.cast(HiveType::BigInt)?, right.cast(HiveType::BigInt)?];
+    // DataFusion's own operators are simplified as if nothing were NULL: `x ^ x` becomes 0.
+    let long = match operator {
+        Operator::BitwiseAnd => of_longs("bit_and", sides, |a, b| Some(a & b)),
+        Operator::BitwiseOr => of_longs("bit_or", sides, |a, b| Some(a | b)),
+        _ => of_longs("bit_xor", sides, |a, b| Some(a ^ b)),
+    };
+    long?.cast(common)
+}
+
+fn of_longs(name: &str, sides: [Typed; 2], function: fn(i64, i64) -> Option<i64>) -> Result<Typed> {
+    apply(name, sides, HiveType::BigInt, move |arrays| {
+        let pairs = values::<Int64Type>(&arrays[0]).zip(values::<Int64Type>(&arrays[1]));
+        collect::<Int64Array, _>(pairs.map(|(a, b)| function(a?, b?)))
+    })
 }
 
 fn operand(value: Typed, operator: Operator) -> Result<Typed> {

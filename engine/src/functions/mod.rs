@@ -36,6 +36,7 @@ pub(crate) use self::comparison::{comparable, compare, connect, in_list};
 pub(crate) use self::conditional::case;
 pub(crate) use self::dates::add_interval;
 pub(crate) use self::generators::{generate, is_generator};
+pub(crate) use self::patterns::like;
 pub(crate) use self::typed::{Type, Typed};
 use crate::error::refuse;
 use crate::{Error, Result};

@@ -1,15 +1,16 @@
-//! Functions on regular expressions.
+//! `LIKE`, and functions on regular expressions.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, ListBuilder, MapBuilder, StringArray, StringBuilder};
 use arrow::compute::cast;
 use arrow::datatypes::Int32Type;
+use datafusion::logical_expr::{Expr, Like};
 use itertools::Itertools;
 use regex::{Captures, Regex};
 use skep_layout::HiveType::{self, String as Text};
 
-use super::kernel::{apply, texts, values};
+use super::kernel::{apply, collect, texts, values};
 use super::{Call, Function, Type, Typed};
 use crate::error::refuse;
 use crate::{Error, Result};
@@ -71,6 +72,17 @@ fn compile(pattern: &str) -> Result<Regex> {
         let cause = cause.rsplit("error: ").next().unwrap_or_default();
         Error::Invalid(format!("cannot use {pattern:?} as a regular expression: {cause}"))
     })
+}
+
+/// In Hive's `LIKE` a backslash escapes only `%` and `_`. In Arrow's it escapes anything.
+pub(crate) fn like(text: Typed, pattern: Typed, negated: bool) -> Result<Typed> {
+    let escaped =
+        |pattern: &str| pattern.replace('\\', r"\\").replace(r"\\%", r"\%").replace(r"\\_", r"\_");
+    let pattern = apply("like_pattern", [pattern.cast(Text)?], Text, move |arrays| {
+        collect::<StringArray, _>(texts(&arrays[0]).map(|pattern| pattern.map(escaped)))
+    })?;
+    let test = Like::new(negated, text.cast(Text)?.expr.into(), pattern.expr.into(), None, false);
+    Ok(Typed::boolean(Expr::Like(test)))
 }
 
 fn rlike(call: &Call) -> Result<Typed> {

@@ -15,3 +15,5 @@ SELECT date_format('2024-03-25T14:30:00', 'HH'), stddev_samp(id) FROM users WHER
 --> 14 | NULL
 SELECT cast('2024-03-25 14:30' AS timestamp), cast('2024-03-25T14:30:00' AS timestamp);
 --> 2024-03-25 14:30:00 | 2024-03-25 14:30:00
+SELECT size(map('a', 1, 'a', 2)), map('a', 1, 'a', 2)['a'];
+--> 2 | 2

@@ -30,6 +30,8 @@ SELECT nvl(name) FROM users;
 --! nvl() takes 2 arguments, not 1
 SELECT size(name) FROM users;
 --! argument 1 of size() must be an array or a map, not string
+SELECT percentile(id, array()) FROM users;
+--! argument 2 of percentile() must be of type double
 SELECT rank() FROM users;
 --! rank() needs a window
 SELECT count(*) OVER (ORDER BY name RANGE 1 PRECEDING) FROM users;
