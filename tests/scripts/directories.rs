@@ -57,3 +57,14 @@ fn a_failed_query_leaves_the_old_output() {
     sandbox.try_sql(failing).exits(2).says("regular expression");
     assert_eq!((output(&sandbox), sandbox.files("out")), ("1\n".to_owned(), before));
 }
+
+#[test]
+fn a_statement_that_a_key_refuses_leaves_the_old_output() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t (id int, PRIMARY KEY (id)); INSERT INTO t VALUES (1);
+         INSERT OVERWRITE DIRECTORY 'out/day' SELECT 7",
+    );
+    let both = "FROM (SELECT 1 AS id) s INSERT INTO t SELECT id INSERT OVERWRITE DIRECTORY 'out/day' SELECT id";
+    sandbox.try_sql(both).exits(1);
+    assert_eq!(output(&sandbox), "7\n");
+}

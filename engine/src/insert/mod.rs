@@ -58,10 +58,11 @@ pub(crate) fn insert(session: &Session, inserts: &[Insert]) -> Result<()> {
         let branches = branches.iter().filter(|branch| branch.table.name == *name).collect_vec();
         change.tables.push(stage(session, &transaction, &branches)?);
     }
-    write_directories()?;
     // The queries' read locks would keep the commit waiting.
     drop(branches);
     change.tables.iter_mut().try_for_each(|table| constraints::admit(session, table))?;
+    // A directory cannot be put back, so it waits until the keys have had their say.
+    write_directories()?;
     session.commit(transaction, change)
 }
 
