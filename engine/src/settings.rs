@@ -12,8 +12,9 @@ enum Kind {
     Flag,
     /// A flag that skep cannot turn off.
     AlwaysOn,
-    /// A count, or bytes with an optional unit.
     Number,
+    /// Bytes, with an optional unit.
+    Size,
     Choice(&'static [&'static str]),
     Text,
 }
@@ -54,7 +55,7 @@ settings! {
     AutoMapJoin: "hive.auto.convert.join", Kind::Flag, "true",
         "Choose a map join with no hint";
     MapJoinSize: "hive.auto.convert.join.noconditionaltask.size" | "hive.mapjoin.smalltable.filesize",
-        Kind::Number, "25000000", "The most bytes of a side that counts as small";
+        Kind::Size, "25000000", "The most bytes of a side that counts as small";
     SkewJoin: "hive.optimize.skewjoin", Kind::Flag, "true",
         "Join hot keys apart, on all threads";
     SkewKey: "hive.skewjoin.key", Kind::Number, "100000",
@@ -146,9 +147,13 @@ impl Settings {
                 refuse!("{name} is {}, not {value:?}", choices.join(" or "))
             }
             Kind::Flag | Kind::Choice(_) => lower,
-            Kind::Number => match lower.parse::<bytesize::ByteSize>() {
-                Ok(number) => number.as_u64().to_string(),
-                Err(_) => refuse!("{name} is a number of zero or more, not {value:?}"),
+            Kind::Number => match lower.parse::<u64>() {
+                Ok(number) => number.to_string(),
+                Err(_) => refuse!("{name} is a whole number of zero or more, not {value:?}"),
+            },
+            Kind::Size => match lower.parse::<bytesize::ByteSize>() {
+                Ok(size) => size.as_u64().to_string(),
+                Err(_) => refuse!("{name} is a size such as 25000000 or 25MB, not {value:?}"),
             },
             Kind::Text => value.to_owned(),
         };

@@ -17,6 +17,9 @@ fn settings_that_change_nothing_say_so_and_bad_values_are_refused() {
     sandbox.try_sql("SET hive.auto.convert.jion=false").exits(0).says("`hive.auto.convert.join`");
     sandbox.try_sql("SET hive.map.aggr=maybe").exits(2).says("true or false");
     sandbox.try_sql("SET hive.skewjoin.key=-1").exits(2).says("number");
+    sandbox.try_sql("SET skep.lock.timeout=10m").exits(2).says("whole number");
+    let size = "hive.mapjoin.smalltable.filesize";
+    sandbox.try_sql(&format!("SET {size}=2MB; SET {size}")).exits(0).prints(",2000000,");
     assert_eq!(sandbox.run(&["-q", "sql", "-e", "SET tez.queue.name=x"]).exits(0).stderr, "");
 }
 
