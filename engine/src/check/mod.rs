@@ -13,7 +13,7 @@ use skep_validator::{Report, keys};
 
 pub use self::ddl::check_ddl;
 use self::selection::Selection;
-use crate::constraints::{Parents, parent_of};
+use crate::constraints::{Parents, lock_with_parents};
 use crate::error::refuse;
 use crate::{Error, Result, Session, index};
 
@@ -73,8 +73,7 @@ impl Session {
         selection.check(self.resources(), |table, wanted| {
             let (warehouse, rules) = (self.warehouse(), options.rules());
             let keys = if rules.includes(Group::Keys) { &table.spec.constraints[..] } else { &[] };
-            let names = keys.iter().filter_map(parent_of).chain([&table.name]).unique();
-            let _guard = warehouse.read_lock(&names.cloned().collect_vec())?;
+            let _guard = lock_with_parents(self, &table.name, keys)?;
             let snapshot =
                 warehouse.snapshot_where(&table.name, |values| wanted.matches(values))?;
             if !wanted.has_chosen(&snapshot)? {

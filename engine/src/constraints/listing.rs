@@ -8,7 +8,7 @@ use skep_layout::{
 };
 use skep_metastore::{ConstraintState, Table};
 
-use super::{Parents, parent_of};
+use super::{Parents, lock_with_parents};
 use crate::{Result, Session, Sink, sink};
 
 /// Queries find it in every database, unless a table there has the name.
@@ -25,16 +25,11 @@ pub(crate) fn standings(session: &Session, table: &Table) -> Result<Vec<Standing
         return Ok(Vec::new());
     }
     let constraints = &table.spec.constraints;
-    let names = constraints.iter().filter_map(parent_of).chain([&table.name]).unique();
-    let _guard = session.warehouse().read_lock(&names.cloned().collect_vec())?;
+    let _guard = lock_with_parents(session, &table.name, constraints)?;
     let snapshot = session.warehouse().snapshot(&table.name)?;
     let parents = Parents::of(session, &snapshot, constraints)?;
     let standing = |constraint: &Constraint| {
-        let mut known = parents.snapshots().into_iter().chain([&snapshot]);
-        let state = match known.find(|known| Some(&known.table.name) == parent_of(constraint)) {
-            Some(parent) => snapshot.foreign_key_state(&constraint.name, parent),
-            None => snapshot.constraint_state(&constraint.name),
-        };
+        let state = parents.state(&snapshot, constraint);
         let seconds = snapshot.constraint_checked_at(&constraint.name);
         let checked_at = seconds
             .map_or(Value::Null, |seconds| Value::Timestamp(i128::from(seconds) * 1_000_000_000));
@@ -43,24 +38,29 @@ pub(crate) fn standings(session: &Session, table: &Table) -> Result<Vec<Standing
     Ok(constraints.iter().map(standing).collect())
 }
 
+/// Such as `ENABLE VALIDATE RELY`.
+pub(crate) fn modifiers(constraint: &Constraint) -> String {
+    let words = [
+        if constraint.enabled { "ENABLE" } else { "DISABLE" },
+        if constraint.validated { "VALIDATE" } else { "NOVALIDATE" },
+        if constraint.rely { "RELY" } else { "NORELY" },
+    ];
+    words.join(" ")
+}
+
 pub(crate) fn show(session: &Session, name: &Name, sink: &mut dyn Sink) -> Result<()> {
     let row = |Standing { constraint, state, checked_at }| {
-        let Constraint { name, kind, columns, enabled, validated, rely } = constraint;
+        let modifiers = modifiers(&constraint);
+        let Constraint { name, kind, columns, .. } = constraint;
         let references = match &kind {
             ConstraintKind::ForeignKey { parent, parent_columns } => {
                 Some(format!("{parent} ({})", parent_columns.join(", ")))
             }
             _ => None,
         };
-        let modifiers = [
-            if enabled { "ENABLE" } else { "DISABLE" },
-            if validated { "VALIDATE" } else { "NOVALIDATE" },
-            if rely { "RELY" } else { "NORELY" },
-        ];
         let checked_at = (!checked_at.is_null()).then(|| checked_at.to_string());
         let [kind, columns, modifiers, state] =
-            [kind.to_string(), columns.join(", "), modifiers.join(" "), state.to_string()]
-                .map(Some);
+            [kind.to_string(), columns.join(", "), modifiers, state.to_string()].map(Some);
         vec![Some(name), kind, columns, references, modifiers, state, checked_at]
     };
     let names = ["name", "type", "columns", "references", "modifiers", "state", "checked_at"];

@@ -6,10 +6,12 @@ mod writes;
 use itertools::Itertools;
 use skep_hiveql::{ConstraintClause, Name};
 use skep_layout::{Constraint, ConstraintKind, TableName, suggest};
-use skep_metastore::{ReadGuard, Snapshot, Table, TableChange};
+use skep_metastore::{ConstraintState, ReadGuard, Snapshot, Table, TableChange};
 use skep_validator::{Group, Options, adopt_fitting_version, keys};
 
-pub(crate) use self::listing::{KEY_CONSTRAINTS, Standing, key_constraints, show, standings};
+pub(crate) use self::listing::{
+    KEY_CONSTRAINTS, Standing, key_constraints, modifiers, show, standings,
+};
 pub(crate) use self::writes::{admit, extend};
 use crate::error::refuse;
 use crate::{Error, Result, Session};
@@ -114,6 +116,16 @@ pub(crate) fn parent_of(constraint: &Constraint) -> Option<&TableName> {
     }
 }
 
+/// Keeps commits from a table, and from those that these of its constraints refer to.
+pub(crate) fn lock_with_parents(
+    session: &Session,
+    table: &TableName,
+    constraints: &[Constraint],
+) -> Result<ReadGuard> {
+    let names = constraints.iter().filter_map(parent_of).chain([table]).unique();
+    Ok(session.warehouse().read_lock(&names.cloned().collect_vec())?)
+}
+
 /// The tables that some foreign keys refer to, whole, and safe from commits while this lives.
 pub(crate) struct Parents {
     snapshots: Vec<Snapshot>,
@@ -144,5 +156,14 @@ impl Parents {
 
     pub fn snapshots(&self) -> Vec<&Snapshot> {
         self.snapshots.iter().collect()
+    }
+
+    /// How one of the constraints stands on the files of `child`.
+    pub fn state(&self, child: &Snapshot, constraint: &Constraint) -> ConstraintState {
+        let mut known = self.snapshots.iter().chain([child]);
+        match known.find(|known| Some(&known.table.name) == parent_of(constraint)) {
+            Some(parent) => child.foreign_key_state(&constraint.name, parent),
+            None => child.constraint_state(&constraint.name),
+        }
     }
 }

@@ -1,17 +1,10 @@
 //! Keeps foreign keys in step with the tables that they refer to.
 
-use skep_layout::{Constraint, ConstraintKind, TableName};
+use skep_layout::{ConstraintKind, TableName};
 use skep_metastore::{Table, Transaction};
 
+use crate::constraints::parent_of;
 use crate::{Result, Session};
-
-/// The table that a foreign key refers to.
-pub(super) fn parent_of(constraint: &Constraint) -> Option<&TableName> {
-    match &constraint.kind {
-        ConstraintKind::ForeignKey { parent, .. } => Some(parent),
-        _ => None,
-    }
-}
 
 /// The other tables that have a foreign key to one of `parents`.
 pub(super) fn children(session: &Session, parents: &[TableName]) -> Result<Vec<Table>> {

@@ -4,7 +4,8 @@ use skep_hiveql::Name;
 use skep_layout::{DEFAULT_DATABASE, TableName};
 use skep_metastore::{Change, Error as Catalog, TableChange};
 
-use super::references::{begin_with_children, parent_of};
+use super::references::begin_with_children;
+use crate::constraints::parent_of;
 use crate::error::refuse;
 use crate::{Result, Session};
 

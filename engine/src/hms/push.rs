@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use skep_hms::export::{Target, export};
 use skep_hms::{Metastore, Push, Registration, Totals};
-use skep_layout::{ConstraintKind, TableName, partition};
+use skep_layout::partition;
 use skep_metastore::{ConstraintState, Partition, Snapshot, Table};
 
 use super::Transfer;
+use crate::constraints::{Parents, lock_with_parents};
 use crate::error::refuse;
 use crate::{Result, Session, statistics};
 
@@ -55,21 +56,12 @@ impl Session {
         if !is_plain(table) {
             refuse!("{name} is a view or an index table, and those stay in skep");
         }
-        let parents = table.spec.constraints.iter().filter_map(|key| parent(&key.kind));
-        let _guard = self.warehouse().read_lock(&parents.chain([name]).cloned().collect_vec())?;
+        let _guard = lock_with_parents(self, name, &table.spec.constraints)?;
         let snapshot = self.warehouse().snapshot(name)?;
         let mut spec = snapshot.table.spec.clone();
+        let parents = Parents::of(self, &snapshot, &spec.constraints)?;
         for key in &mut spec.constraints {
-            let state = match parent(&key.kind)
-                .map(|parent| self.warehouse().find_table(parent))
-                .transpose()?
-                .flatten()
-            {
-                Some(parent) => {
-                    snapshot.foreign_key_state(&key.name, &self.warehouse().snapshot(&parent.name)?)
-                }
-                None => snapshot.constraint_state(&key.name),
-            };
+            let state = parents.state(&snapshot, key);
             if key.rely && state != ConstraintState::Proven {
                 key.rely = false;
                 self.resources().notice(format!(
@@ -131,11 +123,4 @@ impl Session {
 
 fn is_plain(table: &Table) -> bool {
     !table.is_view() && !table.is_index()
-}
-
-fn parent(kind: &ConstraintKind) -> Option<&TableName> {
-    match kind {
-        ConstraintKind::ForeignKey { parent, .. } => Some(parent),
-        _ => None,
-    }
 }

@@ -89,12 +89,7 @@ pub(crate) fn drop(session: &Session, index: &str, table: &Name, if_exists: bool
 
 /// Hive's six columns, then the size and the freshness. Every result has a header, so
 /// `FORMATTED` adds nothing.
-pub(crate) fn show(
-    session: &Session,
-    table: &Name,
-    _formatted: bool,
-    sink: &mut dyn Sink,
-) -> Result<()> {
+pub(crate) fn show(session: &Session, table: &Name, sink: &mut dyn Sink) -> Result<()> {
     let name = session.table(table)?.name;
     let _guard = session.warehouse().read_lock(std::slice::from_ref(&name))?;
     let base = session.warehouse().snapshot(&name)?;

@@ -7,6 +7,7 @@ use skep_hiveql::{Describe, storage};
 use skep_layout::{Bucketing, Column, ConstraintKind, Direction, Format, partition};
 use skep_metastore::{Error::NoSuchPartition, Partition, Snapshot, Table, TableKind};
 
+use crate::constraints::{Parents, modifiers};
 use crate::partition_clause::PartitionValues;
 use crate::sink::listing;
 use crate::{Result, Session, Sink, statistics};
@@ -180,36 +181,22 @@ impl Page {
         if constraints.is_empty() || !snapshot.is_complete() {
             return Ok(());
         }
+        let parents = Parents::of(session, snapshot, constraints)?;
         self.heading("# Constraints");
         for constraint in constraints {
-            let name = &constraint.name;
             self.heading(match constraint.kind {
                 ConstraintKind::PrimaryKey => "# Primary Key",
                 ConstraintKind::Unique => "# Unique Constraint",
                 ConstraintKind::NotNull => "# Not Null Constraint",
                 ConstraintKind::ForeignKey { .. } => "# Foreign Key",
             });
-            self.field("Constraint Name:", name);
+            self.field("Constraint Name:", &constraint.name);
             self.field("Column Names:", constraint.columns.join(", "));
-            let state = match &constraint.kind {
-                ConstraintKind::ForeignKey { parent, parent_columns } => {
-                    self.row("References:", parent, parent_columns.join(", "));
-                    match session.warehouse().find_table(parent)? {
-                        Some(_) => {
-                            snapshot.foreign_key_state(name, &session.warehouse().snapshot(parent)?)
-                        }
-                        None => snapshot.constraint_state(name),
-                    }
-                }
-                _ => snapshot.constraint_state(name),
-            };
-            let modifiers = [
-                if constraint.enabled { "ENABLE" } else { "DISABLE" },
-                if constraint.validated { "VALIDATE" } else { "NOVALIDATE" },
-                if constraint.rely { "RELY" } else { "NORELY" },
-            ];
-            self.field("Modifiers:", modifiers.join(" "));
-            self.field("State:", state);
+            if let ConstraintKind::ForeignKey { parent, parent_columns } = &constraint.kind {
+                self.row("References:", parent, parent_columns.join(", "));
+            }
+            self.field("Modifiers:", modifiers(constraint));
+            self.field("State:", parents.state(snapshot, constraint));
         }
         Ok(())
     }

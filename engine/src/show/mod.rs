@@ -50,7 +50,7 @@ pub(crate) fn show(session: &Session, what: &Show, sink: &mut dyn Sink) -> Resul
         }
         Show::Properties { name, key } => properties(&session.table(name)?, key.as_deref(), sink),
         Show::CreateTable(name) => sink.text(&create_statement(&session.table(name)?)),
-        Show::Indexes { name, formatted } => index::show(session, name, *formatted, sink),
+        Show::Indexes { name, .. } => index::show(session, name, sink),
         Show::Constraints(name) => constraints::show(session, name, sink),
     }
 }
