@@ -10,7 +10,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{SortOptions, interleave, is_null, nullif, take};
 use arrow::datatypes::{DataType, Field, Int32Type};
 use datafusion::functions_nested::sort::array_sort_udf;
-use skep_layout::{HiveType, TimestampUnit, order, suggest};
+use skep_layout::{HiveType, TimestampUnit, suggest};
 
 use super::kernel::{apply, collect, stock, values};
 use super::{Call, Function, MANY, Type, Typed, comparable};
@@ -234,11 +234,7 @@ fn contains(call: &Call) -> Result<Typed> {
 
 /// Where among all items each row's list last holds that row's `wanted`.
 fn search(lists: &ListArray, wanted: &ArrayRef) -> Result<UInt32Array> {
-    let order = make_comparator(
-        &order::comparable(lists.values())?,
-        &order::comparable(wanted)?,
-        SortOptions::default(),
-    )?;
+    let order = make_comparator(lists.values(), wanted, SortOptions::default())?;
     let find = |(row, ends): (usize, &[i32])| {
         let places =
             (lists.is_valid(row) && wanted.is_valid(row)).then(|| ends[0] as u32..ends[1] as u32);

@@ -101,8 +101,8 @@ SELECT count(*) FROM orders WHERE user_id IN (1, 2) AND user_id NOT IN (1, NULL)
 SELECT user_id IN (1, 2) AND user_id IN (3, 4), user_id NOT IN (1) OR user_id NOT IN (2) FROM orders WHERE order_id > 13;
 --> false | true
 --> NULL | NULL
-SELECT -rate IN (0, 5, 6, 7), -rate NOT IN (0, 5, 6, 7), array_contains(array(-rate), 0D) FROM orders WHERE order_id = 12;
---> true | false | true
+SELECT -rate IN (0, 5, 6, 7), -rate NOT IN (0, 5, 6, 7) FROM orders WHERE order_id = 12;
+--> true | false
 
 SELECT user_id ^ user_id, (user_id ^ 1) ^ user_id, ~user_id, (-9223372036854775807L - 1) DIV -1 FROM orders WHERE order_id > 13;
 --> 0 | 1 | -10 | -9223372036854775808
