@@ -47,6 +47,23 @@ fn globs_and_folders_name_many_files() {
 }
 
 #[test]
+fn the_spelling_of_a_path_adds_no_hidden_or_repeated_file() {
+    let sandbox = Sandbox::with("CREATE TABLE t (id INT)");
+    sandbox.write("in/new.csv", "id\n1\n");
+    sandbox.write("in/.old.csv", "id\n2\n");
+    let uri = format!("file://{}/*.csv", sandbox.path("in").display());
+    for (inputs, rows) in [
+        (&["./in/*"][..], "id\n1\n"),
+        (&["in/../in/*.csv", "in/new.csv"], "id\n1\n"),
+        (&[uri.as_str()], "id\n1\n"),
+        (&["./in/.o*"], "id\n2\n"),
+    ] {
+        sandbox.run(&[&["load", "t", "--overwrite"], inputs].concat()).exits(0);
+        assert_eq!(table(&sandbox), rows, "{inputs:?}");
+    }
+}
+
+#[test]
 #[ignore = "needs Python with DuckDB and Polars"]
 fn the_exports_of_other_tools_give_the_same_table() {
     const EXPORT: &str = r#"

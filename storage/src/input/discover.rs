@@ -36,9 +36,17 @@ impl Search<'_> {
         if name == "-" {
             return self.add_stream("standard input", io::stdin());
         }
-        if name.contains("://") {
-            return self.add_location(&Location::parse(name)?);
+        if !name.contains("://") {
+            return self.add_local(name);
         }
+        let location = Location::parse(name)?;
+        match location.local_path() {
+            Some(path) => self.add_local(&path.to_string_lossy()),
+            None => self.add_objects(&location),
+        }
+    }
+
+    fn add_local(&mut self, name: &str) -> Result<()> {
         // A file may really be called `sales [final].csv`.
         if Path::new(name).exists() || !name.contains(WILDCARDS) {
             return self.add_path(Path::new(name));
@@ -47,10 +55,8 @@ impl Search<'_> {
         let mut any = false;
         for path in matches {
             let path = path.map_err(|cause| Error::bad(name, cause))?;
-            let spelled_out =
-                |part: &str| name.split('/').any(|typed| typed.get(..1) == part.get(..1));
             let mut parts = path.iter().filter_map(|part| part.to_str());
-            if parts.all(|part| !file_name::is_hidden(part) || spelled_out(part)) {
+            if parts.all(|part| !file_name::is_hidden(part) || asks_for(name, part)) {
                 self.add_path(&path)?;
                 any = true;
             }
@@ -88,10 +94,7 @@ impl Search<'_> {
     }
 
     /// On an object store, only the last part of a name can be a pattern.
-    fn add_location(&mut self, location: &Location) -> Result<()> {
-        if let Some(path) = location.local_path() {
-            return self.add_path(path);
-        }
+    fn add_objects(&mut self, location: &Location) -> Result<()> {
         let before = self.files.len();
         let pattern = glob::Pattern::new(location.name()).ok();
         match (location.entry()?, location.parent().zip(pattern)) {
@@ -123,7 +126,10 @@ impl Search<'_> {
 
     fn add_file(&mut self, path: &Path, depth: usize) -> Result<()> {
         let name = path.to_string_lossy().into_owned();
-        let identity = std::path::absolute(path).map_err(crate::Error::io("open", &name))?;
+        // A link to a file is not followed: caches link the equal files of two partitions to one.
+        let directory =
+            directory_of(path).canonicalize().map_err(crate::Error::io("open", &name))?;
+        let identity = directory.join(path.file_name().unwrap_or_default());
         self.add_once(identity, name, Location::local(path), depth)
     }
 
@@ -174,6 +180,12 @@ impl Search<'_> {
     }
 }
 
+/// Whether a glob means a hidden name: one of its parts matches it, and not by a leading wildcard.
+fn asks_for(glob: &str, hidden: &str) -> bool {
+    let mut parts = glob.split('/').filter(|part| part.get(..1) == hidden.get(..1));
+    parts.any(|part| glob::Pattern::new(part).is_ok_and(|part| part.matches(hidden)))
+}
+
 fn visible_entries(directory: &Location) -> Result<impl Iterator<Item = Entry> + use<>> {
     Ok(directory.list()?.into_iter().filter(|entry| !file_name::is_hidden(&entry.name)))
 }
@@ -195,13 +207,15 @@ fn folders(path: &str, walked: usize) -> Vec<Folder> {
     folders
 }
 
+fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+}
+
 fn missing(path: &Path, cause: io::Error) -> Error {
     if cause.kind() != io::ErrorKind::NotFound {
         return crate::Error::io("open", path.display())(cause).into();
     }
-    let directory =
-        path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-    let neighbours = fs::read_dir(directory).into_iter().flatten().flatten();
+    let neighbours = fs::read_dir(directory_of(path)).into_iter().flatten().flatten();
     let names = neighbours.filter_map(|entry| entry.file_name().into_string().ok());
     let near = suggest::nearest(&path.file_name().unwrap_or_default().to_string_lossy(), names);
     let hint = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
