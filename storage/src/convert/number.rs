@@ -155,7 +155,8 @@ fn ungroup(text: &str, mark: DecimalMark) -> Option<String> {
         && !rest.is_empty()
     {
         let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
-        if !leads || rest.iter().any(|group| group.len() != 3) {
+        let is_whole = |group: &&str| group.len() == 3 && group.bytes().all(|b| b.is_ascii_digit());
+        if !leads || !rest.iter().all(is_whole) {
             return None;
         }
     }

@@ -171,3 +171,11 @@ fn the_short_way_to_a_number_agrees_with_the_long_way() {
         );
     }
 }
+
+#[test]
+fn an_exponent_is_no_group_of_thousands() {
+    let read = |text, mark| Digits::parse(text, mark).and_then(Digits::integer::<i64>);
+    assert!(read("1.5e3", DecimalMark::Comma).is_err());
+    assert!(read("1,5e3", DecimalMark::Point).is_err());
+    assert_eq!(read("1,5e3", DecimalMark::Comma), Ok(1500));
+}
