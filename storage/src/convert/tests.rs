@@ -179,3 +179,18 @@ fn an_exponent_is_no_group_of_thousands() {
     assert!(read("1,5e3", DecimalMark::Point).is_err());
     assert_eq!(read("1,5e3", DecimalMark::Comma), Ok(1500));
 }
+
+#[test]
+fn a_date_format_reads_hours_and_ignores_no_zone() {
+    for (pattern, text) in [
+        ("dd/MM/yyyy hh:mm a", "03/04/2024 01:30 PM"),
+        ("dd/MM/yyyy hh:mm", "03/04/2024 13:30"),
+        ("%d/%m/%Y %H:%M %z %Z", "03/04/2024 15:30 +0200 CEST"),
+    ] {
+        let spelling =
+            Spelling { date_format: Some(pattern.parse().unwrap()), ..Spelling::default() };
+        let expected = Moment::parse("2024-04-03 13:30:00", &Spelling::default()).unwrap();
+        assert_eq!(Moment::parse(text, &spelling), Ok(expected), "{pattern}");
+    }
+    assert!("%Y-%m-%d %H:%M %Z".parse::<super::DateFormat>().is_err());
+}

@@ -42,6 +42,10 @@ impl FromStr for DateFormat {
     fn from_str(pattern: &str) -> Result<Self, String> {
         let strftime =
             if pattern.contains('%') { pattern.to_owned() } else { to_strftime(pattern) };
+        // chrono passes over a zone's name, so `10:00 EST` would be stored as ten in UTC.
+        if strftime.contains("%Z") && !strftime.contains('z') {
+            return Err("%Z gives no offset; write %z, or UTC if that is the zone".to_owned());
+        }
         let format =
             StrftimeItems::new(&strftime).parse_to_owned().map(|items| DateFormat(items.into()));
         format.ok().filter(DateFormat::names_a_day).ok_or_else(|| {
@@ -54,14 +58,17 @@ impl FromStr for DateFormat {
 
 fn to_strftime(pattern: &str) -> String {
     #[rustfmt::skip]
-    const LETTERS: [(&str, &str); 17] = [
+    const LETTERS: [(&str, &str); 21] = [
         ("yyyy", "%Y"), ("YYYY", "%Y"), ("yy", "%y"), ("YY", "%y"), ("MMMM", "%B"), ("MMM", "%b"),
         ("MM", "%m"), ("M", "%m"), ("dd", "%d"), ("DD", "%d"), ("d", "%d"), ("HH", "%H"), ("mm", "%M"),
+        ("H", "%H"), ("hh", "%I"), ("h", "%I"), ("a", "%p"),
         ("ss", "%S"), (".SSS", "%.f"), ("XXX", "%:z"), ("'T'", "T"),
     ];
     // With no hour in the pattern, `mm` can only mean the month.
     let pattern =
-        if pattern.contains('H') { pattern.to_owned() } else { pattern.replace("mm", "MM") };
+        if pattern.contains(['H', 'h']) { pattern.to_owned() } else { pattern.replace("mm", "MM") };
+    // With no AM or PM, `hh` can only count to 23.
+    let pattern = if pattern.contains('a') { pattern } else { pattern.replace('h', "H") };
     let (mut rest, mut strftime) = (pattern.as_str(), String::new());
     while let Some(next) = rest.chars().next() {
         let literal = &rest[..next.len_utf8()];

@@ -86,7 +86,9 @@ impl Inputs {
         if let Some(broken) = part.broken.first().filter(|_| self.options.rejects.is_none()) {
             return Err(broken.refusal(file));
         }
-        let (spelling, mut survey) = (self.spelling(part), Survey::default());
+        let (mut spelling, mut survey) = (self.spelling(part), Survey::default());
+        // Any whole number is a count of seconds, so `%s` does not tell times from ids.
+        spelling.date_format.take_if(|format| format.fits("0"));
         for (position, field) in part.fields.iter().enumerate() {
             let (guess, first_line) = match &part.cells {
                 Cells::Csv(grid) => {

@@ -258,3 +258,15 @@ fn a_cut_archive_is_refused() {
     let packed = zstd::encode_all(CLEAN.as_bytes(), 1).unwrap();
     assert!(load(&packed[..packed.len() - 3], None, InputOptions::default()).contains("cut short"));
 }
+
+#[test]
+fn unix_seconds_fill_a_declared_timestamp_and_infer_none() {
+    let options = InputOptions { date_format: "%s".parse().ok(), ..InputOptions::default() };
+    let table = [Column::new("id", HiveType::Int), Column::new("at", HiveType::Timestamp)];
+    let text = "id,at\n1,86400\n";
+    assert_eq!(
+        load(text, Some(&table), options.clone()),
+        "id int, at timestamp\n1|1970-01-02 00:00:00"
+    );
+    assert_eq!(load(text, None, options), "id bigint, at bigint\n1|86400");
+}
