@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use arrow::array::ArrayRef;
+use itertools::Itertools;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use skep_layout::HiveType;
 
-use super::nested::Shape;
+use super::nested::{Shape, field_named};
 use super::{Converter, DecimalMark, Flaw, Spelling};
 
 /// An object's members in their order, repeated keys included.
@@ -69,6 +70,13 @@ impl Converter<'_> {
             }
             HiveType::Map(key, value) => {
                 let rows = self.parse_each(texts, to, members);
+                // Readers keep one value for each key, and differ on which.
+                for (row, members) in rows.iter().enumerate() {
+                    let mut keys = members.iter().flatten().map(|(key, _)| key).duplicates();
+                    if let Some(key) = keys.next() {
+                        self.refuse(row, key, "is a key twice in one map; keep one".to_owned());
+                    }
+                }
                 let entries = rows.iter().flatten().flatten();
                 let (keys, values): (Vec<_>, Vec<_>) =
                     entries.map(|(key, value)| (Some(&**key), value.as_deref())).unzip();
@@ -92,7 +100,7 @@ impl Converter<'_> {
         for (row, members) in rows.iter().enumerate() {
             for (key, value) in members.iter().flatten() {
                 let Some(value) = value.as_deref() else { continue };
-                match fields.iter().position(|(name, _)| name.eq_ignore_ascii_case(key)) {
+                match field_named(fields, key) {
                     Some(at) if columns[at][row].is_none() => columns[at][row] = Some(value),
                     _ => self.refuse_field(row, value, key, to),
                 }

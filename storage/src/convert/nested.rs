@@ -46,6 +46,13 @@ impl Shape {
     }
 }
 
+/// The position of a struct's field, whatever the letter case in which it is written.
+pub(super) fn field_named(fields: &[(String, HiveType)], written: &str) -> Option<usize> {
+    let find =
+        |written: &str| fields.iter().position(|(name, _)| name.eq_ignore_ascii_case(written));
+    find(written).or_else(|| find(&written.to_lowercase()))
+}
+
 impl Converter<'_> {
     pub(super) fn nested(
         &mut self,
@@ -100,7 +107,7 @@ impl Converter<'_> {
             let child = take(child, &visible, None).ok()?;
             let from =
                 if let Some(HiveType::Struct(from)) = from { from.get(position) } else { None };
-            match fields.iter().position(|(name, _)| name.eq_ignore_ascii_case(field.name())) {
+            match field_named(fields, field.name()) {
                 Some(at) => {
                     children[at] = self.array(&child, from.map(|(_, from)| from), &fields[at].1)
                 }

@@ -135,6 +135,8 @@ fn nested_values_are_read_from_json() {
     let counts = Map(Box::new(Int), Box::new(MONEY));
     assert_eq!(read(r#"{"1": 2.25}"#, &counts), "{1:2.25}");
     assert!(read(r#"{"one": 2}"#, &counts).contains("not a valid INT"));
+    assert!(read(r#"{"1": 2, "1": 3}"#, &counts).contains("twice"));
+    assert_eq!(read(r#"{"Öl": 1}"#, &Struct(vec![("öl".into(), Int)])), r#"{"öl":1}"#);
 }
 
 #[test]
