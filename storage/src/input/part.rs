@@ -70,8 +70,9 @@ impl Part<'_> {
         let mut converter = Converter::new(unit, spelling);
         let array = match &self.cells {
             Cells::Csv(grid) | Cells::Json(grid, _) => {
+                let as_text = to.is_text() || *to == HiveType::Binary;
                 quick::convert(grid, field, to, unit, spelling)
-                    .unwrap_or_else(|| converter.texts(grid.column(field, to.is_text()), to))
+                    .unwrap_or_else(|| converter.texts(grid.column(field, as_text), to))
             }
             Cells::Typed(columns) => converter.array(&columns[field].1, Some(columns[field].0), to),
         };

@@ -270,3 +270,10 @@ fn unix_seconds_fill_a_declared_timestamp_and_infer_none() {
     );
     assert_eq!(load(text, None, options), "id bigint, at bigint\n1|86400");
 }
+
+#[test]
+fn spaces_and_quotes_count_in_binary_as_in_text() {
+    let table = [Column::new("v", HiveType::Binary), Column::new("n", HiveType::Int)];
+    let rows = load("v,n\n\"\",1\n ,2\n,3\n", Some(&table), InputOptions::default());
+    assert_eq!(rows, "v binary, n int\n|1\n20|2\nNULL|3");
+}
