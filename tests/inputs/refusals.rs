@@ -78,6 +78,24 @@ fn rejected_rows_are_limited_explained_and_can_be_mended_and_loaded() {
 }
 
 #[test]
+fn rejects_keep_their_columns_and_values_whatever_the_input_was() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t (id TINYINT, name STRING, bytes BINARY);
+         CREATE TABLE wide (id INT, name STRING, bytes BINARY);
+         INSERT INTO wide VALUES (200, 'NA', unhex('6162'))",
+    );
+    sandbox.write("in.csv", "200,\"NA\",ab\n");
+    for input in [&["in.csv", "--no-header"][..], &["warehouse/wide"]] {
+        let load = ["load", "t", "--overwrite", "--null", "NA"];
+        sandbox.run(&[&load[..], input, &["--rejects", "bad.csv"]].concat()).exits(0);
+        let rejects = fs::read_to_string(sandbox.path("bad.csv")).unwrap();
+        sandbox.write("bad.csv", rejects.replace(",200,", ",2,"));
+        sandbox.run(&[&load[..], &["bad.csv"]].concat()).exits(0);
+        assert_eq!(sandbox.rows("SELECT id, name, hex(bytes) FROM t"), ["2,NA,6162"]);
+    }
+}
+
+#[test]
 fn a_record_past_the_limit_is_refused() {
     let sandbox = Sandbox::with(NARROW);
     let endless = [GOOD.as_bytes(), b"2,1,\"", &vec![b'x'; 65 << 20]].concat();

@@ -220,8 +220,12 @@ fn plain_type(data_type: &DataType) -> Option<DataType> {
     })
 }
 
-/// A value that was read with [`TimestampUnit::Exact`], as text.
+/// A value that was read with [`TimestampUnit::Exact`], as text that a load takes back.
+/// Bytes that are not UTF-8 have no such text, and come in hex.
 pub(crate) fn show_typed(array: &ArrayRef, row: usize, data_type: &HiveType) -> String {
+    if let Some(Ok(text)) = array.as_binary_opt::<i32>().map(|all| str::from_utf8(all.value(row))) {
+        return text.to_owned();
+    }
     let (value, spelling) = (array.slice(row, 1), Spelling::default());
     let mut converter = Converter::new(TimestampUnit::Nanos, &spelling);
     let mut plain = converter.array(&value, Some(data_type), data_type);

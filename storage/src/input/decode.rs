@@ -50,7 +50,7 @@ impl Inputs {
             inputs: self,
             binder: Binder { target, names: &names, options: &self.options },
             schema: arrow_schema(target.columns, target.unit),
-            rejects: Rejects::new(&self.options, &self.resources, target.columns),
+            rejects: Rejects::new(&self.options, &self.resources, target),
             supplied: target.columns.iter().map(|_| AtomicBool::new(false)).collect(),
             day_orders: Mutex::default(),
             has_content: AtomicBool::new(self.options.no_header),
@@ -140,7 +140,8 @@ impl<'a> Decoder<'a> {
         }
         let broken = std::mem::take(&mut part.broken);
         let bad = faults.into_iter().map(|(row, cause)| part.bad_row(row, cause));
-        self.rejects.add(opened.file, &part, bad.merge_by(broken, |a, b| a.line <= b.line))?;
+        let bad = bad.merge_by(broken, |a, b| a.line <= b.line);
+        self.rejects.add(opened.file, &part, &binding.supplies, bad)?;
         Ok((!origins.is_empty()).then_some(Rows { batch, origins }))
     }
 

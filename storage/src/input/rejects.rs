@@ -7,11 +7,11 @@ use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_layout::Column;
 
+use super::bind::{Supply, loose};
 use super::file::InputFile;
 use super::part::{BadRow, Part};
-use super::{Error, InputOptions, Result};
+use super::{Error, InputOptions, Result, Target};
 use crate::Resources;
 
 /// The first column of a rejects file. A load ignores it.
@@ -42,8 +42,7 @@ pub(super) fn check_path(options: &InputOptions, inputs: &[InputFile]) -> Result
 pub(super) struct Rejects<'a> {
     options: &'a InputOptions,
     resources: &'a Resources,
-    /// The names of the table's columns.
-    wanted: Vec<String>,
+    target: &'a Target<'a>,
     spilled: Mutex<Spilled>,
 }
 
@@ -67,9 +66,12 @@ struct Group {
 }
 
 impl<'a> Rejects<'a> {
-    pub fn new(options: &'a InputOptions, resources: &'a Resources, columns: &[Column]) -> Self {
-        let wanted = columns.iter().map(|column| column.name.clone()).collect();
-        Self { options, resources, wanted, spilled: Mutex::default() }
+    pub fn new(
+        options: &'a InputOptions,
+        resources: &'a Resources,
+        target: &'a Target<'a>,
+    ) -> Self {
+        Self { options, resources, target, spilled: Mutex::default() }
     }
 
     /// Sets rows aside, or fails with the first if the user has not asked for that.
@@ -77,6 +79,7 @@ impl<'a> Rejects<'a> {
         &self,
         file: &InputFile,
         part: &Part,
+        supplies: &[Supply],
         rows: impl Iterator<Item = BadRow>,
     ) -> Result<()> {
         let mut rows = rows.peekable();
@@ -89,9 +92,17 @@ impl<'a> Rejects<'a> {
             cause: format!("{}: {}", file.place(row.line), row.cause),
             ..row
         };
-        let fields = part.fields.iter().map(|field| field.name.clone()).collect_vec();
-        let folders = file.folders.iter().filter(|folder| !fields.contains(&folder.name));
-        let folders = folders.filter(|folder| folder.is_data || self.wanted.contains(&folder.name));
+        // The table's names, as those of a field that was matched by position mean nothing to it.
+        let mut fields = part.fields.iter().map(|field| field.name.clone()).collect_vec();
+        for (column, supply) in self.target.all_columns().zip(supplies) {
+            if let Some(field) = supply.field {
+                fields[field].clone_from(&column.name);
+            }
+        }
+        let is_field = |name: &str| fields.iter().any(|field| loose(field) == loose(name));
+        let is_column = |name: &str| self.target.columns.iter().any(|column| column.name == name);
+        let folders = file.folders.iter().filter(|folder| !is_field(&folder.name));
+        let folders = folders.filter(|folder| folder.is_data || is_column(&folder.name));
         let folders = folders.map(|folder| (folder.name.clone(), folder.value.clone())).collect();
         let group =
             Group { is_json: part.is_json(), folders, fields, rows: rows.map(placed).collect() };
@@ -119,7 +130,7 @@ impl<'a> Rejects<'a> {
         spilled.groups.sort_unstable();
         let write = || {
             let mut out = BufWriter::new(File::create(path)?);
-            spilled.write(&mut out, &self.wanted)?;
+            spilled.write(&mut out, self.target, &self.options.nulls)?;
             let file = out.into_inner()?;
             if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
         };
@@ -147,7 +158,7 @@ impl Spilled {
     }
 
     /// JSON Lines if all the rows came from it, and otherwise CSV with the columns of every input.
-    fn write(&self, out: &mut impl Write, table: &[String]) -> io::Result<()> {
+    fn write(&self, out: &mut impl Write, target: &Target, nulls: &[String]) -> io::Result<()> {
         let (mut header, mut all_json) = (vec![REASON_COLUMN.to_owned()], self.rows > 0);
         for group in self.groups() {
             let group = group?;
@@ -158,10 +169,10 @@ impl Spilled {
             return self.groups().try_for_each(|group| group?.write_json(out));
         }
         if self.rows == 0 {
-            header.extend_from_slice(table);
+            header.extend(target.columns.iter().map(|column| column.name.clone()));
         }
-        write_csv_row(out, header.iter().map(|name| Some(name.as_str())))?;
-        self.groups().try_for_each(|group| group?.write_csv(out, &header))
+        write_csv_row(out, header.iter().map(|name| Some(name.as_str())), &[])?;
+        self.groups().try_for_each(|group| group?.write_csv(out, &header, nulls))
     }
 }
 
@@ -188,7 +199,12 @@ impl Group {
     }
 
     /// A ragged row stays ragged, so that it cannot be loaded until it is mended.
-    fn write_csv(&self, out: &mut impl Write, header: &[String]) -> io::Result<()> {
+    fn write_csv(
+        &self,
+        out: &mut impl Write,
+        header: &[String],
+        nulls: &[String],
+    ) -> io::Result<()> {
         let places =
             header[1..].iter().map(|name| self.names().position(|own| own == name)).collect_vec();
         let width = self.names().count();
@@ -196,25 +212,30 @@ impl Group {
         for row in &self.rows {
             let folders = self.folders.iter().map(|(_, value)| value);
             let mut cells = folders.chain(&row.cells).map(Option::as_deref).collect_vec();
+            // The NULLs of a ragged row are still spelled as they were.
+            let nulls = if cells.len() == width { nulls } else { &[] };
             if cells.len() >= width && !self.is_json {
                 let arranged = places.iter().map(|place| cells[(*place)?]);
                 cells = arranged.chain(cells[width..].iter().copied()).collect();
             } else if let Some(old_reason) = old_reason.filter(|&at| at + 1 < cells.len()) {
                 cells.remove(old_reason);
             }
-            write_csv_row(out, [Some(row.cause.as_str())].into_iter().chain(cells))?;
+            write_csv_row(out, [Some(row.cause.as_str())].into_iter().chain(cells), nulls)?;
         }
         Ok(())
     }
 }
 
 /// NULL is an empty field and the empty string is `""`, which the `csv` crate cannot write apart.
+/// Quotes also keep text that looks like one of `nulls` from being read as NULL.
 fn write_csv_row<'a>(
     out: &mut impl Write,
     cells: impl Iterator<Item = Option<&'a str>>,
+    nulls: &[String],
 ) -> io::Result<()> {
+    let looks_null = |text: &str| text.is_empty() || nulls.iter().any(|null| null == text);
     let field = |cell: Option<&str>| match cell {
-        Some(text) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => {
+        Some(text) if looks_null(text) || text.contains([',', '"', '\n', '\r']) => {
             format!("\"{}\"", text.replace('"', "\"\""))
         }
         other => other.unwrap_or_default().to_owned(),
