@@ -56,14 +56,14 @@ pub struct Resources {
 }
 
 impl Default for Resources {
-    /// All cores and [`Self::DEFAULT_MEMORY`].
+    /// All cores and 2 GiB.
     fn default() -> Self {
         Self::new(Self::available_threads(), Self::DEFAULT_MEMORY)
     }
 }
 
 impl Resources {
-    pub const DEFAULT_MEMORY: usize = 2 << 30;
+    const DEFAULT_MEMORY: usize = 2 << 30;
 
     pub fn available_threads() -> usize {
         std::thread::available_parallelism().map_or(1, NonZero::get)

@@ -50,11 +50,11 @@ impl Finding {
         Self { partition: (!name.is_empty()).then(|| name.to_owned()), ..self }
     }
 
-    pub fn in_file(self, path: &str) -> Self {
+    pub(crate) fn in_file(self, path: &str) -> Self {
         Self { file: Some(path.to_owned()), ..self }
     }
 
-    pub fn of_constraint(self, name: &str) -> Self {
+    pub(crate) fn of_constraint(self, name: &str) -> Self {
         Self { constraint: Some(name.to_owned()), ..self }
     }
 

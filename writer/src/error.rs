@@ -6,7 +6,7 @@ use itertools::Itertools;
 use skep_layout::{Column, HiveType, TableName, Value, render};
 use skep_storage::Location;
 
-use crate::MAX_FILES;
+use crate::request::MAX_FILES;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -98,7 +98,7 @@ impl<'a> Intake<'a> {
 
     /// Also hands over, from any thread and with all of the table's columns, the rows that
     /// [`Request::duplicates`] drops.
-    pub fn finish_keeping(
+    pub(crate) fn finish_keeping(
         self,
         keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
     ) -> Result<Plan<'a>> {

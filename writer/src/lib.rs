@@ -21,5 +21,5 @@ mod unit;
 pub use error::{Error, KeyFault, Result, place};
 pub use intake::Intake;
 pub use plan::{Effect, PartitionChange, Plan};
-pub use request::{Duplicates, MAX_FILES, MAX_PARTITIONS, Mode, Request};
+pub use request::{Duplicates, Mode, Request};
 pub use unit::WriteUnit;

@@ -3,9 +3,9 @@
 use skep_layout::{Column, TableSpec, TimestampUnit, Value};
 
 /// The most partitions that one write fills, unless its request says otherwise.
-pub const MAX_PARTITIONS: u64 = 100_000;
+const MAX_PARTITIONS: u64 = 100_000;
 /// The most files that one write makes.
-pub const MAX_FILES: u32 = 10_000_000;
+pub(crate) const MAX_FILES: u32 = 10_000_000;
 
 /// What becomes of the rows that a partition already has.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl Request {
     }
 
     /// Whether the rows decide which partitions are written.
-    pub fn is_dynamic(&self) -> bool {
+    pub(crate) fn is_dynamic(&self) -> bool {
         self.partition.iter().any(Option::is_none)
     }
 

@@ -14,7 +14,8 @@ use skep_layout::{Bucketing, Column, TableSpec, TimestampUnit, Value};
 use skep_metastore::{Partition, Snapshot};
 
 use crate::error::place;
-use crate::{Error, MAX_FILES, Mode, Request, Result, stored};
+use crate::request::MAX_FILES;
+use crate::{Error, Mode, Request, Result, stored};
 
 const LONGEST_NAME_BYTES: usize = 255;
 
