@@ -49,9 +49,18 @@ impl Session {
     /// Parses a whole script, then runs its statements in order until one fails.
     pub fn execute(&mut self, script: &str, sink: &mut dyn Sink) -> Result<()> {
         let statements = parse_script(script, &self.variables)?;
-        for located in &statements {
+        for (position, located) in statements.iter().enumerate() {
             self.resources.check_cancelled()?;
-            statement::run(self, &located.statement, sink).map_err(|cause| {
+            statement::run(self, &located.statement, sink).map_err(|mut cause| {
+                let mut unrun = statements[position + 1..].iter();
+                if cause.is_closed_pipe()
+                    && let Some(write) = unrun.find(|later| statement::writes(&later.statement))
+                {
+                    cause = Error::Invalid(format!(
+                        "its result was not read to the end, so the statement at line {} did not run",
+                        write.line
+                    ));
+                }
                 match statements.len() {
                     1 => cause,
                     _ => Error::InScript { line: located.line, cause: cause.into() },

@@ -46,6 +46,25 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
     }
 }
 
+/// Whether it leaves anything behind once the session ends.
+pub(crate) fn writes(statement: &Statement) -> bool {
+    use Statement::{
+        Describe, DescribeDatabase, Explain, Query, Reset, Set, Show, ShowSetting, Use,
+    };
+    !matches!(
+        statement,
+        Query(_)
+            | Explain { .. }
+            | Use(_)
+            | Show(_)
+            | Describe(_)
+            | DescribeDatabase(_)
+            | Set { .. }
+            | ShowSetting(_)
+            | Reset
+    )
+}
+
 /// Of a statement that writes, only the query is shown, and nothing is written.
 fn explain(
     session: &Session,

@@ -64,14 +64,18 @@ fn a_statement_needs_no_flag_and_a_mistyped_warehouse_is_noticed() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly() {
+fn a_closed_pipe_ends_quietly_unless_a_write_is_left_unrun() {
     let sandbox = Sandbox::new();
     sandbox.write("many/000000_0", "some text\n".repeat(50_000));
     sandbox.sql("CREATE EXTERNAL TABLE many (line STRING) LOCATION 'many'");
-    let mut command = sandbox.command(&["sql", "--format", "csv", "-e", "SELECT * FROM many"]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();
-    assert_eq!(Run::from_output(&command, child.wait_with_output().unwrap()).exits(0).stderr, "");
+    let cut_short = |script| {
+        let mut command = sandbox.command(&["sql", "--format", "csv", "-e", script]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();
+        Run::from_output(&command, child.wait_with_output().unwrap())
+    };
+    assert_eq!(cut_short("SELECT * FROM many; SELECT 1").exits(0).stderr, "");
+    cut_short("SELECT * FROM many;\nDROP TABLE many").exits(2).says("line 2 did not run");
 }
 
 #[test]
