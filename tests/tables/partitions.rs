@@ -91,3 +91,18 @@ fn a_write_to_two_partitions_that_share_a_directory_is_refused() {
     sandbox.try_sql("INSERT INTO t VALUES (10, 1), (20, 2)").exits(2).says("overlaps partition");
     assert_eq!(sandbox.rows("SELECT count(*) FROM t"), ["0"]);
 }
+
+#[test]
+fn truncate_and_drop_spare_the_files_of_others() {
+    let sandbox = Sandbox::new();
+    let outside = sandbox.write("elsewhere/000000_0", "1\n");
+    sandbox.sql(
+        "CREATE TABLE t (n INT) PARTITIONED BY (p INT) STORED AS TEXTFILE;
+         ALTER TABLE t ADD PARTITION (p=1) LOCATION './elsewhere'",
+    );
+    sandbox.try_sql("TRUNCATE TABLE t").exits(2).says("lies outside the table");
+    let inside = sandbox.write("warehouse/t/_theirs/000000_0", "2\n");
+    sandbox.sql("CREATE EXTERNAL TABLE theirs (n INT) LOCATION 'warehouse/t/_theirs'");
+    sandbox.try_sql("DROP TABLE t").exits(2).says("default.theirs lie inside default.t");
+    assert!(outside.exists() && inside.exists());
+}

@@ -4,7 +4,7 @@ use std::slice;
 
 use skep_hiveql::{Name, NewPartition as Added, PartitionSpec, PartitionTest};
 use skep_layout::{TableName, Value, partition};
-use skep_metastore::{NewPartition, Problem, Snapshot, Table, TableChange};
+use skep_metastore::{NewPartition, Partition, Problem, Snapshot, Table, TableChange};
 use skep_storage::Location;
 
 use crate::error::refuse;
@@ -133,6 +133,14 @@ pub(crate) fn truncate(session: &Session, name: &Name, clause: &PartitionSpec) -
     }
     let given = PartitionValues::of(&table, clause)?;
     let snapshot = session.warehouse().snapshot_where(&name, |values| given.matches(values))?;
+    let is_elsewhere = |found: &&Partition| found.location.relative_to(&table.location).is_none();
+    if let Some(Partition { name: partition, location, .. }) =
+        snapshot.partitions.iter().find(is_elsewhere)
+    {
+        refuse!(
+            "{partition} of {name} lies outside the table, at {location}, so its files are not skep's to delete; use DROP PARTITION or INSERT OVERWRITE"
+        );
+    }
     let chosen = recorded_partitions(&snapshot).filter(|(_, values)| given.matches(values));
     let writes = chosen.map(|(_, values)| transaction.stage(&snapshot, values));
     let writes = writes.collect::<Result<Vec<_>, _>>()?;

@@ -19,7 +19,7 @@ pub(super) fn set(change: &mut TableChange, properties: &Properties) -> Result<(
                 "{} cannot become managed, as DROP TABLE would then delete files that skep did not write; copy it with CREATE TABLE … AS",
                 table.name
             ),
-            "skep.constraints" => {
+            property::CONSTRAINTS => {
                 refuse!("change constraints with ADD CONSTRAINT and DROP CONSTRAINT")
             }
             property::BUCKETING_VERSION => set_version(change, value)?,

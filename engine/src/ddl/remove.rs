@@ -2,7 +2,7 @@
 
 use skep_hiveql::Name;
 use skep_layout::{DEFAULT_DATABASE, TableName};
-use skep_metastore::{Change, Error as Catalog, TableChange};
+use skep_metastore::{Change, Error as Catalog, Table, TableChange};
 
 use super::references::begin_with_children;
 use crate::constraints::parent_of;
@@ -59,6 +59,20 @@ fn drop_all(session: &Session, names: &[TableName], database: Option<&str>) -> R
     let mut change = Change { drop_database: database.map(str::to_owned), ..Change::default() };
     for name in names {
         change.tables.extend(session.warehouse().find_table(name)?.map(TableChange::drop));
+    }
+    for other in session.warehouse().tables(None)? {
+        let mut owners =
+            change.tables.iter().map(|dropped| &dropped.table).filter(|table| table.owns_files());
+        let holds = |owner: &&Table| {
+            other.location.relative_to(&owner.location).is_some_and(|below| !below.is_empty())
+        };
+        if let Some(owner) = owners.find(holds).filter(|_| !names.contains(&other.name)) {
+            refuse!(
+                "the files of {} lie inside {}, and would be deleted with it; move them, or drop that table first",
+                other.name,
+                owner.name
+            );
+        }
     }
     let mut notices = Vec::new();
     for child in children {
