@@ -147,9 +147,14 @@ impl Line {
             }
             HiveType::Map(key, value) => {
                 let entries = array.as_map().value(row);
+                let mut keys = std::collections::HashSet::new();
                 for place in 0..entries.len() {
                     self.divide(place, level)?;
+                    let key_start = self.bytes.len();
                     self.value(entries.column(0), place, key, level + 2)?;
+                    if !keys.insert(self.bytes[key_start..].to_vec()) {
+                        return Err(refusal("a map that repeats a key", "would read back shorter"));
+                    }
                     self.divide(1, level + 1)?;
                     self.value(entries.column(1), place, value, level + 2)?;
                 }
