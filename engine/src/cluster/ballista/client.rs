@@ -68,11 +68,13 @@ impl Client {
         let config = SessionConfig::new_with_ballista()
             .set_bool(BALLISTA_CLIENT_PULL, true)
             .set_u64(BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, LARGEST_MESSAGE.into());
+        let (options, codec) =
+            (config.ballista_config(), BallistaPhysicalExtensionCodec::default());
         let results = execute_physical_plan::<PhysicalPlanNode>(
             self.url.clone(),
-            &config.ballista_config(),
+            &options,
             plan(kind, units)?,
-            &BallistaPhysicalExtensionCodec::default(),
+            &codec,
             SessionContext::new().session_id(),
             config,
         );
