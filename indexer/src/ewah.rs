@@ -13,11 +13,12 @@ use std::ops::Range;
 
 pub(crate) use builder::EwahBuilder;
 pub use serial::DamagedBitmap;
+use skep_layout::simd::vectorised;
 
 const WORD_BITS: u64 = 64;
 
 /// A compressed set of bit positions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Ewah {
     /// Starts with a marker, and every marker's literals are present.
     words: Vec<u64>,
@@ -29,6 +30,13 @@ pub struct Ewah {
 impl Default for Ewah {
     fn default() -> Self {
         Self { words: vec![0], last_marker: 0, bit_length: 0 }
+    }
+}
+
+/// Of the sets, however they are spelled.
+impl PartialEq for Ewah {
+    fn eq(&self, other: &Self) -> bool {
+        self.bit_length == other.bit_length && self.ranges(0) == other.ranges(0)
     }
 }
 
@@ -46,7 +54,10 @@ impl Ewah {
     pub fn count(&self) -> u64 {
         let ones = |piece| match piece {
             Piece::Run { bit, words } => u64::from(bit) * words * WORD_BITS,
-            Piece::Literals(words) => words.iter().map(|word| u64::from(word.count_ones())).sum(),
+            Piece::Literals(words) => vectorised(
+                #[inline(always)]
+                || words.iter().map(|word| u64::from(word.count_ones())).sum(),
+            ),
         };
         self.pieces().map(ones).sum()
     }

@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::compute::filter_record_batch;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_layout::{Column, Direction, Format, SortColumn};
+use skep_layout::{Column, Direction, Format, IndexKind, SortColumn};
 use skep_metastore::{DataFile, Partition};
 use skep_storage::format::{FileReader, FileWriter, Scan, WriteOptions};
 use skep_storage::runs::{Order, Sorter, merge};
@@ -172,6 +172,9 @@ impl Shape {
             |key: &Column| SortColumn { name: key.name.clone(), direction: Direction::Ascending };
         let sort = self.keys.iter().map(ascending).collect_vec();
         Ok(match table.format {
+            Format::Parquet if self.index.kind == IndexKind::Bitmap => {
+                WriteOptions::for_bitmaps(&table.columns, &sort, table.timestamp_unit())
+            }
             Format::Parquet => {
                 WriteOptions::for_index(&table.columns, &sort, table.timestamp_unit())
             }

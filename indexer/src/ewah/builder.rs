@@ -55,6 +55,26 @@ impl EwahBuilder {
         self.bitmap.bit_length = self.length * WORD_BITS - u64::from(word.leading_zeros());
     }
 
+    /// Pushes at most one marker's worth of words, all as literals. Testing each for a run would
+    /// take several times as long, so the result may be longer than Hive's form of the same set.
+    #[inline]
+    pub(super) fn push_literals(&mut self, words: impl ExactSizeIterator<Item = u64>) {
+        let count = words.len() as u64;
+        self.store_zeros();
+        if self.marker.literals + count > Marker::MOST_LITERALS {
+            self.start_marker();
+        }
+        let start = self.bitmap.words.len();
+        self.bitmap.words.extend(words);
+        let pushed = &self.bitmap.words[start..];
+        if let Some(last) = pushed.iter().rposition(|&word| word != 0) {
+            let end = (self.length + last as u64 + 1) * WORD_BITS;
+            self.bitmap.bit_length = end - u64::from(pushed[last].leading_zeros());
+        }
+        self.marker.literals += count;
+        self.length += count;
+    }
+
     pub(super) fn push_run(&mut self, bit: bool, words: u64) {
         self.length += words;
         if bit {

@@ -51,7 +51,7 @@ impl Ewah {
                     push_mapped(&mut result, literals, |word| operation(word, fill(bit)));
                 }
                 (Piece::Literals(left), Piece::Literals(right)) => {
-                    left.iter().zip(right).for_each(|(&a, &b)| result.push_word(operation(a, b)));
+                    result.push_literals(left.iter().zip(right).map(|(&a, &b)| operation(a, b)));
                 }
             }
         }
@@ -68,7 +68,7 @@ fn push_mapped(result: &mut EwahBuilder, literals: &[u64], map: impl Fn(u64) -> 
     if map(0) == map(u64::MAX) {
         result.push_run(map(0) != 0, literals.len() as u64);
     } else {
-        literals.iter().for_each(|&word| result.push_word(map(word)));
+        result.push_literals(literals.iter().map(|&word| map(word)));
     }
 }
 

@@ -55,7 +55,9 @@ fn operations_agree_with_a_plain_set() {
         assert_eq!(left.and(&right), compress(a.intersection(&b)));
         assert_eq!(left.or(&right), compress(a.union(&b)));
         assert_eq!(left.and_not(&right), compress(a.difference(&b)));
-        assert_eq!(Ewah::from_hive(&left.to_hive()).as_ref(), Ok(&left));
+        for bitmap in [left.and(&right), left.and_not(&right).or(&right), left] {
+            assert_eq!(Ewah::from_hive(&bitmap.to_hive()), Ok(bitmap));
+        }
         let length = random.u64(0..200);
         assert_eq!(Ewah::full(length), (0..length).collect());
     }

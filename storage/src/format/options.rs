@@ -86,6 +86,16 @@ impl WriteOptions {
         Self { columns: columns.to_vec(), sort: sort.to_vec(), format, pad_chars: false }
     }
 
+    /// As [`Self::for_index`], but plain and with Snappy: the words of a bitmap gain nothing from
+    /// deltas, and dense ones are then read with no decoding.
+    pub fn for_bitmaps(columns: &[Column], sort: &[SortColumn], unit: TimestampUnit) -> Self {
+        let mut options = Self::for_index(columns, sort, unit);
+        if let FormatOptions::Parquet(parquet) = &mut options.format {
+            (parquet.codec, parquet.modern) = (Codec::Snappy, false);
+        }
+        options
+    }
+
     /// The order that the footer will claim, in place of the table's.
     pub fn with_sort(self, sort: &[SortColumn]) -> Self {
         Self { sort: sort.to_vec(), ..self }

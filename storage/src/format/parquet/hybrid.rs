@@ -71,6 +71,22 @@ impl Hybrid {
         Ok(values)
     }
 
+    /// The next `count` values, as each value with how many times it comes in a row.
+    pub fn runs(&mut self, mut count: usize) -> Outcome<Vec<(u32, usize)>> {
+        let mut runs = Vec::new();
+        while count > 0 {
+            let step = self.take(count)?;
+            count -= step;
+            if let Run::Repeated(value) = self.run {
+                runs.push((value, step));
+            } else {
+                self.left += step;
+                runs.extend(self.read(step)?.chunk_by(u32::eq).map(|same| (same[0], same.len())));
+            }
+        }
+        Ok(runs)
+    }
+
     /// The definition levels of a column that is not nested; `None` if it has no NULL. Packed
     /// levels of one bit are already Arrow's bitmap.
     pub fn nulls(levels: Bytes, rows: usize) -> Outcome<Option<NullBuffer>> {

@@ -5,6 +5,7 @@ mod encoding;
 mod flat;
 mod hybrid;
 mod levels;
+mod lists;
 mod plain;
 mod read;
 mod schema;
@@ -16,3 +17,5 @@ pub use read::ParquetFile;
 pub use write::ParquetEncoder;
 
 const MAGIC: &[u8] = b"PAR1";
+/// How the footer of a file that skep wrote starts to name its writer.
+const WRITER: &str = "skep version ";

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
-use parquet::basic::CompressionCodec;
+use parquet::basic::{CompressionCodec, Encoding, Type as Physical};
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{
@@ -21,8 +21,9 @@ use parquet::schema::types::SchemaDescriptor;
 use skep_layout::{Direction, SortColumn};
 
 use super::flat::{FlatCursor, has_simple_encodings};
+use super::lists::{self, ListCursor};
 use super::plain::Plain;
-use super::{MAGIC, schema, statistics};
+use super::{MAGIC, WRITER, schema, statistics};
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted, end_to_end};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::prune::Sieve;
@@ -97,6 +98,9 @@ impl ParquetFile {
         wanted: &Wanted,
         request: &Request,
     ) -> Outcome<Box<dyn Decoder>> {
+        if let Some(cursor) = self.list_cursor(group, wanted.column)? {
+            return Ok(Box::new(Selected::new(cursor, request.rows)));
+        }
         let chunk = |leaf| group.metadata.row_group(group.block).column(leaf);
         let flat = self.only_leaf(wanted.column).filter(|&leaf| has_simple_encodings(chunk(leaf)));
         let stored = self.fields[wanted.column].data_type();
@@ -104,18 +108,32 @@ impl ParquetFile {
         let Some((leaf, plain)) = flat.zip(plain) else {
             return self.general_decoder(group, wanted, request);
         };
-        let mut chunk = chunk(leaf).clone();
-        let snappy = chunk.compression_codec() == CompressionCodec::SNAPPY;
-        if snappy {
-            chunk = chunk
-                .into_builder()
-                .set_compression_codec(CompressionCodec::UNCOMPRESSED)
-                .build()?;
-        }
-        let (pages, nullable) =
-            (group.pages(leaf, &chunk)?, chunk.column_descr().max_def_level() > 0);
+        let (pages, snappy) = group.pages_left_in_snappy(leaf)?;
+        let nullable = chunk(leaf).column_descr().max_def_level() > 0;
         let cursor = FlatCursor::new(pages, snappy, plain, nullable, wanted.keep_dictionary);
         Ok(Box::new(Selected::new(cursor, request.rows)))
+    }
+
+    /// For lists of plain values, where skep wrote them and so knows the kind of their pages.
+    fn list_cursor(&self, group: &Group, column: usize) -> Outcome<Option<ListCursor>> {
+        let (DataType::List(item), Some(leaf)) =
+            (self.fields[column].data_type(), self.leaves(column).next())
+        else {
+            return Ok(None);
+        };
+        let chunk = group.metadata.row_group(group.block).column(leaf);
+        let (descriptor, writer) =
+            (chunk.column_descr(), self.metadata.file_metadata().created_by());
+        let is_simple = writer.is_some_and(|writer| writer.starts_with(WRITER))
+            && group.metadata.offset_index().is_some()
+            && descriptor.max_def_level() == lists::VALUE as i16
+            && descriptor.physical_type() == Physical::INT64
+            && chunk.encodings().all(|used| matches!(used, Encoding::PLAIN | Encoding::RLE));
+        let Some(plain) = Plain::of(descriptor, item.data_type()).filter(|_| is_simple) else {
+            return Ok(None);
+        };
+        let (pages, snappy) = group.pages_left_in_snappy(leaf)?;
+        Ok(Some(ListCursor::new(pages, snappy, plain, Arc::clone(item))))
     }
 
     /// The `parquet` crate's own, which knows every type and encoding.
@@ -232,6 +250,17 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
+    /// Also says whether Snappy is still to be undone, which may then need no copy.
+    fn pages_left_in_snappy(&self, leaf: usize) -> ParquetResult<(Box<dyn PageReader>, bool)> {
+        let chunk = self.metadata.row_group(self.block).column(leaf);
+        if chunk.compression_codec() != CompressionCodec::SNAPPY {
+            return Ok((self.pages(leaf, chunk)?, false));
+        }
+        let stored =
+            chunk.clone().into_builder().set_compression_codec(CompressionCodec::UNCOMPRESSED);
+        Ok((self.pages(leaf, &stored.build()?)?, true))
+    }
+
     /// Where the file says where its pages are, those that are skipped are never fetched.
     fn pages(
         &self,

@@ -10,7 +10,7 @@ use parquet::schema::types::SchemaDescriptor;
 use skep_layout::{Column, Direction, SortColumn};
 
 use super::chunk::ChunkWriter;
-use super::{levels, schema};
+use super::{WRITER, levels, schema};
 use crate::format::arrays::{payload_bytes, rows_within};
 use crate::format::fault::Outcome;
 use crate::format::options::ParquetOptions;
@@ -41,9 +41,7 @@ impl ParquetEncoder {
         let message = schema::message(columns, &options)?;
         let sorting = sorting_columns(&SchemaDescriptor::new(message.clone()), sort);
         let properties = WriterProperties::builder()
-            .set_created_by(
-                concat!("skep version ", env!("CARGO_PKG_VERSION"), " (build 0)").into(),
-            )
+            .set_created_by(format!("{WRITER}{} (build 0)", env!("CARGO_PKG_VERSION")))
             .set_sorting_columns((!sorting.is_empty()).then_some(sorting));
         Ok(Self {
             file: SerializedFileWriter::new(sink, message, Arc::new(properties.build()))?,

@@ -7,9 +7,9 @@ use std::fs;
 use std::ops::Bound;
 use std::path::PathBuf;
 
-use arrow::array::{AsArray, RecordBatch, UInt64Array};
+use arrow::array::{AsArray, ListArray, RecordBatch, UInt64Array};
 use arrow::compute::{cast, concat_batches, take_record_batch};
-use arrow::datatypes::UInt64Type;
+use arrow::datatypes::{Int64Type, UInt64Type};
 use fastrand::Rng;
 use itertools::Itertools;
 use skep_layout::{Column, Format, HiveType, TableSpec, TextOptions, TimestampUnit, Value};
@@ -147,6 +147,26 @@ fn chosen_rows_equal_those_of_a_whole_scan() {
             assert_same(&found, &take_record_batch(&rows, &numbers).unwrap(), &sample);
         }
     }
+}
+
+#[test]
+fn chosen_lists_of_plain_numbers_equal_those_written() {
+    let mut rng = Rng::with_seed(5);
+    let columns = [Column::new("lists", HiveType::Array(HiveType::BigInt.into()))];
+    let sample = Sample::new(&columns, Format::Parquet, &[]);
+    let mut list = |_| {
+        let (length, one_in) = ([0, 1, 5, 300][rng.usize(..4)], [3, u32::MAX][rng.usize(..2)]);
+        let items = (0..length).map(|_| (rng.u32(..one_in) > 0).then(|| rng.i64(..))).collect_vec();
+        (rng.u8(..8) > 0).then_some(items)
+    };
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>((0..1500).map(&mut list));
+    let lists = cast(&lists, &columns[0].data_type.to_arrow(EXACT)).unwrap();
+    let rows = RecordBatch::try_from_iter([("lists", lists)]).unwrap();
+    sample.write(&rows).unwrap();
+    let chosen: RowSet = [3..5, 9..400, 800..801, 1090..1499].into_iter().collect();
+    let numbers = UInt64Array::from_iter_values(chosen.ranges().iter().cloned().flatten());
+    let found = sample.read(&Scan { rows: Some(chosen), batch_rows: 70, ..sample.whole(EXACT) });
+    assert_same(&found.unwrap(), &take_record_batch(&rows, &numbers).unwrap(), &sample);
 }
 
 #[test]
