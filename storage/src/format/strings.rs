@@ -5,7 +5,6 @@ use std::hash::BuildHasher;
 use arrow::array::{Array, AsArray};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use super::decoded::word_at;
 
@@ -18,7 +17,25 @@ pub struct Item<'a> {
 
 const HEAD_BYTES: usize = size_of::<u128>();
 
+/// For each length, the bits of a head that belong to its string.
+const HEAD_MASKS: [u128; HEAD_BYTES + 1] = {
+    let (mut masks, mut length) = ([0; HEAD_BYTES + 1], 0);
+    while length <= HEAD_BYTES {
+        masks[length] = !u128::MAX.unbounded_shr(8 * length as u32);
+        length += 1;
+    }
+    masks
+};
+
 impl Item<'_> {
+    #[inline(always)]
+    fn hash(&self, hasher: &RandomState) -> u64 {
+        match self.bytes.len() {
+            ..=HEAD_BYTES => hasher.hash_one(self.head),
+            _ => hasher.hash_one(self.bytes),
+        }
+    }
+
     #[inline]
     fn precedes(&self, other: &Self) -> bool {
         self.head < other.head || (self.head == other.head && self.bytes < other.bytes)
@@ -75,16 +92,15 @@ impl Strings {
         self.bytes.extend_from_slice(&data[first..last]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Item<'_> {
         let (start, end) = match self.width {
             Some(width) => (index * width, (index + 1) * width),
             None => (index.checked_sub(1).map_or(0, |i| self.ends[i]), self.ends[index]),
         };
         let bytes = &self.bytes[start..end];
-        let loaded = word_at(&self.bytes, start);
-        let beyond = u128::MAX.checked_shr(8 * bytes.len().min(HEAD_BYTES) as u32).unwrap_or(0);
-        Item { head: u128::from_be_bytes(loaded) & !beyond, bytes }
+        let loaded = u128::from_be_bytes(word_at(&self.bytes, start));
+        Item { head: loaded & HEAD_MASKS[bytes.len().min(HEAD_BYTES)], bytes }
     }
 
     /// Only of strings that have no fixed width.
@@ -161,8 +177,8 @@ impl Dictionary {
         let known = self.entries.len();
         let most = known + values.len().div_ceil(2).max(if known == 0 { 1 } else { TRIAL_VALUES });
         ids.reserve(values.len());
-        for (index, value) in values.iter().enumerate() {
-            ids.push(self.intern(value));
+        for index in 0..values.len() {
+            ids.push(self.intern(values.get(index)));
             let distinct = self.slots.len();
             if distinct > most || (index == TRIAL_VALUES && will_not_repeat(ids, distinct - known))
             {
@@ -172,27 +188,27 @@ impl Dictionary {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn intern(&mut self, value: Item) -> u32 {
         let Self { entries, slots, hasher } = self;
-        let hash = |item: Item| match item.bytes.len() {
-            ..=HEAD_BYTES => hasher.hash_one(item.head),
-            _ => hasher.hash_one(item.bytes),
-        };
         let holds = |slot: &Slot| {
             slot.head == value.head
                 && slot.length == value.bytes.len()
                 && (slot.length <= HEAD_BYTES || entries.get(slot.id as usize).bytes == value.bytes)
         };
-        match slots.entry(hash(value), holds, |slot| hash(entries.get(slot.id as usize))) {
-            Entry::Occupied(slot) => slot.get().id,
-            Entry::Vacant(slot) => {
-                let id = entries.len() as u32;
-                slot.insert(Slot { head: value.head, length: value.bytes.len(), id });
-                entries.push(value.bytes);
-                id
-            }
+        match slots.find(value.hash(hasher), holds) {
+            Some(slot) => slot.id,
+            None => self.add(value),
         }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, value: Item) -> u32 {
+        let Self { entries, slots, hasher } = self;
+        let slot = Slot { head: value.head, length: value.bytes.len(), id: entries.len() as u32 };
+        entries.push(value.bytes);
+        let hash_of = |slot: &Slot| entries.get(slot.id as usize).hash(hasher);
+        slots.insert_unique(value.hash(hasher), slot, hash_of).get().id
     }
 
     /// The least and the greatest of the entries that `ids` name.

@@ -5,6 +5,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 
 use super::s3;
 use crate::{Error, Location, Result, Stamp};
@@ -88,12 +90,19 @@ impl Source {
     }
 
     fn read_file(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        match file.read_exact_at(&mut bytes, range.start) {
-            Ok(()) => Ok(bytes.into()),
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
-            Err(cause) => Err(Error::io("read", self.location())(cause)),
+        let length = (range.end - range.start) as usize;
+        // Clearing the buffer first would take half as long as filling it.
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let at = range.start + bytes.len() as u64;
+            match retry_on_intr(|| pread(file, spare_capacity(&mut bytes), at)) {
+                Ok(0) => return Err(self.changed()),
+                Ok(_) => {}
+                Err(cause) => return Err(Error::io("read", self.location())(cause.into())),
+            }
         }
+        bytes.truncate(length);
+        Ok(bytes.into())
     }
 
     /// Every answer carries the ETag of the object that it was cut from.

@@ -14,6 +14,7 @@ mod scatter;
 mod size;
 mod sorter;
 mod spill;
+mod take;
 #[cfg(test)]
 mod tests;
 

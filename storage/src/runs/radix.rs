@@ -6,11 +6,12 @@
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
-use arrow::compute::{concat, take};
+use arrow::compute::concat;
 use arrow::error::ArrowError;
 use skep_layout::Direction;
 
 use super::keys::{KeyColumn, Keys, Order};
+use super::take::permute;
 
 /// Fewer rows than this are compared directly.
 const FEW_ROWS: usize = 32;
@@ -39,7 +40,7 @@ pub fn sort_batch(batches: &[RecordBatch], order: &Order) -> Result<RecordBatch,
     let indices = Radix::sort(&Keys { columns: columns.collect::<Result<_, _>>()? }, rows);
     let indices = (!indices.is_sorted()).then(|| UInt32Array::from(indices));
     let sorted = |column: usize| match &indices {
-        Some(indices) => take(&whole(column)?, indices, None),
+        Some(indices) => permute(&whole(column)?, indices),
         None => whole(column),
     };
     let columns: Vec<ArrayRef> =

@@ -61,6 +61,8 @@ struct Chunk {
     sequence: u64,
     batch: RecordBatch,
     bytes: usize,
+    /// From its first cell to its last. Most reads pass it by without touching its rows.
+    cells: Range<u32>,
 }
 
 /// Blocks in the order of their cells.
@@ -97,6 +99,7 @@ impl Scatter {
             sort_batch(&[RecordBatch::try_new(Arc::clone(&self.schema), columns)?], &by_cell)?;
         let row_bytes = batch_bytes(&batch).div_ceil(batch.num_rows());
         let bytes = batch.get_array_memory_size();
+        let cells = span_of(&batch);
 
         let mut state = self.lock();
         for rows in cells_of(&batch).chunk_by(u32::eq) {
@@ -108,7 +111,7 @@ impl Scatter {
             state.sizes[cell].bytes += (rows.len() * row_bytes) as u64;
         }
         state.held_bytes += bytes;
-        state.held.push_back(Chunk { sequence, batch, bytes });
+        state.held.push_back(Chunk { sequence, batch, bytes, cells });
         self.make_room(state)
     }
 
@@ -178,8 +181,7 @@ impl Spill {
             };
             if bytes >= enough {
                 for block in slices(gather(&batches, &parts)?, 2 * LARGEST_BLOCK_BYTES) {
-                    let cells = cells_of(&block);
-                    blocks.push((cells[0]..cells[cells.len() - 1] + 1, file.write(&block)?));
+                    blocks.push((span_of(&block), file.write(&block)?));
                 }
                 parts.clear();
                 bytes = 0;
@@ -226,7 +228,8 @@ impl Scattered {
         self.sizes.iter().skip(cells.start as usize).take(cells.len())
     }
 
-    pub fn has_spilled(&self) -> bool {
+    #[cfg(test)]
+    pub(super) fn has_spilled(&self) -> bool {
         !self.spills.is_empty()
     }
 
@@ -261,13 +264,21 @@ impl Scattered {
                 );
             }
         }
-        let held = self.held.iter().map(|chunk| (&chunk.batch, rows_in(&chunk.batch, &cells)));
+        let is_near =
+            |chunk: &&Chunk| chunk.cells.start < cells.end && cells.start < chunk.cells.end;
+        let held = self.held.iter().filter(is_near);
+        let held = held.map(|chunk| (&chunk.batch, rows_in(&chunk.batch, &cells)));
         pieces.extend(
             held.filter(|(_, rows)| !rows.is_empty())
                 .map(|(batch, rows)| Piece(Place::Memory(batch, rows))),
         );
         pieces
     }
+}
+
+fn span_of(batch: &RecordBatch) -> Range<u32> {
+    let cells = cells_of(batch);
+    cells[0]..cells[cells.len() - 1] + 1
 }
 
 fn rows_in(batch: &RecordBatch, cells: &Range<u32>) -> Range<usize> {
