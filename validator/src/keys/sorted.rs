@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use skep_layout::simd::vectorised;
 use skep_storage::Resources;
 
 use super::hash::mix;
@@ -13,44 +14,36 @@ pub(super) fn value(word: &Word) -> u64 {
     u64::from_le_bytes(*word)
 }
 
-/// Sorts by dealing each hash to the slot of its top bits, which leaves little out of place.
+/// Sorts by two radix passes over the top bits, which leave little out of place.
 #[derive(Default)]
 pub(super) struct HashSorter {
-    starts: Vec<u32>,
+    spare: Vec<u64>,
     sorted: Vec<u64>,
 }
 
-impl HashSorter {
-    /// Above this, insertion could take quadratic time. Only repeated keys crowd a slot so.
-    const MOST_IN_A_SLOT: u32 = 32;
+const DIGITS: usize = 1 << 10;
 
+impl HashSorter {
     /// `hashes` in order, with none more than twice: a third would tell nothing new.
     pub fn sort(&mut self, hashes: &[u64]) -> &[u64] {
-        let Self { starts, sorted } = self;
-        let bits = hashes.len().max(1).next_power_of_two().ilog2() + 1;
-        let slot = |hash: u64| (hash >> (64 - bits)) as usize;
-        starts.clear();
-        starts.resize(1 << bits, 0);
+        let Self { spare, sorted } = self;
+        let high = |hash: u64| (hash >> (64 - DIGITS.ilog2())) as usize;
+        let low = |hash: u64| (hash >> (64 - 2 * DIGITS.ilog2())) as usize % DIGITS;
+        let (mut highs, mut lows) = ([0; DIGITS], [0; DIGITS]);
         for &hash in hashes {
-            starts[slot(hash)] += 1;
+            highs[high(hash)] += 1;
+            lows[low(hash)] += 1;
         }
-        let (mut total, mut fullest) = (0, 0);
-        for start in starts.iter_mut() {
-            fullest = fullest.max(*start);
-            total += std::mem::replace(start, total);
-        }
-        sorted.resize(hashes.len(), 0);
-        for &hash in hashes {
-            let start = &mut starts[slot(hash)];
-            sorted[*start as usize] = hash;
-            *start += 1;
-        }
-        if fullest > Self::MOST_IN_A_SLOT {
+        deal(hashes, spare, &mut lows, low);
+        deal(spare, sorted, &mut highs, high);
+        if !finish_by_insertion(sorted) {
             sorted.sort_unstable();
-        } else {
-            insertion_sort(sorted);
         }
-        if sorted.windows(3).any(|three| three[0] == three[2]) {
+        let later = sorted.get(2..).unwrap_or_default();
+        if vectorised(
+            #[inline(always)]
+            || sorted.iter().zip(later).fold(false, |any, (a, b)| any | (a == b)),
+        ) {
             *sorted =
                 sorted.chunk_by(u64::eq).flat_map(|same| same.iter().take(2)).copied().collect();
         }
@@ -58,10 +51,25 @@ impl HashSorter {
     }
 }
 
-/// A step of one place, by far the most common, takes no branch.
-fn insertion_sort(hashes: &mut [u64]) {
-    let Some(&(mut largest)) = hashes.first() else { return };
-    let mut second = 0;
+/// A stable sort by one digit, of which `counts` says how often each value comes.
+#[inline(always)]
+fn deal(from: &[u64], to: &mut Vec<u64>, counts: &mut [u32; DIGITS], digit: impl Fn(u64) -> usize) {
+    let mut total = 0;
+    counts.iter_mut().for_each(|count| total += std::mem::replace(count, total));
+    to.resize(from.len(), 0);
+    let to = to.as_mut_slice();
+    for &hash in from {
+        let next = &mut counts[digit(hash)];
+        to[*next as usize] = hash;
+        *next += 1;
+    }
+}
+
+/// Gives up before it would take quadratic time. A step of one place, by far the most common,
+/// takes no branch.
+fn finish_by_insertion(hashes: &mut [u64]) -> bool {
+    let Some(&(mut largest)) = hashes.first() else { return true };
+    let (mut second, mut steps) = (0, 0);
     for place in 1..hashes.len() {
         let hash = hashes[place];
         let lower = hash.min(largest);
@@ -74,9 +82,14 @@ fn insertion_sort(hashes: &mut [u64]) {
                 hashes.swap(at - 1, at);
                 at -= 1;
             }
+            steps += place - at;
+            if steps > hashes.len() {
+                return false;
+            }
         }
         second = second.max(lower);
     }
+    true
 }
 
 /// The `part`th of `parts` equal pieces of `range`.

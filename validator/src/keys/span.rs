@@ -3,10 +3,11 @@
 //! Files whose spans are apart share no key, so where ids rise with time, a new day need not be
 //! compared with the old ones.
 
-use arrow::array::{ArrayRef, AsArray};
-use arrow::compute::{cast, max, min};
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use serde::{Deserialize, Serialize};
+use skep_layout::simd::vectorised;
 
 use crate::Result;
 
@@ -29,10 +30,17 @@ impl Span {
         let Some(column) = column else { return Ok(Self { least: i64::MIN, greatest: i64::MAX }) };
         let column = cast(column, &DataType::Int64)?;
         let column = column.as_primitive::<Int64Type>();
-        let ends = min(column).zip(max(column));
-        Ok(ends.map_or_else(Self::default, |(least, greatest)| Self { least, greatest }))
+        let widen = |span: Self, value| span.joined(Self { least: value, greatest: value });
+        Ok(match column.nulls() {
+            Some(_) => column.iter().flatten().fold(Self::default(), widen),
+            None => vectorised(
+                #[inline(always)]
+                || column.values().iter().copied().fold(Self::default(), widen),
+            ),
+        })
     }
 
+    #[inline]
     pub fn joined(self, other: Self) -> Self {
         Self { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
     }
