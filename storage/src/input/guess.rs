@@ -329,16 +329,14 @@ impl Number {
             }
             _ => {}
         }
-        let digits = Digits::parse(&plain, DecimalMark::Point).ok()?;
+        let digits = Digits::parse_plain(&plain).ok()?;
         let is_safe = digits.length() <= 15 && digits.exponent.abs() < 290;
         Some(Self {
             whole_digits: digits.length().saturating_add_signed(digits.exponent),
             scale: digits.exponent.min(0).unsigned_abs(),
             beyond_bigint: digits.integer::<i64>().is_err(),
             is_fraction,
-            beyond_double: !is_safe
-                && !Digits::parse_plain(&plain)
-                    .is_ok_and(|exact| survives_as_float(exact, plain.parse().unwrap_or(0.0))),
+            beyond_double: !is_safe && !survives_as_float(digits, plain.parse().unwrap_or(0.0)),
             has_word: false,
         })
     }
