@@ -5,6 +5,7 @@ mod error;
 pub mod format;
 pub mod input;
 mod location;
+mod positioned;
 mod resources;
 pub mod runs;
 mod unit;

@@ -5,11 +5,9 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
-use rustix::buffer::spare_capacity;
-use rustix::io::{pread, retry_on_intr};
 
 use super::s3;
-use crate::{Error, Location, Result, Stamp};
+use crate::{Error, Location, Result, Stamp, positioned};
 
 /// One request for an object this small costs less than one each for its footer and columns.
 const SMALL_OBJECT: u64 = 128 << 10;
@@ -90,19 +88,11 @@ impl Source {
     }
 
     fn read_file(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
-        let length = (range.end - range.start) as usize;
-        // Clearing the buffer first would take half as long as filling it.
-        let mut bytes = Vec::with_capacity(length);
-        while bytes.len() < length {
-            let at = range.start + bytes.len() as u64;
-            match retry_on_intr(|| pread(file, spare_capacity(&mut bytes), at)) {
-                Ok(0) => return Err(self.changed()),
-                Ok(_) => {}
-                Err(cause) => return Err(Error::io("read", self.location())(cause.into())),
-            }
+        match positioned::read(file, range.start, (range.end - range.start) as usize) {
+            Ok(bytes) => Ok(bytes.into()),
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
+            Err(cause) => Err(Error::io("read", self.location())(cause)),
         }
-        bytes.truncate(length);
-        Ok(bytes.into())
     }
 
     /// Every answer carries the ETag of the object that it was cut from.

@@ -1,17 +1,17 @@
 //! Batches set aside on disk.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::io::IoSlice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
-use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::buffer::Buffer;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamEncoder;
 
-use crate::{Error, Resources, Result};
+use crate::{Error, Resources, Result, positioned};
 
 /// A nameless file of blocks, so that one descriptor serves any number of threads and runs, and
 /// nothing is left behind however the process ends.
@@ -38,18 +38,18 @@ impl SpillFile {
         let mut encoder = StreamEncoder::try_new(batch.schema_ref())?;
         let mut parts = encoder.encode(batch)?;
         parts.extend(encoder.finish()?);
-        let bytes = parts.iter().map(Buffer::as_slice).collect::<Vec<_>>().concat();
-        let offset = self.end.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        self.file.write_all_at(&bytes, offset).map_err(Error::io("spill to", &self.directory))?;
-        Ok(Block { offset, length: bytes.len() })
+        let length = parts.iter().map(Buffer::len).sum();
+        let offset = self.end.fetch_add(length as u64, Ordering::Relaxed);
+        let mut parts: Vec<_> = parts.iter().map(|part| IoSlice::new(part)).collect();
+        positioned::write(&self.file, offset, &mut parts)
+            .map_err(Error::io("spill to", &self.directory))?;
+        Ok(Block { offset, length })
     }
 
     pub fn read(&self, block: Block) -> Result<RecordBatch> {
-        let mut bytes = MutableBuffer::from_len_zeroed(block.length);
-        self.file
-            .read_exact_at(&mut bytes, block.offset)
+        let bytes = positioned::read(&self.file, block.offset, block.length)
             .map_err(Error::io("read back the spill in", &self.directory))?;
-        let batch = StreamDecoder::new().decode(&mut bytes.into())?;
+        let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
         Ok(batch.ok_or_else(|| ArrowError::IpcError("a spilled block holds no rows".into()))?)
     }
 }
