@@ -1,7 +1,7 @@
 //! Comparisons between values of different types.
 
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 use skep_layout::HiveType;
 
@@ -53,11 +53,11 @@ pub(crate) fn connect(operator: Operator, left: Typed, right: Typed) -> Result<T
     let word = operator.to_string();
     let (left, right) = (left.condition(&word)?, right.condition(&word)?);
     let is_or = operator == Operator::Or;
-    let value = match (&left, &right) {
-        (Expr::InList(a), Expr::InList(b))
-            if a.expr == b.expr && [a.negated, b.negated].contains(&is_or) =>
+    let value = match (listed(&left), listed(&right)) {
+        (Some((a, a_negated)), Some((b, b_negated)))
+            if a == b && [a_negated, b_negated].contains(&is_or) =>
         {
-            Some(*a.expr.clone())
+            Some(a.clone())
         }
         _ => None,
     };
@@ -67,6 +67,28 @@ pub(crate) fn connect(operator: Operator, left: Typed, right: Typed) -> Result<T
         Some(value) if is_or => both.and(value.is_not_null().or(unknown)),
         Some(value) => both.or(value.is_null().and(unknown)),
     }))
+}
+
+/// The value of a test that DataFusion makes a list of, and whether that list is `NOT IN`.
+fn listed(test: &Expr) -> Option<(&Expr, bool)> {
+    match test {
+        Expr::InList(list) => Some((&list.expr, list.negated)),
+        Expr::Not(inner) => listed(inner).map(|(value, negated)| (value, !negated)),
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
+            let value = sought(right)?;
+            (sought(left)? == value).then_some((value, false))
+        }
+        _ => None,
+    }
+}
+
+fn sought(test: &Expr) -> Option<&Expr> {
+    match test {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => {
+            Some(if left.any_column_refs() { left } else { right })
+        }
+        _ => listed(test).and_then(|(value, negated)| (!negated).then_some(value)),
+    }
 }
 
 /// The type in which two values compare, by Hive's `getCommonClassForComparison`.

@@ -101,6 +101,10 @@ SELECT count(*) FROM orders WHERE user_id IN (1, 2) AND user_id NOT IN (1, NULL)
 SELECT user_id IN (1, 2) AND user_id IN (3, 4), user_id NOT IN (1) OR user_id NOT IN (2) FROM orders WHERE order_id > 13;
 --> false | true
 --> NULL | NULL
+SELECT (user_id = 1 OR 2 = user_id) AND (user_id = 3 OR user_id = 4), NOT (user_id IN (1, 2)) AND user_id IN (1, 2)
+FROM orders WHERE order_id > 13;
+--> false | false
+--> NULL | NULL
 SELECT -rate IN (0, 5, 6, 7), -rate NOT IN (0, 5, 6, 7) FROM orders WHERE order_id = 12;
 --> true | false
 
