@@ -9,7 +9,7 @@ use skep_storage::Resources;
 
 use crate::signals::Signals;
 use crate::terminal::Terminal;
-use crate::{Error, Result};
+use crate::{Error, Result, allocator};
 
 const LEAST_MEMORY: u64 = 1 << 20;
 
@@ -49,6 +49,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(options: Options) -> Result<Self> {
+        allocator::fit_to(options.memory);
         let terminal = Arc::new(Terminal::new(options.quiet));
         let threads = options.threads.map_or_else(Resources::available_threads, usize::from);
         let mut resources = Resources::new(threads, options.memory).with_observer(terminal.clone());

@@ -1,6 +1,7 @@
 //! The `skep` command: arguments, progress and rendering. The only code that prints.
 
 mod advise;
+mod allocator;
 mod check;
 mod cluster;
 mod context;
@@ -22,9 +23,6 @@ use clap::{Parser, Subcommand};
 use context::{Context, Options};
 use outcome::Outcome;
 use skep_engine::{Error, Result};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Write, audit, index and join bucketed Hive tables, with no JVM.
 #[derive(Parser)]
