@@ -142,3 +142,25 @@ fn a_sum_that_overflowed_is_not_taken_from_the_index() {
     );
     assert_eq!(sandbox.indexed_rows("SELECT avg(v) > 0 FROM t GROUP BY k"), ["true", "true"]);
 }
+
+#[test]
+fn a_few_rows_on_every_page_are_scanned_and_as_many_on_one_page_are_picked() {
+    let sandbox = Sandbox::new();
+    let rows: String = (0..140_000).map(|n| format!("{n},{},{}\n", n % 1000, n / 140)).collect();
+    sandbox.write("t.csv", format!("id,spread,near\n{rows}"));
+    sandbox
+        .run(&["load", "t", "t.csv", "--bucket-by", "id", "--sort-by", "id", "--buckets", "1"])
+        .exits(0);
+    sandbox.sql(
+        "CREATE INDEX by_spread ON TABLE t (spread) AS 'COMPACT';
+         CREATE INDEX by_near ON TABLE t (near) AS 'COMPACT'",
+    );
+    let why = "140 of 140000 rows match, spread over most pages";
+    expect(&sandbox, "SELECT max(id) FROM t WHERE spread = 7", &["139007"], &[why]);
+    expect(
+        &sandbox,
+        "SELECT max(id) FROM t WHERE near = 7",
+        &["1119"],
+        &["index=by_near", "rows_read=140 "],
+    );
+}

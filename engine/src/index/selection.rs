@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use datafusion::logical_expr::TableScan;
+use itertools::Itertools;
 use skep_indexer::Matches;
 use skep_metastore::DataFile;
 use skep_storage::Location;
@@ -19,11 +20,30 @@ const ROWS_PER_MATCH: u64 = 3;
 /// A file with more matches is read in stretches, which skip no gap of up to [`LEAST_GAP`] rows.
 const MOST_SINGLE_ROWS: u64 = 1024;
 const LEAST_GAP: u64 = 64;
+/// To reach one row, a reader decodes a page of about this many.
+const PAGE_ROWS: u64 = 16_384;
+/// Fewer rows are read in no time either way.
+const LEAST_ROWS_TO_WEIGH_PAGES: u64 = 8 * PAGE_ROWS;
 
 pub(crate) struct Selection {
     pub indexes: Vec<String>,
     /// The rows to read. A file that is not here is read whole.
-    pub rows: HashMap<Location, Vec<Range<u64>>>,
+    pub rows: HashMap<Location, Chosen>,
+}
+
+pub(crate) struct Chosen {
+    pub ranges: Vec<Range<u64>>,
+    /// The rows of the pages that hold them.
+    pub decoded: u64,
+}
+
+impl Chosen {
+    fn new(ranges: Vec<Range<u64>>, file_rows: u64) -> Self {
+        let pages =
+            ranges.iter().flat_map(|rows| rows.start / PAGE_ROWS..rows.end.div_ceil(PAGE_ROWS));
+        let decoded = pages.dedup().map(|page| PAGE_ROWS.min(file_rows - page * PAGE_ROWS)).sum();
+        Self { ranges, decoded }
+    }
 }
 
 /// `files` are those that the scan would read with no index.
@@ -52,16 +72,21 @@ pub(crate) fn select<'f>(
         let count = bitmap.count();
         (matching, covered) = (matching + count, covered + file_rows);
         let gap = if count <= MOST_SINGLE_ROWS { 0 } else { LEAST_GAP };
-        rows.insert(file.location.clone(), bitmap.ranges(gap));
+        rows.insert(file.location.clone(), Chosen::new(bitmap.ranges(gap), file_rows));
     }
-    if matching > covered.div_ceil(ROWS_PER_MATCH) {
-        planning.note(format!(
-            "index {} is not used: {matching} of {covered} rows match, so a scan is cheaper",
-            indexes.join(" with ")
-        ));
-        return Ok(None);
-    }
-    Ok(Some(Selection { indexes, rows }))
+    let decoded: u64 = rows.values().map(|chosen| chosen.decoded).sum();
+    let spread = if matching > covered.div_ceil(ROWS_PER_MATCH) {
+        ""
+    } else if covered >= LEAST_ROWS_TO_WEIGH_PAGES && decoded > covered / 3 * 2 {
+        ", spread over most pages"
+    } else {
+        return Ok(Some(Selection { indexes, rows }));
+    };
+    planning.note(format!(
+        "index {} is not used: {matching} of {covered} rows match{spread}, so a scan is cheaper",
+        indexes.join(" with ")
+    ));
+    Ok(None)
 }
 
 /// In Hive's manual route the user copies entries to a directory and names it in a setting. Nothing

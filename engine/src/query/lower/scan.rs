@@ -57,11 +57,9 @@ impl Lowering<'_> {
         {
             title.extend(selection.indexes.iter().map(|name| format!(" index={name}")));
             for file in &mut files {
-                file.rows = selection.rows.remove(&file.location);
-                let chosen = |rows: &Vec<std::ops::Range<u64>>| {
-                    rows.iter().map(|rows| rows.end - rows.start).sum()
-                };
-                file.weight = file.rows.as_ref().map_or(file.weight, chosen);
+                if let Some(chosen) = selection.rows.remove(&file.location) {
+                    (file.rows, file.weight) = (Some(chosen.ranges), chosen.decoded);
+                }
             }
             files.retain(|file| file.rows.as_ref().is_none_or(|rows| !rows.is_empty()));
         }
