@@ -215,10 +215,13 @@ impl<'a> Store<'a> {
         });
         let is_live =
             |stored: &&Stored| live.as_ref().is_none_or(|live| live.contains(&stored.summary.id));
-        let kept =
-            self.summaries.values().filter(is_live).into_group_map_by(|stored| &stored.segment);
+        let kept = self
+            .summaries
+            .values()
+            .filter(is_live)
+            .into_group_map_by(|stored| Arc::as_ptr(&stored.segment));
         let untidy = self.segments.iter().filter_map(|(segment, &listed)| {
-            let kept = kept.get(segment).map_or(&[][..], Vec::as_slice);
+            let kept = kept.get(&Arc::as_ptr(segment)).map_or(&[][..], Vec::as_slice);
             (kept.is_empty() || kept.len() < listed).then_some((segment, kept))
         });
         self.resources.run_units(untidy.collect_vec(), |(segment, kept)| {
