@@ -2,7 +2,7 @@
 """Time each join shortcut against the same query with that shortcut off.
 
     pip install duckdb
-    joins.py --skep target/release/skep [--rows 10000000] [JOB ...]
+    joins.py --skep target/release/skep [--rows 20000000] [JOB ...]
 
 Exit 1: a missed target. Exit 2: the two answers differ, or the shortcut was not planned.
 """
@@ -55,7 +55,8 @@ class Job:
 JOBS = {
     "bucket-join": Job(
         ["invoices", "shipments"],
-        "SELECT count(*), sum(total), sum(grams) FROM invoices i JOIN shipments s ON i.id = s.id",
+        "SELECT count(*), sum(total), sum(grams), max(code), max(tracking)"
+        " FROM invoices i JOIN shipments s ON i.id = s.id",
         "hive.optimize.bucketmapjoin", "strategy=sort-merge-bucket", speedup=5, tenth_of_the_memory=True),
     "dynamic-pruning": Job(
         ["sales", "days"],
@@ -133,7 +134,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
     parser.add_argument("--skep", required=True)
-    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--dir", type=Path, help="keeps the tables for another run")
     options = parser.parse_args()
