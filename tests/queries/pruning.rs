@@ -101,3 +101,15 @@ fn rand_is_drawn_for_each_row_and_not_for_each_partition() {
     let counts = sales("PARQUET").sql(&query);
     assert!(counts.lines().any(|line| line.parse().is_ok_and(|count: u32| count > 0)), "{counts}");
 }
+
+#[test]
+fn a_hot_key_of_a_skew_join_keeps_its_partition() {
+    let sandbox = sales("PARQUET");
+    sandbox.sql("CREATE TABLE shifts (day INT) SKEWED BY (day) ON (1); INSERT INTO shifts VALUES (1), (1), (2)");
+    let query = "SELECT count(k) FROM sales s JOIN shifts h ON s.day = h.day";
+    assert_plan(
+        &sandbox,
+        &format!("SET hive.auto.convert.join=false; {query}; EXPLAIN ANALYZE {query}"),
+        &["\n60\n", "strategy=skew", "partitions_skipped=2"],
+    );
+}

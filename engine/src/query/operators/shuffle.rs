@@ -28,7 +28,7 @@ const LEAST_UNIT_BYTES: u64 = 256 << 10;
 pub struct Shuffle {
     pub keys: Vec<usize>,
     pub hash: KeyHash,
-    /// The hashes of keys that get a unit each, after the others.
+    /// The hashes of keys that get a unit each, after the others, under [`Split::Modulo`].
     pub hot: Vec<u64>,
 }
 
@@ -52,12 +52,15 @@ impl Shuffle {
         (split, order): (Split, Option<Order>),
         run: Run<'a>,
     ) -> Result<Started<'a>> {
-        let count = if let Split::Modulo(count) = split { count } else { MOST_CELLS };
+        let (count, hot) = match split {
+            Split::Modulo(count) => (count, &self.hot[..]),
+            _ => (MOST_CELLS, &[][..]),
+        };
         let scatter = Scatter::new(schema, run.memory, run.resources);
         let size = std::sync::Mutex::new((0, 0));
         let add = |sequence, batch| {
             let batch = plain(batch)?;
-            scatter.add(sequence, &batch, self.cells(&batch, count)?)?;
+            scatter.add(sequence, &batch, self.cells(&batch, count, hot)?)?;
             let (rows, bytes) = &mut *locked(&size);
             *rows += batch.num_rows();
             *bytes += batch_bytes(&batch) + size_of::<u32>() * batch.num_rows();
@@ -67,9 +70,7 @@ impl Shuffle {
         let (rows, bytes) = *locked(&size);
         let scattered = scatter.finish();
         let units = match split {
-            Split::Modulo(_) => {
-                (0..count + self.hot.len() as u32).map(|cell| cell..cell + 1).collect()
-            }
+            Split::Modulo(_) => (0..count + hot.len() as u32).map(|cell| cell..cell + 1).collect(),
             _ if self.keys.is_empty() => std::iter::once(0..count).collect(),
             _ => packed(&scattered, run),
         };
@@ -78,13 +79,13 @@ impl Shuffle {
         Ok(Box::new(Shuffled { scattered, units, row_bytes, schema, order, budget }))
     }
 
-    fn cells(&self, batch: &RecordBatch, count: u32) -> Result<Vec<u32>> {
+    fn cells(&self, batch: &RecordBatch, count: u32, hot: &[u64]) -> Result<Vec<u32>> {
         let key = pick(batch, &self.keys);
         if let KeyHash::Bucket(hash, types) = &self.hash {
             let key = types.iter().zip(key.iter().map(AsRef::as_ref)).collect_vec();
             return Ok(bucket_ids(*hash, count, &key)?);
         }
-        let cell = |hash: u64| match self.hot.iter().position(|hot| *hot == hash) {
+        let cell = |hash: u64| match hot.iter().position(|hot| *hot == hash) {
             Some(position) => count + position as u32,
             None => (((hash >> 32) * u64::from(count)) >> 32) as u32,
         };
