@@ -66,7 +66,7 @@ fn a_join_returns_only_partial_sums_and_executors_build_an_index() {
     let (_, sent) = plan.stdout.split_once("On the cluster").unwrap();
     assert!(sent.contains("strategy=sort-merge-bucket") && !sent.contains("Shuffle"), "{plan}");
     // Two cities from each of eight units.
-    assert!(sent.lines().next().unwrap().contains("rows=16"), "{plan}");
+    assert!(sent.lines().next().unwrap().contains("rows_out=16"), "{plan}");
 
     let index = "CREATE INDEX by_id ON TABLE orders (id) AS 'COMPACT'";
     nodes.run(&sandbox, &["sql", "-e", index]).exits(0);

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -120,7 +121,8 @@ fn sent_columns(demand: &Demand) -> Vec<usize> {
 pub(super) fn distributed(mut node: Node, recipe: &Arc<Recipe>, path: Vec<usize>) -> Node {
     if let Reach::BucketJoin(count) = node.reach() {
         let (schema, layout) = (Arc::clone(&node.schema), node.layout.clone());
-        let operator = Distribute { recipe: Arc::clone(recipe), path, count };
+        let operator =
+            Distribute { recipe: Arc::clone(recipe), path, count, ran_here: false.into() };
         return Node::new(operator, "On the cluster".to_owned(), schema, layout, vec![node]);
     }
     let below = |(at, input)| distributed(input, recipe, [path.as_slice(), &[at]].concat());
@@ -132,6 +134,7 @@ struct Distribute {
     recipe: Arc<Recipe>,
     path: Vec<usize>,
     count: u32,
+    ran_here: AtomicBool,
 }
 
 impl Operator for Distribute {
@@ -153,10 +156,15 @@ impl Operator for Distribute {
                 "the join runs here: the cluster planned it differently, as it does if the query \
                  reads the clock or the executors see other files",
             );
+            self.ran_here.store(true, Relaxed);
             return node.input().start(demand, run);
         };
         let sent = sent_columns(&demand);
         Ok(Box::new(Returned { files, sent, schema: &node.schema, _directory: directory }))
+    }
+
+    fn counted_inputs(&self) -> bool {
+        self.ran_here.load(Relaxed)
     }
 }
 

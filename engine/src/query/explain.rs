@@ -15,5 +15,6 @@ pub(super) fn render(node: &Node, depth: usize, has_run: bool, text: &mut String
     for remark in node.remarks.iter().chain(&node.details(has_run)) {
         let _ = writeln!(text, "{indent}| {remark}");
     }
+    let has_run = has_run && node.counted_inputs();
     node.inputs.iter().for_each(|input| render(input, depth + 1, has_run, text));
 }

@@ -56,6 +56,11 @@ pub trait Operator: Send + Sync {
     fn details(&self, _has_run: bool) -> Vec<String> {
         Vec::new()
     }
+
+    /// False if its inputs ran on other machines, so that nothing was counted here.
+    fn counted_inputs(&self) -> bool {
+        true
+    }
 }
 
 /// What must be read to give one unit.
@@ -218,6 +223,10 @@ impl Node {
 
     pub fn details(&self, has_run: bool) -> Vec<String> {
         self.operator.details(has_run)
+    }
+
+    pub fn counted_inputs(&self) -> bool {
+        self.operator.counted_inputs()
     }
 
     /// How many it has given so far.
