@@ -175,11 +175,24 @@ impl Metastore {
     pub(crate) fn referring_keys(&self, parent: &TableName) -> Result<Vec<thrift::SqlForeignKey>> {
         let (database, table) = parts(parent);
         let (parent_db_name, parent_tbl_name) = (Some(database), Some(table));
-        self.find_foreign_keys(thrift::ForeignKeysRequest {
-            parent_db_name,
-            parent_tbl_name,
-            ..Default::default()
-        })
+        let request =
+            thrift::ForeignKeysRequest { parent_db_name, parent_tbl_name, ..Default::default() };
+        match self.find_foreign_keys(request.clone()) {
+            // Hive 2.3 fails unless the child is named too, so every table is asked.
+            Err(Error::Refused { .. }) => {}
+            answer => return answer,
+        }
+        let mut keys = Vec::new();
+        for database in self.databases()? {
+            for table in self.tables(&database)? {
+                keys.extend(self.find_foreign_keys(thrift::ForeignKeysRequest {
+                    foreign_db_name: Some(text(&database)),
+                    foreign_tbl_name: Some(text(&table)),
+                    ..request.clone()
+                })?);
+            }
+        }
+        Ok(keys)
     }
 
     fn find_foreign_keys(

@@ -128,10 +128,12 @@ fn what_hive_wrote_is_pulled_checked_and_joined() {
         + &export(&ours, "shop.users", "hive")
         + &export(&ours, "shop.orders", "hive");
     let elsewhere = metastore.home.path("elsewhere");
+    // Unless told not to, Hive 2.3 copies the buckets of `users` to `people`, whose hash is another.
     let answer = metastore.hive(&format!(
         "{exported} {SPENDING}; SELECT sum(id) FROM shop.days;
          CREATE TABLE people (id int, name string, PRIMARY KEY (id) DISABLE NOVALIDATE)
          CLUSTERED BY (id) SORTED BY (id) INTO 2 BUCKETS ROW FORMAT DELIMITED FIELDS TERMINATED BY '|';
+         SET hive.optimize.bucketingsorting=false;
          INSERT INTO people SELECT id, name FROM shop.users;
          CREATE TABLE sales (user_id int, amount decimal(10,2)) PARTITIONED BY (hour int)
          CLUSTERED BY (user_id) SORTED BY (user_id) INTO 4 BUCKETS STORED AS ORC;
