@@ -152,7 +152,9 @@ impl World {
             };
             fields.iter().enumerate().map(or_null).join(",")
         };
-        (0..if is_unique { count.min(self.keys) } else { count }).map(row).collect()
+        let rows = (0..if is_unique { count.min(self.keys) } else { count }).map(row);
+        // A load takes a line of only separators for an empty one.
+        rows.filter(|row| row != ",,,,").collect()
     }
 
     fn load(&mut self, table: &str, rows: &[&String]) {
