@@ -7,8 +7,8 @@ mod nodes;
 
 use crate::support::Sandbox;
 
-#[test]
-#[cfg(not(feature = "cluster"))]
+#[cfg_attr(not(feature = "cluster"), test)]
+#[cfg_attr(feature = "cluster", allow(dead_code))]
 fn a_build_without_the_feature_says_how_to_get_it() {
     let sandbox = Sandbox::new();
     sandbox.run(&["cluster", "scheduler"]).exits(2).says("--features cluster");

@@ -1,18 +1,20 @@
 //! Runs units of work on other machines, through Ballista. It needs the Cargo feature `cluster`.
 
+// Always compiled, so that one run of clippy with the feature sees all the code.
+#[cfg_attr(feature = "cluster", allow(dead_code))]
+mod absent;
 #[cfg(feature = "cluster")]
-#[path = "ballista/mod.rs"]
-mod backend;
-#[cfg(not(feature = "cluster"))]
-#[path = "absent.rs"]
-mod backend;
+mod ballista;
 
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use backend::{connect, run_executor, run_scheduler};
+#[cfg(not(feature = "cluster"))]
+pub use absent::{connect, run_executor, run_scheduler};
+#[cfg(feature = "cluster")]
+pub use ballista::{connect, run_executor, run_scheduler};
 
 pub const SCHEDULER_PORT: u16 = 50050;
 
