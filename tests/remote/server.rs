@@ -58,18 +58,27 @@ impl Server {
         }
         let supervisor =
             command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let started = Instant::now();
-        while TcpStream::connect(("127.0.0.1", ports[0])).is_err() {
-            let log = || std::fs::read_to_string(home.join("log")).unwrap();
-            assert!(started.elapsed().as_secs() < 90, "SeaweedFS did not start:\n{}", log());
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        Self {
+        let server = Self {
             s3_port: ports[0],
             filer_port: ports[2],
             buckets: 0.into(),
             _supervisor: supervisor.unwrap(),
+        };
+        let started = Instant::now();
+        while !server.is_ready() {
+            let log = || std::fs::read_to_string(home.join("log")).unwrap();
+            assert!(started.elapsed().as_secs() < 90, "SeaweedFS did not start:\n{}", log());
+            std::thread::sleep(Duration::from_millis(100));
         }
+        server
+    }
+
+    /// For its first 15 seconds SeaweedFS makes only one volume, and writes that need another wait
+    /// longer than skep does. Each bucket needs its own.
+    fn is_ready(&self) -> bool {
+        let takes_a_write = |path| self.ask("PUT", path, b"ready").is_some();
+        TcpStream::connect(("127.0.0.1", self.s3_port)).is_ok()
+            && ["first/file", "second/file"].into_iter().all(takes_a_write)
     }
 
     pub fn new_bucket(&self) -> String {
