@@ -155,7 +155,7 @@ fn stored_as(format: &Format) -> Vec<String> {
         Format::Text(options) => {
             delimited(options).into_iter().chain(["STORED AS TEXTFILE".into()]).collect()
         }
-        Format::Unsupported(class) if !class.chars().all(|c| c.is_ascii_uppercase()) => {
+        Format::Unsupported(class) if !storage::is_format_word(class) => {
             vec![format!("ROW FORMAT SERDE {}", quote_text(class))]
         }
         _ => vec![format!("STORED AS {format}")],

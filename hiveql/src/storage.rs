@@ -31,6 +31,11 @@ const TEXT: Classes = Classes {
 const UNSUPPORTED: [(&str, &str); 3] =
     [("RCFile", "RCFILE"), ("SequenceFile", "SEQUENCEFILE"), ("Avro", "AVRO")];
 
+/// Whether an unsupported format's name may follow `STORED AS`. Any other is a class.
+pub(crate) fn is_format_word(name: &str) -> bool {
+    UNSUPPORTED.iter().any(|(_, word)| *word == name)
+}
+
 pub fn classes(format: &Format) -> Option<Classes> {
     match format {
         Format::Parquet => Some(PARQUET),

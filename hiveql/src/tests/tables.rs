@@ -72,6 +72,18 @@ fn a_foreign_serde_is_known_by_name_and_never_read_as_text() {
 }
 
 #[test]
+fn a_serde_that_looks_like_a_format_word_is_printed_as_a_serde() {
+    let classes =
+        ["CSV", "ORC", "INPUTFORMAT", ""].map(|class| format!("ROW FORMAT SERDE '{class}'"));
+    let words = ["RCFILE", "SEQUENCEFILE", "AVRO"].map(|word| format!("STORED AS {word}"));
+    for clause in classes.iter().chain(&words) {
+        let spec = spec(&format!("CREATE TABLE t (a int) {clause}"));
+        let printed = print::create_table(&TableName::new("default", "t"), &spec, false, None);
+        assert!(printed.lines().any(|line| line == clause), "{printed}");
+    }
+}
+
+#[test]
 fn modifiers_set_what_a_key_does() {
     for (words, expected) in [
         ("", (true, true, true)),
