@@ -23,6 +23,8 @@ use super::span::Span;
 /// Ends with the format's version. A segment of any other is rebuilt.
 const MAGIC: Word = *b"skepkey2";
 const WORD: u64 = size_of::<Word>() as u64;
+/// More than any file holds, and few enough that counts can be added up.
+const MOST_ROWS: u64 = 1 << 48;
 
 /// What is known of the keys of one data file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,6 +39,13 @@ pub(super) struct Summary {
 impl Summary {
     pub fn hashes(&self) -> u64 {
         self.runs.iter().map(|run| run.length).sum()
+    }
+
+    /// A row gives one hash or one NULL at most. A file that broke off has id 0, and no row count.
+    fn adds_up(&self) -> bool {
+        let Self { id, rows, nulls, .. } = *self;
+        let is_counted = rows.checked_sub(nulls.count) >= Some(self.hashes());
+        id == 0 || (rows <= MOST_ROWS && is_counted && nulls.first <= rows)
     }
 }
 
@@ -90,7 +99,8 @@ pub(super) fn read_directory(segment: &Source) -> Option<Vec<Summary>> {
     let end = segment.len().checked_sub(3 * WORD)?;
     let tail = segment.read_range(end..segment.len()).ok()?;
     let [length, checksum, MAGIC] = *words(&tail) else { return None };
-    let directory = segment.read_range(end.checked_sub(value(&length))?..end).ok()?;
+    let start = end.checked_sub(value(&length))?;
+    let directory = segment.read_range(start..end).ok()?;
     if xxh3_64(&directory) != value(&checksum) {
         return None;
     }
@@ -101,12 +111,12 @@ pub(super) fn read_directory(segment: &Source) -> Option<Vec<Summary>> {
         let mut runs = Vec::new();
         for _ in 0..words.next()? {
             let run = Run { start: end, length: words.next()?, checksum: words.next()? };
-            end += run.length;
+            end = end.checked_add(run.length).filter(|end| *end <= start / WORD)?;
             runs.push(run);
         }
         summaries.push(Summary { id, rows, nulls, span, runs });
     }
-    Some(summaries)
+    summaries.iter().all(Summary::adds_up).then_some(summaries)
 }
 
 /// Segments are not synced: one that a crash tears fails its checksums and is rebuilt.
@@ -172,6 +182,25 @@ mod tests {
 
     use super::super::sorted::piece;
     use super::*;
+
+    #[test]
+    fn a_directory_whose_numbers_cannot_be_true_is_damaged_whatever_its_checksum() {
+        let directory = tempfile::tempdir().unwrap();
+        let is_read = |rows, length, count, first| {
+            let mut writer = SegmentWriter::create(directory.path()).unwrap();
+            let runs = vec![Run { length, ..writer.write_run(&[[1; 8], [2; 8]]).unwrap() }];
+            let nulls = Nulls { count, first };
+            writer.list(&Summary { id: 7, rows, nulls, span: Span::default(), runs });
+            read_directory(&writer.finish().unwrap().open(None).unwrap()).is_some()
+        };
+        assert!(is_read(3, 2, 1, 2));
+        assert!(is_read(9, 2, 1, 2), "a key that repeats keeps only two hashes");
+        assert!(!is_read(4, 3, 1, 2), "a run that reaches into the directory");
+        assert!(!is_read(3, 1 << 62, 1, 2), "a run of more bytes than a word can count");
+        assert!(!is_read(2, 2, 1, 1), "more hashes and NULLs than rows");
+        assert!(!is_read(3, 2, 1, u64::MAX), "a NULL past the last row");
+        assert!(!is_read(u64::MAX, 2, u64::MAX - 2, 2), "more rows than a file can hold");
+    }
 
     #[test]
     fn a_range_is_read_exactly_even_when_the_hashes_are_not_evenly_spread() {
