@@ -67,7 +67,9 @@ impl BucketFile {
             return None;
         }
         let plain = |bucket, style| Self { bucket, style, attempt: 0, copy: 0 };
-        if let Some((_, bucket)) = stem.rsplit_once("_bucket-") {
+        if stem.contains('-')
+            && let Some((_, bucket)) = stem.rsplit_once("_bucket-")
+        {
             return Some(plain(number(bucket)?, NameStyle::Trino));
         }
         if stem.starts_with("part-") {

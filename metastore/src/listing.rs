@@ -42,7 +42,9 @@ impl Tree {
         let mut tree = Self { partitions: vec![top], ..Self::default() };
         for column in &table.spec.partition_columns {
             let parents = std::mem::take(&mut tree.partitions);
-            for (parent, entries) in parents.iter().zip(list_all(&parents, resources)?) {
+            for (parent, entries) in
+                parents.iter().zip(list_each(&parents, resources, |_, entries| entries)?)
+            {
                 entries.into_iter().for_each(|entry| tree.descend(parent, column, entry));
             }
         }
@@ -159,30 +161,31 @@ impl Tree {
             snapshot.problems.push(Problem::DuplicatePartition { first, second });
         }
 
-        let listings = list_all(&self.partitions, resources)?;
-        for (ListedPartition { name, values, location }, entries) in
-            self.partitions.into_iter().zip(listings)
-        {
+        let listed = list_each(&self.partitions, resources, |found, entries| {
+            let ListedPartition { name, values, location } = found.clone();
             let mut partition =
                 Partition { location, ..Partition::empty(&snapshot.table, name, values) };
-            if let Some(own) =
-                self.declarations.get(&partition.name).and_then(|said| said.layout.as_ref())
-            {
+            let said = self.declarations.get(&partition.name);
+            if let Some(own) = said.and_then(|said| said.layout.as_ref()) {
                 partition.bucketing = own.bucketing.clone();
             }
+            let mut problems = Vec::new();
+            partition.files.reserve_exact(entries.len());
             for entry in entries {
                 match entry.kind {
-                    EntryKind::File => {
-                        partition.files.push(DataFile::unknown(
-                            &partition.location,
-                            entry.name,
-                            entry.stamp,
-                        ));
-                    }
-                    _ => snapshot.problems.push(not_a_file(&partition, &entry)),
+                    EntryKind::File => partition.files.push(DataFile::unknown(
+                        &partition.location,
+                        entry.name,
+                        entry.stamp,
+                    )),
+                    _ => problems.push(not_a_file(&partition, &entry)),
                 }
             }
+            (partition, problems)
+        })?;
+        for (partition, problems) in listed {
             snapshot.partitions.push(partition);
+            snapshot.problems.extend(problems);
         }
         Ok(snapshot)
     }
@@ -202,8 +205,12 @@ fn not_a_file(partition: &Partition, entry: &Entry) -> Problem {
     }
 }
 
-fn list_all(partitions: &[ListedPartition], resources: &Resources) -> Result<Vec<Vec<Entry>>> {
-    let list = |partition: &ListedPartition| visible_entries(&partition.location);
+fn list_each<R: Send>(
+    partitions: &[ListedPartition],
+    resources: &Resources,
+    take: impl Fn(&ListedPartition, Vec<Entry>) -> R + Sync,
+) -> Result<Vec<R>> {
+    let list = |found: &ListedPartition| Ok(take(found, visible_entries(&found.location)?));
     if partitions.iter().any(|partition| partition.location.is_remote()) {
         resources.for_requests().run_units(partitions, list)
     } else {

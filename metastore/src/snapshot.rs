@@ -213,5 +213,5 @@ impl DataFile {
 
 /// Joins two relative paths, of which the first may be empty.
 pub(crate) fn below(directory: &str, name: &str) -> String {
-    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
+    if directory.is_empty() { name.to_owned() } else { [directory, "/", name].concat() }
 }

@@ -77,9 +77,10 @@ impl Location {
 
     /// The location of a name, or of several joined by `/`, below this one.
     pub fn join(&self, relative: &str) -> Self {
-        let mut below = self.clone();
-        below.path.extend(relative.split('/').filter(|name| !name.is_empty()));
-        below
+        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + relative.len());
+        path.push(&self.path);
+        path.extend(relative.split('/').filter(|name| !name.is_empty()));
+        Self { path, ..*self }
     }
 
     pub fn name(&self) -> &str {

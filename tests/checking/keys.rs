@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use super::*;
 
+/// Enough days for their summaries to be packed.
+const MANY: u32 = 20;
+
 /// Days of two buckets by `k`, in which `id` and `k` are both unique.
 fn days(key: &str, count: u32) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -27,18 +30,18 @@ fn write_day(sandbox: &Sandbox, day: u32, more: &str) {
 fn summaries(sandbox: &Sandbox) -> Vec<String> {
     let files = sandbox.files("warehouse/.skep").into_iter();
     files
-        .filter(|name| name.ends_with(".keys"))
+        .filter(|name| name.ends_with(".keys") || name.ends_with(".pack"))
         .map(|name| format!("warehouse/.skep/{name}"))
         .collect()
 }
 
 #[test]
 fn a_new_day_is_all_that_is_read_whatever_the_key() {
-    for key in ["dt, id", "k", "id"] {
-        let sandbox = days(key, 6);
-        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 12);
+    for (key, count) in itertools::iproduct!(["dt, id", "k", "id"], [6, MANY]) {
+        let sandbox = days(key, count);
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2 * u64::from(count));
         assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 0);
-        write_day(&sandbox, 7, "");
+        write_day(&sandbox, count + 1, "99999,99999 3,3");
         assert_eq!(states(&sandbox, "t"), ["pk stale"]);
         assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2, "{key}");
         fs::remove_dir_all(sandbox.path("t/dt=1")).unwrap();
@@ -150,6 +153,75 @@ fn a_lost_or_damaged_summary_is_rebuilt_and_hides_no_clash() {
 }
 
 #[test]
+fn a_clash_with_a_packed_day_opens_one_old_file_unless_the_pack_is_damaged() {
+    let damages: [fn(&mut Vec<u8>); 3] =
+        [|_| {}, |bytes| bytes[..3000].fill(0), |bytes| bytes.truncate(bytes.len() - 1)];
+    for (damage, read) in damages.into_iter().zip([3, 42, 42]) {
+        let sandbox = days("id", MANY);
+        sandbox.check(&[]).exits(0);
+        let [pack] = &summaries(&sandbox)[..] else { panic!("{:?}", summaries(&sandbox)) };
+        let mut bytes = fs::read(sandbox.path(pack)).unwrap();
+        damage(&mut bytes);
+        sandbox.write(pack, bytes);
+        write_day(&sandbox, 21, "7777,104");
+        let checked = sandbox.check(&[]).exits(1);
+        assert_eq!(files_read(&checked), read);
+        checked.prints("id=104 is at dt=1/000000_0 row 3 and dt=21/000001_0 row 11");
+        write_day(&sandbox, 21, "");
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2);
+    }
+}
+
+#[test]
+fn packs_are_merged_and_shed_dropped_days_with_no_file_read_twice() {
+    let sandbox = Sandbox::new();
+    let write = |days: std::ops::Range<u32>| {
+        for day in days {
+            let ids: String = (0..400).map(|id| format!("{} ", id * 100 + day)).collect();
+            write_rows(&sandbox, &[(&format!("dt={day}/a"), &ids)]);
+        }
+    };
+    let bytes_a_key = |days: u64| {
+        let size = |name: &String| sandbox.path(name).metadata().unwrap().len();
+        summaries(&sandbox).iter().map(size).sum::<u64>() as f64 / (days * 400) as f64
+    };
+    write(0..16);
+    let key = "id INT, PRIMARY KEY (id)";
+    sandbox.sql(&text_table(key, "PARTITIONED BY (dt INT)", ""));
+    for (days, files) in [(16..31, 16), (31..32, 1), (32..48, 2)] {
+        write(days.clone());
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), days.len() as u64);
+        assert_eq!(summaries(&sandbox).len(), files);
+    }
+    for day in 0..12 {
+        fs::remove_dir_all(sandbox.path(&format!("t/dt={day}"))).unwrap();
+        assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 0);
+        assert!((8.0..10.0).contains(&bytes_a_key(47 - day)), "{}", bytes_a_key(47 - day));
+    }
+    write_rows(&sandbox, &[("dt=50/a", "100 111 112 39947")]);
+    let checked = sandbox.check(&[]).exits(1);
+    assert_eq!(
+        (found(&checked), files_read(&checked)),
+        (vec!["duplicate-key dt=50/a 2".into()], 3)
+    );
+}
+
+#[test]
+fn an_enforced_load_and_a_foreign_key_find_their_keys_in_a_pack() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE m (id INT, PRIMARY KEY (id)) PARTITIONED BY (dt INT);
+         CREATE TABLE c (id INT, FOREIGN KEY (id) REFERENCES m (id))",
+    );
+    let rows: String = (0..MANY * 5).map(|id| format!("{},{}\n", id * 2, id % MANY)).collect();
+    load(&sandbox, "m", &format!("id,dt\n{rows}"), &[]).exits(0);
+    assert_eq!(summaries(&sandbox).len(), 1);
+    load(&sandbox, "m", "id,dt\n43,77\n42,77\n", &[]).exits(1).says("stored: (id=42) at dt=1/");
+    load(&sandbox, "m", "id,dt\n43,77\n", &[]).exits(0);
+    load(&sandbox, "c", "id\n42\n45\n", &[]).exits(1).says("1 row has no match");
+    load(&sandbox, "c", "id\n42\n43\n", &[]).exits(0);
+}
+
+#[test]
 fn summaries_take_under_ten_bytes_a_key_and_go_with_their_constraint() {
     let rows: String = (0..5000).map(|id| format!("key-{id:030} ")).collect();
     let ddl = text_table("id STRING, CONSTRAINT pk PRIMARY KEY (id)", "", "");
@@ -228,8 +300,12 @@ fn counts_are_exact_in_any_memory() {
 
 #[test]
 fn random_changes_give_the_findings_of_a_check_from_nothing() {
-    for (seed, key) in [(1, "id"), (2, "k"), (3, "dt, id")] {
-        let (sandbox, mut rng) = (days(key, 6), fastrand::Rng::with_seed(seed));
+    let cases = [(1, "id", 6), (2, "k", 6), (3, "dt, id", 6), (4, "id", MANY), (5, "k", MANY)];
+    for (seed, key, count) in cases {
+        let (sandbox, mut rng) = (days(key, count), fastrand::Rng::with_seed(seed));
+        if count == MANY {
+            sandbox.check(&[]).exits(0);
+        }
         for _ in 0..8 {
             let (day, other) = (rng.u32(1..=7), rng.u32(1..=2) * 100 + rng.u32(..3));
             let more = [String::new(), format!("{other},{other}"), r"1,\N".into(), String::new()];

@@ -3,6 +3,8 @@
 mod ddl;
 mod selection;
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use skep_hiveql::{Pattern, parse_name};
 use skep_layout::TableName;
@@ -50,16 +52,18 @@ pub struct CheckedTable {
 impl CheckedTable {
     fn new(snapshot: &Snapshot, report: Report) -> Self {
         let Report { findings, failures, opened, .. } = report;
+        let directories: HashSet<_> = opened.keys().filter_map(Location::parent).collect();
+        let reread = (snapshot.partitions.iter())
+            .filter(|partition| directories.contains(&partition.location))
+            .flat_map(|partition| &partition.files)
+            .filter(|file| opened.contains_key(&file.location));
         Self {
             name: snapshot.table.name.clone(),
             location: snapshot.table.location.clone(),
             findings,
             failures,
             files_read: opened.len() as u64,
-            files_reused: snapshot
-                .files()
-                .filter(|file| !opened.contains_key(&file.location))
-                .count() as u64,
+            files_reused: (snapshot.files().count() - reread.count()) as u64,
             rows_read: opened.values().sum(),
         }
     }

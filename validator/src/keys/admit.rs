@@ -91,7 +91,7 @@ fn refusal(
                 place = place_before_merging(claim, before, file, row.number)?;
                 may_be_merged = place.is_none();
             }
-            lines.push(match (place, file.partition.as_str()) {
+            lines.push(match (place, file.partition.name.as_str()) {
                 (Some(place), _) => format!("\n    stored: ({text}) at {place}"),
                 (None, "") => format!("\n    new: ({text})"),
                 (None, partition) => format!("\n    new: ({text}) in {partition}"),
@@ -150,7 +150,7 @@ fn place_before_merging(
     number: u64,
 ) -> Result<Option<Row>> {
     let Claim { reader, resources, .. } = claim;
-    let Some(partition) = before.partition_named(&staged.partition) else { return Ok(None) };
+    let Some(partition) = before.partition_named(&staged.partition.name) else { return Ok(None) };
     let mut hash = None;
     reader.read(staged, resources, |first_row, keys| {
         if (first_row..first_row + keys[0].len() as u64).contains(&number) {
@@ -159,10 +159,12 @@ fn place_before_merging(
         Ok(())
     })?;
     let text = reader.row_text(staged, number)?;
-    let bucket_of = |name| BucketFile::parse(name).map(|name| name.bucket);
+    let bucket_of = |name: &str| BucketFile::parse(name).map(|name| name.bucket);
     let bucket = bucket_of(staged.location.name());
-    for old in partition.files.iter().filter(|old| bucket_of(&old.name) == bucket) {
-        let (old, mut found) = (KeyFile::new(before, partition, old), None);
+    for old in
+        KeyFile::all_of(before, partition).filter(|old| bucket_of(old.location.name()) == bucket)
+    {
+        let mut found = None;
         reader.read(&old, resources, |first_row, keys| {
             let position = hash_keys(keys)?.into_iter().position(|known| Some(known) == hash);
             found = found.or(position.map(|row| first_row + row as u64));

@@ -98,16 +98,21 @@ impl<'a> Claim<'a> {
             in_key.filter(|&at| !spec.partition_columns[at].data_type.is_float()).collect_vec();
         let mut numbers: HashMap<Vec<&Value>, usize> = HashMap::new();
         let by_bucket = self.goes_by_bucket(partitions);
-        let mut files = Vec::new();
+        let mut files = Vec::with_capacity(partitions.iter().map(|its| its.files.len()).sum());
         for partition in partitions {
             let next = numbers.len();
             let number = *numbers
                 .entry(in_key.iter().map(|&at| &partition.values[at]).collect())
                 .or_insert(next);
-            files.extend(partition.files.iter().map(|file| {
-                let bucket = file.bucket.filter(|_| by_bucket).map_or(0, |name| name.bucket);
-                KeyFile { group: (number, bucket), ..KeyFile::new(self.snapshot, partition, file) }
-            }));
+            files.extend(
+                partition.files.iter().zip(KeyFile::all_of(self.snapshot, partition)).map(
+                    |(file, key_file)| {
+                        let bucket =
+                            file.bucket.filter(|_| by_bucket).map_or(0, |name| name.bucket);
+                        KeyFile { group: (number, bucket), ..key_file }
+                    },
+                ),
+            );
         }
         files
     }
@@ -159,6 +164,9 @@ impl<'a> Claim<'a> {
         } else if self.constraint.kind.forbids_duplicates() {
             let mut store = open_store()?;
             found = self.repeated_and_null_keys(&mut store, fresh, settled, report)?;
+            if found.is_empty() && !self.is_local() {
+                store.pack_loose(&[settled, fresh].concat())?;
+            }
             Some(store)
         } else {
             add_nulls(&mut found, fresh.iter().copied().zip(self.count_nulls(fresh, report)?));
@@ -235,7 +243,8 @@ impl<'a> Claim<'a> {
 
 fn add_nulls<'a>(found: &mut Found, files: impl Iterator<Item = (&'a KeyFile, Nulls)>) {
     for (file, nulls) in files.filter(|(_, nulls)| nulls.count > 0) {
-        let nulls = FileNulls { partition: file.partition.clone(), path: file.path.clone(), nulls };
-        found.entry(file.partition.clone()).or_default().nulls.push(nulls);
+        let nulls =
+            FileNulls { partition: file.partition.name.clone(), path: file.path.clone(), nulls };
+        found.entry(file.partition.name.clone()).or_default().nulls.push(nulls);
     }
 }

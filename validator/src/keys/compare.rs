@@ -108,7 +108,7 @@ pub(super) fn orphans(
 }
 
 fn tally_of<'a>(tallies: &'a mut Tallies, file: &KeyFile) -> &'a mut Tally {
-    tallies.entry(file.partition.clone()).or_default()
+    tallies.entry(file.partition.name.clone()).or_default()
 }
 
 /// Scatters the whole keys of `files` by hash. Each row is followed by its hash, file and number.

@@ -3,24 +3,31 @@
 //! Uniqueness takes three steps. Each data file gets a *summary*, its sorted 64-bit key hashes, which
 //! is kept. Summaries are compared, bucket by bucket or by hash range, for hashes that occur twice.
 //! Only the files that hold such a hash are opened again, to compare the values themselves.
+//!
+//! New summaries lie loose in *segments*. Those of many partitions are merged into a *pack*.
 
 mod admit;
 mod claim;
 mod compare;
 pub(crate) mod evidence;
 mod hash;
+mod pack;
 mod reader;
 mod reference;
+mod sealed;
 mod segment;
 mod sorted;
 mod span;
 mod store;
 mod summarise;
+mod summary;
 mod suspects;
+mod wanted;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs;
 
+use hashbrown::HashSet;
 use itertools::Itertools;
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
@@ -98,7 +105,7 @@ fn check_table(claim: &Claim<'_>, full: bool, report: &mut Report) -> Result<Fou
     let files = claim.files(&partitions.iter().collect_vec());
     let held = fact.is_some_and(|fact: &Fact| fact.holds);
     let (settled, fresh): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file| held && covered.contains(file.partition.as_str()));
+        files.iter().partition(|file| held && covered.contains(file.partition.name.as_str()));
     let evidence =
         Evidence::merged(claim.examine(&fresh, &settled, full, None, report)?.into_values());
     // A proof on some partitions would displace the one on the table, and be worth less.

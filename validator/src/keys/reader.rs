@@ -1,5 +1,7 @@
 //! Reads the columns of one key from a table's files.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
@@ -15,9 +17,7 @@ use crate::{Report, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct KeyFile {
-    pub table: TableName,
-    pub partition: String,
-    pub values: Vec<Value>,
+    pub partition: Arc<KeyPartition>,
     pub path: String,
     pub location: Location,
     pub stamp: Stamp,
@@ -27,29 +27,45 @@ pub(super) struct KeyFile {
     pub group: (usize, u32),
 }
 
+/// What the files of one partition share.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct KeyPartition {
+    pub table: TableName,
+    pub name: String,
+    pub values: Vec<Value>,
+}
+
 impl KeyFile {
-    pub fn new(snapshot: &Snapshot, partition: &Partition, file: &DataFile) -> Self {
-        Self {
+    /// One for each file of the partition, in order.
+    pub fn all_of(snapshot: &Snapshot, partition: &Partition) -> impl Iterator<Item = Self> {
+        let shared = Arc::new(KeyPartition {
             table: snapshot.table.name.clone(),
-            partition: partition.name.clone(),
+            name: partition.name.clone(),
             values: partition.values.clone(),
-            path: partition.path_of(&file.name),
-            location: file.location.clone(),
-            stamp: file.stamp,
-            id: Self::id_of(partition, file),
-            group: (0, 0),
-        }
+        });
+        partition.files.iter().map(move |file| {
+            let path = partition.path_of(&file.name);
+            Self {
+                partition: Arc::clone(&shared),
+                id: Self::id_of(&path, file),
+                path,
+                location: file.location.clone(),
+                stamp: file.stamp,
+                group: (0, 0),
+            }
+        })
     }
 
-    pub fn id_of(partition: &Partition, file: &DataFile) -> u64 {
-        xxh3_64_with_seed(partition.path_of(&file.name).as_bytes(), file.identity.0)
+    pub fn id_of(path: &str, file: &DataFile) -> u64 {
+        xxh3_64_with_seed(path.as_bytes(), file.identity.0)
     }
 
     /// Tells the report how reading this file went.
     pub fn note(&self, report: &mut Report, rows: Result<u64, &Trouble>) {
         report.note_rows(&self.location, rows.unwrap_or(0));
         if let Err(trouble) = rows {
-            report.give_up(&self.table, &self.partition, &self.path, &self.location, trouble);
+            let KeyPartition { table, name, .. } = &*self.partition;
+            report.give_up(table, name, &self.path, &self.location, trouble);
         }
     }
 }
@@ -176,7 +192,7 @@ impl KeyReader {
         let found = self
             .partition_columns
             .iter()
-            .zip(&file.values)
+            .zip(&file.partition.values)
             .find(|(known, _)| known.name == column.name);
         Ok(found
             .map(|(known, value)| Value::to_array([value], &known.data_type, TimestampUnit::Exact))

@@ -108,9 +108,6 @@ impl<'a> Parent<'a> {
 
     fn files(&self) -> Vec<KeyFile> {
         let partitions = self.snapshot.partitions.iter();
-        let files = partitions.flat_map(|partition| {
-            partition.files.iter().map(|file| KeyFile::new(self.snapshot, partition, file))
-        });
-        files.collect()
+        partitions.flat_map(|partition| KeyFile::all_of(self.snapshot, partition)).collect()
     }
 }

@@ -1,53 +1,26 @@
-//! One summary file: the sorted key hashes of some data files.
+//! A segment: the key hashes of some data files, each in sorted runs of its own.
 //!
-//! All numbers are 64-bit little-endian words. The runs come first, one after another. Then, for
-//! each data file: its id, rows, NULL keys, first NULL row, span and number of runs, and each run's
-//! length and XXH3. The last three words are the length of that directory, its XXH3, and [`MAGIC`].
+//! The body is the runs, one after another. The directory gives, for each data file, its summary
+//! and number of runs, and each run's length and XXH3.
 
-use std::fs::Permissions;
-use std::io::{BufWriter, Write};
 use std::ops::{Range, RangeInclusive};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Error, Location, Result, Source};
-use tempfile::NamedTempFile;
+use skep_storage::{Error, Location, Resources, Result, Source};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::evidence::Nulls;
+use super::sealed::{SealedWriter, WORD, unseal, words};
 use super::sorted::{Word, value};
-use super::span::Span;
+use super::summary::Summary;
 
-/// Ends with the format's version. A segment of any other is rebuilt.
-const MAGIC: Word = *b"skepkey2";
-const WORD: u64 = size_of::<Word>() as u64;
-/// More than any file holds, and few enough that counts can be added up.
-const MOST_ROWS: u64 = 1 << 48;
+const MARK: Word = *b"skepkey2";
 
-/// What is known of the keys of one data file.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Summary {
-    pub id: u64,
-    pub rows: u64,
-    pub nulls: Nulls,
-    pub span: Span,
-    pub runs: Vec<Run>,
-}
-
-impl Summary {
-    pub fn hashes(&self) -> u64 {
-        self.runs.iter().map(|run| run.length).sum()
-    }
-
-    /// A row gives one hash or one NULL at most. A file that broke off has id 0, and no row count.
-    fn adds_up(&self) -> bool {
-        let Self { id, rows, nulls, .. } = *self;
-        let is_counted = rows.checked_sub(nulls.count) >= Some(self.hashes());
-        id == 0 || (rows <= MOST_ROWS && is_counted && nulls.first <= rows)
-    }
-}
+/// A data file as a segment lists it.
+pub(super) type Listed = (Summary, Vec<Run>);
 
 /// Sorted hashes, measured in words.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -68,7 +41,7 @@ impl Run {
 
     /// The hashes within `range`, of a run already found whole. They are evenly spread, so their
     /// place is known to within about the square root of the length.
-    pub fn read_range(&self, segment: &Source, range: &RangeInclusive<u64>) -> Result<Bytes> {
+    fn read_range(&self, segment: &Source, range: &RangeInclusive<u64>) -> Result<Bytes> {
         let expected = |hash: &u64| ((u128::from(*hash) * u128::from(self.length)) >> 64) as u64;
         let mut margin = self.length.isqrt() * 3 / 2 + 2;
         loop {
@@ -90,96 +63,76 @@ impl Run {
     }
 }
 
-pub(super) fn words(bytes: &[u8]) -> &[Word] {
-    bytes.as_chunks().0
+/// How many hashes of so many runs to take at once. Ranges are kept small, for the cache, but long
+/// enough that each read of a run is worth its call.
+pub(super) fn range_size(runs: usize, resources: &Resources) -> u64 {
+    const SHORTEST_READ: u64 = 4 << 10;
+    const SMALLEST_RANGE: u64 = 1 << 20;
+    let largest = (resources.memory_per_thread() as u64 / 32).max(1 << 10);
+    (runs as u64 * SHORTEST_READ).max(SMALLEST_RANGE).min(largest)
 }
 
-/// The summaries in a segment; `None` if it is torn, damaged or of another version.
-pub(super) fn read_directory(segment: &Source) -> Option<Vec<Summary>> {
-    let end = segment.len().checked_sub(3 * WORD)?;
-    let tail = segment.read_range(end..segment.len()).ok()?;
-    let [length, checksum, MAGIC] = *words(&tail) else { return None };
-    let start = end.checked_sub(value(&length))?;
-    let directory = segment.read_range(start..end).ok()?;
-    if xxh3_64(&directory) != value(&checksum) {
-        return None;
+/// The hashes within `range` of each of some runs, all of which have been found whole.
+pub(super) fn read_ranges(
+    runs: &[(Arc<Location>, Run)],
+    range: &RangeInclusive<u64>,
+) -> Result<Vec<Bytes>> {
+    let mut parts = Vec::with_capacity(runs.len());
+    for runs in runs.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0) || a.0 == b.0) {
+        let segment = runs[0].0.open(None)?;
+        for (_, run) in runs {
+            parts.push(run.read_range(&segment, range)?);
+        }
     }
-    let (mut words, mut summaries, mut end) = (words(&directory).iter().map(value), Vec::new(), 0);
-    while let Some(id) = words.next() {
-        let (rows, nulls) = (words.next()?, Nulls { count: words.next()?, first: words.next()? });
-        let span = Span { least: words.next()? as i64, greatest: words.next()? as i64 };
-        let mut runs = Vec::new();
+    Ok(parts)
+}
+
+/// `None` if the segment is torn, damaged or of another version.
+pub(super) fn read_directory(segment: &Source) -> Option<Vec<Listed>> {
+    let (body, mut words) = unseal(segment, MARK)?;
+    let (mut listed, mut end) = (Vec::new(), 0);
+    while let Some(summary) = words.next_array() {
+        let (mut runs, start) = (Vec::new(), end);
         for _ in 0..words.next()? {
             let run = Run { start: end, length: words.next()?, checksum: words.next()? };
-            end = end.checked_add(run.length).filter(|end| *end <= start / WORD)?;
+            end = end.checked_add(run.length).filter(|end| *end <= body / WORD)?;
             runs.push(run);
         }
-        summaries.push(Summary { id, rows, nulls, span, runs });
+        listed.push((Summary::from_words(summary, end - start), runs));
     }
-    summaries.iter().all(Summary::adds_up).then_some(summaries)
+    listed.iter().all(|(summary, _)| summary.adds_up()).then_some(listed)
 }
 
-/// Segments are not synced: one that a crash tears fails its checksums and is rebuilt.
 pub(super) struct SegmentWriter {
-    file: BufWriter<NamedTempFile>,
-    location: Location,
-    length: u64,
-    directory: Vec<Word>,
+    file: SealedWriter,
+    directory: Vec<u64>,
 }
 
 impl SegmentWriter {
     pub fn create(directory: &Path) -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        builder
-            .prefix("")
-            .rand_bytes(12)
-            .suffix(".keys")
-            .permissions(Permissions::from_mode(0o666));
-        let file =
-            builder.tempfile_in(directory).map_err(Error::io("write to", directory.display()))?;
-        let location = Location::local(file.path());
-        Ok(Self {
-            file: BufWriter::with_capacity(64 << 10, file),
-            location,
-            length: 0,
-            directory: Vec::new(),
-        })
+        Ok(Self { file: SealedWriter::create(directory, ".keys")?, directory: Vec::new() })
     }
 
     pub fn write_run(&mut self, hashes: &[Word]) -> Result<Run> {
         let bytes = hashes.as_flattened();
-        self.file.write_all(bytes).map_err(Error::io("write", &self.location))?;
-        let run = Run { start: self.length, length: hashes.len() as u64, checksum: xxh3_64(bytes) };
-        self.length += run.length;
-        Ok(run)
+        let start = self.file.append(bytes)? / WORD;
+        Ok(Run { start, length: hashes.len() as u64, checksum: xxh3_64(bytes) })
     }
 
     /// Lists a data file, whose runs are those written since the last one.
-    pub fn list(&mut self, Summary { id, rows, nulls, span, runs }: &Summary) {
-        let (least, greatest) = (span.least as u64, span.greatest as u64);
-        let head = [*id, *rows, nulls.count, nulls.first, least, greatest, runs.len() as u64];
-        let runs = runs.iter().flat_map(|run| [run.length, run.checksum]);
-        self.directory.extend(head.into_iter().chain(runs).map(u64::to_le_bytes));
+    pub fn list(&mut self, summary: &Summary, runs: &[Run]) {
+        self.directory.extend(summary.words().into_iter().chain([runs.len() as u64]));
+        self.directory.extend(runs.iter().flat_map(|run| [run.length, run.checksum]));
     }
 
     pub fn finish(self) -> Result<Location> {
-        let Self { mut file, location, mut directory, .. } = self;
-        let bytes = directory.as_flattened();
-        directory.extend([(bytes.len() as u64).to_le_bytes(), xxh3_64(bytes).to_le_bytes(), MAGIC]);
-        let mut keep = move || {
-            file.write_all(directory.as_flattened())?;
-            file.get_mut().disable_cleanup(true);
-            file.flush()
-        };
-        keep().map_err(Error::io("write", &location))?;
-        Ok(location)
+        self.file.seal(self.directory, MARK)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
+    use super::super::evidence::Nulls;
     use super::super::sorted::piece;
     use super::*;
 
@@ -190,7 +143,7 @@ mod tests {
             let mut writer = SegmentWriter::create(directory.path()).unwrap();
             let runs = vec![Run { length, ..writer.write_run(&[[1; 8], [2; 8]]).unwrap() }];
             let nulls = Nulls { count, first };
-            writer.list(&Summary { id: 7, rows, nulls, span: Span::default(), runs });
+            writer.list(&Summary { id: 7, rows, nulls, ..Summary::default() }, &runs);
             read_directory(&writer.finish().unwrap().open(None).unwrap()).is_some()
         };
         assert!(is_read(3, 2, 1, 2));

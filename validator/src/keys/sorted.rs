@@ -133,7 +133,7 @@ pub(super) fn repeated(runs: &[&[Word]], range: &RangeInclusive<u64>) -> Vec<u64
 }
 
 /// How many hashes at the start of a run are at most `high`. It reads forwards, as memory prefers.
-fn leading(run: &[Word], high: u64) -> usize {
+pub(super) fn leading(run: &[Word], high: u64) -> usize {
     const STRIDE: usize = 8;
     let within = |word: &&Word| value(word) <= high;
     let skipped = STRIDE * run.iter().skip(STRIDE - 1).step_by(STRIDE).take_while(within).count();
@@ -202,6 +202,12 @@ impl HashFilter {
         sieve.reset((hashes.len() / 2).max(1 << 10));
         hashes.iter().for_each(|&hash| _ = sieve.insert(hash));
         Self { sorted: hashes, sieve }
+    }
+
+    /// In order.
+    pub fn within(&self, range: &RangeInclusive<u64>) -> &[u64] {
+        let start = self.sorted.partition_point(|hash| hash < range.start());
+        &self.sorted[start..self.sorted.partition_point(|hash| hash <= range.end())]
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! The units that make and read summaries.
+//! The unit that makes summaries.
 
 use std::path::PathBuf;
 
@@ -7,8 +7,8 @@ use skep_storage::{Location, Resources, Unit};
 
 use super::hash::{hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};
-use super::segment::{Run, SegmentWriter, Summary, words};
-use super::sorted::{HashFilter, HashSorter, Word, value};
+use super::segment::{Listed, Run, SegmentWriter};
+use super::sorted::{HashSorter, Word};
 use super::span::Span;
 use crate::trouble::{Attempt, attempt};
 use crate::{Error, Result};
@@ -27,7 +27,7 @@ pub struct SummariseUnit {
 #[derive(Serialize, Deserialize)]
 pub struct Summarised {
     pub(super) segment: Location,
-    pub(super) attempts: Vec<Attempt<Summary>>,
+    pub(super) attempts: Vec<Attempt<Listed>>,
     /// The size of the data files.
     pub(super) bytes: u64,
 }
@@ -47,14 +47,16 @@ impl Unit for SummariseUnit {
         };
         let mut attempts = Vec::new();
         for file in &self.files {
-            let mut summary = Summary::default();
-            let read = self.summarise(file, &mut summary, &mut runs, resources);
+            let mut listed = Listed::default();
+            let read = self.summarise(file, &mut listed, &mut runs, resources);
             let read = attempt(&file.location, read)?;
+            let (summary, written) = &mut listed;
             // The runs of a file that broke off are listed under no file's id.
             summary.id = if read.is_ok() { file.id } else { 0 };
+            summary.hashes = written.iter().map(|run| run.length).sum();
             runs.pending.clear();
-            runs.segment.list(&summary);
-            attempts.push(read.map(|()| summary));
+            runs.segment.list(summary, written);
+            attempts.push(read.map(|()| listed));
         }
         let bytes = self.files.iter().map(|file| file.stamp.size).sum();
         Ok(Summarised { segment: runs.segment.finish()?, attempts, bytes })
@@ -65,7 +67,7 @@ impl SummariseUnit {
     fn summarise(
         &self,
         file: &KeyFile,
-        summary: &mut Summary,
+        (summary, written): &mut Listed,
         runs: &mut Runs,
         resources: &Resources,
     ) -> Result<()> {
@@ -81,12 +83,12 @@ impl SummariseUnit {
                 }
             }
             if runs.pending.len() >= runs.longest {
-                summary.runs.push(runs.flush()?);
+                written.push(runs.flush()?);
             }
             Ok(())
         })?;
         if !runs.pending.is_empty() {
-            summary.runs.push(runs.flush()?);
+            written.push(runs.flush()?);
         }
         Ok(())
     }
@@ -107,42 +109,4 @@ impl Runs {
         self.pending.clear();
         Ok(self.segment.write_run(&self.encoded)?)
     }
-}
-
-/// Which hashes a reading of summaries gives back.
-#[derive(Clone, Copy)]
-pub(super) enum Wanted<'a> {
-    Nothing,
-    /// One from each run is enough to tell that a file must be opened.
-    OneAmong(&'a HashFilter),
-    OneOutside(&'a HashFilter),
-    All,
-}
-
-/// Verifies some summaries of one segment, and gives the wanted hashes of each that is whole.
-pub(super) fn probe(
-    segment: &Location,
-    summaries: &[&Summary],
-    wanted: Wanted<'_>,
-) -> Vec<Option<Vec<u64>>> {
-    let segment = segment.open(None).ok();
-    let probe_one = |summary: &&Summary| {
-        let mut found = Vec::new();
-        for run in &summary.runs {
-            let bytes = run.read(segment.as_ref()?).ok()?;
-            let mut hashes = words(&bytes).iter().map(value);
-            match wanted {
-                Wanted::Nothing => {}
-                Wanted::OneAmong(filter) => {
-                    found.extend(hashes.find(|&hash| filter.contains(hash)))
-                }
-                Wanted::OneOutside(filter) => {
-                    found.extend(hashes.find(|&hash| !filter.contains(hash)))
-                }
-                Wanted::All => found.extend(hashes),
-            }
-        }
-        Some(found)
-    };
-    summaries.iter().map(probe_one).collect()
 }

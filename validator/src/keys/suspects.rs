@@ -1,18 +1,19 @@
 //! Finds, from summaries alone, the hashes that occur twice and the files that hold them.
 
-use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use hashbrown::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Location, Resources, Unit};
+use skep_storage::{Resources, Unit};
 
 use super::reader::KeyFile;
-use super::segment::{Run, words};
+use super::sealed::words;
+use super::segment::{range_size, read_ranges};
 use super::sorted::{HashFilter, piece, repeated};
 use super::span::Span;
-use super::store::Store;
+use super::store::{Home, Sources, Store};
 use crate::{Error, Report, Result};
 
 /// The rows whose values must be compared.
@@ -42,7 +43,7 @@ pub(super) fn find<'a>(
     let all = [&settled[..], &fresh].concat();
 
     let most = HashFilter::most(resources);
-    // A few new keys are looked up as the old summaries stream by; many are compared range by range.
+    // A few new keys are looked up in the old summaries; many are compared range by range.
     let compared = if store.count(&fresh) <= (most as u64).min(store.count(&settled) / 4) {
         let new = HashFilter::new(store.hashes(&fresh, report)?);
         let holders = store.holding(&settled, &new, report)?;
@@ -71,22 +72,17 @@ pub(super) fn find<'a>(
 
 /// One unit for each group of files, such as a bucket, or for each hash range of a large one.
 fn plan(store: &Store<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<RangeUnit> {
-    /// Ranges are kept small, for the cache, but long enough that each read of a run is worth its call.
-    const SHORTEST_READ: u64 = 4 << 10;
-    const SMALLEST_RANGE: u64 = 1 << 20;
-    let largest = (resources.memory_per_thread() as u64 / 32).max(1 << 10);
-    let files = files.iter().sorted_by_key(|file| file.group).chunk_by(|file| file.group);
+    // A pack holds all groups together, and would be read once for each.
+    let mut stored = files.iter().filter_map(|file| store.get(file));
+    let any_packed = stored.any(|stored| matches!(stored.home, Home::Pack(..)));
+    let group = |file: &KeyFile| (!any_packed).then_some(file.group);
+    let files = files.iter().copied().sorted_by_key(|file| group(file)).collect_vec();
     let mut units = Vec::new();
-    for (_, group) in &files {
-        let runs: Arc<[_]> = (group.filter_map(|file| store.get(file)))
-            .flat_map(|stored| {
-                stored.summary.runs.iter().map(|run| (Arc::clone(&stored.segment), *run))
-            })
-            .collect();
-        let size = (runs.len() as u64 * SHORTEST_READ).max(SMALLEST_RANGE).min(largest);
-        let parts = runs.iter().map(|(_, run)| run.length).sum::<u64>().div_ceil(size);
+    for files in files.chunk_by(|a, b| group(a) == group(b)) {
+        let sources = Arc::new(store.sources(files));
+        let parts = store.count(files).div_ceil(range_size(sources.runs.len(), resources));
         let unit = |part| RangeUnit {
-            runs: Arc::clone(&runs),
+            sources: Arc::clone(&sources),
             range: piece(&(0..=u64::MAX), part, parts),
             most: 0,
         };
@@ -95,10 +91,10 @@ fn plan(store: &Store<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<Ran
     units
 }
 
-/// Finds the repeated hashes in one range of some runs.
+/// Finds the repeated hashes in one range of some summaries.
 #[derive(Serialize, Deserialize)]
 pub struct RangeUnit {
-    runs: Arc<[(Arc<Location>, Run)]>,
+    sources: Arc<Sources>,
     range: RangeInclusive<u64>,
     most: usize,
 }
@@ -110,14 +106,12 @@ impl Unit for RangeUnit {
     type Error = Error;
 
     fn run(self, _: &Resources) -> Result<Self::Output> {
-        let mut parts = Vec::with_capacity(self.runs.len());
-        for runs in self.runs.chunk_by(|a, b| a.0 == b.0) {
-            let segment = runs[0].0.open(None)?;
-            for (_, run) in runs {
-                parts.push(run.read_range(&segment, &self.range)?);
-            }
-        }
-        let repeats = repeated(&parts.iter().map(|part| words(part)).collect_vec(), &self.range);
+        let Sources { runs, packs } = &*self.sources;
+        let loose = read_ranges(runs, &self.range)?;
+        let packed: Vec<_> =
+            packs.iter().map(|(pack, asked)| pack.sorted(asked, &self.range)).try_collect()?;
+        let runs = loose.iter().map(|bytes| words(bytes)).chain(packed.iter().map(Vec::as_slice));
+        let repeats = repeated(&runs.collect_vec(), &self.range);
         Ok((repeats.len() <= self.most).then_some(repeats))
     }
 }

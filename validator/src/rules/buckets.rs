@@ -1,5 +1,6 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
 use skep_layout::TableName;
 use skep_layout::file_name::NameStyle;
 use skep_metastore::{DataFile, Partition};
@@ -23,15 +24,16 @@ impl<'a> Buckets<'a> {
         let count = partition.bucketing.as_ref()?.count;
         let (mut runs, mut beyond, mut strays) =
             (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
-        let mut hive_runs = HashMap::new();
+        let mut hive_runs = HashMap::with_capacity(partition.files.len());
         for file in &partition.files {
             let Some(name) = file.bucket else {
                 strays.push((file, None));
                 continue;
             };
             let original = (name.style == NameStyle::Hive).then(|| {
-                let copies = file.name.split('.').next().and_then(|stem| stem.split_once("_copy_"));
-                *hive_runs.entry((name.bucket, copies.map(|(_, copies)| copies))).or_insert(file)
+                let copies =
+                    file.name.split('.').next().and_then(|stem| stem.splitn(3, '_').nth(2));
+                *hive_runs.entry((name.bucket, copies)).or_insert(file)
             });
             match original.filter(|original| original.name != file.name) {
                 _ if name.bucket >= count => beyond.push((file, name.bucket)),
