@@ -224,10 +224,10 @@ pub(crate) fn share_out<P: Send, R: Send>(
     resources: &Resources,
     work: impl Fn(P) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    const WORTH_THREADS: usize = 32;
+    const WORTH_THREADS: usize = 8;
     match partitions.len() {
         ..WORTH_THREADS => partitions.into_iter().map(work).collect(),
-        _ => resources.run_units(partitions, work),
+        _ => resources.run_brief_units(partitions, work),
     }
 }
 

@@ -55,6 +55,12 @@ pub struct Resources {
     pool: Arc<OnceLock<io::Result<ThreadPool>>>,
 }
 
+#[derive(PartialEq)]
+enum Caller {
+    Waits,
+    Works,
+}
+
 impl Default for Resources {
     /// All cores and 2 GiB.
     fn default() -> Self {
@@ -179,6 +185,25 @@ impl Resources {
         R: Send,
         E: From<Error> + Send,
     {
+        self.run(units, Caller::Waits, work)
+    }
+
+    /// [`Self::run_units`] for work that may take only milliseconds, and runs no units of its own.
+    /// The calling thread starts on it at once, in place of a thread that would first have to wake.
+    pub fn run_brief_units<U, R: Send, E: From<Error> + Send>(
+        &self,
+        units: impl IntoIterator<Item = U, IntoIter: Send>,
+        work: impl Fn(U) -> Result<R, E> + Sync,
+    ) -> Result<Vec<R>, E> {
+        self.run(units, Caller::Works, work)
+    }
+
+    fn run<U, R: Send, E: From<Error> + Send>(
+        &self,
+        units: impl IntoIterator<Item = U, IntoIter: Send>,
+        caller: Caller,
+        work: impl Fn(U) -> Result<R, E> + Sync,
+    ) -> Result<Vec<R>, E> {
         let units = units.into_iter();
         let workers = units.size_hint().1.unwrap_or(usize::MAX).min(self.threads);
         let units = Mutex::new(units.fuse().enumerate());
@@ -196,6 +221,12 @@ impl Resources {
         match done.as_mut_slice() {
             [] => {}
             [only] => worker(only),
+            [own, others @ ..] if caller == Caller::Works => self.pool()?.in_place_scope(|scope| {
+                for done in others {
+                    scope.spawn(|_| worker(done));
+                }
+                worker(own);
+            }),
             several => self.pool()?.scope(|scope| {
                 for done in several {
                     scope.spawn(|_| worker(done));
@@ -224,6 +255,8 @@ mod tests {
     fn results_keep_the_order_of_their_units() {
         let squares = Resources::new(4, 0).run_units(0..100, |n| Ok::<_, Error>(n * n)).unwrap();
         assert_eq!(squares, (0..100).map(|n| n * n).collect::<Vec<_>>());
+        let brief = Resources::new(4, 0).run_brief_units(0..100, |n| Ok::<_, Error>(n * n));
+        assert_eq!(brief.unwrap(), squares);
     }
 
     #[test]

@@ -79,8 +79,8 @@ pub(super) fn probe<'a>(
     let partitions = base.partitions.iter().filter(|partition| partition.files.iter().any(is_read));
     let partitions = partitions.collect_vec();
     let resources = session.resources();
-    let probed =
-        resources.run_units(&partitions, |partition| condition.probe(partition, resources))?;
+    let probed = resources
+        .run_brief_units(&partitions, |partition| condition.probe(partition, resources))?;
     let misses = probed.iter().flat_map(|probed| probed.misses.iter().unique().cloned());
     explain_misses(misses, base, planning);
     let used: BTreeSet<_> = probed.iter().flat_map(|probed| probed.used.iter().copied()).collect();

@@ -9,6 +9,7 @@
 
 mod keys;
 mod merge;
+mod narrow;
 mod radix;
 mod scatter;
 mod size;

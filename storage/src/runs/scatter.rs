@@ -46,7 +46,8 @@ struct State {
     /// Also counts the chunks that some thread is spilling.
     held_bytes: usize,
     sizes: Vec<Size>,
-    file: Option<Arc<SpillFile>>,
+    /// A file takes one write at a time, so each thread that spills has one to itself.
+    idle_files: Vec<Arc<SpillFile>>,
     spills: Vec<Spill>,
 }
 
@@ -68,6 +69,7 @@ struct Chunk {
 /// Blocks in the order of their cells.
 struct Spill {
     sequence: u64,
+    file: Arc<SpillFile>,
     blocks: Vec<(Range<u32>, Block)>,
 }
 
@@ -116,12 +118,12 @@ impl Scatter {
     }
 
     pub fn finish(self) -> Scattered {
-        let State { held, sizes, file, mut spills, .. } =
+        let State { held, sizes, mut spills, .. } =
             self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let mut held = Vec::from(held);
         held.sort_by_key(|chunk| chunk.sequence);
         spills.sort_by_key(|spill| spill.sequence);
-        Scattered { held, sizes, file, spills }
+        Scattered { held, sizes, spills }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -138,9 +140,9 @@ impl Scatter {
         if state.held_bytes <= self.budget {
             return Ok(());
         }
-        let file = match &state.file {
-            Some(file) => Arc::clone(file),
-            None => Arc::clone(state.file.insert(Arc::new(SpillFile::create(&self.resources)?))),
+        let file = match state.idle_files.pop() {
+            Some(file) => file,
+            None => Arc::new(SpillFile::create(&self.resources)?),
         };
         let (mut chunks, mut bytes) = (Vec::new(), 0);
         while let Some(chunk) = state.held.pop_front_if(|_| bytes <= share) {
@@ -152,6 +154,7 @@ impl Scatter {
         let spill = Spill::write(chunks, &file);
         let mut state = self.lock();
         state.held_bytes -= bytes;
+        state.idle_files.push(file);
         self.spill_ended.notify_all();
         state.spills.push(spill?);
         Ok(())
@@ -159,7 +162,7 @@ impl Scatter {
 }
 
 impl Spill {
-    fn write(mut chunks: Vec<Chunk>, file: &SpillFile) -> Result<Self> {
+    fn write(mut chunks: Vec<Chunk>, file: &Arc<SpillFile>) -> Result<Self> {
         chunks.sort_by_key(|chunk| chunk.sequence);
         let batches: Vec<&RecordBatch> = chunks.iter().map(|chunk| &chunk.batch).collect();
         let cells: Vec<&[u32]> = batches.iter().map(|batch| cells_of(batch)).collect();
@@ -187,7 +190,7 @@ impl Spill {
                 bytes = 0;
             }
         }
-        Ok(Self { sequence: chunks[0].sequence, blocks })
+        Ok(Self { sequence: chunks[0].sequence, file: Arc::clone(file), blocks })
     }
 }
 
@@ -210,8 +213,14 @@ fn gather(batches: &[&RecordBatch], parts: &[(usize, Range<usize>)]) -> Result<R
 pub struct Scattered {
     held: Vec<Chunk>,
     sizes: Vec<Size>,
-    file: Option<Arc<SpillFile>>,
     spills: Vec<Spill>,
+}
+
+impl Drop for Scattered {
+    fn drop(&mut self) {
+        let files = self.spills.drain(..).filter_map(|spill| Arc::into_inner(spill.file));
+        files.for_each(SpillFile::close_aside);
+    }
 }
 
 impl Scattered {
@@ -255,14 +264,10 @@ impl Scattered {
     /// The same batches as [`Self::read`] gives, not yet read.
     pub fn pieces(&self, cells: Range<u32>) -> Vec<Piece<'_>> {
         let mut pieces = Vec::new();
-        if let Some(file) = &self.file {
-            for Spill { blocks, .. } in &self.spills {
-                let first = blocks.partition_point(|(held, _)| held.end <= cells.start);
-                let wanted = blocks[first..].iter().take_while(|(held, _)| held.start < cells.end);
-                pieces.extend(
-                    wanted.map(|(_, block)| Piece(Place::Disk(file, *block, cells.clone()))),
-                );
-            }
+        for Spill { file, blocks, .. } in &self.spills {
+            let first = blocks.partition_point(|(held, _)| held.end <= cells.start);
+            let wanted = blocks[first..].iter().take_while(|(held, _)| held.start < cells.end);
+            pieces.extend(wanted.map(|(_, block)| Piece(Place::Disk(file, block, cells.clone()))));
         }
         let is_near =
             |chunk: &&Chunk| chunk.cells.start < cells.end && cells.start < chunk.cells.end;
@@ -291,7 +296,7 @@ pub struct Piece<'a>(Place<'a>);
 
 enum Place<'a> {
     Memory(&'a RecordBatch, Range<usize>),
-    Disk(&'a SpillFile, Block, Range<u32>),
+    Disk(&'a SpillFile, &'a Block, Range<u32>),
 }
 
 impl Piece<'_> {
