@@ -15,7 +15,7 @@ use crate::{
 struct Candidate {
     partition: usize,
     file: usize,
-    record: FileRecord,
+    record: Box<FileRecord>,
 }
 
 impl Snapshot {
@@ -163,7 +163,7 @@ fn recall_files(
         }
     }
     if table.owns_files() {
-        let lost = |(name, record): (String, FileRecord)| {
+        let lost = |(name, record): (String, Box<FileRecord>)| {
             Some(LostFile { name, rows: record.written?.rows })
         };
         partition.lost = records.into_iter().filter_map(lost).collect();
