@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::*;
 
 /// Enough days for their summaries to be packed.
@@ -188,6 +190,7 @@ fn packs_are_merged_and_shed_dropped_days_with_no_file_read_twice() {
     write(0..16);
     let key = "id INT, PRIMARY KEY (id)";
     sandbox.sql(&text_table(key, "PARTITIONED BY (dt INT)", ""));
+    sandbox.check(&[]).exits(0);
     for (days, files) in [(16..31, 16), (31..32, 1), (32..48, 2)] {
         write(days.clone());
         assert_eq!(files_read(&sandbox.check(&[]).exits(0)), days.len() as u64);
@@ -204,6 +207,16 @@ fn packs_are_merged_and_shed_dropped_days_with_no_file_read_twice() {
         (found(&checked), files_read(&checked)),
         (vec!["duplicate-key dt=50/a 2".into()], 3)
     );
+}
+
+#[test]
+fn a_summary_made_again_takes_the_place_of_the_one_in_the_pack() {
+    let sandbox = days("id", MANY);
+    sandbox.check(&[]).exits(0);
+    sandbox.check(&["--full", "--where", "dt = 1"]).exits(0);
+    write_day(&sandbox, 21, "");
+    assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2);
+    assert_eq!(summaries(&sandbox).len(), 3, "the pack, day 1 and day 21");
 }
 
 #[test]
@@ -316,7 +329,15 @@ fn random_changes_give_the_findings_of_a_check_from_nothing() {
             let nightly = sandbox.check(&[]);
             let ddl = sandbox.sql("SHOW CREATE TABLE t");
             sandbox.write("t.sql", ddl);
-            assert_eq!(found(&nightly), found(&sandbox.check(&["--ddl", "t.sql"])), "{nightly}");
+            // Of two equal keys, a nightly check blames the newer, and one from nothing the later.
+            let [nightly, plain] = [nightly, sandbox.check(&["--ddl", "t.sql"])].map(|checked| {
+                let blameless = |line: String| match line.split(' ').collect::<Vec<_>>()[..] {
+                    ["duplicate-key", _, count] => format!("duplicate-key {count}"),
+                    _ => line,
+                };
+                found(&checked).into_iter().map(blameless).sorted().collect_vec()
+            });
+            assert_eq!(nightly, plain, "seed {seed}");
         }
     }
 }

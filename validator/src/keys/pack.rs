@@ -71,7 +71,7 @@ impl Pack {
     ) -> Result<Vec<Vec<u64>>> {
         let source = self.location.open(None)?;
         let share = self.blocks.len().div_ceil(4 * resources.threads());
-        let shares = resources.run_units((0..self.blocks.len()).step_by(share), |first| {
+        let shares = resources.run_brief_units((0..self.blocks.len()).step_by(share), |first| {
             let range = self.cells.hashes_of(first..self.blocks.len().min(first + share));
             let mut found = vec![Vec::new(); self.members];
             let visit = |member: usize, hash| {

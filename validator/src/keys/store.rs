@@ -1,5 +1,6 @@
 //! The summaries of one key: a directory of segments and packs, which is only ever a cache.
 
+mod read;
 mod upkeep;
 
 use std::fs::{self, File, TryLockError};
@@ -9,16 +10,16 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use skep_metastore::Snapshot;
-use skep_storage::{Error, Location, Resources};
+use skep_storage::{Entry, Error, Location, Resources};
 use tempfile::TempDir;
 
+use self::read::Hits;
+pub(super) use self::read::Sources;
 use super::pack::{self, Pack};
 use super::reader::{KeyFile, KeyReader};
-use super::sealed::words;
 use super::segment::{Listed, Run, read_directory};
-use super::sorted::{HashFilter, value};
+use super::sorted::HashFilter;
 use super::summarise::{SummariseUnit, Summarised};
 use super::summary::Summary;
 use super::wanted::Wanted;
@@ -55,17 +56,6 @@ pub(super) enum Home {
     Pack(Arc<Pack>, usize),
 }
 
-/// Where the hashes of several files are.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Sources {
-    pub runs: Vec<(Arc<Location>, Run)>,
-    /// Each with which of its members are meant.
-    pub packs: Vec<(Arc<Pack>, Vec<bool>)>,
-}
-
-/// The wanted hashes of some files, by their ids. Files with none are left out.
-type Hits = HashMap<u64, Vec<u64>>;
-
 impl<'a> Store<'a> {
     /// Opens the key's summaries, or temporary ones if the table is in no warehouse.
     pub fn open(table: &Snapshot, reader: &'a KeyReader, resources: &'a Resources) -> Result<Self> {
@@ -84,10 +74,13 @@ impl<'a> Store<'a> {
         let (segments, packs, summaries) = Default::default();
         let mut store =
             Self { reader, resources, directory, segments, packs, summaries, temporary, _lock };
-        for entry in location.list()? {
+        // A pack may still list a summary that was made again since, so the newer comes later.
+        let is_pack = |entry: &Entry| entry.name.ends_with(pack::SUFFIX);
+        let age = |entry: &Entry| (!is_pack(entry), entry.stamp.mtime);
+        for entry in location.list()?.into_iter().sorted_by_key(age) {
             let file = location.join(&entry.name);
             let source = file.open(None).ok();
-            let as_pack = source.as_ref().filter(|_| entry.name.ends_with(pack::SUFFIX));
+            let as_pack = source.as_ref().filter(|_| is_pack(&entry));
             match as_pack.and_then(Pack::read_directory) {
                 Some((pack, members)) => store.add_pack(pack, members, false),
                 None => {
@@ -106,17 +99,6 @@ impl<'a> Store<'a> {
     /// The hashes in the summaries that these files have.
     pub fn count(&self, files: &[&KeyFile]) -> u64 {
         files.iter().filter_map(|file| self.get(file)).map(|stored| stored.summary.hashes).sum()
-    }
-
-    pub fn sources(&self, files: &[&KeyFile]) -> Sources {
-        let stored = files.iter().filter_map(|file| self.get(file));
-        let mut sources = Sources { runs: Vec::new(), packs: packs_of(stored.clone()) };
-        for stored in stored {
-            if let Home::Segment(segment, runs) = &stored.home {
-                sources.runs.extend(runs.iter().map(|run| (Arc::clone(segment), *run)));
-            }
-        }
-        sources
     }
 
     /// Makes the next search read these files again.
@@ -187,68 +169,6 @@ impl<'a> Store<'a> {
         Ok(hits)
     }
 
-    /// Reads the summaries that these files have, and forgets those that are damaged.
-    fn probe(&mut self, ids: &[u64], wanted: Wanted<'_>) -> Result<Hits> {
-        let unread = (ids.iter().filter_map(|id| self.summaries.get(id)))
-            .filter(|stored| !(stored.is_whole && matches!(wanted, Wanted::Nothing)))
-            .collect_vec();
-        let mut read = self.probe_segments(&unread, wanted)?;
-        for (pack, asked) in packs_of(unread.iter().copied()) {
-            let mut found = match pack.probe(&asked, wanted, self.resources) {
-                Err(Error::Cancelled) => return Err(Error::Cancelled.into()),
-                found => found.ok(),
-            };
-            read.extend(unread.iter().filter_map(|stored| match &stored.home {
-                Home::Pack(its, member) if Arc::ptr_eq(its, &pack) => {
-                    let hashes = found.as_mut().map(|found| std::mem::take(&mut found[*member]));
-                    Some((stored.summary.id, hashes))
-                }
-                _ => None,
-            }));
-        }
-        let mut hits = Hits::new();
-        for (id, hashes) in read {
-            let Some(hashes) = hashes else {
-                self.summaries.remove(&id);
-                continue;
-            };
-            self.summaries.entry(id).and_modify(|stored| {
-                // A lookup reads only part of a pack.
-                stored.is_whole |=
-                    !matches!((&stored.home, wanted), (Home::Pack(..), Wanted::OneAmong(_)));
-            });
-            hits.extend((!hashes.is_empty()).then_some((id, hashes)));
-        }
-        Ok(hits)
-    }
-
-    /// Each loose summary's id, with its wanted hashes if it is whole.
-    fn probe_segments(
-        &self,
-        summaries: &[&Stored],
-        wanted: Wanted<'_>,
-    ) -> Result<Vec<(u64, Option<Vec<u64>>)>> {
-        let loose = summaries.iter().filter_map(|stored| match &stored.home {
-            Home::Segment(segment, runs) => Some((segment, stored.summary.id, runs)),
-            Home::Pack(..) => None,
-        });
-        let loose = loose.collect_vec();
-        let units = loose.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)).collect_vec();
-        let read = self.resources.run_units(units, |unit| {
-            let segment = unit[0].0.open(None).ok();
-            let probe = |runs: &[Run]| {
-                let mut found = Vec::new();
-                for run in runs {
-                    let bytes = run.read(segment.as_ref()?).ok()?;
-                    wanted.pick(words(&bytes).iter().map(value), &mut found);
-                }
-                Some(found)
-            };
-            Ok::<_, Error>(unit.iter().map(|(_, id, runs)| (*id, probe(runs))).collect_vec())
-        })?;
-        Ok(read.into_iter().flatten().collect())
-    }
-
     fn summarise(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<()> {
         if files.is_empty() {
             return Ok(());
@@ -299,18 +219,6 @@ impl<'a> Store<'a> {
         }));
         self.packs.push(pack);
     }
-}
-
-/// The packs that hold any of these summaries, each with which of its members they are.
-fn packs_of<'a>(summaries: impl Iterator<Item = &'a Stored>) -> Vec<(Arc<Pack>, Vec<bool>)> {
-    let mut packs = HashMap::new();
-    for stored in summaries {
-        if let Home::Pack(pack, member) = &stored.home {
-            let none = || (Arc::clone(pack), vec![false; pack.members]);
-            packs.entry(Arc::as_ptr(pack)).or_insert_with(none).1[*member] = true;
-        }
-    }
-    packs.into_values().collect()
 }
 
 /// Checks and loads take turns, as each removes the segments that it has no use for.
