@@ -5,8 +5,9 @@
     nightly.py --skep target/release/skep [--days 365] [--buckets 32] [--rows-per-day 100000]
 
 The key, order_id, has neither the partition nor the bucket column in it, so each new day is held
-against the whole year. Each time is the median of whole processes. Exit 1: a nightly check was
-under the target. Exit 2: a check opened other files than it should, or missed a planted clash.
+against the whole year. Each time is the median of whole processes. The slowest night, which packs
+the summaries of those before it, has no target. Exit 1: a nightly check was under the target.
+Exit 2: a check opened other files than it should, or missed a planted clash.
 """
 
 import argparse
@@ -70,12 +71,13 @@ class Nightly:
         times = {"full": [self.check("--full", files=days * buckets) for _ in runs],
                  "unchanged": [self.check(files=0) for _ in runs],
                  "one new day": []}
-        for run in runs:
-            self.load(days + run, 1)
+        for night in range(self.options.nights):
+            self.load(days + night, 1)
             times["one new day"].append(self.check(files=buckets))
-        self.load(days + len(runs), 1, clash=True)
+        self.load(days + self.options.nights, 1, clash=True)
         self.check(files=buckets + 1, expect=1)
-        return {name: statistics.median(seconds) for name, seconds in times.items()}
+        medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+        return medians | {"slowest night": max(times["one new day"])}
 
 
 def wrong(what: str) -> None:
@@ -91,15 +93,17 @@ def main() -> int:
     parser.add_argument("--rows-per-day", type=int, default=100_000)
     parser.add_argument("--ids", choices=IDS, default="random", help="how order_id runs from day to day")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--nights", type=int, default=20, help="how many new days are checked one by one")
     parser.add_argument("--dir", type=Path, help="where the scratch directory is made")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=options.dir) as home:
         times = Nightly(options, Path(home)).measure()
-    full = times.pop("full")
-    print(f"{'check':12} {'seconds':>8} {'ratio':>6} {'target':>6}\n{'full':12} {full:8.3f}")
+    full, slowest = times.pop("full"), times.pop("slowest night")
+    print(f"{'check':13} {'seconds':>8} {'ratio':>6} {'target':>6}\n{'full':13} {full:8.3f}")
     for name, seconds in times.items():
-        print(f"{name:12} {seconds:8.3f} {full / seconds:6.1f} {TARGET:6}")
+        print(f"{name:13} {seconds:8.3f} {full / seconds:6.1f} {TARGET:6}")
+    print(f"slowest night {slowest:8.3f} {full / slowest:6.1f}")
     return int(full / max(times.values()) < TARGET)
 
 

@@ -29,7 +29,8 @@ STOPWATCH = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss / 1024)
 """
 
 
@@ -42,8 +43,8 @@ class Tables(Race):
     def duckdb_load(self, *_) -> None:
         """No peer runs here, so none needs a copy."""
 
-    def cost(self, job: str, threads: int) -> tuple[float, float]:
-        """The least seconds and the most MiB of the runs."""
+    def cost(self, job: str, threads: int) -> tuple[float, float, float]:
+        """The seconds of the fastest run and the cores that it kept busy, and the most MiB of any."""
         key, arguments = JOBS[job]
         if key:
             self.skep("sql", "-e", f"ALTER TABLE orders ADD CONSTRAINT pk PRIMARY KEY ({key}) DISABLE NOVALIDATE")
@@ -54,11 +55,11 @@ class Tables(Race):
             done = subprocess.run(command, cwd=self.home, capture_output=True, text=True)
             if done.returncode:
                 wrong(f"{job}: {done.stderr}")
-            runs.append(map(float, done.stdout.split()))
+            runs.append([float(number) for number in done.stdout.split()])
         if key:
             self.skep("sql", "-e", "ALTER TABLE orders DROP CONSTRAINT pk")
-        seconds, peaks = zip(*runs)
-        return min(seconds), max(peaks)
+        seconds, cores, _ = min(runs)
+        return seconds, cores, max(peak for *_, peak in runs)
 
 
 def main() -> int:
@@ -66,17 +67,18 @@ def main() -> int:
     parser.add_argument("--skep", type=lambda path: Path(path).resolve(), required=True, help="a release build")
     parser.add_argument("--rows", type=int, default=50_000_000, help="the larger size")
     parser.add_argument("--memory", type=int, default=2048, help="skep's --memory, in MiB")
-    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir()) / "skep-scaling")
     options = parser.parse_args()
 
     few, many = Tables(options, options.rows // 10), Tables(options, options.rows)
-    print(f"{'job':18} {'a tenth':>8} {'all':>8} {'growth':>7} {'MiB':>6} {'1 thread':>9} {'speed-up':>9}")
+    print(f"{'job':18} {'a tenth':>8} {'all':>8} {'growth':>7} {'MiB':>6} {'1 thread':>9} {'speed-up':>9} {'cores':>6}")
     missed = False
     for job in JOBS:
-        (small, _), (large, peak), (alone, _) = few.cost(job, 2), many.cost(job, 2), many.cost(job, 1)
+        (small, *_), (large, cores, peak), (alone, *_) = few.cost(job, 2), many.cost(job, 2), many.cost(job, 1)
         growth, speed_up = large / small, alone / large
-        print(f"{job:18} {small:8.3f} {large:8.3f} {growth:7.1f} {peak:6.0f} {alone:9.3f} {speed_up:9.2f}", flush=True)
+        print(f"{job:18} {small:8.3f} {large:8.3f} {growth:7.1f} {peak:6.0f} {alone:9.3f} {speed_up:9.2f} {cores:6.2f}",
+              flush=True)
         missed |= growth > MOST_GROWTH or speed_up < LEAST_SPEED_UP or peak > options.memory + ALLOWANCE_MIB
     return int(missed)
 
