@@ -3,14 +3,19 @@
 
     scaling.py --skep target/release/skep [--rows 50000000] [--memory 2048]
 
+The machine's speed drifts, so the small, large and one-thread runs of a job take turns, and each
+ratio is the median over those rounds.
 Exit 1: time grew over 13 times, memory passed its bound, or two threads gained under 1.7 times.
 """
 
 import argparse
+import contextlib
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 from race import QUERIES, Race, wrong
 
@@ -34,6 +39,12 @@ print(seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss / 10
 """
 
 
+class Cost(NamedTuple):
+    seconds: float
+    busy_cores: float
+    peak_mib: float
+
+
 class Tables(Race):
     def __init__(self, options: argparse.Namespace, rows: int):
         super().__init__(argparse.Namespace(**vars(options) | {"rows": rows, "key": "BIGINT", "seed": 1}))
@@ -43,23 +54,21 @@ class Tables(Race):
     def duckdb_load(self, *_) -> None:
         """No peer runs here, so none needs a copy."""
 
-    def cost(self, job: str, threads: int) -> tuple[float, float, float]:
-        """The seconds of the fastest run and the cores that it kept busy, and the most MiB of any."""
-        key, arguments = JOBS[job]
+    @contextlib.contextmanager
+    def keyed(self, key: str):
         if key:
             self.skep("sql", "-e", f"ALTER TABLE orders ADD CONSTRAINT pk PRIMARY KEY ({key}) DISABLE NOVALIDATE")
-        command = [sys.executable, "-c", STOPWATCH, self.options.skep, "-w", "warehouse",
-                   f"--threads={threads}", f"--memory={self.options.memory}M", *arguments]
-        runs = []
-        for _ in range(self.options.runs):
-            done = subprocess.run(command, cwd=self.home, capture_output=True, text=True)
-            if done.returncode:
-                wrong(f"{job}: {done.stderr}")
-            runs.append([float(number) for number in done.stdout.split()])
+        yield
         if key:
             self.skep("sql", "-e", "ALTER TABLE orders DROP CONSTRAINT pk")
-        seconds, cores, _ = min(runs)
-        return seconds, cores, max(peak for *_, peak in runs)
+
+    def cost(self, arguments: list[str], threads: int) -> Cost:
+        command = [sys.executable, "-c", STOPWATCH, self.options.skep, "-w", "warehouse",
+                   f"--threads={threads}", f"--memory={self.options.memory}M", *arguments]
+        done = subprocess.run(command, cwd=self.home, capture_output=True, text=True)
+        if done.returncode:
+            wrong(f"{' '.join(arguments)}: {done.stderr}")
+        return Cost(*map(float, done.stdout.split()))
 
 
 def main() -> int:
@@ -67,16 +76,22 @@ def main() -> int:
     parser.add_argument("--skep", type=lambda path: Path(path).resolve(), required=True, help="a release build")
     parser.add_argument("--rows", type=int, default=50_000_000, help="the larger size")
     parser.add_argument("--memory", type=int, default=2048, help="skep's --memory, in MiB")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="rounds of the load; the short jobs get five times as many")
     parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir()) / "skep-scaling")
     options = parser.parse_args()
 
     few, many = Tables(options, options.rows // 10), Tables(options, options.rows)
     print(f"{'job':18} {'a tenth':>8} {'all':>8} {'growth':>7} {'MiB':>6} {'1 thread':>9} {'speed-up':>9} {'cores':>6}")
     missed = False
-    for job in JOBS:
-        (small, *_), (large, cores, peak), (alone, *_) = few.cost(job, 2), many.cost(job, 2), many.cost(job, 1)
-        growth, speed_up = large / small, alone / large
+    for job, (key, arguments) in JOBS.items():
+        with few.keyed(key), many.keyed(key):
+            rounds = [(few.cost(arguments, 2), many.cost(arguments, 2), many.cost(arguments, 1))
+                      for _ in range(options.runs * (1 if job == "load" else 5))]
+        growth = median(large.seconds / small.seconds for small, large, _ in rounds)
+        speed_up = median(alone.seconds / large.seconds for _, large, alone in rounds)
+        peak = max(large.peak_mib for _, large, _ in rounds)
+        cores = median(large.busy_cores for _, large, _ in rounds)
+        small, large, alone = (median(cost.seconds for cost in costs) for costs in zip(*rounds))
         print(f"{job:18} {small:8.3f} {large:8.3f} {growth:7.1f} {peak:6.0f} {alone:9.3f} {speed_up:9.2f} {cores:6.2f}",
               flush=True)
         missed |= growth > MOST_GROWTH or speed_up < LEAST_SPEED_UP or peak > options.memory + ALLOWANCE_MIB
