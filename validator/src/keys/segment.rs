@@ -132,7 +132,10 @@ impl SegmentWriter {
 
 #[cfg(test)]
 mod tests {
+    use arrow::array::Int64Array;
+
     use super::super::evidence::Nulls;
+    use super::super::hash::hash_keys;
     use super::super::sorted::piece;
     use super::*;
 
@@ -153,6 +156,25 @@ mod tests {
         assert!(!is_read(2, 2, 1, 1), "more hashes and NULLs than rows");
         assert!(!is_read(3, 2, 1, u64::MAX), "a NULL past the last row");
         assert!(!is_read(u64::MAX, 2, u64::MAX - 2, 2), "more rows than a file can hold");
+    }
+
+    /// A copied warehouse has new stamps, so the tests that open one never use its summaries.
+    #[test]
+    fn a_segment_of_the_first_stored_format_holds_the_hashes_that_its_keys_have_today() {
+        let users = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../tests/fixtures/warehouses/format-1/.skep/tables/e033e68955c1df41")
+            .join("keys/323a790f128b89ca/5GT2XH7A48ty.keys");
+        let segment = Location::local(&users).open(None).unwrap();
+        let (mut rows, mut stored) = (0, Vec::new());
+        for (summary, runs) in read_directory(&segment).unwrap() {
+            rows += summary.rows;
+            for run in runs {
+                stored.extend(words(&run.read(&segment).unwrap()).iter().map(value));
+            }
+        }
+        let today = hash_keys(&[Arc::new(Int64Array::from(vec![1, 2, 3]))]).unwrap();
+        assert_eq!(rows, 3);
+        itertools::assert_equal(stored.iter().sorted(), today.iter().sorted());
     }
 
     #[test]
