@@ -18,46 +18,44 @@ pub(super) fn value(word: &Word) -> u64 {
 #[derive(Default)]
 pub(super) struct HashSorter {
     spare: Vec<u64>,
-    sorted: Vec<u64>,
 }
 
-const DIGITS: usize = 1 << 10;
+/// A cache line for each digit just fits the first-level cache.
+const DIGITS: usize = 1 << 9;
 
 impl HashSorter {
-    /// `hashes` in order, with none more than twice: a third would tell nothing new.
-    pub fn sort(&mut self, hashes: &[u64]) -> &[u64] {
-        let Self { spare, sorted } = self;
+    /// Leaves no hash more than twice: a third would tell nothing new.
+    pub fn sort(&mut self, hashes: &mut Vec<u64>) {
         let high = |hash: u64| (hash >> (64 - DIGITS.ilog2())) as usize;
         let low = |hash: u64| (hash >> (64 - 2 * DIGITS.ilog2())) as usize % DIGITS;
         let (mut highs, mut lows) = ([0; DIGITS], [0; DIGITS]);
-        for &hash in hashes {
+        for &hash in hashes.iter() {
             highs[high(hash)] += 1;
             lows[low(hash)] += 1;
         }
+        self.spare.resize(self.spare.len().max(hashes.len()), 0);
+        let spare = &mut self.spare[..hashes.len()];
         deal(hashes, spare, &mut lows, low);
-        deal(spare, sorted, &mut highs, high);
-        if !finish_by_insertion(sorted) {
-            sorted.sort_unstable();
+        deal(spare, hashes, &mut highs, high);
+        if !finish_by_insertion(hashes) {
+            hashes.sort_unstable();
         }
-        let later = sorted.get(2..).unwrap_or_default();
+        let later = hashes.get(2..).unwrap_or_default();
         if vectorised(
             #[inline(always)]
-            || sorted.iter().zip(later).fold(false, |any, (a, b)| any | (a == b)),
+            || hashes.iter().zip(later).fold(false, |any, (a, b)| any | (a == b)),
         ) {
-            *sorted =
-                sorted.chunk_by(u64::eq).flat_map(|same| same.iter().take(2)).copied().collect();
+            *hashes =
+                hashes.chunk_by(u64::eq).flat_map(|same| same.iter().take(2)).copied().collect();
         }
-        sorted
     }
 }
 
 /// A stable sort by one digit, of which `counts` says how often each value comes.
 #[inline(always)]
-fn deal(from: &[u64], to: &mut Vec<u64>, counts: &mut [u32; DIGITS], digit: impl Fn(u64) -> usize) {
+fn deal(from: &[u64], to: &mut [u64], counts: &mut [u32; DIGITS], digit: impl Fn(u64) -> usize) {
     let mut total = 0;
     counts.iter_mut().for_each(|count| total += std::mem::replace(count, total));
-    to.resize(from.len(), 0);
-    let to = to.as_mut_slice();
     for &hash in from {
         let next = &mut counts[digit(hash)];
         to[*next as usize] = hash;
@@ -235,10 +233,11 @@ mod tests {
         let (mut random, mut sorter) = (fastrand::Rng::with_seed(1), HashSorter::default());
         for (count, repeats) in itertools::iproduct!([5000, 0, 1, 2, 3, 70, 999], [0.0, 0.02, 0.6])
         {
-            let hashes = hashes(&mut random, count, repeats);
+            let mut hashes = hashes(&mut random, count, repeats);
             let counted = hashes.iter().copied().sorted().dedup_with_count();
             let plain = counted.flat_map(|(count, hash)| vec![hash; count.min(2)]).collect_vec();
-            assert_eq!(sorter.sort(&hashes), plain);
+            sorter.sort(&mut hashes);
+            assert_eq!(hashes, plain);
         }
     }
 

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
+use arrow::datatypes::ToByteSlice;
 use serde::{Deserialize, Serialize};
 use skep_storage::{Location, Resources, Unit};
 
 use super::hash::{hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};
+use super::sealed::words;
 use super::segment::{Listed, Run, SegmentWriter};
-use super::sorted::{HashSorter, Word};
+use super::sorted::HashSorter;
 use super::span::Span;
 use crate::trouble::{Attempt, attempt};
 use crate::{Error, Result};
@@ -43,7 +45,6 @@ impl Unit for SummariseUnit {
             longest: (resources.memory_per_thread() / 64).clamp(1 << 10, LONGEST_RUN),
             sorter: HashSorter::default(),
             pending: Vec::new(),
-            encoded: Vec::new(),
         };
         let mut attempts = Vec::new();
         for file in &self.files {
@@ -99,14 +100,14 @@ struct Runs {
     longest: usize,
     sorter: HashSorter,
     pending: Vec<u64>,
-    encoded: Vec<Word>,
 }
 
 impl Runs {
     fn flush(&mut self) -> Result<Run> {
-        self.encoded.clear();
-        self.encoded.extend(self.sorter.sort(&self.pending).iter().map(|hash| hash.to_le_bytes()));
+        self.sorter.sort(&mut self.pending);
+        self.pending.iter_mut().for_each(|hash| *hash = hash.to_le());
+        let run = self.segment.write_run(words(self.pending.to_byte_slice()))?;
         self.pending.clear();
-        Ok(self.segment.write_run(&self.encoded)?)
+        Ok(run)
     }
 }
