@@ -16,8 +16,6 @@ mod signals;
 mod sql;
 mod terminal;
 
-use std::process::ExitCode;
-
 use clap::{Parser, Subcommand};
 
 use context::{Context, Options};
@@ -66,9 +64,12 @@ enum Command {
     Man,
 }
 
-fn main() -> ExitCode {
+fn main() {
     let Cli { options, command } = Cli::parse();
-    outcome::exit_code(Context::new(options).and_then(|context| run(command, &context)))
+    match Context::new(options) {
+        Ok(context) => outcome::exit(run(command, &context)),
+        Err(error) => outcome::exit(Err(error)),
+    }
 }
 
 fn run(command: Command, context: &Context) -> Result<Outcome> {

@@ -1,6 +1,6 @@
 //! How a command ends.
 
-use std::process::ExitCode;
+use std::io::{self, Write};
 
 use crate::{Result, terminal};
 
@@ -14,9 +14,10 @@ pub enum Outcome {
     Incomplete,
 }
 
-/// Prints the error, if there is one.
-pub fn exit_code(outcome: Result<Outcome>) -> ExitCode {
-    ExitCode::from(match outcome {
+/// Prints the error, if there is one, and ends the process at once. Stopping the threads and handing
+/// memory back piece by piece would add a twentieth to a short query.
+pub fn exit(outcome: Result<Outcome>) -> ! {
+    let status = match outcome {
         Ok(Outcome::Fine) => 0,
         Ok(Outcome::BrokenClaim) => 1,
         Ok(Outcome::Incomplete) => 2,
@@ -25,5 +26,7 @@ pub fn exit_code(outcome: Result<Outcome>) -> ExitCode {
             terminal::error(&error);
             if error.is_broken_claim() { 1 } else { 2 }
         }
-    })
+    };
+    io::stdout().flush().ok();
+    signal_hook::low_level::exit(status)
 }
