@@ -11,6 +11,7 @@ mod tests;
 
 use std::ops::Range;
 
+use arrow::buffer::ScalarBuffer;
 pub(crate) use builder::EwahBuilder;
 pub use serial::DamagedBitmap;
 use skep_layout::simd::vectorised;
@@ -21,7 +22,7 @@ const WORD_BITS: u64 = 64;
 #[derive(Clone, Debug)]
 pub struct Ewah {
     /// Starts with a marker, and every marker's literals are present.
-    words: Vec<u64>,
+    words: ScalarBuffer<u64>,
     last_marker: usize,
     /// The highest set bit plus one.
     bit_length: u64,
@@ -29,7 +30,7 @@ pub struct Ewah {
 
 impl Default for Ewah {
     fn default() -> Self {
-        Self { words: vec![0], last_marker: 0, bit_length: 0 }
+        Self { words: vec![0].into(), last_marker: 0, bit_length: 0 }
     }
 }
 

@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::{split_binary, split_conjunction};
 use datafusion::logical_expr::{Expr, Operator, TableScan};
 use itertools::Itertools;
-use skep_indexer::{Condition, FileRows, Index, Lookup, Miss};
+use skep_indexer::{Condition, Index, Lookup, Matches, Miss, Probed};
 use skep_layout::{IndexKind, IndexSpec, TableSpec, Value, arrow_schema};
 use skep_metastore::{DataFile, Partition, Snapshot};
 
@@ -23,8 +23,9 @@ use crate::{Error, Result};
 const BITMAP_SPEED: u64 = 16;
 
 /// What the indexes say of the files that a scan would read.
-pub(super) struct Probe<'a> {
-    pub files: Vec<(&'a Partition, &'a DataFile, FileRows)>,
+pub(super) struct Probe<'a, T> {
+    /// With `None` if they say nothing of use.
+    pub files: Vec<(&'a Partition, &'a DataFile, Option<T>)>,
     /// The names of those that answered.
     pub indexes: Vec<String>,
 }
@@ -44,13 +45,17 @@ pub(super) fn depends_only_on(expr: &Expr, keys: &[String], spec: &TableSpec) ->
 }
 
 /// `None` if no index answered, or if the condition is not `worthwhile`.
-pub(super) fn probe<'a>(
+///
+/// `keep` takes what is needed of a file's matches, so that each thread holds the bitmaps of only
+/// one partition.
+pub(super) fn probe<'a, T: Send>(
     scan: &TableScan,
     base: &'a Snapshot,
     planning: &Planning,
-    is_read: impl Fn(&DataFile) -> bool + Copy,
+    is_read: impl Fn(&DataFile) -> bool + Copy + Sync,
     worthwhile: impl Fn(&Condition) -> bool,
-) -> Result<Option<Probe<'a>>> {
+    keep: impl Fn(Matches) -> Option<T> + Sync,
+) -> Result<Option<Probe<'a, T>>> {
     let (spec, session) = (&base.table.spec, planning.session());
     let filters = row_filters(scan, spec);
     let read: u64 = base.files().filter(|file| is_read(file)).map(|file| file.stamp.size).sum();
@@ -79,15 +84,16 @@ pub(super) fn probe<'a>(
     let partitions = base.partitions.iter().filter(|partition| partition.files.iter().any(is_read));
     let partitions = partitions.collect_vec();
     let resources = session.resources();
-    let probed = resources
-        .run_brief_units(&partitions, |partition| condition.probe(partition, resources))?;
-    let misses = probed.iter().flat_map(|probed| probed.misses.iter().unique().cloned());
-    explain_misses(misses, base, planning);
-    let used: BTreeSet<_> = probed.iter().flat_map(|probed| probed.used.iter().copied()).collect();
-    let files = partitions.into_iter().zip(probed).flat_map(|(partition, probed)| {
-        partition.files.iter().zip(probed.files).map(move |(file, rows)| (partition, file, rows))
-    });
-    let files = files.filter(|(_, file, _)| is_read(file)).collect();
+    let probed = resources.run_brief_units(partitions, |partition| {
+        let Probed { files, used, misses } = condition.probe(partition, resources)?;
+        let files = partition.files.iter().zip(files).filter(|(file, _)| is_read(file));
+        let files = files.map(|(file, matches)| (partition, file, matches.and_then(&keep)));
+        Ok::<_, Error>((files.collect_vec(), used, misses))
+    })?;
+    let (files, used, misses): (Vec<_>, Vec<_>, Vec<_>) = probed.into_iter().multiunzip();
+    explain_misses(misses.into_iter().flat_map(|own| own.into_iter().unique()), base, planning);
+    let used: BTreeSet<_> = used.into_iter().flatten().collect();
+    let files = files.into_iter().flatten().collect();
     Ok((!used.is_empty())
         .then(|| Probe { files, indexes: used.into_iter().map(str::to_owned).collect() }))
 }

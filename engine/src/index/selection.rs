@@ -63,16 +63,18 @@ pub(crate) fn select<'f>(
     let base = planning.snapshot(scan)?;
     let files: HashSet<_> = files.collect();
     let is_read = |file: &DataFile| files.contains(&file.location);
-    let Some(Probe { files, indexes }) = probe(scan, &base, planning, is_read, |_| true)? else {
-        return Ok(None);
-    };
-    let (mut rows, mut matching, mut covered) = (HashMap::new(), 0, 0);
-    for (_, file, matches) in files {
-        let Some(Matches { rows: bitmap, file_rows, .. }) = matches else { continue };
-        let count = bitmap.count();
-        (matching, covered) = (matching + count, covered + file_rows);
+    let choose = |Matches { rows, file_rows, .. }| {
+        let count = rows.count();
         let gap = if count <= MOST_SINGLE_ROWS { 0 } else { LEAST_GAP };
-        rows.insert(file.location.clone(), Chosen::new(bitmap.ranges(gap), file_rows));
+        Some((count, file_rows, Chosen::new(rows.ranges(gap), file_rows)))
+    };
+    let probe = probe(scan, &base, planning, is_read, |_| true, choose)?;
+    let Some(Probe { files, indexes }) = probe else { return Ok(None) };
+    let (mut rows, mut matching, mut covered) = (HashMap::new(), 0, 0);
+    for (_, file, found) in files {
+        let Some((count, file_rows, chosen)) = found else { continue };
+        (matching, covered) = (matching + count, covered + file_rows);
+        rows.insert(file.location.clone(), chosen);
     }
     let decoded: u64 = rows.values().map(|chosen| chosen.decoded).sum();
     let spread = if matching > covered.div_ceil(ROWS_PER_MATCH) {

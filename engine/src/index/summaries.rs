@@ -17,7 +17,7 @@ use datafusion::logical_expr::{
     when,
 };
 use itertools::Itertools;
-use skep_indexer::{BUCKET_NAME, Coverage, Index, Miss, OFFSETS};
+use skep_indexer::{BUCKET_NAME, Coverage, Index, Matches, Miss, OFFSETS};
 use skep_layout::{Aggregate, Column, HiveType, IndexKind, IndexSpec, Value, arrow_schema};
 use skep_metastore::{Problem, Snapshot};
 use skep_storage::Location;
@@ -195,13 +195,14 @@ fn kept_part(
 /// How many rows of each partition pass the filters, if indexes can tell exactly.
 fn counts(scan: &TableScan, base: &Snapshot, planning: &Planning) -> Result<Option<Summaries>> {
     const COUNT: &str = "<rows>";
-    let probe = probe(scan, base, planning, |_| true, |condition| condition.is_decidable())?;
+    let count = |matches: Matches| matches.is_exact.then(|| matches.rows.count() as i64);
+    let probe = probe(scan, base, planning, |_| true, |condition| condition.is_decidable(), count)?;
     let Some(Probe { files, indexes }) = probe else { return Ok(None) };
     let (mut counted, mut unread) = (Vec::new(), HashSet::new());
-    for (partition, file, matches) in &files {
-        match matches.as_ref().filter(|matches| matches.is_exact) {
-            Some(matches) if matches.rows.is_empty() => {}
-            Some(matches) => counted.push((&partition.values, matches.rows.count() as i64)),
+    for (partition, file, count) in &files {
+        match *count {
+            Some(0) => {}
+            Some(count) => counted.push((&partition.values, count)),
             None => drop(unread.insert(file.location.clone())),
         }
     }

@@ -1,9 +1,10 @@
 use super::{Ewah, Marker, WORD_BITS};
 
 /// Builds a bitmap from its low end, bit by bit or word by word.
-#[derive(Default)]
 pub(crate) struct EwahBuilder {
-    bitmap: Ewah,
+    words: Vec<u64>,
+    last_marker: usize,
+    bit_length: u64,
     /// The last marker, which is stored only when it is complete.
     marker: Marker,
     /// Words pushed so far, `zeros` included.
@@ -14,7 +15,19 @@ pub(crate) struct EwahBuilder {
     open: u64,
 }
 
+impl Default for EwahBuilder {
+    fn default() -> Self {
+        Self::with_capacity(1)
+    }
+}
+
 impl EwahBuilder {
+    pub(super) fn with_capacity(words: usize) -> Self {
+        let (mut words, marker) = (Vec::with_capacity(words), Marker::default());
+        words.push(marker.pack());
+        Self { words, last_marker: 0, bit_length: 0, marker, length: 0, zeros: 0, open: 0 }
+    }
+
     /// Sets a bit.
     ///
     /// # Panics
@@ -31,8 +44,12 @@ impl EwahBuilder {
 
     pub fn finish(mut self) -> Ewah {
         self.close_word();
-        self.bitmap.words[self.bitmap.last_marker] = self.marker.pack();
-        self.bitmap
+        self.words[self.last_marker] = self.marker.pack();
+        Ewah {
+            words: self.words.into(),
+            last_marker: self.last_marker,
+            bit_length: self.bit_length,
+        }
     }
 
     fn close_word(&mut self) {
@@ -50,9 +67,9 @@ impl EwahBuilder {
             self.start_marker();
         }
         self.marker.literals += 1;
-        self.bitmap.words.push(word);
+        self.words.push(word);
         self.length += 1;
-        self.bitmap.bit_length = self.length * WORD_BITS - u64::from(word.leading_zeros());
+        self.bit_length = self.length * WORD_BITS - u64::from(word.leading_zeros());
     }
 
     /// Pushes at most one marker's worth of words, all as literals. Testing each for a run would
@@ -64,12 +81,12 @@ impl EwahBuilder {
         if self.marker.literals + count > Marker::MOST_LITERALS {
             self.start_marker();
         }
-        let start = self.bitmap.words.len();
-        self.bitmap.words.extend(words);
-        let pushed = &self.bitmap.words[start..];
+        let start = self.words.len();
+        self.words.extend(words);
+        let pushed = &self.words[start..];
         if let Some(last) = pushed.iter().rposition(|&word| word != 0) {
             let end = (self.length + last as u64 + 1) * WORD_BITS;
-            self.bitmap.bit_length = end - u64::from(pushed[last].leading_zeros());
+            self.bit_length = end - u64::from(pushed[last].leading_zeros());
         }
         self.marker.literals += count;
         self.length += count;
@@ -80,7 +97,7 @@ impl EwahBuilder {
         if bit {
             self.store_zeros();
             self.store_run(true, words);
-            self.bitmap.bit_length = self.length * WORD_BITS;
+            self.bit_length = self.length * WORD_BITS;
         } else {
             self.zeros += words;
         }
@@ -108,10 +125,9 @@ impl EwahBuilder {
     }
 
     fn start_marker(&mut self) {
-        let bitmap = &mut self.bitmap;
-        bitmap.words[bitmap.last_marker] = std::mem::take(&mut self.marker).pack();
-        bitmap.last_marker = bitmap.words.len();
-        bitmap.words.push(0);
+        self.words[self.last_marker] = std::mem::take(&mut self.marker).pack();
+        self.last_marker = self.words.len();
+        self.words.push(0);
     }
 }
 

@@ -36,7 +36,7 @@ impl Ewah {
     }
 
     fn combine(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Self {
-        let mut result = EwahBuilder::default();
+        let mut result = EwahBuilder::with_capacity(self.words.len().min(other.words.len()));
         let (mut left, mut right) = (Cursor::new(self), Cursor::new(other));
         while left.piece.is_some() || right.piece.is_some() {
             let words = left.words().min(right.words());

@@ -1,9 +1,12 @@
 //! Hive's array form: `[bit length, word count, capacity, words…, index of the last marker]`.
 
+use arrow::buffer::ScalarBuffer;
+
 use super::{Ewah, Marker, WORD_BITS};
 
 /// The smallest buffer that JavaEWAH allocates.
 const LEAST_CAPACITY: usize = 4;
+const HEADER_NUMBERS: usize = 3;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DamagedBitmap {
@@ -30,7 +33,12 @@ impl Ewah {
 
     /// Checks the whole structure, and allocates no more than the array's own size.
     pub fn from_hive(array: &[i64]) -> Result<Self, DamagedBitmap> {
-        let [stated_bits, stated_words, _capacity, words @ .., stated_marker] = array else {
+        Self::sharing(array.to_vec().into())
+    }
+
+    /// [`Self::from_hive`] with no copy: the bitmap keeps the whole buffer of `array` alive.
+    pub(crate) fn sharing(array: ScalarBuffer<i64>) -> Result<Self, DamagedBitmap> {
+        let [stated_bits, stated_words, _capacity, words @ .., stated_marker] = &array[..] else {
             return Err(DamagedBitmap::TooShort(array.len()));
         };
         if words.is_empty() {
@@ -39,7 +47,7 @@ impl Ewah {
         if usize::try_from(*stated_words) != Ok(words.len()) {
             return Err(DamagedBitmap::WordCount { stated: *stated_words, held: words.len() });
         }
-        let words: Vec<u64> = words.iter().map(|word| word.cast_unsigned()).collect();
+        let words = ScalarBuffer::new(array.inner().clone(), HEADER_NUMBERS, words.len());
         let (last_marker, bit_length) = measure(&words)?;
         if usize::try_from(*stated_marker) != Ok(last_marker) {
             return Err(DamagedBitmap::LastMarker { stated: *stated_marker, found: last_marker });

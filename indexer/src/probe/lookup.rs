@@ -171,11 +171,13 @@ impl<'a> Lookup<'a> {
             }
             for (entry, ends) in lists.offsets().windows(2).enumerate() {
                 let Some(position) = coverage.position_of(paths.value(entry)) else { continue };
-                let items = &items.values()[ends[0] as usize..ends[1] as usize];
+                let (start, count) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
                 if self.is_bitmap() {
-                    found[position].bitmaps.push(Ewah::from_hive(items)?);
+                    let array = items.values().slice(start, count);
+                    found[position].bitmaps.push(Ewah::sharing(array)?);
                     continue;
                 }
+                let items = &items.values()[start..start + count];
                 if items.iter().any(|&row| coverage.rows_of(position) <= Some(row as u64)) {
                     let path = paths.value(entry);
                     return Err(Error::BadEntry(format!("an entry points outside {path}")));

@@ -1,13 +1,14 @@
 //! The scan of a columnar file, one row group or stripe after another.
 
 use std::sync::Arc;
+use std::vec;
 
-use arrow::array::new_null_array;
+use arrow::array::{ArrayRef, new_null_array};
 use itertools::Itertools;
 use skep_layout::Column;
 
 use super::{Piece, Pieces, Scan, ScanCounts};
-use crate::format::arrays::rows_within;
+use crate::format::arrays::{payload_bytes, rows_within};
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted};
 use crate::format::conform::conform;
 use crate::format::decoded::join;
@@ -20,6 +21,8 @@ use crate::format::time::Clock;
 
 /// Batches of wide rows are cut to about this size.
 const BATCH_BYTES: usize = 8 << 20;
+/// Joining parts of lists that hold this much each costs more than a batch for each part does.
+const LARGE_PART_BYTES: usize = 16 << 10;
 
 pub struct BlockScan {
     file: Arc<dyn Columnar>,
@@ -33,6 +36,7 @@ pub struct BlockScan {
     batch_rows: usize,
     next_block: usize,
     block: Option<Block>,
+    decoded: vec::IntoIter<Piece>,
 }
 
 struct Block {
@@ -62,6 +66,7 @@ impl BlockScan {
             batch_rows: scan.batch_rows.max(1),
             next_block: 0,
             block: None,
+            decoded: vec::IntoIter::default(),
         };
         for &column in columns {
             let place = reader.place_of(column)?;
@@ -118,8 +123,12 @@ impl BlockScan {
 impl Pieces for BlockScan {
     fn next(&mut self, clock: &mut Clock, counts: &mut ScanCounts) -> Outcome<Option<Piece>> {
         loop {
+            if let Some(piece) = self.decoded.next() {
+                return Ok(Some(piece));
+            }
             if let Some(block) = self.block.as_mut().filter(|block| block.rows_left > 0) {
-                return block.read(&self.columns, clock).map(Some);
+                self.decoded = block.read(&self.columns, clock)?.into_iter();
+                continue;
             }
             self.block = None;
             if self.next_block == self.file.blocks().len() {
@@ -132,24 +141,45 @@ impl Pieces for BlockScan {
 }
 
 impl Block {
-    fn read(&mut self, columns: &[(Column, bool)], clock: &mut Clock) -> Outcome<Piece> {
+    fn read(&mut self, columns: &[(Column, bool)], clock: &mut Clock) -> Outcome<Vec<Piece>> {
         let rows = self.rows_left.min(self.batch_rows as u64) as usize;
         self.rows_left -= rows as u64;
         let mut decoders = self.decoders.iter_mut();
         let mut read = |column: &Column, stored: bool| {
             let Some(decoder) = stored.then(|| decoders.next()).flatten() else {
-                return Ok(new_null_array(&column.data_type.to_arrow(clock.unit), rows));
+                return Ok(vec![new_null_array(&column.data_type.to_arrow(clock.unit), rows)]);
             };
             let parts = decoder.read(rows)?;
             if parts.iter().map(|part| part.len()).sum::<usize>() != rows {
                 return Err(Fault::cut_short());
             }
-            join(parts.iter().map(|part| conform(part, &column.data_type, clock)).try_collect()?)
+            parts.iter().map(|part| conform(part, &column.data_type, clock)).collect()
         };
-        let arrays = (columns.iter())
+        let mut parts: Vec<_> = (columns.iter())
             .map(|(column, stored)| read(column, *stored).map_err(|f| f.in_column(&column.name)))
-            .collect::<Outcome<_>>()?;
-        let numbers = self.numbers.as_mut().map(|walk| walk.numbers(rows, self.first_row));
-        Ok(Piece { rows, arrays, numbers })
+            .try_collect()?;
+        let leader = parts.iter().position(|parts| are_large_lists(parts));
+        let leader = leader.map(|position| (position, parts.remove(position)));
+        let arrays: Vec<_> = parts.into_iter().map(join).try_collect()?;
+        let mut piece = |rows, arrays| {
+            let numbers = self.numbers.as_mut().map(|walk| walk.numbers(rows, self.first_row));
+            Piece { rows, arrays, numbers }
+        };
+        let Some((position, lists)) = leader else { return Ok(vec![piece(rows, arrays)]) };
+        let mut end = 0;
+        let beside = |lists: ArrayRef| {
+            let rows = lists.len();
+            let mut arrays = arrays.iter().map(|array| array.slice(end, rows)).collect_vec();
+            arrays.insert(position, lists);
+            end += rows;
+            piece(rows, arrays)
+        };
+        Ok(lists.into_iter().filter(|lists| !lists.is_empty()).map(beside).collect())
     }
+}
+
+fn are_large_lists(parts: &[ArrayRef]) -> bool {
+    parts.len() > 1
+        && parts[0].data_type().is_nested()
+        && parts.iter().map(payload_bytes).sum::<usize>() >= parts.len() * LARGE_PART_BYTES
 }
