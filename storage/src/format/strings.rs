@@ -1,10 +1,6 @@
-//! Byte strings held end to end, and the dictionary that both columnar writers build from them.
-
-use std::hash::BuildHasher;
+//! Byte strings held end to end, as both columnar writers collect them.
 
 use arrow::array::{Array, AsArray};
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
 use super::decoded::word_at;
 
@@ -28,14 +24,6 @@ const HEAD_MASKS: [u128; HEAD_BYTES + 1] = {
 };
 
 impl Item<'_> {
-    #[inline(always)]
-    fn hash(&self, hasher: &RandomState) -> u64 {
-        match self.bytes.len() {
-            ..=HEAD_BYTES => hasher.hash_one(self.head),
-            _ => hasher.hash_one(self.bytes),
-        }
-    }
-
     #[inline]
     fn precedes(&self, other: &Self) -> bool {
         self.head < other.head || (self.head == other.head && self.bytes < other.bytes)
@@ -104,6 +92,11 @@ impl Strings {
     }
 
     /// Only of strings that have no fixed width.
+    pub fn ends(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.ends.iter().copied()
+    }
+
+    /// Only of strings that have no fixed width.
     pub fn lengths(&self) -> impl Iterator<Item = usize> {
         let mut start = 0;
         self.ends.iter().map(move |&end| end - std::mem::replace(&mut start, end))
@@ -135,86 +128,4 @@ pub fn least_and_greatest<'a>(
         }
     }
     Some((least.bytes, greatest.bytes))
-}
-
-struct Slot {
-    head: u128,
-    length: usize,
-    id: u32,
-}
-
-/// Distinct values, numbered in order of first appearance.
-pub struct Dictionary {
-    pub entries: Strings,
-    slots: HashTable<Slot>,
-    hasher: RandomState,
-}
-
-/// So many values decide whether a column is worth trying any further.
-const TRIAL_VALUES: usize = 1024;
-
-/// Most values were new, and hardly any came back after another, as in a sorted column.
-fn will_not_repeat(ids: &[u32], new: usize) -> bool {
-    new > ids.len() / 2 && new > ids.chunk_by(|a, b| a == b).count() * 15 / 16
-}
-
-impl Dictionary {
-    pub fn new(width: Option<usize>) -> Self {
-        Self {
-            entries: Strings::new(width),
-            slots: HashTable::new(),
-            hasher: RandomState::default(),
-        }
-    }
-
-    pub fn memory_size(&self) -> usize {
-        self.entries.memory_size() + self.slots.capacity() * size_of::<Slot>()
-    }
-
-    /// Appends the number of each value to `ids`, or gives up and returns false when more than
-    /// half of the values are new.
-    pub fn encode(&mut self, values: &Strings, ids: &mut Vec<u32>) -> bool {
-        let known = self.entries.len();
-        let most = known + values.len().div_ceil(2).max(if known == 0 { 1 } else { TRIAL_VALUES });
-        ids.reserve(values.len());
-        for index in 0..values.len() {
-            ids.push(self.intern(values.get(index)));
-            let distinct = self.slots.len();
-            if distinct > most || (index == TRIAL_VALUES && will_not_repeat(ids, distinct - known))
-            {
-                return false;
-            }
-        }
-        true
-    }
-
-    #[inline(always)]
-    fn intern(&mut self, value: Item) -> u32 {
-        let Self { entries, slots, hasher } = self;
-        let holds = |slot: &Slot| {
-            slot.head == value.head
-                && slot.length == value.bytes.len()
-                && (slot.length <= HEAD_BYTES || entries.get(slot.id as usize).bytes == value.bytes)
-        };
-        match slots.find(value.hash(hasher), holds) {
-            Some(slot) => slot.id,
-            None => self.add(value),
-        }
-    }
-
-    #[inline(never)]
-    fn add(&mut self, value: Item) -> u32 {
-        let Self { entries, slots, hasher } = self;
-        let slot = Slot { head: value.head, length: value.bytes.len(), id: entries.len() as u32 };
-        entries.push(value.bytes);
-        let hash_of = |slot: &Slot| entries.get(slot.id as usize).hash(hasher);
-        slots.insert_unique(value.hash(hasher), slot, hash_of).get().id
-    }
-
-    /// The least and the greatest of the entries that `ids` name.
-    pub fn least_and_greatest(&self, ids: &[u32]) -> Option<(&[u8], &[u8])> {
-        let mut used = vec![false; self.entries.len()];
-        ids.iter().for_each(|&id| used[id as usize] = true);
-        least_and_greatest((0..used.len()).filter(|&id| used[id]).map(|id| self.entries.get(id)))
-    }
 }

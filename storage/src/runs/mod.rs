@@ -9,7 +9,6 @@
 
 mod keys;
 mod merge;
-mod narrow;
 mod radix;
 mod scatter;
 mod size;

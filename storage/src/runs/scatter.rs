@@ -1,8 +1,9 @@
 //! Groups rows into numbered cells, such as a table's buckets or a key's hash ranges.
 //!
-//! Each batch is sorted by cell as it comes, while it is still in the cache. Past the budget, the
-//! oldest batches go to disk together, cell by cell. Nothing is kept per cell but its size, so
-//! neither memory nor open files grow with their number.
+//! Each batch is sorted by cell as it comes, while it is still in the cache. When they are too
+//! many, the oldest are packed together, cell by cell: into up to half of the budget, and then to
+//! disk. Nothing is kept per cell but its size, so neither memory nor open files grow with their
+//! number.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -16,13 +17,15 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
 use super::keys::Order;
 use super::radix::sort_batch;
 use super::size::{batch_bytes, slices};
-use super::spill::{Block, SpillFile};
+use super::spill::{Block, Room, SpillFile};
 use crate::{Resources, Result};
 
 /// Small cells share a spilled block up to this size, which keeps reads long and their list short.
 const SHARED_BLOCK_BYTES: usize = 64 << 10;
 const LARGEST_BLOCK_BYTES: usize = 1 << 20;
-const LARGEST_SPILL_BYTES: usize = 256 << 20;
+const LARGEST_SPILL_BYTES: usize = 128 << 20;
+/// The batches that are not packed have room for this many spills to be under way.
+const SPILLS_AT_ONCE: usize = 4;
 /// Rows of this size are sorted and encoded without leaving the processor's cache.
 const CACHED_BYTES: u64 = 2 << 20;
 
@@ -34,7 +37,9 @@ pub fn cells_of(batch: &RecordBatch) -> &[u32] {
 /// Takes rows from any number of threads. Cells are numbered densely from 0.
 pub struct Scatter {
     schema: SchemaRef,
+    /// For the batches that are not packed.
     budget: usize,
+    packed: Room,
     resources: Resources,
     state: Mutex<State>,
     spill_ended: Condvar,
@@ -75,6 +80,16 @@ struct Spill {
 
 impl Scatter {
     pub fn new(schema: &Schema, budget: usize, resources: &Resources) -> Self {
+        let packed = (budget / 2).min(budget.saturating_sub(SPILLS_AT_ONCE * LARGEST_SPILL_BYTES));
+        Self::with_room(schema, budget - packed, Room::new(packed), resources)
+    }
+
+    pub(super) fn with_room(
+        schema: &Schema,
+        budget: usize,
+        packed: Room,
+        resources: &Resources,
+    ) -> Self {
         let cell = Arc::new(Field::new("_cell", DataType::UInt32, false));
         let schema = Arc::new(Schema::new(
             schema.fields().iter().cloned().chain([cell]).collect::<Vec<_>>(),
@@ -82,6 +97,7 @@ impl Scatter {
         Self {
             schema,
             budget,
+            packed,
             resources: resources.clone(),
             state: Mutex::default(),
             spill_ended: Condvar::new(),
@@ -131,7 +147,7 @@ impl Scatter {
     }
 
     fn make_room(&self, state: MutexGuard<'_, State>) -> Result<()> {
-        let share = (self.budget / 4).min(LARGEST_SPILL_BYTES);
+        let share = (self.budget / SPILLS_AT_ONCE).min(LARGEST_SPILL_BYTES);
         let waiting = |state: &State| state.held.iter().map(|chunk| chunk.bytes).sum::<usize>();
         // When other threads are spilling nearly everything, the rest would make a uselessly short spill.
         let crowded = |state: &mut State| state.held_bytes > self.budget && waiting(state) <= share;
@@ -151,7 +167,7 @@ impl Scatter {
         }
         drop(state);
 
-        let spill = Spill::write(chunks, &file);
+        let spill = Spill::write(chunks, &file, &self.packed);
         let mut state = self.lock();
         state.held_bytes -= bytes;
         state.idle_files.push(file);
@@ -162,7 +178,7 @@ impl Scatter {
 }
 
 impl Spill {
-    fn write(mut chunks: Vec<Chunk>, file: &Arc<SpillFile>) -> Result<Self> {
+    fn write(mut chunks: Vec<Chunk>, file: &Arc<SpillFile>, room: &Room) -> Result<Self> {
         chunks.sort_by_key(|chunk| chunk.sequence);
         let batches: Vec<&RecordBatch> = chunks.iter().map(|chunk| &chunk.batch).collect();
         let cells: Vec<&[u32]> = batches.iter().map(|batch| cells_of(batch)).collect();
@@ -184,7 +200,7 @@ impl Spill {
             };
             if bytes >= enough {
                 for block in slices(gather(&batches, &parts)?, 2 * LARGEST_BLOCK_BYTES) {
-                    blocks.push((span_of(&block), file.write(&block)?));
+                    blocks.push((span_of(&block), file.write(&block, room)?));
                 }
                 parts.clear();
                 bytes = 0;
@@ -238,8 +254,8 @@ impl Scattered {
     }
 
     #[cfg(test)]
-    pub(super) fn has_spilled(&self) -> bool {
-        !self.spills.is_empty()
+    pub(super) fn is_partly_on_disk(&self) -> bool {
+        self.spills.iter().any(|spill| !spill.file.is_empty())
     }
 
     /// How many bytes of neighbouring cells to read at once: few enough to stay in the cache, unless
@@ -267,7 +283,8 @@ impl Scattered {
         for Spill { file, blocks, .. } in &self.spills {
             let first = blocks.partition_point(|(held, _)| held.end <= cells.start);
             let wanted = blocks[first..].iter().take_while(|(held, _)| held.start < cells.end);
-            pieces.extend(wanted.map(|(_, block)| Piece(Place::Disk(file, block, cells.clone()))));
+            pieces
+                .extend(wanted.map(|(_, block)| Piece(Place::Packed(file, block, cells.clone()))));
         }
         let is_near =
             |chunk: &&Chunk| chunk.cells.start < cells.end && cells.start < chunk.cells.end;
@@ -275,7 +292,7 @@ impl Scattered {
         let held = held.map(|chunk| (&chunk.batch, rows_in(&chunk.batch, &cells)));
         pieces.extend(
             held.filter(|(_, rows)| !rows.is_empty())
-                .map(|(batch, rows)| Piece(Place::Memory(batch, rows))),
+                .map(|(batch, rows)| Piece(Place::Held(batch, rows))),
         );
         pieces
     }
@@ -295,15 +312,15 @@ fn rows_in(batch: &RecordBatch, cells: &Range<u32>) -> Range<usize> {
 pub struct Piece<'a>(Place<'a>);
 
 enum Place<'a> {
-    Memory(&'a RecordBatch, Range<usize>),
-    Disk(&'a SpillFile, &'a Block, Range<u32>),
+    Held(&'a RecordBatch, Range<usize>),
+    Packed(&'a SpillFile, &'a Block, Range<u32>),
 }
 
 impl Piece<'_> {
     pub fn read(self) -> Result<RecordBatch> {
         match self.0 {
-            Place::Memory(batch, rows) => Ok(batch.slice(rows.start, rows.len())),
-            Place::Disk(file, block, cells) => {
+            Place::Held(batch, rows) => Ok(batch.slice(rows.start, rows.len())),
+            Place::Packed(file, block, cells) => {
                 let batch = file.read(block)?;
                 let rows = rows_in(&batch, &cells);
                 if rows.len() == batch.num_rows() {

@@ -1,64 +1,89 @@
-//! Batches set aside on disk.
+//! Batches set aside, packed: on disk, or in memory that is kept for them.
 
 use std::fs::File;
-use std::io::IoSlice;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
 use arrow::datatypes::SchemaRef;
-use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::StreamEncoder;
 
-use super::narrow::{narrowed, widened};
-use crate::{Error, Resources, Result, positioned};
+use crate::format::packed::{pack, unpack};
+use crate::{Error, Location, Resources, Result, positioned};
 
 /// A nameless file of blocks, so that one descriptor serves any number of threads and runs, and
 /// nothing is left behind however the process ends.
 pub(super) struct SpillFile {
     file: File,
     end: AtomicU64,
-    directory: String,
+    directory: Location,
     first_schema: OnceLock<SchemaRef>,
 }
 
-/// Where one batch lies, as an Arrow stream of its own.
+/// One packed batch.
 #[derive(Clone)]
 pub(super) struct Block {
-    offset: u64,
-    length: usize,
+    place: Place,
+    rows: usize,
     schema: SchemaRef,
+}
+
+#[derive(Clone)]
+enum Place {
+    Memory(Arc<[u8]>),
+    Disk { offset: u64, length: usize },
+}
+
+/// The bytes of memory that are left for blocks to stay in.
+#[derive(Default)]
+pub(super) struct Room(AtomicUsize);
+
+impl Room {
+    pub fn new(bytes: usize) -> Self {
+        Self(bytes.into())
+    }
+
+    fn take(&self, bytes: usize) -> bool {
+        let less = |left: usize| left.checked_sub(bytes);
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less).is_ok()
+    }
 }
 
 impl SpillFile {
     pub fn create(resources: &Resources) -> Result<Self> {
-        let directory = resources.spill_directory()?.display().to_string();
+        let directory = Location::local(resources.spill_directory()?);
         let file = resources.spill_file()?;
         Ok(Self { file, end: AtomicU64::new(0), directory, first_schema: OnceLock::new() })
     }
 
-    pub fn write(&self, batch: &RecordBatch) -> Result<Block> {
-        let narrow = narrowed(batch)?;
-        let mut encoder = StreamEncoder::try_new(narrow.schema_ref())?;
-        let mut parts = encoder.encode(&narrow)?;
-        parts.extend(encoder.finish()?);
-        let length = parts.iter().map(Buffer::len).sum();
-        let offset = self.end.fetch_add(length as u64, Ordering::Relaxed);
-        let mut parts: Vec<_> = parts.iter().map(|part| IoSlice::new(part)).collect();
-        positioned::write(&self.file, offset, &mut parts)
-            .map_err(Error::io("spill to", &self.directory))?;
-        Ok(Block { offset, length, schema: self.shared(batch.schema_ref()) })
+    /// The block goes to the file only if it does not fit in `room`.
+    pub fn write(&self, batch: &RecordBatch, room: &Room) -> Result<Block> {
+        let bytes = pack(batch)?;
+        let place = if room.take(bytes.len()) {
+            Place::Memory(bytes.into())
+        } else {
+            let offset = self.end.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+            let written = self.file.write_all_at(&bytes, offset);
+            written.map_err(Error::io("spill to", &self.directory))?;
+            Place::Disk { offset, length: bytes.len() }
+        };
+        Ok(Block { place, rows: batch.num_rows(), schema: self.shared(batch.schema_ref()) })
     }
 
-    pub fn read(&self, block: &Block) -> Result<RecordBatch> {
-        let bytes = positioned::read(&self.file, block.offset, block.length)
-            .map_err(Error::io("read back the spill in", &self.directory))?;
-        let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
-        let batch =
-            batch.ok_or_else(|| ArrowError::IpcError("a spilled block holds no rows".into()))?;
-        Ok(widened(&batch, &block.schema)?)
+    pub fn read(&self, Block { place, rows, schema }: &Block) -> Result<RecordBatch> {
+        let unpack = |bytes: &[u8]| unpack(bytes, schema, *rows, &self.directory);
+        match place {
+            Place::Memory(bytes) => unpack(bytes),
+            Place::Disk { offset, length } => {
+                let bytes = positioned::read(&self.file, *offset, *length);
+                unpack(&bytes.map_err(Error::io("read back the spill in", &self.directory))?)
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.end.load(Ordering::Relaxed) == 0
     }
 
     /// Closing a large file can wait seconds for the disk to free it, so another thread does that.
@@ -89,7 +114,7 @@ impl RunWriter {
 
     /// Adds `batch` to the current run, which will give it back as it is.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.blocks.push(self.file.write(batch)?);
+        self.blocks.push(self.file.write(batch, &Room::default())?);
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use skep_layout::{Direction, HiveType, TimestampUnit, Value};
 
+use super::spill::Room;
 use super::*;
 use crate::{Error, Resources};
 
@@ -115,16 +116,18 @@ fn a_sorter_gives_the_same_order_in_memory_after_a_spill_and_after_two_passes() 
 fn scattered_rows_come_back_once_and_in_their_own_cell() {
     let batch = Sample::new(5, 3000).batch;
     let cell_of = |row: u32| if row.is_multiple_of(2) { 7 } else { row * 31 % 40 };
-    for (threads, budget) in [(1, 1 << 30), (1, 20_000), (4, 20_000), (4, 0)] {
+    const ALL: usize = 1 << 30;
+    let budgets = [(ALL, 0), (20_000, 0), (20_000, 2000), (20_000, ALL), (0, 0)];
+    for (threads, (budget, packed)) in itertools::iproduct!([1, 4], budgets) {
         let resources = Resources::new(threads, budget);
-        let scatter = Scatter::new(&batch.schema(), budget, &resources);
+        let scatter = Scatter::with_room(&batch.schema(), budget, Room::new(packed), &resources);
         let add = |start: u32| {
             let cells = (start..start + 100).map(cell_of).collect();
             scatter.add(start.into(), &batch.slice(start as usize, 100), cells)
         };
         resources.run_units((0..3000).step_by(100), add).unwrap();
         let scattered = scatter.finish();
-        assert_eq!(scattered.has_spilled(), budget < 1 << 30);
+        assert_eq!(scattered.is_partly_on_disk(), budget + packed < ALL);
         for cell in 0..42 {
             let expected = (0..3000).filter(|&row| cell_of(row) == cell).collect_vec();
             let mut found = row_numbers(scattered.read(cell..cell + 1));

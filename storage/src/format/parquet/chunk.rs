@@ -14,10 +14,11 @@ use parquet::schema::types::ColumnDescPtr;
 use super::levels::{Leaf, Levels};
 use super::{encoding, values};
 use crate::format::codec::{Codec, snappy_literal};
+use crate::format::dictionary::Dictionary;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::options::ParquetOptions;
 use crate::format::prune::Extremes;
-use crate::format::strings::{Dictionary, Strings, least_and_greatest};
+use crate::format::strings::{Strings, least_and_greatest};
 use crate::format::varint::bit_width;
 
 const LARGEST_DICTIONARY: usize = 1 << 20;
@@ -111,10 +112,10 @@ impl ChunkWriter {
         if !self.wants_dictionary || self.values.is_empty() {
             return false;
         }
-        let mut ids = Vec::new();
-        self.wants_dictionary = self.dictionary.entries.bytes.len() < LARGEST_DICTIONARY
-            && self.dictionary.encode(&self.values, &mut ids);
-        if self.wants_dictionary {
+        let has_room = self.dictionary.entries.bytes.len() < LARGEST_DICTIONARY;
+        let ids = has_room.then(|| self.dictionary.encode(&self.values)).flatten();
+        self.wants_dictionary = ids.is_some();
+        if let Some(ids) = ids {
             let width = bit_width(self.dictionary.entries.len() as u64 - 1).max(1);
             body.push(width as u8);
             encoding::hybrid(body, &ids, width);

@@ -13,6 +13,7 @@ mod statistics;
 mod values;
 mod write;
 
+pub use encoding::bit_pack;
 pub use read::ParquetFile;
 pub use write::ParquetEncoder;
 

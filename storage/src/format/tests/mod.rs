@@ -1,6 +1,6 @@
 mod damage;
 mod peers;
-mod random;
+pub(super) mod random;
 mod text;
 
 use std::fs;
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use arrow::array::{AsArray, ListArray, RecordBatch, UInt64Array};
 use arrow::compute::{cast, concat_batches, take_record_batch};
-use arrow::datatypes::{Int64Type, UInt64Type};
+use arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use fastrand::Rng;
 use itertools::Itertools;
 use skep_layout::{Column, Format, HiveType, TableSpec, TextOptions, TimestampUnit, Value};
@@ -167,6 +167,31 @@ fn chosen_lists_of_plain_numbers_equal_those_written() {
     let numbers = UInt64Array::from_iter_values(chosen.ranges().iter().cloned().flatten());
     let found = sample.read(&Scan { rows: Some(chosen), batch_rows: 70, ..sample.whole(EXACT) });
     assert_same(&found.unwrap(), &take_record_batch(&rows, &numbers).unwrap(), &sample);
+}
+
+#[test]
+fn long_lists_come_a_page_at_a_time_beside_their_own_rows() {
+    let long = Column::new("lists", HiveType::Array(HiveType::BigInt.into()));
+    let columns = [
+        Column::new("id", HiveType::BigInt),
+        long.clone(),
+        Column::new("again", long.data_type.clone()),
+    ];
+    let sample = Sample::new(&columns, Format::Parquet, &[]);
+    let list = |row: i64| Some((0..100 + row % 7).map(move |item| Some(row * 1000 + item)));
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>((0..600).map(list));
+    let lists = cast(&lists, &long.data_type.to_arrow(EXACT)).unwrap();
+    let ids = cast(&UInt64Array::from_iter_values(0..600), &DataType::Int64).unwrap();
+    let rows =
+        RecordBatch::try_from_iter([("id", ids), ("lists", lists.clone()), ("again", lists)])
+            .unwrap();
+    sample.write(&rows).unwrap();
+    let scan = Scan { rows: Some((100..500).into()), row_numbers: true, ..sample.whole(EXACT) };
+    let batches = sample.open().unwrap().scan(&scan).unwrap();
+    assert_eq!(batches.map(|batch| batch.unwrap().num_rows()).collect_vec(), [50, 150, 150, 50]);
+    let found = sample.read(&scan).unwrap();
+    assert_eq!(&found.columns()[..3], rows.slice(100, 400).columns());
+    assert_eq!(found[ROW_NUMBER].as_primitive(), &UInt64Array::from_iter_values(100..500));
 }
 
 #[test]

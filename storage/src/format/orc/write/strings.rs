@@ -5,8 +5,9 @@ use orc_rust::proto::stream::Kind;
 
 use super::stream::{Skip, Stream};
 use super::values::Encoded;
+use crate::format::dictionary::Dictionary;
 use crate::format::prune::Extremes;
-use crate::format::strings::{Dictionary, Strings, least_and_greatest};
+use crate::format::strings::{Strings, least_and_greatest};
 
 #[derive(Default)]
 pub struct StringStreams {
@@ -50,8 +51,7 @@ impl StringStreams {
     /// `None` if there is no dictionary, or no longer.
     fn number(&mut self, group: &Strings) -> Option<Option<Extremes>> {
         let (mut dictionary, mut groups) = self.dictionary.take()?;
-        let mut ids = Vec::new();
-        if dictionary.encode(group, &mut ids) {
+        if let Some(ids) = dictionary.encode(group) {
             let extremes = dictionary.least_and_greatest(&ids).map(Extremes::bytes);
             groups.push(ids);
             self.dictionary = Some((dictionary, groups));
