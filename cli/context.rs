@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering;
 
 use signal_hook::consts::SIGINT;
 use skep_engine::{Session, cluster};
-use skep_storage::Resources;
+use skep_storage::{Observer, Resources};
 
 use crate::signals::Signals;
 use crate::terminal::Terminal;
 use crate::{Error, Result, allocator};
 
 const LEAST_MEMORY: u64 = 1 << 20;
+const USUAL_WAREHOUSE: &str = "./warehouse";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -22,7 +23,7 @@ pub struct Options {
         long,
         global = true,
         env = "SKEP_WAREHOUSE",
-        default_value = "./warehouse",
+        default_value = USUAL_WAREHOUSE,
         value_name = "DIR"
     )]
     warehouse: String,
@@ -68,7 +69,10 @@ impl Context {
 
     /// Opens the warehouse, which is made on first use.
     pub fn session(&self) -> Result<Session> {
-        Session::open_with(&self.warehouse, self.resources.clone())
+        let implied = std::env::var("SKEP_WAREHOUSE").unwrap_or(USUAL_WAREHOUSE.to_owned());
+        let named = shlex::try_quote(&self.warehouse).ok().filter(|_| self.warehouse != implied);
+        let flags = named.map(|directory| format!(" -w {directory}")).unwrap_or_default();
+        Ok(Session::open_with(&self.warehouse, self.resources.clone())?.with_command_flags(flags))
     }
 
     /// A line on stderr, such as a closing summary, unless `-q` was given.

@@ -5,6 +5,7 @@ mod allocator;
 mod check;
 mod cluster;
 mod context;
+mod history;
 mod hms;
 mod inspect;
 mod load;
@@ -46,6 +47,12 @@ enum Command {
     Check(Box<check::Args>),
     /// Rewrite the partitions that break their table's layout
     Repair(repair::Args),
+    /// List commits, newest first
+    History(history::Args),
+    /// Put back the partitions and the definition that a commit changed, or a dropped table
+    Undo(history::UndoArgs),
+    /// Show the trash and kept/, and clear what has expired, or all
+    Gc(history::GcArgs),
     /// Print the CREATE EXTERNAL TABLE that a directory's files really follow
     Inspect(inspect::Args),
     /// Advise on bucket counts, partition sizes, skew, joins, keys and indexes
@@ -78,6 +85,9 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Load(args) => load::run(*args, context),
         Command::Check(args) => check::run(*args, context),
         Command::Repair(args) => repair::run(args, context),
+        Command::History(args) => history::run(args, context),
+        Command::Undo(args) => history::undo(args, context),
+        Command::Gc(args) => history::gc(args, context),
         Command::Inspect(args) => inspect::run(args, context),
         Command::Advise(args) => advise::run(args, context),
         Command::Report(args) => report::run(args, context),

@@ -74,10 +74,6 @@ impl Terminal {
         Self { quiet, bars: (!quiet && io::stderr().is_terminal()).then(MultiProgress::new) }
     }
 
-    pub fn status(&self, text: &str) {
-        self.line(printable(text));
-    }
-
     fn line(&self, line: impl Display) {
         match &self.bars {
             Some(bars) => bars.suspend(|| to_stderr(line)),
@@ -90,6 +86,10 @@ impl Terminal {
 impl Observer for Terminal {
     fn notice(&self, text: &str) {
         self.line(format_args!("{WARNING}notice:{WARNING:#} {}", printable(text)));
+    }
+
+    fn status(&self, text: &str) {
+        self.line(printable(text));
     }
 
     fn progress(&self, label: &str, total_bytes: Option<u64>) -> Option<Box<dyn ProgressSink>> {

@@ -27,13 +27,13 @@ pub struct Args {
     /// Of the rows that share the key, new or stored, keep the one with the greatest COLUMN
     #[arg(long, value_name = "COLUMN")]
     keep_latest: Option<String>,
-    /// Do nothing if a load with this id has landed in the table before
+    /// Do nothing if a load with this id has landed in the table before; refuse other content under it
     #[arg(long, value_parser = NonEmptyStringValueParser::new(), value_name = "ID")]
     load_id: Option<String>,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Let an overwrite shrink a partition that it does not name to under a tenth
+    /// Let an overwrite shrink a partition that it does not name to under a tenth, or rebucket an external table
     #[arg(long)]
     force: bool,
     #[command(flatten)]

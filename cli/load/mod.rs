@@ -4,6 +4,7 @@ mod arguments;
 
 use std::time::Instant;
 
+use skep_engine::history::RowCount;
 use skep_engine::load::{Effect, LoadReport, PartitionChange};
 
 use crate::terminal::{self, counted};
@@ -13,7 +14,8 @@ pub use arguments::Args;
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let start = Instant::now();
     let options = args.options();
-    let report = context.session()?.load(&args.table, &args.inputs, &options)?;
+    let session = context.session()?;
+    let report = session.load(&args.table, &args.inputs, &options)?;
     if let Some(id) = options.load_id.filter(|_| report.already_landed) {
         context.status(format!(
             "load {id:?} has already landed in {}; nothing was loaded",
@@ -25,10 +27,13 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         terminal::print(&create.chain(changes).map(|line| line + "\n").collect::<String>())?;
         context.status(format!("dry run: would load {}; nothing was changed", totals(&report)));
     } else {
+        let loss =
+            report.commit.as_ref().filter(|commit| commit.rows.removed != RowCount::default());
         context.status(format!(
-            "loaded {} in {:.2} s",
+            "loaded {} in {:.2} s{}",
             totals(&report),
-            start.elapsed().as_secs_f64()
+            start.elapsed().as_secs_f64(),
+            loss.map(|commit| format!("; {}", session.way_back(commit))).unwrap_or_default()
         ));
     }
     Ok(Outcome::Fine)
@@ -38,9 +43,15 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
 fn totals(report: &LoadReport) -> String {
     let mut parts =
         vec![counted(report.partitions.len() as u64, "partition"), counted(report.files(), "file")];
-    let merges = report.partitions.iter().filter(|change| change.effect == Effect::Merge);
+    let removed = |effect| {
+        let changes = report.partitions.iter().filter(|change| change.effect == effect);
+        changes.map(|change| change.rows_removed).sum()
+    };
+    let uncounted = report.partitions.iter().map(|change| change.files_uncounted).sum();
     let others = [
-        (merges.map(|change| change.rows_removed).sum(), "stored row", "replaced"),
+        (removed(Effect::Replace), "row", "removed"),
+        (uncounted, "uncounted file", "removed"),
+        (removed(Effect::Merge), "stored row", "replaced"),
         (report.rows_superseded, "input row", "superseded"),
         (report.rows_rejected, "row", "rejected"),
     ];
@@ -52,8 +63,9 @@ fn totals(report: &LoadReport) -> String {
 
 /// `replace dt=2024-01-01: 1,000 rows -> 1,200 rows (+1200, -1000), 8 files written`
 fn describe(report: &LoadReport, change: &PartitionChange) -> String {
-    let PartitionChange { name, effect, rows_before, rows_added, rows_removed, files_written } =
-        change;
+    let PartitionChange {
+        name, effect, rows_before, rows_added, rows_removed, files_written, ..
+    } = change;
     let verb = match effect {
         Effect::Create => "create",
         Effect::Replace => "replace",

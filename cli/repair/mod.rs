@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use skep_engine::check::Finding;
+use skep_engine::history::{RowCount, rows_in_words};
 use skep_engine::repair::{Consent, RepairOptions, RepairReport, RewrittenPartition};
 
 use crate::terminal::{self, counted, one_line};
@@ -11,7 +12,7 @@ use crate::{Context, Outcome, Result};
 #[derive(clap::Args)]
 #[command(
     after_help = "No row is dropped unless a flag says how. What is dropped or moved aside is \
-    kept under .skep/kept/ in the warehouse."
+    kept under .skep/kept/ in the warehouse, and `skep undo` takes a repair back."
 )]
 pub struct Args {
     /// The table, as NAME or DATABASE.NAME
@@ -31,20 +32,31 @@ pub struct Args {
     /// Vouch for changed and lost files, and take in the rows of files with foreign names
     #[arg(long)]
     accept: bool,
+    /// Let it change an external table's bucket count, key or hash
+    #[arg(long)]
+    force: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let Args { table, filter, keep_latest, drop_identical, quarantine, accept, dry_run } = args;
+    let Args { table, filter, keep_latest, drop_identical, quarantine, accept, force, dry_run } =
+        args;
     let consent = Consent { quarantine, accept };
-    let options = RepairOptions { filter, keep_latest, drop_identical, consent, dry_run };
+    let options = RepairOptions { filter, keep_latest, drop_identical, consent, force, dry_run };
     let start = Instant::now();
-    let report = context.session()?.repair(&table, &options)?;
+    let session = context.session()?;
+    let report = session.repair(&table, &options)?;
     let actions = actions(&report);
     let lines = actions.iter().cloned().chain(report.left.iter().flat_map(left));
-    match terminal::print(&lines.map(|line| one_line(&line) + "\n").collect::<String>()) {
+    let catalogs = report
+        .catalog_statements
+        .iter()
+        .map(|all| format!("-- In each other catalog of the table, run:\n{all}\n"));
+    match terminal::print(
+        &lines.map(|line| one_line(&line) + "\n").chain(catalogs).collect::<String>(),
+    ) {
         // The exit code still tells whether errors are left.
         Err(error) if error.is_closed_pipe() => {}
         printed => printed?,
@@ -65,6 +77,14 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
             start.elapsed().as_secs_f64()
         ),
     };
+    let loss = report.commit.as_ref().filter(|commit| commit.rows.removed != RowCount::default());
+    let done = loss.map_or(done.clone(), |commit| {
+        format!(
+            "{done}: {} removed; {}",
+            rows_in_words(commit.rows.removed),
+            session.way_back(commit)
+        )
+    });
     if report.left.is_empty() {
         context.status(done);
         return Ok(Outcome::Fine);

@@ -15,6 +15,7 @@ mod ddl;
 mod dialect;
 mod error;
 mod functions;
+pub mod history;
 pub mod hms;
 mod index;
 mod insert;

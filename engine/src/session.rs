@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use skep_hiveql::{Name, Variables, parse_script};
 use skep_layout::{DEFAULT_DATABASE, TableName};
-use skep_metastore::{Change, Table, TableKind, Transaction, Warehouse};
+use skep_metastore::{Change, Commit, Table, TableKind, Transaction, Warehouse};
 use skep_storage::{Location, Resources};
 
 use crate::error::refuse;
 use crate::settings::{DEFINITIONS, Setting, Settings};
-use crate::{Error, Result, Rows, Sink, functions, index, statement};
+use crate::{Error, Result, Rows, Sink, functions, history, index, statement};
 
 /// Any number of sessions, in any number of processes, may share a warehouse.
 #[derive(Debug, Clone)]
@@ -19,6 +19,7 @@ pub struct Session {
     settings: Settings,
     variables: Variables,
     database: String,
+    command_flags: String,
 }
 
 impl Session {
@@ -41,9 +42,16 @@ impl Session {
             settings: Settings::default(),
             variables: Variables::default(),
             database: DEFAULT_DATABASE.to_owned(),
+            command_flags: String::new(),
         };
         session.apply_settings();
         Ok(session)
+    }
+
+    /// What to put at the end of a command line that skep suggests, such as ` -w lake`, so that it
+    /// reaches this warehouse.
+    pub fn with_command_flags(self, command_flags: String) -> Self {
+        Self { command_flags, ..self }
     }
 
     /// Parses a whole script, then runs its statements in order until one fails.
@@ -117,6 +125,10 @@ impl Session {
         &self.settings
     }
 
+    pub(crate) fn command_flags(&self) -> &str {
+        &self.command_flags
+    }
+
     pub(crate) fn variables(&self) -> &Variables {
         &self.variables
     }
@@ -158,10 +170,18 @@ impl Session {
         }
     }
 
-    /// Commits a change together with what it means for the tables' indexes.
+    /// Commits a statement's change, and tells what it took away.
     pub(crate) fn commit(&self, transaction: Transaction, change: impl Into<Change>) -> Result<()> {
-        let mut change = change.into();
+        let commits = self.land(transaction, change.into())?;
+        let lines = commits.iter().filter_map(|commit| history::closing_line(self, commit));
+        lines.for_each(|line| self.resources.status(line));
+        Ok(())
+    }
+
+    /// Commits a change together with what it means for the tables' indexes.
+    pub(crate) fn land(&self, transaction: Transaction, mut change: Change) -> Result<Vec<Commit>> {
         index::upkeep(self, &transaction, &mut change)?;
+        change.trash = self.settings.stated_period(Setting::TrashHours);
         Ok(transaction.commit(change)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skep_layout::suggest;
+use skep_layout::{parse_hours, suggest};
 
 use crate::Result;
 use crate::error::refuse;
@@ -13,6 +13,8 @@ enum Kind {
     /// A flag that skep cannot turn off.
     AlwaysOn,
     Number,
+    /// A number that may have a fraction.
+    Hours,
     /// Bytes, with an optional unit.
     Size,
     Choice(&'static [&'static str]),
@@ -100,7 +102,9 @@ settings! {
     Substitute: "hive.variable.substitute", Kind::Flag, "true",
         "Replace variables in statements";
     Force: "skep.force", Kind::Flag, "false",
-        "Let a dynamic overwrite shrink a partition to under a tenth";
+        "Let a dynamic overwrite shrink a partition to under a tenth, and a write rebucket an external table";
+    TrashHours: "skep.trash.hours", Kind::Hours, "72",
+        "How long replaced and dropped files can be brought back. Unless it is set, the table's property of this name counts";
     LockTimeout: "skep.lock.timeout", Kind::Number, "600",
         "The seconds to wait for another process's lock on a table";
     Mounts: "skep.mounts", Kind::Text, "",
@@ -120,6 +124,11 @@ impl Settings {
 
     pub fn number(&self, setting: Setting) -> u64 {
         self.text(setting).parse().unwrap_or_default()
+    }
+
+    /// `None` unless it was set.
+    pub fn stated_period(&self, setting: Setting) -> Option<std::time::Duration> {
+        parse_hours(self.0.get(&setting)?)
     }
 
     pub fn text(&self, setting: Setting) -> &str {
@@ -151,6 +160,10 @@ impl Settings {
                 Ok(number) => number.to_string(),
                 Err(_) => refuse!("{name} is a whole number of zero or more, not {value:?}"),
             },
+            Kind::Hours if parse_hours(&lower).is_none() => {
+                refuse!("{name} is a number of hours, of zero or more, not {value:?}")
+            }
+            Kind::Hours => lower,
             Kind::Size => match lower.parse::<bytesize::ByteSize>() {
                 Ok(size) => size.as_u64().to_string(),
                 Err(_) => refuse!("{name} is a size such as 25000000 or 25MB, not {value:?}"),

@@ -20,7 +20,9 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
             insert::create_as(session, create)
         }
         Statement::CreateTable(create) => ddl::create_table(session, create),
-        Statement::DropTable { name, if_exists } => ddl::drop_table(session, name, *if_exists),
+        Statement::DropTable { name, if_exists, purge } => {
+            ddl::drop_table(session, name, *if_exists, *purge)
+        }
         Statement::AlterTable { name, change } => ddl::alter_table(session, name, change),
         Statement::Truncate { name, partition } => ddl::truncate(session, name, partition),
         Statement::RepairPartitions(name) => ddl::recover_partitions(session, name),

@@ -131,6 +131,7 @@ impl CreateTable {
         let mut spec = TableSpec {
             constraints: Vec::new(),
             indexes: Vec::new(),
+            registered_buckets: None,
             comment: definition.comment.clone(),
             format: definition.format.clone().unwrap_or(source.format.clone()),
             ..source.clone()

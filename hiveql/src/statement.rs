@@ -30,6 +30,7 @@ pub enum Statement {
     DropTable {
         name: Name,
         if_exists: bool,
+        purge: bool,
     },
     AlterTable {
         name: Name,
@@ -194,6 +195,7 @@ pub enum TableChange {
     DropPartitions {
         partitions: Vec<Vec<PartitionTest>>,
         if_exists: bool,
+        purge: bool,
     },
 }
 

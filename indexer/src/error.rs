@@ -25,12 +25,12 @@ pub enum Error {
 impl Error {
     /// Whether a file's content is at fault, and not the system or the request.
     pub(crate) fn is_damage(&self) -> bool {
-        use skep_storage::Error::{Damaged, SchemaMismatch};
+        use skep_storage::Error::{Damaged, SchemaMismatch, Unsupported};
         matches!(
             self,
             Self::BadEntry(_)
                 | Self::Bitmap(_)
-                | Self::Storage(Damaged { .. } | SchemaMismatch { .. })
+                | Self::Storage(Damaged { .. } | Unsupported { .. } | SchemaMismatch { .. })
         )
     }
 

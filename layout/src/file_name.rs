@@ -5,11 +5,11 @@ pub fn is_hidden(name: &str) -> bool {
     name.starts_with(['_', '.'])
 }
 
-/// The directories of Hive's transactional tables.
-pub fn is_acid_directory(name: &str) -> bool {
-    ["base_", "delta_", "delete_delta_"].iter().any(|prefix| {
-        name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    })
+/// Whether Hive, Trino, Spark or MapReduce would give a data file this name, bucketed or not.
+pub fn is_engine_name(name: &str) -> bool {
+    let task = ["part-m-", "part-r-", "part-"].iter().find_map(|prefix| name.strip_prefix(prefix));
+    let is_numbered = |task: &str| task.get(..5).and_then(number).is_some();
+    task.is_some_and(is_numbered) || (is_numbered(name) && BucketFile::parse(name).is_some())
 }
 
 /// `000003_0`, or `000003_0_copy_1` for a later run of the bucket.
@@ -44,15 +44,30 @@ pub enum NameStyle {
 pub struct BucketFile {
     pub bucket: u32,
     pub style: NameStyle,
-    /// The `1` of `000003_1`. Two attempts at one run are the same rows twice.
+    /// The `1` of `000003_1`. A later attempt may repeat an earlier one, or hold new rows.
     pub attempt: u32,
     /// The `N` of `_copy_N`, or 0.
     pub copy: u32,
 }
 
-const EXTENSIONS: [&str; 14] = [
-    "parquet", "orc", "txt", "csv", "tsv", "gz", "gzip", "deflate", "snappy", "zlib", "zst",
-    "zstd", "lz4", "bz2",
+const EXTENSIONS: [&str; 17] = [
+    "parquet",
+    "orc",
+    "txt",
+    "csv",
+    "tsv",
+    "gz",
+    "gzip",
+    "deflate",
+    "snappy",
+    "zlib",
+    "zst",
+    "zstd",
+    "lz4",
+    "bz2",
+    "lzo",
+    "lzo_deflate",
+    "xz",
 ];
 
 impl BucketFile {

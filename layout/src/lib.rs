@@ -14,6 +14,7 @@ pub mod render;
 pub mod simd;
 mod spec;
 pub mod suggest;
+mod table_format;
 mod types;
 mod value;
 
@@ -23,6 +24,7 @@ pub use error::{Error, Result};
 pub use format::{Format, TextOptions};
 pub use index::{Aggregate, IndexKind, IndexSpec};
 pub use name::{DEFAULT_DATABASE, TableName};
-pub use spec::{Skew, TableSpec, property};
+pub use spec::{Skew, TableSpec, parse_hours, property};
+pub use table_format::TableFormat;
 pub use types::{Column, HiveType, TimestampUnit, arrow_schema};
 pub use value::Value;

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,16 @@ pub mod property {
     pub const CONSTRAINTS: &str = "skep.constraints";
     pub const TIMESTAMP_UNIT: &str = "skep.timestamp.unit";
     pub const APPEND: &str = "skep.append";
+    pub const TRASH_HOURS: &str = "skep.trash.hours";
+    /// With it, Hive deletes an external table's files when the table is dropped.
+    pub const EXTERNAL_PURGE: &str = "external.table.purge";
+}
+
+const TRASH_PERIOD: Duration = Duration::from_secs(72 * 3600);
+
+/// Reads a number of hours, which may have a fraction.
+pub fn parse_hours(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? * 3600.0).ok()
 }
 
 /// All that a table declares about its rows and files.
@@ -30,6 +41,10 @@ pub struct TableSpec {
     pub bucketing: Option<Bucketing>,
     /// The DDL named no bucketing version, so the hash in `bucketing` was chosen by skep.
     pub unstated_version: bool,
+    /// What other catalogs presumably still declare: set from the time that an external table's
+    /// buckets are redeclared, until a write is allowed to follow the new ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registered_buckets: Option<Bucketing>,
     pub format: Format,
     pub constraints: Vec<Constraint>,
     pub indexes: Vec<IndexSpec>,
@@ -53,6 +68,7 @@ impl TableSpec {
             partition_columns: Vec::new(),
             bucketing: None,
             unstated_version: false,
+            registered_buckets: None,
             format,
             constraints: Vec::new(),
             indexes: Vec::new(),
@@ -108,6 +124,12 @@ impl TableSpec {
         self.property_is(property::APPEND, "copy")
     }
 
+    /// How long the files that a commit replaces stay in the trash.
+    pub fn trash_period(&self) -> Duration {
+        let stated = self.properties.get(property::TRASH_HOURS);
+        stated.and_then(|hours| parse_hours(hours)).unwrap_or(TRASH_PERIOD)
+    }
+
     /// The format with the table's properties applied, which override the SerDe's as in Hive.
     pub fn effective_format(&self) -> Result<Format> {
         let mut format = self.format.clone();
@@ -135,6 +157,11 @@ impl TableSpec {
         self.validate_constraints()?;
         self.validate_choice(property::TIMESTAMP_UNIT, ["us", "ns"])?;
         self.validate_choice(property::APPEND, ["merge", "copy"])?;
+        if let Some(hours) = self.properties.get(property::TRASH_HOURS)
+            && parse_hours(hours).is_none()
+        {
+            refuse!("'{}' is {hours:?}, but must be a number of 0 or more", property::TRASH_HOURS);
+        }
         self.effective_format().map(drop)
     }
 

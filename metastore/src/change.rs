@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use skep_layout::file_name::BucketFile;
 use skep_layout::{Bucketing, Value};
 use skep_storage::Location;
 
+use crate::disk::Access;
+use crate::history::{Restoration, RestoredFile};
 use crate::{
-    DataFile, Fact, FileProof, Partition, Problem, Result, Snapshot, Subject, Table, Written,
+    DataFile, Fact, FileProof, LoadId, Operation, Partition, Problem, Result, RowDelta, Snapshot,
+    Subject, Table, Written,
 };
 
 /// Committed wholly or not at all by [`crate::Transaction::commit`].
@@ -17,9 +21,28 @@ pub struct Change {
     /// At most one entry for each table.
     pub tables: Vec<TableChange>,
     /// Remembered for each table, so that the same load is refused a second time.
-    pub load_id: Option<String>,
+    pub load: Option<LoadId>,
+    /// What the rows were read from, as the user named it.
+    pub inputs: Vec<String>,
+    /// The files behind those names, which the commit must leave where they are.
+    pub input_files: Vec<Location>,
+    /// How long old files stay in the trash, whatever their tables say.
+    pub trash: Option<Duration>,
+    /// Keeps nothing, and clears the earlier trash of what is dropped.
+    pub purge: bool,
     /// A database to drop, all of whose tables this change drops.
     pub drop_database: Option<String>,
+}
+
+impl Change {
+    /// An index keeps nothing, as it can be built again.
+    pub(crate) fn trash_period(&self, table: &Table) -> Duration {
+        match self.trash {
+            _ if self.purge || table.is_index() => Duration::ZERO,
+            Some(period) => period,
+            None => table.spec.trash_period(),
+        }
+    }
 }
 
 impl From<TableChange> for Change {
@@ -47,7 +70,7 @@ pub struct TableChange {
     pub redeclares_partitions: bool,
     pub writes: Vec<PartitionWrite>,
     pub add_partitions: Vec<NewPartition>,
-    /// By name. A managed table's files are deleted; an external table's stay, unseen.
+    /// By name. The files that skep wrote to a managed table go; all others stay, unseen.
     pub drop_partitions: Vec<String>,
     /// By name: partitions whose changed, lost or missing files the user vouches for.
     pub accept: Vec<String>,
@@ -57,6 +80,10 @@ pub struct TableChange {
     pub facts: Vec<Fact>,
     /// Earlier facts to drop. Those on a constraint or index that the spec loses go by themselves.
     pub forget: Vec<Subject>,
+    /// For the history. Without them, it goes by what changes and by the rows of whole files.
+    pub operation: Option<Operation>,
+    pub rows: Option<RowDelta>,
+    pub(crate) restoration: Option<Restoration>,
 }
 
 /// The new content of one partition, from [`crate::Transaction::stage`].
@@ -71,9 +98,12 @@ pub struct PartitionWrite {
     pub bucketing: Option<Bucketing>,
     /// The files that were written into `directory`.
     pub files: Vec<StagedFile>,
-    /// The names of old files that stay. All others are deleted.
+    /// The names of old files that stay. All others leave the partition.
     pub keep: Vec<String>,
     pub(crate) target: Location,
+    /// The files that an undo put into `directory`, and the access that it had then.
+    pub(crate) restored: Vec<RestoredFile>,
+    pub(crate) access: Option<Access>,
 }
 
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -107,6 +137,9 @@ impl TableChange {
             set_aside: Vec::new(),
             facts: Vec::new(),
             forget: Vec::new(),
+            operation: None,
+            rows: None,
+            restoration: None,
         }
     }
 
@@ -124,11 +157,18 @@ impl TableChange {
         Self { action: Action::Drop, ..Self::alter(table) }
     }
 
+    /// The partitions that an undo gives back their old files or declarations, or takes away.
+    pub fn restored_partitions(&self) -> impl Iterator<Item = &String> {
+        self.restoration.iter().flat_map(|restoration| restoration.partitions.keys())
+    }
+
     /// The snapshot as it will be, with the new files still in staging, where they can be read.
     /// Its digests and identities are those that the committed table will have.
     pub fn after(&self) -> Result<Snapshot> {
         let written = self.writes.iter().map(|write| &write.name);
-        let replaced: HashSet<&String> = written.chain(&self.drop_partitions).collect();
+        let vacated = self.restoration.iter().flat_map(|it| &it.vacate).map(|(name, _)| name);
+        let replaced: HashSet<&String> =
+            written.chain(&self.drop_partitions).chain(vacated).collect();
         let set_aside: HashSet<&Location> = self.set_aside.iter().collect();
         let before = &self.before;
 
@@ -156,7 +196,7 @@ impl TableChange {
             Problem::StrayFile { location, .. }
             | Problem::StrayDirectory { location, .. }
             | Problem::BadPartition { location, .. } => !set_aside.contains(location),
-            Problem::AcidDirectory { .. } | Problem::DuplicatePartition { .. } => true,
+            Problem::OtherFormat { .. } | Problem::DuplicatePartition { .. } => true,
         });
         let mut after = Snapshot {
             table: self.table.clone(),
@@ -185,6 +225,18 @@ impl TableChange {
 }
 
 impl PartitionWrite {
+    /// The old files that do not stay.
+    pub(crate) fn leaving<'a>(&self, old: &'a Partition) -> Vec<&'a DataFile> {
+        let staying: HashSet<&String> = self.keep.iter().collect();
+        old.files.iter().filter(|file| !staying.contains(&file.name)).collect()
+    }
+
+    /// The names of the files in `directory`, each with its XXH3 if that is known.
+    pub(crate) fn staged(&self) -> impl Iterator<Item = (&String, Option<u64>)> {
+        let written = self.files.iter().map(|file| (&file.name, Some(file.xxh3)));
+        written.chain(self.restored.iter().map(|restored| (&restored.file.name, restored.xxh3)))
+    }
+
     pub(crate) fn outcome(&self, old: Option<&Partition>) -> Result<Partition> {
         let staging = Location::local(&self.directory);
         let mut files = Vec::new();
@@ -202,6 +254,9 @@ impl PartitionWrite {
                 written: Some(written),
                 changed: false,
             });
+        }
+        for RestoredFile { file, .. } in &self.restored {
+            files.push(DataFile { stamp: file.location.stamp()?, ..file.clone() });
         }
         if let Some(old) = old {
             let same_layout = old.bucketing == self.bucketing;

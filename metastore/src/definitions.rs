@@ -6,7 +6,9 @@ use skep_layout::file_name::is_hidden;
 use skep_layout::{DEFAULT_DATABASE, TableName, TableSpec, suggest};
 use skep_storage::{EntryKind, Location};
 
+use crate::loads::LEDGER_OBJECT;
 use crate::remote::LOCK_OBJECT;
+use crate::trash::{KEPT_IN_S3, TRASH_IN_S3};
 use crate::{Database, Error, Result, Table, TableKind, Warehouse, disk};
 
 impl Warehouse {
@@ -69,19 +71,16 @@ impl Warehouse {
         Err(Error::NoSuchTable { name: name.clone(), hint })
     }
 
-    pub fn has_landed(&self, table: &Table, load_id: &str) -> Result<bool> {
-        self.store.read(|rows| rows.has_load(table.id, load_id))
-    }
-
     pub fn default_location(&self, name: &TableName) -> Result<Location> {
         name.validate()?;
         Ok(self.database(&name.database)?.location.join(&name.table))
     }
 
-    /// Whether any file lies below the location, hidden ones included.
+    /// Whether any file lies below the location, hidden ones included, but for skep's own in S3.
     pub fn holds_files(location: &Location) -> Result<bool> {
         let entries = crate::listing::entries(location)?.unwrap_or_default();
-        for entry in entries.iter().filter(|entry| entry.name != LOCK_OBJECT) {
+        let own = [LOCK_OBJECT, LEDGER_OBJECT, TRASH_IN_S3, KEPT_IN_S3];
+        for entry in entries.iter().filter(|entry| !own.contains(&entry.name.as_str())) {
             let is_directory = entry.kind == EntryKind::Directory && !is_hidden(&entry.name);
             if !is_directory || Self::holds_files(&location.join(&entry.name))? {
                 return Ok(true);
@@ -140,33 +139,5 @@ impl Warehouse {
             renamed.location = usual;
         }
         Ok(renamed)
-    }
-
-    /// Dropping a managed table deletes all below its location, so it overlaps no other table.
-    pub(crate) fn check_overlap(&self, table: &Table, others: &[Table]) -> Result<()> {
-        if !table.owns_files() {
-            return Ok(());
-        }
-        let own = resolved(&table.location)?;
-        let refuse = |other| Err(Error::Overlap { location: table.location.to_string(), other });
-        let overlaps =
-            |other: &Location| own.relative_to(other).or(other.relative_to(&own)).is_some();
-        if overlaps(&Location::local(self.private_directory())) {
-            return refuse(format!("skep's own files in {}", self.private_directory().display()));
-        }
-        for other in others.iter().filter(|other| other.id != table.id && !other.is_view()) {
-            if overlaps(&resolved(&other.location)?) {
-                return refuse(format!("table {} at {}", other.name, other.location));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// With links and `..` followed, so that two spellings of one place compare equal.
-pub(crate) fn resolved(location: &Location) -> Result<Location> {
-    match location.local_path() {
-        Some(path) => Ok(Location::local(disk::resolve(path)?)),
-        None => Ok(location.clone()),
     }
 }

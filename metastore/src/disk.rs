@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustix::fs::{Access, CWD, RenameFlags};
+use rustix::fs::{Access as Right, CWD, RenameFlags};
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 use skep_storage::Stamp;
 
 use crate::Result;
@@ -26,12 +27,38 @@ fn has_rename_flags() -> bool {
     true
 }
 
+/// The longest name, and the longest path, that local file systems take.
+pub const LONGEST_NAME: usize = 255;
+const LONGEST_PATH: usize = 4095;
+
+/// The owner, group and mode of a file or directory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    uid: u32,
+    gid: u32,
+    mode: u32,
+}
+
+impl Access {
+    pub fn of(found: &Metadata) -> Self {
+        Self { uid: found.uid(), gid: found.gid(), mode: found.mode() & 0o7777 }
+    }
+
+    pub fn of_path(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().map(|found| Self::of(&found))
+    }
+}
+
 fn act<T>(action: &'static str, path: &Path, work: impl FnOnce() -> io::Result<T>) -> Result<T> {
     step().and_then(|()| work()).during(action, path)
 }
 
 pub fn make_directories(path: &Path) -> Result<()> {
     act("create", path, || fs::create_dir_all(path))
+}
+
+pub fn make_private_directories(path: &Path) -> Result<()> {
+    act("create", path, || fs::DirBuilder::new().recursive(true).mode(0o700).create(path))
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
@@ -64,6 +91,13 @@ pub fn link(existing: &Path, new: &Path) -> Result<()> {
     act("link", existing, || fs::hard_link(existing, new))
 }
 
+/// The copy is for a trash that was moved to another file system with its warehouse.
+pub fn link_or_copy(existing: &Path, new: &Path) -> Result<()> {
+    act("bring back", existing, || {
+        fs::hard_link(existing, new).or_else(|_| fs::copy(existing, new).map(drop))
+    })
+}
+
 pub fn remove_files(paths: &[PathBuf]) -> Result<()> {
     act_on_all("delete", paths, |path| fs::remove_file(path))
 }
@@ -71,6 +105,7 @@ pub fn remove_files(paths: &[PathBuf]) -> Result<()> {
 pub fn remove_tree(path: &Path) -> Result<()> {
     act("delete", path, || match fs::remove_dir_all(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        Err(cause) if cause.kind() == ErrorKind::NotADirectory => fs::remove_file(path),
         removed => removed,
     })
 }
@@ -108,26 +143,27 @@ pub fn note_ancestors(path: &Path, directories: &mut BTreeSet<PathBuf>) {
         if directories.contains(above) {
             break;
         }
-        if rustix::fs::access(above, Access::READ_OK | Access::WRITE_OK).is_ok() {
+        if rustix::fs::access(above, Right::READ_OK | Right::WRITE_OK).is_ok() {
             directories.insert(above.to_owned());
         }
     }
 }
 
-/// Gives `path` the owner, group and mode of `model`, as far as this user may.
-pub fn take_access(path: &Path, model: &Metadata) -> Result<()> {
-    take_owner(path, model)?;
-    if fs::metadata(path).during("look at", path)?.mode() != model.mode() {
-        act("set the mode of", path, || fs::set_permissions(path, model.permissions()))?;
+/// Gives `path` this owner, group and mode, as far as this user may.
+pub fn set_access(path: &Path, access: Access) -> Result<()> {
+    set_owner(path, access)?;
+    if Access::of(&fs::metadata(path).during("look at", path)?).mode != access.mode {
+        let mode = fs::Permissions::from_mode(access.mode);
+        act("set the mode of", path, || fs::set_permissions(path, mode))?;
     }
     Ok(())
 }
 
-pub fn take_owner(path: &Path, model: &Metadata) -> Result<()> {
+pub fn set_owner(path: &Path, Access { uid, gid, .. }: Access) -> Result<()> {
     let own = fs::metadata(path).during("look at", path)?;
-    if (own.uid(), own.gid()) != (model.uid(), model.gid()) {
-        let chown = |owner| std::os::unix::fs::chown(path, owner, Some(model.gid()));
-        match chown(Some(model.uid())).or_else(|_| chown(None)) {
+    if (own.uid(), own.gid()) != (uid, gid) {
+        let chown = |owner| std::os::unix::fs::chown(path, owner, Some(gid));
+        match chown(Some(uid)).or_else(|_| chown(None)) {
             Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {}
             changed => changed.during("set the group of", path)?,
         }
@@ -171,7 +207,38 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
 }
 
 pub fn check_writable(path: &Path) -> Result<()> {
-    rustix::fs::access(path, Access::WRITE_OK).during("write to", path)
+    rustix::fs::access(path, Right::WRITE_OK).during("write to", path)
+}
+
+/// A refusal after the commit point would block the table, so each is looked for beforehand.
+pub fn check_creatable(path: &Path) -> Result<()> {
+    let refuse = |errno: Errno| Err(errno).during("create", path);
+    let is_too_long = |name: &std::ffi::OsStr| name.len() > LONGEST_NAME;
+    if path.as_os_str().len() + LONGEST_NAME > LONGEST_PATH || path.iter().any(is_too_long) {
+        return refuse(Errno::NAMETOOLONG);
+    }
+    if path.as_os_str().as_encoded_bytes().contains(&0) {
+        return refuse(Errno::INVAL);
+    }
+    // A broken link is there, but nothing can be made in it.
+    match path.ancestors().find(|above| above.symlink_metadata().is_ok()) {
+        Some(above) if above.is_dir() => check_writable(above),
+        _ => refuse(Errno::NOTDIR),
+    }
+}
+
+/// Whether this user can rename what is at the path, or else put something there.
+pub fn check_movable(path: &Path) -> Result<()> {
+    const STICKY: u32 = 0o1000;
+    let Some(found) = look(path)? else { return check_creatable(path) };
+    check_writable(parent(path))?;
+    let above = fs::metadata(parent(path)).during("look at", parent(path))?;
+    let user = rustix::process::geteuid().as_raw();
+    if above.mode() & STICKY != 0 && ![0, found.uid(), above.uid()].contains(&user) {
+        return Err(Errno::PERM).during("move", path);
+    }
+    // Moving a directory rewrites its `..`.
+    if found.is_dir() { check_writable(path) } else { Ok(()) }
 }
 
 /// Whether a rename can take something from within one directory to within the other.

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use skep_layout::TableName;
+use skep_layout::{TableFormat, TableName};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -47,8 +47,49 @@ pub enum Error {
     UnreadablePartitionName(skep_layout::Error),
     #[error("{0} is a mount point and cannot be swapped; put the table in a directory below it")]
     MountPoint(PathBuf),
-    #[error("{0} is too large for S3 to move in one request; move it away yourself")]
-    TooLargeToMove(String),
+    #[error(
+        "the files of {table} lie in {location}, and the statement would move them; nothing was \
+         changed. Drop that table, or give one of the two another location"
+    )]
+    OthersFiles { location: String, table: TableName },
+    #[error(
+        "the statement would move files of the warehouse {root}, in {location}; nothing was \
+         changed. Run it in that warehouse, or choose another location"
+    )]
+    OtherWarehouse { location: String, root: String },
+    #[error(
+        "unsupported-layout: {location} belongs to {format}, to which skep never writes; use its \
+         own engine. An external table can still be dropped, as that leaves its files"
+    )]
+    OtherFormat { location: String, format: TableFormat },
+    #[error(
+        "{link} is a symbolic link, and skep moves nothing behind one; nothing was changed. Remove \
+         the link, or declare the real directory as the LOCATION of the table or partition"
+    )]
+    BehindLink { link: String },
+    #[error(
+        "the input {input} lies in {directory}, which this load would replace; nothing was changed. \
+         Move the input out of the table first"
+    )]
+    HoldsInput { input: String, directory: String },
+    #[error(
+        "{directory} belongs to table {table}; insert into the table, or choose another folder"
+    )]
+    InManagedTable { directory: String, table: TableName },
+    #[error(
+        "{table} holds {path}, so its PARTITIONED BY seems to lack `{column}`; nothing was changed. \
+         `skep inspect DIR` prints the DDL that the files follow"
+    )]
+    UndeclaredPartition { table: TableName, path: String, column: String },
+    #[error("the definition of {name} cannot be stored, as it would not read back: {cause}")]
+    Unstorable { name: String, cause: String },
+    #[error(
+        "{table} has no commit{}; `skep history {table}` lists them",
+        id.map_or(" to undo".to_owned(), |id| format!(" {id}"))
+    )]
+    NoSuchCommit { table: TableName, id: Option<u64> },
+    #[error("cannot undo commit {id} of {table}: {cause}")]
+    CannotUndo { table: TableName, id: u64, cause: String },
     #[error(
         "gave up after {seconds} s of waiting for {holder}; run again later, or raise skep.lock.timeout"
     )]
@@ -64,6 +105,11 @@ pub enum Error {
     Redefined(TableName),
     #[error("load {load_id:?} has already landed in {table}")]
     AlreadyLanded { table: TableName, load_id: String },
+    #[error(
+        "load {load_id:?} has landed in {table} from other content, so nothing was loaded; give \
+         this input an id of its own, or take the first load back with `skep undo`"
+    )]
+    OtherContent { table: TableName, load_id: String },
     #[error(
         "the change is committed but not yet in place, and the next command will finish it: {0}"
     )]
@@ -89,6 +135,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a recovery that failed like this would fail in the same way each time.
+    pub fn is_lasting(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        match self {
+            Self::Io { cause, .. } => ![StorageFull, QuotaExceeded].contains(&cause.kind()),
+            other => matches!(other, Self::CannotRecover { .. }),
+        }
+    }
+
     /// The store fills in the path as the error leaves it.
     fn in_store(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Metastore { path: "record".into(), cause: Box::new(cause) }

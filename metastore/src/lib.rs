@@ -3,6 +3,8 @@
 //! A [`Warehouse`] gives a [`Snapshot`] of a table: its files and what is proven about them. Work on
 //! a snapshot comes back as [`Proofs`], which are recorded, or as a [`Change`], which a
 //! [`Transaction`] commits wholly or not at all. `docs/durability.md` has the protocol.
+//! Each commit leaves an entry in the history, and its old files in a trash, from which an [`Undo`]
+//! makes the change that takes it back.
 
 mod catalog;
 mod change;
@@ -11,8 +13,11 @@ mod definitions;
 mod disk;
 mod error;
 mod fact;
+mod history;
 mod listing;
+mod loads;
 mod lock;
+mod ownership;
 mod proof;
 mod proving;
 mod reading;
@@ -21,6 +26,7 @@ mod snapshot;
 mod staging;
 mod store;
 mod transaction;
+mod trash;
 mod warehouse;
 
 #[cfg(test)]
@@ -30,17 +36,24 @@ pub use catalog::{Database, Table, TableId, TableKind};
 pub use change::{Action, Change, NewPartition, PartitionWrite, StagedFile, TableChange};
 pub use error::{Error, Result};
 pub use fact::{ConstraintState, Digest, Fact, Subject};
+pub use history::{Commit, Operation, RowCount, RowDelta, Undo};
 pub use listing::ListedPartition;
+pub use loads::{Landed, LoadId};
 pub use lock::ReadGuard;
 pub use proof::{Fault, FileProof, Verdict, Written};
 pub use proving::Proofs;
 pub use snapshot::{DataFile, LostFile, Partition, Problem, Snapshot};
 pub use transaction::Transaction;
+pub use trash::Pile;
 pub use warehouse::Warehouse;
 
 /// Seconds since 1970, as creation and proof times are stored.
 fn now() -> i64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
+    now_millis() / 1000
+}
+
+fn now_millis() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
 }
 
 /// A number that no other call, in any process, is expected to give.

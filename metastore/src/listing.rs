@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
 
-use skep_layout::file_name::{is_acid_directory, is_hidden};
+use skep_layout::file_name::is_hidden;
 use skep_layout::partition::{parse_directory_name, parse_partition_name};
-use skep_layout::{Column, Value};
+use skep_layout::{Column, TableFormat, Value};
 use skep_storage::{Entry, EntryKind, Location, Resources};
 
 use crate::snapshot::below;
@@ -28,7 +28,7 @@ pub(crate) struct Tree {
     /// Hidden by `DROP PARTITION`.
     pub dropped: Vec<ListedPartition>,
     /// Each with the values of the levels above it.
-    problems: Vec<(Vec<Value>, Problem)>,
+    pub problems: Vec<(Vec<Value>, Problem)>,
     pub declarations: BTreeMap<String, Declaration>,
 }
 
@@ -42,9 +42,9 @@ impl Tree {
         let mut tree = Self { partitions: vec![top], ..Self::default() };
         for column in &table.spec.partition_columns {
             let parents = std::mem::take(&mut tree.partitions);
-            for (parent, entries) in
-                parents.iter().zip(list_each(&parents, resources, |_, entries| entries)?)
-            {
+            let listed = list_each(&parents, resources, |_, entries, marks| (entries, marks))?;
+            for (parent, (entries, marks)) in parents.iter().zip(listed) {
+                tree.problems.extend(marks.into_iter().map(|mark| (parent.values.clone(), mark)));
                 entries.into_iter().for_each(|entry| tree.descend(parent, column, entry));
             }
         }
@@ -59,9 +59,6 @@ impl Tree {
             (EntryKind::Directory, Ok(value)) => {
                 let values = [parent.values.as_slice(), &[value]].concat();
                 return self.partitions.push(ListedPartition { name: path, values, location });
-            }
-            (EntryKind::Directory, _) if is_acid_directory(&entry.name) => {
-                Problem::AcidDirectory { path }
             }
             (EntryKind::Directory, Err(error)) => {
                 Problem::BadPartition { path, location, cause: error.to_string() }
@@ -161,7 +158,7 @@ impl Tree {
             snapshot.problems.push(Problem::DuplicatePartition { first, second });
         }
 
-        let listed = list_each(&self.partitions, resources, |found, entries| {
+        let listed = list_each(&self.partitions, resources, |found, entries, mut problems| {
             let ListedPartition { name, values, location } = found.clone();
             let mut partition =
                 Partition { location, ..Partition::empty(&snapshot.table, name, values) };
@@ -169,7 +166,6 @@ impl Tree {
             if let Some(own) = said.and_then(|said| said.layout.as_ref()) {
                 partition.bucketing = own.bucketing.clone();
             }
-            let mut problems = Vec::new();
             partition.files.reserve_exact(entries.len());
             for entry in entries {
                 match entry.kind {
@@ -199,23 +195,53 @@ fn has_prefix(sorted: &[ListedPartition], prefix: &[Value]) -> bool {
 fn not_a_file(partition: &Partition, entry: &Entry) -> Problem {
     let (path, location) = (partition.path_of(&entry.name), partition.location.join(&entry.name));
     match entry.kind {
-        EntryKind::Directory if is_acid_directory(&entry.name) => Problem::AcidDirectory { path },
         EntryKind::Directory => Problem::StrayDirectory { path, location },
         _ => Problem::StrayFile { path, location },
     }
 }
 
+/// Gives `take` the visible entries of each directory, and apart from them the marks of other formats.
 fn list_each<R: Send>(
     partitions: &[ListedPartition],
     resources: &Resources,
-    take: impl Fn(&ListedPartition, Vec<Entry>) -> R + Sync,
+    take: impl Fn(&ListedPartition, Vec<Entry>, Vec<Problem>) -> R + Sync,
 ) -> Result<Vec<R>> {
-    let list = |found: &ListedPartition| Ok(take(found, visible_entries(&found.location)?));
+    let list = |found: &ListedPartition| {
+        let all = entries(&found.location)?.unwrap_or_default();
+        let (mut visible, mut marks) = (Vec::with_capacity(all.len()), Vec::new());
+        for entry in all {
+            match format_marked_by(&found.location, &entry)? {
+                Some(format) => marks
+                    .push(Problem::OtherFormat { path: below(&found.name, &entry.name), format }),
+                None if is_hidden(&entry.name) => {}
+                None => visible.push(entry),
+            }
+        }
+        Ok(take(found, visible, marks))
+    };
     if partitions.iter().any(|partition| partition.location.is_remote()) {
         resources.for_requests().run_units(partitions, list)
     } else {
         share_out(partitions.iter().collect(), resources, list)
     }
+}
+
+fn format_marked_by(directory: &Location, entry: &Entry) -> Result<Option<TableFormat>> {
+    Ok(match entry.kind {
+        EntryKind::Directory if entry.name == TableFormat::ICEBERG_METADATA => {
+            is_iceberg_metadata(&directory.join(&entry.name))?.then_some(TableFormat::Iceberg)
+        }
+        EntryKind::Directory => TableFormat::of_directory(&entry.name),
+        _ => TableFormat::of_file(&entry.name),
+    })
+}
+
+pub(crate) fn is_iceberg_metadata(directory: &Location) -> Result<bool> {
+    if directory.local_path().is_some_and(|path| !path.is_dir()) {
+        return Ok(false);
+    }
+    let mut files = entries(directory)?.into_iter().flatten();
+    Ok(files.any(|file| TableFormat::is_iceberg_metadata(&file.name)))
 }
 
 /// Does a little work on each of some partitions.

@@ -114,7 +114,7 @@ impl Warehouse {
                 let partition = &snapshot.partitions[*position];
                 let mut records = FileRecords::new(&table.spec, partition);
                 if let Some(earlier) = rows.files(table.id, &partition.name)? {
-                    records.files = earlier.under(&table.spec, partition);
+                    records.files = earlier.under(&table.spec, partition.bucketing.as_ref());
                 }
                 records.files.retain(|name, record| {
                     partition.file(name).is_some() || record.written.is_some()

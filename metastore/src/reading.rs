@@ -6,7 +6,7 @@ use skep_layout::{TableName, Value};
 use skep_storage::Resources;
 
 use crate::listing::{Tree, share_out};
-use crate::store::{FileRecord, FileRecords};
+use crate::store::{Declaration, FileRecord, FileRecords};
 use crate::{
     DataFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
 };
@@ -49,12 +49,24 @@ impl Warehouse {
     pub fn snapshot_where(
         &self,
         name: &TableName,
-        mut wanted: impl FnMut(&[Value]) -> bool,
+        wanted: impl FnMut(&[Value]) -> bool,
     ) -> Result<Snapshot> {
         let _guard = self.read_lock(std::slice::from_ref(name))?;
         let table = self.table(name)?;
+        let declarations = self.store.read(|rows| rows.declarations(table.id))?;
+        self.snapshot_as_declared(table, &declarations, wanted)
+    }
+
+    /// Needs the table's read lock, or its turn.
+    pub(crate) fn snapshot_as_declared(
+        &self,
+        table: Table,
+        declarations: &BTreeMap<String, Declaration>,
+        mut wanted: impl FnMut(&[Value]) -> bool,
+    ) -> Result<Snapshot> {
         let mut snapshot = self.between_remote_commits(&table.location, || {
-            self.tree(&table)?.into_snapshot(table.clone(), &self.resources, &mut wanted)
+            let tree = self.tree_as_declared(&table, declarations.clone())?;
+            tree.into_snapshot(table.clone(), &self.resources, &mut wanted)
         })?;
         snapshot.side_directory = Some(self.side_directory(snapshot.table.id));
         let candidates = self.recall(&mut snapshot)?;
@@ -82,8 +94,15 @@ impl Warehouse {
     }
 
     pub(crate) fn tree(&self, table: &Table) -> Result<Tree> {
+        self.tree_as_declared(table, self.store.read(|rows| rows.declarations(table.id))?)
+    }
+
+    fn tree_as_declared(
+        &self,
+        table: &Table,
+        declarations: BTreeMap<String, Declaration>,
+    ) -> Result<Tree> {
         let mut tree = Tree::walk(table, &self.resources)?;
-        let declarations = self.store.read(|rows| rows.declarations(table.id))?;
         tree.correct(table, &self.location(), declarations)?;
         Ok(tree)
     }
@@ -101,7 +120,7 @@ impl Warehouse {
             Ok((facts, records))
         })?;
         let candidates = share_out(records, &self.resources, |(position, partition, json)| {
-            Ok(recall_files(table, position, partition, serde_json::from_str(&json)?))
+            Ok(recall_files(table, position, partition, crate::store::parse(&json)?))
         })?;
         let mut applies = std::collections::HashMap::new();
         facts.retain(|fact| {
@@ -151,7 +170,7 @@ fn recall_files(
     records: FileRecords,
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
-    let mut records = records.under(&table.spec, partition);
+    let mut records = records.under(&table.spec, partition.bucketing.as_ref());
     for (position, file) in partition.files.iter_mut().enumerate() {
         let Some(record) = records.remove(&file.name) else { continue };
         file.written = record.written;

@@ -1,4 +1,5 @@
-//! What a transaction holds in S3: locks against other warehouses, and open uploads.
+//! What a transaction holds in S3: locks against other warehouses, open uploads, and copies of the
+//! objects that it is about to displace.
 //!
 //! Nothing there ends with the process, so each is noted in staging, and freed when that is swept.
 
@@ -19,12 +20,15 @@ use crate::{Result, Warehouse, disk};
 pub(crate) const LOCK_OBJECT: &str = "_skep.lock";
 const LOCK_NOTES: &str = "locks-in-s3";
 const UPLOAD_NOTES: &str = "uploads-to-s3";
+const COPY_NOTES: &str = "copies-in-s3";
 const PAUSE: Duration = Duration::from_millis(200);
 
 impl Warehouse {
     /// The lock has no lease, since its commit may have to be finished days later.
     pub(crate) fn lock_remote(&self, id: &str, directory: &Location) -> Result<()> {
         let (lock, staging) = (directory.join(LOCK_OBJECT), self.staging_root().join(id));
+        // Whoever may write but not delete could neither finish the commit nor free its lock.
+        s3::delete(directory, &["_skep.probe"])?;
         note(&staging.join(LOCK_NOTES), &lock)?;
         disk::sync_all(&[staging.join(LOCK_NOTES), staging, self.staging_root()])?;
         let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
@@ -86,6 +90,24 @@ impl Warehouse {
         fs::remove_file(self.staging_root().join(id).join(UPLOAD_NOTES)).ok();
     }
 
+    pub(crate) fn note_copies<'a>(
+        &self,
+        id: &str,
+        piles: impl IntoIterator<Item = &'a Location>,
+    ) -> Result<()> {
+        let notes = self.staging_root().join(id).join(COPY_NOTES);
+        piles.into_iter().try_for_each(|pile| note(&notes, pile))
+    }
+
+    /// Past the commit point they are the only copies, which no sweep may take.
+    pub(crate) fn forget_copies(&self, id: &str) -> Result<()> {
+        let staging = self.staging_root().join(id);
+        if disk::exists(&staging.join(COPY_NOTES))? {
+            disk::remove_files(&[staging.join(COPY_NOTES)])?;
+        }
+        if disk::exists(&staging.join(LOCK_NOTES))? { disk::sync_all(&[staging]) } else { Ok(()) }
+    }
+
     pub(crate) fn release_remote(&self, id: &str) -> Result<()> {
         let staging = self.staging_root().join(id);
         for lock in noted::<Location>(&staging.join(LOCK_NOTES)) {
@@ -95,6 +117,7 @@ impl Warehouse {
                 s3::delete(&directory, &[LOCK_OBJECT])?;
             }
         }
+        noted::<Location>(&staging.join(COPY_NOTES)).iter().try_for_each(s3::delete_tree)?;
         let uploads = noted::<Upload>(&staging.join(UPLOAD_NOTES));
         Ok(self
             .resources

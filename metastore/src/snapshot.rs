@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use skep_layout::file_name::BucketFile;
-use skep_layout::{Bucketing, Value};
+use skep_layout::{Bucketing, TableFormat, Value};
 use skep_storage::{Location, Stamp};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -73,8 +73,8 @@ pub enum Problem {
     StrayFile { path: String, location: Location },
     /// A directory among data files.
     StrayDirectory { path: String, location: Location },
-    /// A `base_` or `delta_` directory of a transactional table.
-    AcidDirectory { path: String },
+    /// The mark of a table whose live rows a log decides, such as `_delta_log` or `delta_1_1`.
+    OtherFormat { path: String, format: TableFormat },
     /// A directory whose name is not a partition of this table.
     BadPartition { path: String, location: Location, cause: String },
     /// Two spellings of one value. Both are among the partitions.
@@ -122,6 +122,28 @@ impl Snapshot {
 
     pub fn bytes(&self) -> u64 {
         self.files().map(|file| file.stamp.size).sum()
+    }
+
+    /// The first sign that the directories are not a plain Hive table's, with its path.
+    pub fn other_format(&self) -> Option<(&str, TableFormat)> {
+        self.problems.iter().find_map(|problem| match problem {
+            Problem::OtherFormat { path, format } => Some((path.as_str(), *format)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn has_stray_file(&self, at: &Location) -> bool {
+        (self.problems.iter())
+            .any(|found| matches!(found, Problem::StrayFile { location, .. } if location == at))
+    }
+
+    pub(crate) fn has_stray_directory(&self, at: &Location) -> bool {
+        self.problems.iter().any(|problem| match problem {
+            Problem::StrayDirectory { location, .. } | Problem::BadPartition { location, .. } => {
+                location == at
+            }
+            _ => false,
+        })
     }
 
     pub(crate) fn spellings_of(&self, values: &[Value]) -> &[Partition] {

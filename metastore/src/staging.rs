@@ -3,13 +3,18 @@
 //! A transaction locks `.skep/staging/ID/`. For a table on another file system it also uses a
 //! hidden directory there, to which a link in the first one leads the sweep.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+
+use skep_storage::Location;
 
 use crate::error::During;
 use crate::{Error, Result, Warehouse, disk, lock};
 
 const LOCK: &str = "lock";
+/// With a transaction's id, the name of its `kept/` beside a table on another file system.
+pub(crate) const KEPT_BESIDE: &str = ".skep-kept-";
 
 #[derive(Debug)]
 pub(crate) struct Staging {
@@ -18,13 +23,16 @@ pub(crate) struct Staging {
     /// The first is in the warehouse.
     areas: Vec<Area>,
     slots: usize,
+    /// The directories in S3 whose locks it holds.
+    pub locked: HashSet<Location>,
     _lock: File,
 }
 
-/// One file system's place for staged files, and for files that are kept.
+/// One file system's places for staged files, and for those that are displaced.
 #[derive(Debug, Clone)]
 pub(crate) struct Area {
     pub directory: PathBuf,
+    pub trash: PathBuf,
     pub kept: PathBuf,
 }
 
@@ -33,6 +41,7 @@ impl Staging {
         let id = format!("{}-{:016x}", crate::now(), crate::random_id());
         let area = Area {
             directory: warehouse.staging_root().join(&id),
+            trash: warehouse.trash_root().join(&id),
             kept: warehouse.kept_root().join(&id),
         };
         let _guard = warehouse.locks.guard_staging()?;
@@ -40,7 +49,14 @@ impl Staging {
         let path = area.directory.join(LOCK);
         let lock = lock::open_for_writing(&path).during("create", &path)?;
         lock.lock().during("lock", &path)?;
-        Ok(Self { warehouse: warehouse.clone(), id, areas: vec![area], slots: 0, _lock: lock })
+        Ok(Self {
+            warehouse: warehouse.clone(),
+            id,
+            areas: vec![area],
+            slots: 0,
+            locked: HashSet::new(),
+            _lock: lock,
+        })
     }
 
     pub fn areas(&self) -> &[Area] {
@@ -79,7 +95,8 @@ impl Staging {
         };
         let area = Area {
             directory: home.join(sibling_name(&self.id)),
-            kept: home.join(format!(".skep-kept-{}", self.id)),
+            trash: home.join(format!(".skep-trash-{}", self.id)),
+            kept: home.join(format!("{KEPT_BESIDE}{}", self.id)),
         };
         let pointer = self.local_slot();
         std::os::unix::fs::symlink(&area.directory, &pointer).during("create", &pointer)?;
@@ -109,6 +126,15 @@ impl Warehouse {
         self.private_directory().join("kept")
     }
 
+    pub(crate) fn trash_root(&self) -> PathBuf {
+        self.private_directory().join("trash")
+    }
+
+    /// Whether the transaction is running, or has left work for a later command.
+    pub(crate) fn is_at_work(&self, id: &str) -> bool {
+        self.staging_root().join(id).exists()
+    }
+
     /// Removes what killed processes staged and never committed. A failure here harms nothing.
     pub(crate) fn sweep_staging(&self) {
         let entries = fs::read_dir(self.staging_root()).into_iter().flatten().flatten();
@@ -123,9 +149,10 @@ impl Warehouse {
         }
     }
 
-    /// Leaves alone the staging of a commit that is still in the journal.
+    /// Leaves alone the staging of a commit that is still in the journal, or is not cleaned up.
     pub(crate) fn remove_staging(&self, id: &str) -> Result<()> {
-        let unfinished = self.store.read(|rows| rows.unfinished_commits())?;
+        let (unfinished, unclean) =
+            self.store.read(|rows| Ok((rows.unfinished_commits()?, rows.cleanups()?)))?;
         if unfinished.iter().any(|(journalled, _)| journalled == id) {
             return Ok(());
         }
@@ -134,6 +161,9 @@ impl Warehouse {
                 "a write's lock or uploads in S3 are left for a later command to free: {cause}"
             ));
         })?;
+        if unclean.iter().any(|(journalled, _)| journalled == id) {
+            return Ok(());
+        }
         let directory = self.staging_root().join(id);
         for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
             if let Ok(sibling) = fs::read_link(entry.path())

@@ -1,19 +1,18 @@
 //! A writer's turn: staging files, up to the commit.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use skep_layout::partition::{parse_partition_name, partition_name};
 use skep_layout::{TableName, Value};
+use skep_storage::Location;
 
-use crate::definitions::resolved;
+use crate::disk::LONGEST_NAME;
 use crate::listing::visible_entries;
+use crate::lock::Turns;
+use crate::ownership::real;
 use crate::staging::Staging;
-use crate::{Error, Partition, PartitionWrite, Problem, Result, Snapshot, Warehouse, disk};
-
-/// The longest name that local file systems take.
-const LONGEST_NAME: usize = 255;
+use crate::{Error, Partition, PartitionWrite, Problem, Result, Snapshot, Table, Warehouse, disk};
 
 /// The turn to write some tables. Dropping it removes what was staged.
 #[derive(Debug)]
@@ -22,15 +21,14 @@ pub struct Transaction {
     staging: Mutex<Staging>,
     /// In name order.
     pub(crate) tables: Vec<TableName>,
-    pub(crate) turns: Vec<File>,
+    pub(crate) turns: Turns,
 }
 
 impl Warehouse {
     /// Waits for the turn to write these tables (and their indexes), which need not exist yet.
     pub fn begin(&self, names: &[TableName]) -> Result<Transaction> {
         let tables = self.lock_names(names)?;
-        let turns =
-            tables.iter().map(|table| self.locks.take_turn(table)).collect::<Result<_>>()?;
+        let turns = self.locks.take_turns(&tables)?;
         while let Some((id, locked)) = self.unfinished_commit_to(&tables)? {
             self.recover(&id, &locked)?;
         }
@@ -58,8 +56,18 @@ impl Transaction {
                 return Err(Error::AmbiguousPartition { table: table.name.clone(), first, second });
             }
         };
+        self.stage_at(table, name, values, target)
+    }
+
+    pub(crate) fn stage_at(
+        &self,
+        table: &Table,
+        name: String,
+        values: &[Value],
+        target: Location,
+    ) -> Result<PartitionWrite> {
         let mut staging = self.staging();
-        let directory = match resolved(&target)?.local_path() {
+        let directory = match real(&target).local_path() {
             Some(target) => {
                 let area = staging.area_for(target, table.location.local_path())?;
                 staging.slot_in(&area)
@@ -75,14 +83,16 @@ impl Transaction {
             files: Vec::new(),
             keep: Vec::new(),
             target,
+            restored: Vec::new(),
+            access: None,
         })
     }
 
-    /// Makes a directory under `.skep/kept/` for rows that the statement sets aside.
-    pub fn kept_directory(&self) -> Result<PathBuf> {
+    /// A path under `.skep/kept/` for a Parquet file of the rows that the statement sets aside.
+    pub fn kept_rows_path(&self, table: &TableName) -> Result<PathBuf> {
         let directory = self.staging().areas()[0].kept.clone();
-        disk::make_directories(&directory)?;
-        Ok(directory)
+        self.warehouse.make_private_directories(&directory)?;
+        Ok(directory.join(format!("{table}{}", crate::trash::DROPPED_ROWS)))
     }
 
     pub(crate) fn staging(&self) -> MutexGuard<'_, Staging> {

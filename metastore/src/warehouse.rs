@@ -8,9 +8,10 @@ use skep_storage::{Location, Resources};
 
 use crate::lock::Locks;
 use crate::store::Store;
-use crate::{Error, Result, TableId, disk};
+use crate::{Change, Error, Result, TableId, disk};
 
-const PRIVATE: &str = ".skep";
+pub(crate) const PRIVATE: &str = ".skep";
+pub(crate) const METASTORE: &str = "metastore.db";
 
 /// Cheap to clone and shared between threads. Nothing is made on disk until the first write.
 #[derive(Debug, Clone)]
@@ -22,7 +23,8 @@ pub struct Warehouse {
 }
 
 impl Warehouse {
-    /// Also finishes interrupted commits. Notices and the cancel flag go through `resources`.
+    /// Also finishes interrupted commits, and clears expired trash. Notices and the cancel flag go
+    /// through `resources`.
     pub fn open(root: &Path, resources: Resources) -> Result<Self> {
         let root = disk::resolve(root)?;
         if root.is_file() {
@@ -30,13 +32,14 @@ impl Warehouse {
         }
         let private = root.join(PRIVATE);
         let warehouse = Self {
-            store: Arc::new(Store::new(&root, private.join("metastore.db"))),
+            store: Arc::new(Store::new(&root, private.join(METASTORE))),
             locks: Arc::new(Locks::new(private.join("locks"), resources.clone())),
             root,
             resources,
         };
         warehouse.recover_idle_tables()?;
         warehouse.sweep_staging();
+        warehouse.clear_expired(&Change::default());
         Ok(warehouse)
     }
 

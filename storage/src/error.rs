@@ -15,6 +15,9 @@ pub enum Error {
     /// The bytes were read, and are not a whole file of the declared format.
     #[error("{location} is unreadable: {cause}")]
     Damaged { location: Location, cause: String },
+    /// The file may well be sound, but it is in another format or codec, or is encrypted.
+    #[error("{location} is unreadable: {cause}")]
+    Unsupported { location: Location, cause: String },
     #[error("{location} does not fit its table: {cause}")]
     SchemaMismatch { location: Location, cause: String },
     /// A value that the file's format, or the unit asked for, would change.
@@ -48,6 +51,14 @@ impl Error {
 
     pub(crate) fn bad_location(text: impl Display, cause: impl Display) -> Self {
         Self::BadLocation { text: text.to_string(), cause: cause.to_string() }
+    }
+
+    /// Whether the bytes of one file are not rows of its table as that is declared.
+    pub fn is_unreadable(&self) -> bool {
+        matches!(
+            self,
+            Self::Damaged { .. } | Self::Unsupported { .. } | Self::SchemaMismatch { .. }
+        )
     }
 
     pub fn is_not_found(&self) -> bool {

@@ -15,6 +15,9 @@ use crate::{Cluster, Error, Result};
 pub trait Observer: Send + Sync {
     fn notice(&self, _text: &str) {}
 
+    /// The closing line of a statement that took rows away.
+    fn status(&self, _text: &str) {}
+
     /// Work begins. It ends when the sink is dropped.
     fn progress(&self, _label: &str, _total_bytes: Option<u64>) -> Option<Box<dyn ProgressSink>> {
         None
@@ -142,6 +145,10 @@ impl Resources {
 
     pub fn notice(&self, text: impl AsRef<str>) {
         self.observer.notice(text.as_ref());
+    }
+
+    pub fn status(&self, text: impl AsRef<str>) {
+        self.observer.status(text.as_ref());
     }
 
     pub fn progress(&self, label: &str, total_bytes: Option<u64>) -> Progress {

@@ -21,6 +21,9 @@ pub struct Finding {
     pub message: String,
     pub help: String,
     pub examples: Vec<String>,
+    /// What it is about may hold sound rows of the table, so no repair moves it aside.
+    #[serde(skip)]
+    pub may_be_sound: bool,
 }
 
 impl Finding {
@@ -42,6 +45,7 @@ impl Finding {
             message: message.into(),
             help: help.into(),
             examples: Vec::new(),
+            may_be_sound: false,
         }
     }
 
@@ -56,6 +60,11 @@ impl Finding {
 
     pub(crate) fn of_constraint(self, name: &str) -> Self {
         Self { constraint: Some(name.to_owned()), ..self }
+    }
+
+    /// With the way out that leaves the rows in their table.
+    pub(crate) fn sparing(self, help: impl Into<String>) -> Self {
+        Self { help: help.into(), may_be_sound: true, ..self }
     }
 
     pub fn with_examples(self, examples: impl IntoIterator<Item = String>) -> Self {

@@ -4,6 +4,7 @@
 //! current proof, and gives back a [`Report`], whose proofs the caller records.
 
 mod check;
+mod checksum;
 pub mod diagnosis;
 mod error;
 mod finding;
@@ -18,6 +19,7 @@ mod version;
 mod wording;
 
 pub use check::{Options, check, layout_errors};
+pub use checksum::Checksum;
 pub use error::{Error, Result};
 pub use finding::Finding;
 pub use report::Report;

@@ -3,7 +3,7 @@ use std::fmt;
 use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
 use itertools::Itertools;
-use skep_layout::{Column, HiveType, TableName, Value, render};
+use skep_layout::{Column, HiveType, TableFormat, TableName, Value, render};
 use skep_storage::Location;
 
 use crate::request::MAX_FILES;
@@ -37,9 +37,12 @@ pub enum Error {
     )]
     LongPartitionName { column: String, start: String },
     #[error(
-        "unsupported-layout: {table} is a transactional table ({path}), which skep cannot write"
+        "the overwrite would replace {path} in {place}, whose rows cannot be counted; to replace \
+         them all the same, name the partition or give --force (in SQL, SET skep.force=true)"
     )]
-    Transactional { table: TableName, path: String },
+    Uncounted { place: String, path: String },
+    #[error("unsupported-layout: {table} is {format} ({path}), to which skep never writes")]
+    OtherFormat { table: TableName, path: String, format: TableFormat },
     #[error(
         "rewriting {location} would lose what the table does not declare: {}; \
          declare it with ALTER TABLE … ADD COLUMNS",

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef};
 use skep_layout::arrow_schema;
-use skep_metastore::{Problem, Snapshot};
+use skep_metastore::Snapshot;
 use skep_storage::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
@@ -42,10 +43,12 @@ impl<'a> Intake<'a> {
     /// The snapshot must be taken after the transaction began.
     pub fn new(snapshot: &'a Snapshot, request: Request, resources: &Resources) -> Result<Self> {
         let table = &snapshot.table;
-        for problem in &snapshot.problems {
-            if let Problem::AcidDirectory { path } = problem {
-                return Err(Error::Transactional { table: table.name.clone(), path: path.clone() });
-            }
+        if let Some((path, format)) = snapshot.other_format() {
+            return Err(Error::OtherFormat {
+                table: table.name.clone(),
+                path: path.to_owned(),
+                format,
+            });
         }
         // An unwritable format is refused before any input is read.
         skep_storage::format::WriteOptions::for_table(&table.spec)?;
@@ -85,6 +88,15 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         let cells = self.router.cells(batch)?;
+        if let Some(due) = self.router.rows_not_landed(&cells) {
+            let kept =
+                |origins: Vec<u64>| due.values().set_indices().map(|row| origins[row]).collect();
+            return self.scatter_batch(
+                sequence,
+                &filter_record_batch(batch, &due)?,
+                origins.map(kept),
+            );
+        }
         let marks = self.door.pass(batch, &cells, origins, &self.router)?;
         let columns = [&batch.columns()[..self.snapshot.table.spec.columns.len()], &marks].concat();
         let batch = RecordBatch::try_new(self.schema.clone(), columns)?;

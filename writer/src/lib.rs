@@ -22,4 +22,5 @@ pub use error::{Error, KeyFault, Result, place};
 pub use intake::Intake;
 pub use plan::{Effect, PartitionChange, Plan};
 pub use request::{Duplicates, Mode, Request};
+pub use stored::count_partition;
 pub use unit::WriteUnit;

@@ -1,7 +1,7 @@
 //! What a write would change, and the reasons not to.
 
 use itertools::Itertools;
-use skep_metastore::{Partition, PartitionWrite, Problem, Transaction};
+use skep_metastore::{Partition, PartitionWrite, Problem, RowCount, Transaction};
 
 use crate::error::place;
 use crate::files::{Namer, PartitionFiles};
@@ -30,6 +30,8 @@ pub struct PartitionChange {
     pub rows_before: u64,
     pub rows_added: u64,
     pub rows_removed: u64,
+    /// The replaced files whose rows could not be counted, and are in none of these figures.
+    pub files_uncounted: u64,
     pub files_written: u64,
 }
 
@@ -120,6 +122,7 @@ impl<'a> Plan<'a> {
         let request = &self.arrived.request;
         match route.stored.filter(|_| route.appends) {
             _ if self.rows_added(route) > 0 => true,
+            None if request.landed.contains(&route.name) => false,
             Some(stored) => self.rows_dropped_from(stored) > 0,
             None => request.mode == Mode::Overwrite || !request.is_dynamic(),
         }
@@ -165,14 +168,13 @@ impl<'a> Plan<'a> {
     fn partition(&self, route: &Route, namer: &Namer) -> Result<(PartitionChange, PartitionFiles)> {
         let Arrived { snapshot, request, rows, .. } = &self.arrived;
         let old_files = route.stored.map_or(&[][..], |stored| &stored.files);
-        let rows_before = old_files
-            .iter()
-            .map(|file| stored::count_rows(&snapshot.table.spec, file))
-            .sum::<Result<u64>>()?;
+        let counted = route.stored.map(|stored| stored::count_partition(snapshot, stored));
+        let (RowCount { rows: rows_before, uncounted_files }, unread) =
+            counted.transpose()?.unwrap_or_default();
         let rows_added = self.rows_added(route);
         let (effect, rows_removed) = match route.stored {
             Some(stored) if route.appends => (Effect::Merge, self.rows_dropped_from(stored)),
-            _ if old_files.is_empty() => (Effect::Create, 0),
+            _ if old_files.is_empty() && unread.is_none() => (Effect::Create, 0),
             _ => (Effect::Replace, rows_before),
         };
         let is_guarded = effect == Effect::Replace && request.is_dynamic() && !request.force;
@@ -180,11 +182,23 @@ impl<'a> Plan<'a> {
             let place = place(&snapshot.table.name, &route.name);
             return Err(Error::Shrinks { place, before: rows_before, after: rows_added });
         }
+        if let Some(path) = unread.filter(|_| is_guarded) {
+            return Err(Error::Uncounted { place: place(&snapshot.table.name, &route.name), path });
+        }
+        let files_uncounted = if effect == Effect::Replace { uncounted_files } else { 0 };
         let files =
             PartitionFiles::new(route, namer, &self.dropped, rows, |cell| self.rows_in(cell) > 0);
         let (name, files_written) = (route.name.clone(), files.jobs.len() as u64);
         Ok((
-            PartitionChange { name, effect, rows_before, rows_added, rows_removed, files_written },
+            PartitionChange {
+                name,
+                effect,
+                rows_before,
+                rows_added,
+                rows_removed,
+                files_uncounted,
+                files_written,
+            },
             files,
         ))
     }

@@ -1,5 +1,7 @@
 //! What a write is asked to do.
 
+use std::collections::BTreeSet;
+
 use skep_layout::{Column, TableSpec, TimestampUnit, Value};
 
 /// The most partitions that one write fills, unless its request says otherwise.
@@ -40,6 +42,8 @@ pub struct Request {
     /// Lets a dynamic overwrite shrink a large partition to almost nothing.
     pub force: bool,
     pub max_partitions: u64,
+    /// The partitions that an earlier run of this write filled. Their rows are passed over.
+    pub landed: BTreeSet<String>,
     /// How the batches hold timestamps.
     pub unit: TimestampUnit,
 }
@@ -53,6 +57,7 @@ impl Request {
             duplicates: Duplicates::Refuse,
             force: false,
             max_partitions: MAX_PARTITIONS,
+            landed: BTreeSet::new(),
             unit: spec.timestamp_unit(),
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{partition, take_arrays};
 use arrow::row::{RowConverter, SortField};
 use foldhash::HashMap;
@@ -44,6 +44,10 @@ impl<'a> Routes<'a> {
         self.by_values.get(values).map(|&route| &self.list[route])
     }
 
+    fn of_cell(&self, cell: u32) -> &Route<'a> {
+        &self.list[self.list.partition_point(|route| route.cells.end <= cell)]
+    }
+
     pub fn cell_count(&self) -> u32 {
         self.list.last().map_or(0, |route| route.cells.end)
     }
@@ -60,8 +64,7 @@ impl<'a> Routes<'a> {
         let Some(level) = position.checked_sub(spec.columns.len()) else {
             return Ok(rows.column(position).clone());
         };
-        let route = |cell| &self.list[self.list.partition_point(|route| route.cells.end <= cell)];
-        let values = cells.iter().map(|&cell| &route(cell).values[level]);
+        let values = cells.iter().map(|&cell| &self.of_cell(cell).values[level]);
         Ok(Value::to_array(values, &spec.partition_columns[level].data_type, unit)?)
     }
 }
@@ -121,6 +124,14 @@ impl<'a> Router<'a> {
             cells.extend(hashed[known].1[rows].iter().map(|bucket| route.cells.start + bucket));
         }
         Ok(cells)
+    }
+
+    /// `None` if none of the rows is for a partition in which the write has landed before.
+    pub fn rows_not_landed(&self, cells: &[u32]) -> Option<BooleanArray> {
+        let landed = Some(&self.request.landed).filter(|landed| !landed.is_empty())?;
+        let routes = self.routes();
+        let due = cells.iter().map(|&cell| !landed.contains(&routes.of_cell(cell).name));
+        Some(BooleanArray::from(due.collect_vec())).filter(|due| due.false_count() > 0)
     }
 
     fn buckets(&self, batch: &RecordBatch, layout: &Bucketing) -> Result<Vec<u32>> {
@@ -195,10 +206,13 @@ impl<'a> Router<'a> {
             Some(stored) => stored.name.clone(),
             None => partition_name(&table.spec.partition_columns, &values),
         };
+        let has_landed = self.request.landed.contains(&name);
         let stays = stored.filter(|stored| {
-            self.request.mode != Mode::Overwrite && !stored::is_empty(&table.spec, stored)
+            has_landed
+                || (self.request.mode != Mode::Overwrite
+                    && !stored::is_empty(self.snapshot, stored))
         });
-        if stays.is_some() && self.request.mode == Mode::Fill {
+        if stays.is_some() && self.request.mode == Mode::Fill && !has_landed {
             return Err(Error::Filled { place: place(&table.name, &name) });
         }
         let bucketing = stays.map_or(&table.spec.bucketing, |stored| &stored.bucketing).as_ref();

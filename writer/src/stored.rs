@@ -1,10 +1,12 @@
 //! The rows that a table already has.
 
 use arrow::array::RecordBatch;
+use skep_layout::file_name::is_engine_name;
 use skep_layout::{TableSpec, TimestampUnit};
-use skep_metastore::{DataFile, Partition};
+use skep_metastore::{DataFile, Partition, Problem, RowCount, Snapshot};
 use skep_storage::format::{FileReader, Scan};
 use skep_storage::{Location, Stamp};
+use skep_validator::rules::stray_file::help_for_rows_in;
 
 use crate::{Error, Result};
 
@@ -15,18 +17,50 @@ pub(crate) fn position(spec: &TableSpec, name: &str) -> Result<usize> {
 }
 
 /// Whether replacing the partition is known to lose nothing, and to hide no loss.
-pub(crate) fn is_empty(spec: &TableSpec, partition: &Partition) -> bool {
+pub(crate) fn is_empty(snapshot: &Snapshot, partition: &Partition) -> bool {
+    let spec = &snapshot.table.spec;
     let is_empty = |file: &DataFile| {
         let in_footer = || open(spec, &file.location, &file.stamp).ok()?.rows();
         file.bucket.is_some()
             && !file.changed
             && (file.stamp.size == 0 || file.rows().or_else(in_footer) == Some(0))
     };
-    partition.lost.is_empty() && partition.files.iter().all(is_empty)
+    partition.lost.is_empty()
+        && partition.files.iter().all(is_empty)
+        && subdirectories(snapshot, partition).next().is_none()
 }
 
-/// How many rows a file has. One that is damaged has none that could be lost.
-pub(crate) fn count_rows(spec: &TableSpec, file: &DataFile) -> Result<u64> {
+fn subdirectories<'a>(
+    snapshot: &'a Snapshot,
+    partition: &'a Partition,
+) -> impl Iterator<Item = &'a str> {
+    snapshot.problems.iter().filter_map(|problem| match problem {
+        Problem::StrayDirectory { path, location }
+            if location.relative_to(&partition.location).is_some() =>
+        {
+            Some(path.as_str())
+        }
+        _ => None,
+    })
+}
+
+/// The rows of a partition, and the path of the first thing in it whose rows cannot be counted.
+pub fn count_partition(
+    snapshot: &Snapshot,
+    partition: &Partition,
+) -> Result<(RowCount, Option<String>)> {
+    let unread = subdirectories(snapshot, partition)
+        .filter(|path| help_for_rows_in(snapshot, path).is_some());
+    let mut counts: Vec<_> = unread.map(|path| (path.to_owned(), None)).collect();
+    for file in &partition.files {
+        counts.push((partition.path_of(&file.name), count_rows(&snapshot.table.spec, file)?));
+    }
+    let count = counts.iter().map(|(_, rows)| *rows).collect();
+    Ok((count, counts.into_iter().find(|(_, rows)| rows.is_none()).map(|(path, _)| path)))
+}
+
+/// `None` for a file that cannot be read and may be data. Some other document has no rows.
+fn count_rows(spec: &TableSpec, file: &DataFile) -> Result<Option<u64>> {
     let count = || {
         let reader = open(spec, &file.location, &file.stamp)?;
         if let Some(rows) = reader.rows() {
@@ -35,10 +69,14 @@ pub(crate) fn count_rows(spec: &TableSpec, file: &DataFile) -> Result<u64> {
         let batches = reader.scan(&Scan::new(Vec::<String>::new(), TimestampUnit::Exact))?;
         batches.map(|batch| Ok(batch?.num_rows() as u64)).sum()
     };
-    use skep_storage::Error::{Damaged, SchemaMismatch};
     match file.rows().map_or_else(count, Ok) {
-        Err(Error::Storage(Damaged { .. } | SchemaMismatch { .. })) => Ok(0),
-        counted => counted,
+        Err(Error::Storage(cause)) if cause.is_unreadable() => {
+            let may_be_data = matches!(cause, skep_storage::Error::Unsupported { .. })
+                || is_engine_name(&file.name)
+                || [".parquet", ".orc", ".gz"].iter().any(|ending| file.name.ends_with(ending));
+            Ok(file.written.map(|written| written.rows).or((!may_be_data).then_some(0)))
+        }
+        counted => counted.map(Some),
     }
 }
 

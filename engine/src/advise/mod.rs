@@ -8,6 +8,8 @@ pub(crate) mod statements;
 pub(crate) mod survey;
 
 use serde::Serialize;
+use skep_layout::property::BUCKETING_VERSION;
+use skep_layout::{Bucketing, TableSpec};
 
 use self::pairs::Pair;
 use self::survey::Survey;
@@ -34,6 +36,28 @@ impl Advice {
 
     fn by_statements(self, statements: impl IntoIterator<Item = String>) -> Self {
         Self { statements: statements.into_iter().collect(), ..self }
+    }
+
+    /// Alters a table and repairs it. Other catalogs may declare an external table's buckets, and
+    /// their engines would lose rows, so that one is copied.
+    fn by_rebucketing(mut self, survey: &Survey, layout: Bucketing) -> Self {
+        let (name, present) = (survey.name(), survey.bucketing());
+        if present.is_some() && !survey.snapshot.table.owns_files() {
+            self.message += &format!(
+                "; it is external, so these make a copy: to rebucket it in place, alter it, run `{} --force`, \
+                 and update every other catalog that declares it",
+                statements::command("repair", name)
+            );
+            let spec = TableSpec { bucketing: Some(layout), ..survey.spec().clone() };
+            return self.by_statements(statements::copy(name, "rebucketed", &spec, None));
+        }
+        let version =
+            layout.hash.hive_version().filter(|_| present.map(|own| own.hash) != Some(layout.hash));
+        let version =
+            version.map(|version| format!("SET TBLPROPERTIES ('{BUCKETING_VERSION}'='{version}')"));
+        let changes = version.into_iter().chain([statements::clustered(&layout)]);
+        self.by_statements(changes.map(|change| statements::alter(name, &change)))
+            .then_run("repair", survey)
     }
 
     fn then_run(self, command: &str, survey: &Survey) -> Self {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use skep_layout::{BucketHash, Bucketing, Column, ConstraintKind, HiveType, SortColumn, property};
+use skep_layout::{BucketHash, Bucketing, Column, ConstraintKind, HiveType, SortColumn};
 use skep_metastore::{DataFile, Table};
 
 use super::sizes::wanted_count;
@@ -201,14 +201,7 @@ impl<'a> Pair<'a> {
         {
             return self.by_copy(advice, layout);
         }
-        let version = model.hash.hive_version().filter(|_| present != Some(model.hash));
-        let version = version.map(|version| {
-            format!("SET TBLPROPERTIES ('{}'='{version}')", property::BUCKETING_VERSION)
-        });
-        let changes = version.into_iter().chain([statements::clustered(&layout)]);
-        advice
-            .by_statements(changes.map(|change| statements::alter(follower.name(), &change)))
-            .then_run("repair", follower)
+        advice.by_rebucketing(follower, layout)
     }
 
     /// Neither a key's type nor Spark's hash can be altered in place. A narrow key is widened to the

@@ -58,13 +58,8 @@ pub(super) fn bucket_count(survey: &Survey) -> Option<Advice> {
         counted(count.into(), "bucket"),
         size(bytes / u64::from(count)),
     );
-    let clustered = statements::clustered(&Bucketing { count, ..present.clone() });
-    let advice = Advice::new("bucket-count", survey, message);
-    Some(
-        advice
-            .by_statements([statements::alter(survey.name(), &clustered)])
-            .then_run("repair", survey),
-    )
+    let layout = Bucketing { count, ..present.clone() };
+    Some(Advice::new("bucket-count", survey, message).by_rebucketing(survey, layout))
 }
 
 pub(super) fn old_layout(survey: &Survey) -> Option<Advice> {

@@ -146,8 +146,7 @@ fn rekeyed(
             Bucketing { count: 1, ..present.clone() }
         }
     };
-    let statement = statements::alter(survey.name(), &statements::clustered(&layout));
-    Ok(advice.by_statements([statement]).then_run("repair", survey))
+    Ok(advice.by_rebucketing(survey, layout))
 }
 
 /// A key as `SKEWED BY … ON` takes it.

@@ -1,6 +1,7 @@
 //! Constraints: declaring them, holding writes against them, and listing them.
 
 mod listing;
+mod undoing;
 mod writes;
 
 use itertools::Itertools;
@@ -12,6 +13,7 @@ use skep_validator::{Group, Options, adopt_fitting_version, keys};
 pub(crate) use self::listing::{
     KEY_CONSTRAINTS, Standing, key_constraints, modifiers, show, standings,
 };
+pub(crate) use self::undoing::{restore, restore_references, spare_children};
 pub(crate) use self::writes::{admit, extend};
 use crate::error::refuse;
 use crate::{Error, Result, Session};

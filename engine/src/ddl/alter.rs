@@ -7,6 +7,8 @@ use skep_metastore::{Change, TableChange};
 
 use super::references::{begin_with_children, follow_rename};
 use super::{columns, partitions, properties};
+use crate::load::rebucketing;
+use crate::settings::Setting;
 use crate::{Result, Session, constraints};
 
 pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteration) -> Result<()> {
@@ -18,8 +20,8 @@ pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteratio
         Alteration::AddPartitions { partitions, if_not_exists } => {
             partitions::add(session, table, partitions, *if_not_exists)
         }
-        Alteration::DropPartitions { partitions, if_exists } => {
-            partitions::drop(session, table, partitions, *if_exists)
+        Alteration::DropPartitions { partitions, if_exists, purge } => {
+            partitions::drop(session, table, partitions, *if_exists, *purge)
         }
         Alteration::SetProperties(set) => redefine(session, table, |it| properties::set(it, set)),
         Alteration::UnsetProperties { keys, if_exists } => {
@@ -62,8 +64,17 @@ fn redefine(
     let leaves_old_layout = !change.redeclares_partitions
         && spec.bucketing != change.before.table.spec.bucketing
         && change.before.files().next().is_some();
+    let is_rebucketed = rebucketing::note_redeclared(&mut change);
+    let is_forced = is_rebucketed && session.settings().flag(Setting::Force);
+    change.table.spec.registered_buckets.take_if(|_| is_forced);
+    let statements = is_rebucketed.then(|| rebucketing::for_other_catalogs(&change.table, &[]));
     session.commit(transaction, change)?;
-    if leaves_old_layout {
+    if let Some(statements) = statements {
+        let writes = if is_forced { "" } else { ", so a write in the new ones needs --force" };
+        session.resources().notice(format!(
+            "other catalogs of {name} still declare its old buckets{writes}. Once the files follow, run there:\n{statements}"
+        ));
+    } else if leaves_old_layout {
         session.resources().notice(format!(
             "the files that {name} already has keep their layout; `skep repair {name}` rewrites them"
         ));

@@ -11,4 +11,5 @@ mod remove;
 pub(crate) use alter::alter_table;
 pub(crate) use create::{create_database, create_table, define_table};
 pub(crate) use partitions::{recover_partitions, truncate};
+pub(crate) use references::{begin_with_children, follow_rename, orphan};
 pub(crate) use remove::{drop_database, drop_table, drop_view};

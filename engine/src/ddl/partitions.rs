@@ -4,8 +4,11 @@ use std::slice;
 
 use skep_hiveql::{Name, NewPartition as Added, PartitionSpec, PartitionTest};
 use skep_layout::{TableName, Value, partition};
-use skep_metastore::{NewPartition, Partition, Problem, Snapshot, Table, TableChange};
+use skep_metastore::{
+    Change, NewPartition, Operation, Partition, Problem, RowDelta, Snapshot, Table, TableChange,
+};
 use skep_storage::Location;
+use skep_writer::count_partition;
 
 use crate::error::refuse;
 use crate::partition_clause::{PartitionValues, partition_position};
@@ -57,9 +60,11 @@ pub(super) fn drop(
     name: &TableName,
     clauses: &[Vec<PartitionTest>],
     if_exists: bool,
+    purge: bool,
 ) -> Result<()> {
     let transaction = session.warehouse().begin(slice::from_ref(name))?;
     let table = session.writable_table(name)?;
+    super::remove::check_purge(&table, purge)?;
     let filters =
         clauses.iter().map(|tests| Filter::new(&table, tests)).collect::<Result<Vec<_>>>()?;
     let wanted = |values: &[Value]| filters.iter().any(|filter| filter.matches(values));
@@ -71,7 +76,9 @@ pub(super) fn drop(
         refuse!("no partition of {name} matches; SHOW PARTITIONS lists them, or add IF EXISTS");
     }
     let drop_partitions = found.into_iter().map(|(name, _)| name.to_owned()).collect();
-    session.commit(transaction, TableChange { drop_partitions, ..TableChange::of(snapshot) })
+    let mut change = TableChange::of(snapshot);
+    change.drop_partitions = drop_partitions;
+    session.commit(transaction, Change { purge, ..change.into() })
 }
 
 /// The partitions that are there, and those whose directories have gone.
@@ -147,5 +154,11 @@ pub(crate) fn truncate(session: &Session, name: &Name, clause: &PartitionSpec) -
     if writes.is_empty() && !clause.is_empty() {
         refuse!("no partition of {name} matches; SHOW PARTITIONS lists them");
     }
-    session.commit(transaction, TableChange { writes, ..TableChange::of(snapshot) })
+    let count = |partition| Ok::<_, skep_writer::Error>(count_partition(&snapshot, partition)?.0);
+    let removed = session.resources().run_units(&snapshot.partitions, count)?.into_iter().sum();
+    let mut change = TableChange::of(snapshot);
+    change.writes = writes;
+    change.operation = Some(Operation::Truncate);
+    change.rows = Some(RowDelta { removed, ..RowDelta::default() });
+    session.commit(transaction, change)
 }

@@ -1,7 +1,7 @@
 //! Keeps foreign keys in step with the tables that they refer to.
 
 use skep_layout::{ConstraintKind, TableName};
-use skep_metastore::{Table, Transaction};
+use skep_metastore::{Table, TableChange, Transaction};
 
 use crate::constraints::parent_of;
 use crate::{Result, Session};
@@ -17,7 +17,7 @@ pub(super) fn children(session: &Session, parents: &[TableName]) -> Result<Vec<T
 }
 
 /// Takes the turn to write the tables and their children, and gives the children.
-pub(super) fn begin_with_children(
+pub(crate) fn begin_with_children(
     session: &Session,
     names: &[TableName],
 ) -> Result<(Transaction, Vec<Table>)> {
@@ -34,7 +34,21 @@ pub(super) fn begin_with_children(
     }
 }
 
-pub(super) fn follow_rename(table: &mut Table, old: &TableName, new: &TableName) {
+/// As in Hive, foreign keys to a table go with it.
+pub(crate) fn orphan(session: &Session, child: Table, dropped: &[TableName]) -> TableChange {
+    let mut change = TableChange::alter(child);
+    let Table { name, spec, .. } = &mut change.table;
+    for key in
+        spec.constraints.extract_if(.., |key| parent_of(key).is_some_and(|it| dropped.contains(it)))
+    {
+        let notice =
+            format!("the foreign key {} of {name} goes with the table it refers to", key.name);
+        session.resources().notice(notice);
+    }
+    change
+}
+
+pub(crate) fn follow_rename(table: &mut Table, old: &TableName, new: &TableName) {
     for constraint in &mut table.spec.constraints {
         if let ConstraintKind::ForeignKey { parent, .. } = &mut constraint.kind
             && parent == old

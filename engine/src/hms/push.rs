@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use skep_hms::export::{Target, export};
 use skep_hms::{Metastore, Push, Registration, Totals};
-use skep_layout::partition;
+use skep_layout::{partition, property};
 use skep_metastore::{ConstraintState, Partition, Snapshot, Table};
 
 use super::Transfer;
@@ -59,6 +59,8 @@ impl Session {
         let _guard = lock_with_parents(self, name, &table.spec.constraints)?;
         let snapshot = self.warehouse().snapshot(name)?;
         let mut spec = snapshot.table.spec.clone();
+        // With it, a DROP in the other catalog would delete these files.
+        spec.properties.retain(|key, _| !key.eq_ignore_ascii_case(property::EXTERNAL_PURGE));
         let parents = Parents::of(self, &snapshot, &spec.constraints)?;
         for key in &mut spec.constraints {
             let state = parents.state(&snapshot, key);

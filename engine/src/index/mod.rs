@@ -14,7 +14,7 @@ use skep_layout::IndexSpec;
 use skep_metastore::Snapshot;
 pub(crate) use statements::{create, drop, rebuild, show};
 pub(crate) use summaries::rewrite;
-pub(crate) use upkeep::upkeep;
+pub(crate) use upkeep::{restore, upkeep};
 
 use crate::{Error, Result, Session};
 

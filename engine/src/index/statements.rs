@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use skep_hiveql::{CreateIndex, Name, PartitionSpec};
 use skep_indexer::{Index, Shape, Unreadable, parse_aggregates};
 use skep_layout::{Aggregate, Format, IndexKind, IndexSpec, suggest};
-use skep_metastore::{Change, Problem, Table, TableChange, TableKind, Transaction};
+use skep_metastore::{Change, Table, TableChange, TableKind, Transaction};
 
 use super::upkeep::refresh;
 use super::{Status, statuses};
@@ -50,7 +50,7 @@ pub(crate) fn create(session: &Session, statement: &CreateIndex) -> Result<()> {
     let table = warehouse.define_table(index.table.clone(), shape.table, kind, None)?;
     let entries = TableChange::create(warehouse.first_snapshot(table)?);
     if statement.deferred {
-        return commit(transaction, base, entries);
+        return commit(session, transaction, base, entries);
     }
     build(session, transaction, base, &index, entries)
 }
@@ -84,7 +84,7 @@ pub(crate) fn drop(session: &Session, index: &str, table: &Name, if_exists: bool
     let entries = TableChange::drop(warehouse.table(&named(&table, index)?.table)?);
     let mut base = TableChange::alter(table);
     base.table.spec.indexes.retain(|known| known.name != index);
-    commit(transaction, base, entries)
+    commit(session, transaction, base, entries)
 }
 
 /// Hive's six columns, then the size and the freshness. Every result has a header, so
@@ -156,14 +156,19 @@ fn build(
     mut entries: TableChange,
 ) -> Result<()> {
     let (after, stored) = (base.after()?, entries.before.clone());
-    if after.problems.iter().any(|problem| matches!(problem, Problem::AcidDirectory { .. })) {
-        refuse!("{} is a transactional table, which skep does not read", after.table.name);
+    if let Some((_, format)) = after.other_format() {
+        refuse!("{} is {format}, which skep does not read", after.table.name);
     }
     let index = Index::new(&after, index, &stored)?;
     base.facts = refresh(session, &transaction, &index, |_| true, Unreadable::Fail, &mut entries)?;
-    commit(transaction, base, entries)
+    commit(session, transaction, base, entries)
 }
 
-fn commit(transaction: Transaction, base: TableChange, entries: TableChange) -> Result<()> {
-    Ok(transaction.commit(Change { tables: vec![base, entries], ..Change::default() })?)
+fn commit(
+    session: &Session,
+    transaction: Transaction,
+    base: TableChange,
+    entries: TableChange,
+) -> Result<()> {
+    session.commit(transaction, Change { tables: vec![base, entries], ..Change::default() })
 }

@@ -19,7 +19,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 use skep_indexer::{BUCKET_NAME, Coverage, Index, Matches, Miss, OFFSETS};
 use skep_layout::{Aggregate, Column, HiveType, IndexKind, IndexSpec, Value, arrow_schema};
-use skep_metastore::{Problem, Snapshot};
+use skep_metastore::Snapshot;
 use skep_storage::Location;
 
 use self::question::{Part, Question};
@@ -105,9 +105,7 @@ fn entries(
     let source = planning.table(&spec.table, false)?;
     let mut entries = TableScanBuilder::new(name, source).with_filters(filters).build()?;
     let stored = listed(planning.snapshot(&entries), spec, base, planning)?;
-    let is_readable = |stored: &Arc<Snapshot>| {
-        !stored.problems.iter().any(|own| matches!(own, Problem::AcidDirectory { .. }))
-    };
+    let is_readable = |stored: &Arc<Snapshot>| stored.other_format().is_none();
     let Some(stored) = stored.filter(is_readable) else { return Ok(None) };
     let index = Index::new(base, spec, &stored)?;
     let all = index.coverages().collect_vec();

@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 
-use skep_indexer::{Index, Unreadable, mark_built};
+use skep_indexer::{Index, Shape, Unreadable, is_built, mark_built};
 use skep_layout::Value;
 use skep_layout::partition::parse_partition_name;
-use skep_metastore::{Action, Change, Fact, Problem, Snapshot, TableChange, Transaction};
+use skep_metastore::{
+    Action, Change, Fact, Problem, Snapshot, Table, TableChange, TableKind, Transaction, Undo,
+};
 
+use crate::error::refuse;
 use crate::{Result, Session};
 
 pub(crate) fn upkeep(
@@ -48,10 +51,55 @@ pub(crate) fn upkeep(
     Ok(())
 }
 
-/// The values of the partitions that a change fills, empties, drops or vouches for.
+/// Drops the indexes that an undo takes away, and builds again those that it brings back.
+pub(crate) fn restore(
+    session: &Session,
+    transaction: &Transaction,
+    base: &mut TableChange,
+    undo: &Undo,
+) -> Result<Vec<TableChange>> {
+    let (warehouse, mut changes) = (session.warehouse(), Vec::new());
+    let Some(restored) = &undo.restored else { return Ok(changes) };
+    let present = undo.current.as_ref().map_or(&[][..], |table| &table.spec.indexes);
+    for gone in present.iter().filter(|index| !restored.spec.indexes.contains(index)) {
+        changes.push(TableChange::drop(warehouse.table(&gone.table)?));
+    }
+    let dropped = undo.dropped_indexes()?;
+    for spec in restored.spec.indexes.iter().filter(|index| !present.contains(index)) {
+        let old = dropped.iter().find(|old| old.name == spec.table);
+        let (Some(old), None) = (old, warehouse.find_table(&spec.table)?) else {
+            refuse!(
+                "the index {} cannot come back while {} is there; drop that first",
+                spec.name,
+                spec.table
+            );
+        };
+        let (shape, kind) =
+            (Shape::new(&restored.spec, spec)?, TableKind::Index { of: restored.name.clone() });
+        let table = Table::new(spec.table.clone(), shape.table, kind, old.location.clone());
+        let mut entries = TableChange::create(warehouse.first_snapshot(table)?);
+        if is_built(&old.spec) {
+            let (after, stored) = (base.after()?, entries.before.clone());
+            let index = Index::new(&after, spec, &stored)?;
+            base.facts.extend(refresh(
+                session,
+                transaction,
+                &index,
+                |_| true,
+                Unreadable::Skip,
+                &mut entries,
+            )?);
+        }
+        changes.push(entries);
+    }
+    Ok(changes)
+}
+
+/// The values of the partitions that a change fills, empties, drops, restores or vouches for.
 fn touched(change: &TableChange, after: &Snapshot) -> HashSet<Vec<Value>> {
     let columns = &after.table.spec.partition_columns;
-    let named = change.drop_partitions.iter().chain(&change.accept);
+    let named =
+        change.drop_partitions.iter().chain(&change.accept).chain(change.restored_partitions());
     let named = named.filter_map(|name| parse_partition_name(columns, name).ok());
     let written = change.writes.iter().map(|write| write.values.clone());
     let thinned = change.before.partitions.iter().filter(|old| {

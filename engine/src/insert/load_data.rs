@@ -10,7 +10,7 @@ use skep_storage::input::{InputOptions, Inputs};
 use skep_writer::{Intake, Mode, Request};
 
 use crate::load::{self, write};
-use crate::{Result, Session, constraints};
+use crate::{Result, Session};
 
 /// A batch's sequence holds its place in the file in this many low bits.
 const BATCH_BITS: u32 = 32;
@@ -30,9 +30,9 @@ pub(crate) fn load_data(session: &Session, load: &LoadData) -> Result<()> {
         false => load::read(session, &inputs, &change.before, request)?.0,
     };
     let plan = intake.finish().map_err(|error| error.locate(|origin| inputs.describe(origin)))?;
-    change.writes = plan.stage(&transaction)?;
-    constraints::admit(session, &mut change)?;
-    session.commit(transaction, change)
+    write::stage(plan, mode, &transaction)?.add_to(&mut change);
+    write::admit(session, &mut change, false)?;
+    session.commit(transaction, write::from_inputs(change, slice::from_ref(&load.path), &inputs))
 }
 
 /// Text that is loaded into a text table is in that table's row format, as in Hive.

@@ -9,7 +9,7 @@ use std::slice;
 use itertools::Itertools;
 use skep_hiveql::{CreateTable, Insert, InsertTarget, Query, TableTarget};
 use skep_layout::{TimestampUnit, property};
-use skep_metastore::{Change, Table, TableChange, Transaction};
+use skep_metastore::{Change, Operation, Table, TableChange, Transaction};
 use skep_writer::{Mode, Request};
 
 use self::feed::Feed;
@@ -17,7 +17,7 @@ pub(crate) use self::load_data::load_data;
 use crate::error::refuse;
 use crate::load::write;
 use crate::query::Prepared;
-use crate::{Result, Session, constraints, ddl, views};
+use crate::{Result, Session, ddl, views};
 
 /// One `INSERT` into a table, planned.
 struct Branch {
@@ -60,8 +60,11 @@ pub(crate) fn insert(session: &Session, inserts: &[Insert]) -> Result<()> {
     }
     // The queries' read locks would keep the commit waiting.
     drop(branches);
-    change.tables.iter_mut().try_for_each(|table| constraints::admit(session, table))?;
+    change.tables.iter_mut().try_for_each(|table| write::admit(session, table, false))?;
     // A directory cannot be put back, so it waits until the keys have had their say.
+    if !directories.is_empty() {
+        transaction.rehearse(&change)?;
+    }
     write_directories()?;
     session.commit(transaction, change)
 }
@@ -101,7 +104,7 @@ fn stage(
                 );
             }
         }
-        change.writes.extend(plan.stage(transaction)?);
+        write::stage(plan, request.mode, transaction)?.add_to(&mut change);
     }
     Ok(change)
 }
@@ -132,8 +135,10 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
     let request = write::request(session, &table, &Vec::new(), Mode::Fill)?;
     let feed = Feed::new(query, &names, &table, session)?;
     let mut change = write::creation(session, table)?;
-    change.writes = feed.run(&change.before, request, session)?.stage(&transaction)?;
+    let plan = feed.run(&change.before, request, session)?;
+    write::stage(plan, Mode::Fill, &transaction)?.add_to(&mut change);
+    change.operation = Some(Operation::Create);
     drop(feed);
-    constraints::admit(session, &mut change)?;
+    write::admit(session, &mut change, false)?;
     session.commit(transaction, change)
 }

@@ -127,9 +127,9 @@ fn strays(snapshot: &Snapshot) -> Result<Option<String>> {
     let mut paths = Vec::new();
     for problem in &snapshot.problems {
         match problem {
-            Problem::AcidDirectory { path } => refuse!(
-                "unsupported-layout: {path} belongs to a transactional (ACID) table, which skep does not read"
-            ),
+            Problem::OtherFormat { path, format } => {
+                refuse!("unsupported-layout: {path} belongs to {format}, which skep does not read")
+            }
             Problem::StrayFile { path, .. }
             | Problem::StrayDirectory { path, .. }
             | Problem::BadPartition { path, .. } => paths.push(path),
@@ -155,9 +155,8 @@ fn format_of(files: &[&DataFile]) -> Result<Format> {
 fn unless_damaged<T>(
     read: skep_storage::Result<T>,
 ) -> skep_storage::Result<std::result::Result<T, String>> {
-    use skep_storage::Error::{Damaged, SchemaMismatch};
     match read {
-        Err(fault @ (Damaged { .. } | SchemaMismatch { .. })) => Ok(Err(fault.to_string())),
+        Err(fault) if fault.is_unreadable() => Ok(Err(fault.to_string())),
         other => other.map(Ok),
     }
 }

@@ -1,20 +1,23 @@
 //! `skep load`: files into a table, wholly or not at all.
 
 mod layout;
+pub(crate) mod rebucketing;
+mod retry;
 pub(crate) mod write;
 
 use std::slice;
 
 use skep_hiveql::{PartitionSpec, PartitionValue, parse_name};
 use skep_layout::TableName;
-use skep_metastore::{Change, Snapshot, TableChange};
+use skep_metastore::{Change, Commit, Error::AlreadyLanded, Snapshot, TableChange};
 pub use skep_storage::input::{DateFormat, DecimalMark, Encoding, InputOptions, Symbol};
 use skep_storage::input::{Inputs, Target};
 use skep_writer::{Duplicates, Intake, Request};
 pub use skep_writer::{Effect, Mode, PartitionChange};
 
+use self::retry::{Due, Retry};
 use crate::error::refuse;
-use crate::{Error, Result, Session, constraints};
+use crate::{Error, Result, Session};
 pub use layout::Layout;
 
 #[derive(Debug, Clone, Default)]
@@ -24,11 +27,12 @@ pub struct LoadOptions {
     pub partition: Vec<(String, String)>,
     /// Of the rows that share a key, the one with the greatest value in this column stays.
     pub keep_latest: Option<String>,
-    /// A load whose id has landed in the table before does nothing.
+    /// A load whose id has landed in the table before does nothing. With other content it is refused.
     pub load_id: Option<String>,
     /// Does all the work but the commit.
     pub dry_run: bool,
-    /// Lets a dynamic overwrite shrink a large partition to under a tenth.
+    /// Lets a dynamic overwrite shrink a large partition to under a tenth, and a load rebucket an
+    /// external table.
     pub force: bool,
     pub input: InputOptions,
     /// Any part of it creates the table from the input, if there is none.
@@ -39,7 +43,7 @@ pub struct LoadOptions {
 #[derive(Debug, Clone)]
 pub struct LoadReport {
     pub table: TableName,
-    /// The load's id had landed before, so nothing was read.
+    /// The load's id had landed before, so nothing was loaded.
     pub already_landed: bool,
     /// The `CREATE TABLE` of a table that the load made.
     pub created: Option<String>,
@@ -48,6 +52,8 @@ pub struct LoadReport {
     pub rows_rejected: u64,
     /// Input rows that gave way to a later or an equal row.
     pub rows_superseded: u64,
+    /// Its entry in the history, unless it changed nothing.
+    pub commit: Option<Commit>,
 }
 
 impl LoadReport {
@@ -62,12 +68,7 @@ impl LoadReport {
 
 impl Session {
     /// Loads files, globs, directories or `-` (standard input) into a table.
-    pub fn load(
-        &self,
-        table: &str,
-        inputs: &[String],
-        options: &LoadOptions,
-    ) -> Result<LoadReport> {
+    pub fn load(&self, table: &str, names: &[String], options: &LoadOptions) -> Result<LoadReport> {
         let (warehouse, name) = (self.warehouse(), self.resolve(&parse_name(table)?));
         let mut report = LoadReport {
             table: name.clone(),
@@ -76,6 +77,7 @@ impl Session {
             partitions: Vec::new(),
             rows_rejected: 0,
             rows_superseded: 0,
+            commit: None,
         };
         let clause = partition_clause(&options.partition)?;
         if options.layout.is_empty() {
@@ -83,12 +85,10 @@ impl Session {
         }
         let transaction = warehouse.begin(slice::from_ref(&name))?;
         let existing = warehouse.find_table(&name)?;
-        if let (Some(table), Some(id)) = (&existing, &options.load_id)
-            && warehouse.has_landed(table, id)?
-        {
+        let Retry::Due(due) = retry::open(self, &name, existing.as_ref(), names, options)? else {
             return Ok(LoadReport { already_landed: true, ..report });
-        }
-        let inputs = Inputs::open(inputs, options.input.clone(), self.resources())?;
+        };
+        let Due { inputs, load, landed } = *due;
         let table = if existing.is_some() || options.layout.is_empty() {
             let table = self.writable_table(&name)?;
             options.layout.agree_with(&table)?;
@@ -101,6 +101,7 @@ impl Session {
         };
         let request = Request {
             force: options.force,
+            landed,
             duplicates: options
                 .keep_latest
                 .clone()
@@ -117,12 +118,20 @@ impl Session {
             intake.finish().map_err(|error| error.locate(|origin| inputs.describe(origin)))?;
         report.partitions = plan.partitions();
         (report.rows_rejected, report.rows_superseded) = (rejected, plan.rows_superseded());
-        change.writes = plan.stage(&transaction)?;
-        constraints::admit(self, &mut change)?;
-        if !options.dry_run {
-            self.commit(transaction, Change { load_id: options.load_id.clone(), ..change.into() })?;
+        write::stage(plan, options.mode, &transaction)?.add_to(&mut change);
+        write::admit(self, &mut change, options.force)?;
+        let change = Change { load, ..write::from_inputs(change, names, &inputs) };
+        if options.dry_run {
+            transaction.rehearse(&change)?;
+            return Ok(report);
         }
-        Ok(report)
+        match self.land(transaction, change) {
+            // Another warehouse has got there first.
+            Err(Error::Metastore(AlreadyLanded { .. })) => {
+                Ok(LoadReport { already_landed: true, partitions: Vec::new(), ..report })
+            }
+            landed => Ok(LoadReport { commit: landed?.into_iter().next(), ..report }),
+        }
     }
 }
 

@@ -2,9 +2,15 @@
 
 use skep_hiveql::PartitionSpec;
 use skep_layout::Value;
-use skep_metastore::{Snapshot, Table, TableChange};
-use skep_writer::{Mode, Request};
+use skep_metastore::{
+    Change, Operation, PartitionWrite, RowCount, RowDelta, Snapshot, Table, TableChange,
+    Transaction,
+};
+use skep_storage::Location;
+use skep_storage::input::Inputs;
+use skep_writer::{Mode, PartitionChange, Plan, Request};
 
+use super::rebucketing;
 use crate::error::refuse;
 use crate::partition_clause::PartitionValues;
 use crate::settings::Setting;
@@ -66,6 +72,69 @@ pub(crate) fn creation(session: &Session, table: Table) -> Result<TableChange> {
     let mut change = TableChange::create(session.warehouse().first_snapshot(table)?);
     constraints::on_create(session, &mut change)?;
     Ok(change)
+}
+
+/// Stages a plan as part of a table's change, and notes for the history what it does.
+pub(crate) fn stage(plan: Plan, mode: Mode, transaction: &Transaction) -> Result<Staged> {
+    let partitions = plan.partitions();
+    let removed = |change: &PartitionChange| RowCount {
+        rows: change.rows_removed,
+        uncounted_files: change.files_uncounted,
+    };
+    let rows = RowDelta {
+        added: RowCount::exactly(partitions.iter().map(|change| change.rows_added).sum()),
+        removed: partitions.iter().map(removed).sum(),
+    };
+    Ok(Staged { writes: plan.stage(transaction)?, mode, rows })
+}
+
+pub(crate) struct Staged {
+    writes: Vec<PartitionWrite>,
+    mode: Mode,
+    rows: RowDelta,
+}
+
+impl Staged {
+    pub fn add_to(self, change: &mut TableChange) {
+        let earlier = change.rows.unwrap_or_default();
+        change.rows = Some(RowDelta {
+            added: [earlier.added, self.rows.added].into_iter().sum(),
+            removed: [earlier.removed, self.rows.removed].into_iter().sum(),
+        });
+        change.operation = Some(match self.mode {
+            _ if change.operation == Some(Operation::Overwrite) => Operation::Overwrite,
+            Mode::Fill => Operation::Load,
+            Mode::Append => Operation::Append,
+            Mode::Overwrite => Operation::Overwrite,
+        });
+        change.writes.extend(self.writes);
+    }
+}
+
+/// Refuses staged rows that break a key, or that leave the buckets which other catalogs declare.
+pub(crate) fn admit(session: &Session, change: &mut TableChange, force: bool) -> Result<()> {
+    let statements = rebucketing::admit(change, force || session.settings().flag(Setting::Force))?;
+    constraints::admit(session, change)?;
+    if let Some(statements) = statements {
+        let table = &change.table.name;
+        session.resources().notice(format!(
+            "the buckets of {table} change; in its other catalogs, run:\n{statements}"
+        ));
+    }
+    Ok(())
+}
+
+/// A change that names the inputs, so that it leaves them alone and the history shows them.
+pub(crate) fn from_inputs(change: TableChange, names: &[String], inputs: &Inputs) -> Change {
+    let absolute = |name: &String| match Location::parse(name) {
+        Ok(location) if name != "-" => location.to_string(),
+        _ => name.clone(),
+    };
+    Change {
+        inputs: names.iter().map(absolute).collect(),
+        input_files: inputs.locations().cloned().collect(),
+        ..change.into()
+    }
 }
 
 impl From<skep_writer::Error> for Error {

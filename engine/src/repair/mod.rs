@@ -7,8 +7,10 @@ use std::slice;
 use itertools::Itertools;
 use skep_hiveql::parse_name;
 use skep_layout::{Constraint, TableName};
-use skep_metastore::Error::CannotRecover;
-use skep_metastore::{Problem, Snapshot, Table, TableChange, Transaction};
+use skep_metastore::{
+    Change, Commit, DataFile, Operation, Problem, RowDelta, Snapshot, Table, TableChange,
+    Transaction,
+};
 use skep_validator::rules::{duplicate_key, unsupported_layout};
 use skep_validator::{Finding, Report, keys};
 use skep_writer::Duplicates;
@@ -17,6 +19,7 @@ use skep_writer::repair::{KeptRows, Rewriter, Rewritten, Triage};
 
 use crate::dialect::PartitionFilter;
 use crate::error::refuse;
+use crate::load::rebucketing;
 use crate::{Error, Result, Session, constraints};
 
 #[derive(Debug, Clone, Default)]
@@ -28,6 +31,8 @@ pub struct RepairOptions {
     /// Of the rows that share a key and are equal, one stays.
     pub drop_identical: bool,
     pub consent: Consent,
+    /// Lets the repair change an external table's bucket count, key or hash.
+    pub force: bool,
     /// Does all the work but the commit.
     pub dry_run: bool,
 }
@@ -45,6 +50,10 @@ pub struct RepairReport {
     pub kept_rows: Option<PathBuf>,
     /// The errors that remain.
     pub left: Vec<Finding>,
+    /// What other catalogs must run, now that an external table has other buckets.
+    pub catalog_statements: Option<String>,
+    /// Its entry in the history, unless it changed nothing.
+    pub commit: Option<Commit>,
 }
 
 #[derive(Debug, Clone)]
@@ -63,13 +72,22 @@ impl Session {
     /// remedy for are left as they are.
     pub fn repair(&self, table: &str, options: &RepairOptions) -> Result<RepairReport> {
         let name = self.resolve(&parse_name(table)?);
-        self.writable_table(&name)?;
+        // An interrupted DROP leaves a commit to give up, and no table.
+        if !options.consent.accept {
+            self.writable_table(&name)?;
+        }
         let transaction = self.begin_repair(&name, options)?;
         let table = self.writable_table(&name)?;
         let duplicates = options.duplicates(&table)?;
         let mut snapshot = self.chosen_partitions(&table, options.filter.as_deref())?;
         let findings = self.audit_layout(&mut snapshot)?;
         let triage = Triage::new(&snapshot, findings, options.consent);
+        let layout = table.spec.bucketing.as_ref();
+        let due = triage
+            .rewrite
+            .keys()
+            .map(|name| (name.as_str(), snapshot.partition_named(name), layout));
+        rebucketing::vet(&snapshot, due, options.force)?;
 
         let kept = KeptRows::new(&table, &transaction);
         let keeping = (!options.dry_run).then_some(&kept);
@@ -81,6 +99,12 @@ impl Session {
         change.writes = rewritten.into_iter().map(|partition| partition.write).collect();
         change.set_aside = triage.set_aside.values().cloned().collect();
         change.accept = triage.accept.into_iter().collect();
+        change.operation = Some(Operation::Repair);
+        let aside = change.before.files().filter(|file| change.set_aside.contains(&file.location));
+        let dropped = summary.iter().map(|partition| Some(partition.rows_dropped));
+        let removed = aside.map(DataFile::rows).chain(dropped).collect();
+        change.rows = Some(RowDelta { removed, ..RowDelta::default() });
+        let catalog_statements = rebucketing::admit(&mut change, options.force)?;
         let mut left = triage.left;
         // Among stray and unreadable files, a key's faults would be counted wrongly.
         if left.is_empty() {
@@ -88,12 +112,16 @@ impl Session {
             change.facts.extend(report.proofs.facts);
             left = report.findings;
         }
+        let mut change = Change::from(change);
+        transaction.rehearse(&change)?;
         let kept_rows = kept.finish()?;
+        let own = &mut change.tables[0];
         let has_work =
-            !(change.writes.is_empty() && change.set_aside.is_empty() && change.accept.is_empty());
+            !(own.writes.is_empty() && own.set_aside.is_empty() && own.accept.is_empty());
+        let mut commit = None;
         if has_work && !options.dry_run {
-            constraints::extend(self, &mut change)?;
-            self.commit(transaction, change)?;
+            constraints::extend(self, own)?;
+            commit = self.land(transaction, change)?.into_iter().next();
         }
         Ok(RepairReport {
             table: name,
@@ -102,6 +130,8 @@ impl Session {
             conceded: triage.conceded,
             kept_rows,
             left,
+            catalog_statements,
+            commit,
         })
     }
 
@@ -109,7 +139,7 @@ impl Session {
     fn begin_repair(&self, name: &TableName, options: &RepairOptions) -> Result<Transaction> {
         let begin = || self.warehouse().begin(slice::from_ref(name));
         match begin() {
-            Err(CannotRecover { .. }) if options.consent.accept && !options.dry_run => {
+            Err(cause) if cause.is_lasting() && options.consent.accept && !options.dry_run => {
                 self.warehouse().abandon_commit(name)?;
                 Ok(begin()?)
             }
@@ -141,6 +171,10 @@ impl Session {
 
     /// Reads whole each file that has no proof, and adds the proofs to the snapshot.
     fn audit_layout(&self, snapshot: &mut Snapshot) -> Result<Vec<Finding>> {
+        // No file is moved aside on the word of an earlier check.
+        for file in snapshot.partitions.iter_mut().flat_map(|partition| &mut partition.files) {
+            file.proof.take_if(|proof| !proof.faults.is_empty());
+        }
         let keys = std::mem::take(&mut snapshot.table.spec.constraints);
         let report = skep_validator::check(snapshot, &Default::default(), &[], self.resources());
         snapshot.table.spec.constraints = keys;

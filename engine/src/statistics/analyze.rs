@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use itertools::Itertools;
 use skep_hiveql::{Analyze, AnalyzeDepth, Name, PartitionSpec};
 use skep_layout::Column;
-use skep_metastore::{Fact, Partition, Problem, Proofs, Snapshot, Subject};
+use skep_metastore::{Fact, Partition, Proofs, Snapshot, Subject};
 use skep_validator::counted;
 
 use super::collect::Collected;
@@ -63,13 +63,11 @@ pub(super) fn chosen_partitions(
 
 /// Reads only the partitions whose current statistics lack something.
 fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result<Vec<Fact>> {
-    for problem in &snapshot.problems {
-        if let Problem::AcidDirectory { path } = problem {
-            refuse!(
-                "cannot analyze {}: {path} is part of a transactional table, which skep does not read",
-                snapshot.table.name
-            );
-        }
+    if let Some((path, format)) = snapshot.other_format() {
+        refuse!(
+            "cannot analyze {}: {path} is part of {format}, which skep does not read",
+            snapshot.table.name
+        );
     }
     let is_done = |partition: &&Partition| {
         let stored = PartitionStatistics::current(snapshot, partition);

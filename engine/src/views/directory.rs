@@ -27,7 +27,7 @@ pub(crate) fn write_directory(
     query: &Query,
 ) -> Result<()> {
     let location = Location::parse(path)?;
-    refuse_managed(session, &location)?;
+    session.warehouse().vet_output_directory(&location)?;
     own_output(&location)?;
     let prepared = Prepared::new(session, query)?;
     let spec = TableSpec::new(prepared.columns().to_vec(), format.clone());
@@ -53,28 +53,6 @@ pub(crate) fn write_directory(
     writeln!(receipt, "{hashes}").map_err(StorageError::io("write in", &location))?;
     publish(receipt, location.join(RECEIPT), resources)?;
     publish(output, location.join(OUTPUT), resources)
-}
-
-fn refuse_managed(session: &Session, directory: &Location) -> Result<()> {
-    let target = resolved(directory);
-    for table in session.warehouse().tables(None)?.iter().filter(|table| table.owns_files()) {
-        if target.relative_to(&resolved(&table.location)).is_some() {
-            refuse!(
-                "{directory} belongs to table {}; insert into the table, or choose another folder",
-                table.name
-            );
-        }
-    }
-    Ok(())
-}
-
-/// With links followed in the part that exists.
-fn resolved(location: &Location) -> Location {
-    let real = |path: &Path| {
-        path.ancestors()
-            .find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)))
-    };
-    location.local_path().and_then(real).map_or(location.clone(), Location::local)
 }
 
 /// The hash of the earlier output, if there is one. Anything else in the directory is refused.

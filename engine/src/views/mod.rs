@@ -50,7 +50,7 @@ pub(crate) fn create(session: &Session, create: &CreateView) -> Result<()> {
             change
         }
     };
-    Ok(transaction.commit(change.into())?)
+    session.commit(transaction, change)
 }
 
 /// The view's columns, and a query that gives them by those names in any database.

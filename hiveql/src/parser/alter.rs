@@ -122,8 +122,7 @@ impl Cursor<'_, '_> {
             cursor.expect("PARTITION")?;
             cursor.list(Cursor::partition_test)
         })?;
-        self.eat("PURGE");
-        Ok(TableChange::DropPartitions { partitions, if_exists })
+        Ok(TableChange::DropPartitions { partitions, if_exists, purge: self.eat("PURGE") })
     }
 
     fn partition_test(&mut self) -> Result<PartitionTest> {

@@ -90,9 +90,7 @@ impl Cursor<'_, '_> {
         Ok(match kind {
             "TABLE" => {
                 let name = self.table_name()?;
-                // There is no trash to skip.
-                self.eat("PURGE");
-                Statement::DropTable { name, if_exists }
+                Statement::DropTable { name, if_exists, purge: self.eat("PURGE") }
             }
             "VIEW" => Statement::DropView { name: self.table_name()?, if_exists },
             "INDEX" => {

@@ -1,18 +1,32 @@
 //! What a commit writes to the metastore, in the transaction that journals it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use skep_layout::DEFAULT_DATABASE;
+use skep_storage::Location;
 
+use crate::history::Image;
+use crate::loads::Ledger;
 use crate::store::{Declaration, FileRecords, Rows};
-use crate::{Action, Change, Error, Result, TableChange, Warehouse};
+use crate::{Action, Change, Error, Result, RowCount, TableChange, Warehouse};
 
-/// One table's new partition records.
+/// One table's new records, and what the history is to say of the old ones.
 #[derive(Debug, Default)]
 pub(super) struct Edits {
     pub declarations: BTreeMap<String, Declaration>,
     /// `None` forgets the partition's files and facts.
     pub files: BTreeMap<String, Option<FileRecords>>,
+    /// `None` leaves them as they are.
+    pub loads: Option<Ledger>,
+    pub image: Image,
+    /// The piles that the commit makes, in portable form.
+    pub trash: BTreeSet<String>,
+    pub kept: BTreeSet<String>,
+    /// The rows of the files that come and go.
+    pub added: Vec<RowCount>,
+    pub removed: Vec<RowCount>,
+    /// One of the directories in which a drop leaves something.
+    pub leftovers: Option<Location>,
 }
 
 pub(super) fn apply(
@@ -35,14 +49,6 @@ pub(super) fn apply(
         }
         define(warehouse, rows, table)?;
         record(rows, table, edits)?;
-        if let Some(load_id) = change.load_id.as_ref().filter(|_| !before.is_index())
-            && !rows.insert_load(before.id, load_id)?
-        {
-            return Err(Error::AlreadyLanded {
-                table: before.name.clone(),
-                load_id: load_id.clone(),
-            });
-        }
     }
     match change.drop_database.as_deref() {
         None => Ok(()),
@@ -63,6 +69,9 @@ fn define(warehouse: &Warehouse, rows: &Rows, change: &TableChange) -> Result<()
         if rows.table(&table.name)?.is_some() {
             return Err(Error::TableExists(table.name.clone()));
         }
+        if let Some(database) = change.restoration.as_ref().and_then(|it| it.database.as_ref()) {
+            rows.insert_database(database)?;
+        }
         let database = &table.name.database;
         if database != DEFAULT_DATABASE
             && !rows.databases()?.iter().any(|known| known.name == *database)
@@ -70,8 +79,11 @@ fn define(warehouse: &Warehouse, rows: &Rows, change: &TableChange) -> Result<()
             return Err(Error::NoSuchDatabase { name: database.clone(), hint: String::new() });
         }
     }
-    if is_new || before.location != table.location || !before.owns_files() {
-        warehouse.check_overlap(table, &rows.tables(None)?)?;
+    if table.owns_files() && (is_new || before.location != table.location || !before.owns_files()) {
+        let mut others = rows.tables(None)?;
+        // External tables may have been declared around it before it went.
+        others.retain(|other| change.restoration.is_none() || other.owns_files());
+        warehouse.check_overlap(table, &others)?;
     }
     rows.put_table(table)
 }
@@ -89,6 +101,9 @@ fn record(rows: &Rows, change: &TableChange, edits: &Edits) -> Result<()> {
             Some(records) => rows.put_files(id, name, records)?,
             None => rows.delete_contents(id, name)?,
         }
+    }
+    if let Some(loads) = &edits.loads {
+        rows.put_loads(id, loads)?;
     }
     change.facts.iter().try_for_each(|fact| rows.put_fact(id, fact))
 }

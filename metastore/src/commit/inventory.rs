@@ -9,7 +9,6 @@ use skep_layout::file_name::is_hidden;
 use skep_storage::{Location, Stamp};
 
 use crate::error::During;
-use crate::snapshot::below;
 use crate::{Result, disk};
 
 /// Files by their path below one directory.
@@ -26,15 +25,20 @@ pub(crate) struct Expected {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Fate {
-    /// Only in the old list, or only in the new.
+    /// Only in the new list, or only in the old, from which it goes to the trash.
     Replaced,
-    /// In both, as two hard links. Making and removing a link changes the file's ctime.
+    /// It has a second hard link: in the other list, or in the trash that it comes back from.
+    /// Making and removing a link changes the file's ctime.
     Linked,
     /// An old file that goes to `.skep/kept/`.
     SetAside,
 }
 
 impl Expected {
+    pub fn is_at(&self, path: &Path) -> Result<bool> {
+        disk::look(path)?.map_or(Ok(false), |found| self.describes(path, &found))
+    }
+
     /// The checksum knows a file again in a warehouse that was copied before it recovered.
     fn describes(&self, path: &Path, found: &Metadata) -> Result<bool> {
         let mut stamp = Stamp::of(found);
@@ -57,7 +61,7 @@ pub(super) fn is_sidecar(name: &str) -> bool {
 }
 
 /// The names in a directory, without following links. A missing directory has none.
-pub(super) fn children(directory: &Path) -> Result<Vec<(String, Metadata)>> {
+pub(crate) fn children(directory: &Path) -> Result<Vec<(String, Metadata)>> {
     if !disk::exists(directory)? {
         return Ok(Vec::new());
     }
@@ -70,22 +74,12 @@ pub(super) fn children(directory: &Path) -> Result<Vec<(String, Metadata)>> {
     children.during("list", directory)
 }
 
-/// The data files and sidecars in a directory, and with `deep` in those below it.
-pub(super) fn take(directory: &Path, deep: bool) -> Result<Inventory> {
-    let mut inventory = Inventory::new();
-    let mut pending = vec![String::new()];
-    while let Some(above) = pending.pop() {
-        for (name, found) in children(&directory.join(&above))? {
-            if found.is_dir() {
-                pending.extend((deep && !is_hidden(&name)).then(|| below(&above, &name)));
-            } else if !is_hidden(&name) || is_sidecar(&name) {
-                let expected =
-                    Expected { stamp: Stamp::of(&found), xxh3: None, fate: Fate::Replaced };
-                inventory.insert(below(&above, &name), expected);
-            }
-        }
-    }
-    Ok(inventory)
+/// The visible files and the sidecars in a directory.
+pub(super) fn take(directory: &Path) -> Result<Inventory> {
+    let mut files = children(directory)?;
+    files.retain(|(name, found)| !found.is_dir() && (!is_hidden(name) || is_sidecar(name)));
+    let expected = |found| Expected { stamp: Stamp::of(&found), xxh3: None, fate: Fate::Replaced };
+    Ok(files.into_iter().map(|(name, found)| (name, expected(found))).collect())
 }
 
 /// How the directory's visible files differ from the list, if they do.
@@ -102,22 +96,7 @@ pub(super) fn difference(directory: &Path, list: &Inventory) -> Result<Option<St
     Ok(found.into_keys().next().map(|name| format!("{name} is new")))
 }
 
-/// Deletes the listed files that are unchanged, and the directories that this leaves empty.
-pub(super) fn delete_unchanged(directory: &Path, list: &Inventory) -> Result<()> {
-    let mut unchanged = Vec::new();
-    for (name, expected) in list.iter().filter(|(_, file)| file.fate != Fate::SetAside) {
-        let path = directory.join(name);
-        if let Some(found) = disk::look(&path)?
-            && expected.describes(&path, &found)?
-        {
-            unchanged.push(path);
-        }
-    }
-    disk::remove_files(&unchanged)?;
-    remove_empty_directories(directory)
-}
-
-fn remove_empty_directories(directory: &Path) -> Result<()> {
+pub(super) fn remove_empty_directories(directory: &Path) -> Result<()> {
     for (name, _) in children(directory)?.iter().filter(|(_, found)| found.is_dir()) {
         remove_empty_directories(&directory.join(name))?;
         disk::remove_if_empty(&directory.join(name))?;

@@ -15,7 +15,7 @@ use crate::{Error, Result, TableId, Warehouse};
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Objects {
     pub target: Location,
-    /// Where those that are set aside go, in the same bucket.
+    /// Where those that are set aside were copied, in the same bucket.
     pub kept: Location,
     /// The objects that go, unless somebody has changed them.
     pub old: Inventory,
@@ -51,7 +51,7 @@ impl Warehouse {
                 resources.run_units(&new, |(step, new)| self.already_placed(step, new))?
             }
         };
-        resources.run_units(steps, |step| self.copy_aside(step))?;
+        resources.run_units(steps, |step| self.confirm_kept(step, run, &resources))?;
         let placed = resources.run_units(new.iter().zip(in_place), |((step, new), stamp)| {
             let stamp = stamp.map_or_else(|| self.place(step, new, &resources), Ok)?;
             Result::<_>::Ok((*new, stamp))
@@ -74,13 +74,17 @@ impl Warehouse {
         Err(Error::CannotRecover { directory, difference: format!("{} has changed", new.name) })
     }
 
-    fn copy_aside(&self, step: &Objects) -> Result<()> {
+    /// A journal of format 1 was written before its strays were copied.
+    fn confirm_kept(&self, step: &Objects, run: Run, resources: &Resources) -> Result<()> {
         for (path, old) in step.old.iter().filter(|(_, old)| old.fate == Fate::SetAside) {
             let (from, to) = (step.target.join(path), step.kept.join(path));
-            if s3::find(&from)? == Some(old.stamp) {
-                s3::copy(&from, &to)?;
-                self.resources.notice(format!("moved aside rather than deleted: {to}"));
+            if run == Run::Recovery
+                && s3::find(&to)?.is_none()
+                && s3::find(&from)? == Some(old.stamp)
+            {
+                s3::copy(&from, &old.stamp, &to, resources)?;
             }
+            self.resources.notice(format!("moved aside rather than deleted: {to}"));
         }
         Ok(())
     }
@@ -109,7 +113,11 @@ fn delete_old(step: &Objects) -> Result<()> {
     if old.is_empty() {
         return Ok(());
     }
-    let found = s3::list_below(&step.target)?;
+    // Below a table's own directory lies its whole trash.
+    let found = match old.keys().any(|path| path.contains('/')) {
+        true => s3::list_below(&step.target)?,
+        false => step.target.list()?.into_iter().map(|entry| (entry.name, entry.stamp)).collect(),
+    };
     let unchanged = found.iter().filter(|(path, stamp)| old.get(path.as_str()) == Some(stamp));
     Ok(s3::delete(&step.target, &unchanged.map(|(path, _)| path.as_str()).collect::<Vec<_>>())?)
 }

@@ -31,7 +31,31 @@ impl Warehouse {
                 self.finish(&id, &tables).ok();
             }
         }
+        for (id, tables) in self.store.read(|rows| rows.cleanups()).unwrap_or_default() {
+            if let Some(_alone) = self.locks.try_exclude_readers(&tables) {
+                self.retry_cleanup(&id).ok();
+            }
+        }
         Ok(())
+    }
+
+    /// For whoever needs a commit's old files where the history says that they are.
+    pub(crate) fn finish_cleanup(&self, id: &str) -> Result<()> {
+        if !self.is_at_work(id) {
+            return Ok(());
+        }
+        let cleanups = self.store.read(|rows| rows.cleanups())?;
+        let Some((_, tables)) = cleanups.iter().find(|(own, _)| own == id) else { return Ok(()) };
+        let _alone = self.locks.exclude_readers(tables)?;
+        self.retry_cleanup(id)
+    }
+
+    /// It needs the tables alone, as unlinking an old name changes the stamp of a live file.
+    fn retry_cleanup(&self, id: &str) -> Result<()> {
+        let Some(steps) = self.store.read(|rows| rows.cleanup(id))? else { return Ok(()) };
+        self.clean_up(&steps)?;
+        self.store.write(|rows| rows.delete_cleanup(id))?;
+        self.remove_staging(id)
     }
 
     fn finish(&self, id: &str, tables: &[TableName]) -> Result<()> {
@@ -58,7 +82,8 @@ impl Warehouse {
                 Step::Objects(Objects { new, .. }) if !new.is_empty() => {
                     let staged = self.root().join(disk::parent(&new[0].staged));
                     if disk::exists(&staged)? {
-                        let kept = self.kept_root().join(&id).join(new[0].table.to_string());
+                        let kept =
+                            self.kept_root().join(&id).join(&name.database).join(&name.table);
                         self.keep(&staged, &kept.join(&new[0].partition).join("staged"))?;
                     }
                     continue;
@@ -72,7 +97,12 @@ impl Warehouse {
                 }
             }
         }
-        self.store.write(|rows| rows.delete_journal(&id))?;
+        self.store.write(|rows| {
+            rows.entries_of(&id)?
+                .iter()
+                .try_for_each(|entry| rows.forget_image(entry.id).map(drop))?;
+            rows.delete_journal(&id)
+        })?;
         self.remove_staging(&id).map(|()| true)
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skep_storage::{Location, Stamp};
+use skep_storage::{Location, Stamp, s3};
 
 use super::inventory::{self, Fate, Inventory};
 use super::objects::{NewObject, Objects};
-use crate::error::During;
+use crate::disk::Access;
 use crate::{Error, Result, TableId, Warehouse, disk};
 
 /// A path in the warehouse is relative to it.
@@ -16,15 +16,35 @@ use crate::{Error, Result, TableId, Warehouse, disk};
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
     MakeDirectory(PathBuf),
+    SetAccess(PathBuf, Access),
     Swap(Swap),
     Objects(Objects),
-    /// Parks a directory in staging, to delete there the files that are listed in `old`.
+    /// Parks a directory in staging, to take from it the files that are listed in `old`.
     Remove {
         target: PathBuf,
         parked: PathBuf,
         kept: PathBuf,
         old: Inventory,
+        trash: Option<PathBuf>,
     },
+    /// Takes the listed files from a directory that stays.
+    Take {
+        directory: PathBuf,
+        old: Inventory,
+        trash: Option<PathBuf>,
+    },
+    /// Writes or deletes the load ids of a table in S3.
+    Ledger {
+        object: Location,
+        content: Option<String>,
+    },
+    /// Returns a stray to its table. Both places are in portable form.
+    PutBack {
+        from: String,
+        to: String,
+    },
+    /// Deletes, from the trash or from `kept/`, what an undo has brought back.
+    Clear(String),
     /// Removes a directory that is left with nothing in it.
     Prune(PathBuf),
     Rename {
@@ -47,6 +67,8 @@ pub(crate) struct Swap {
     /// Holds the new files before the swap, and the old ones after it.
     pub staged: PathBuf,
     pub kept: PathBuf,
+    /// Without one, the old files are deleted.
+    pub trash: Option<PathBuf>,
     pub old: Inventory,
     pub new: Inventory,
 }
@@ -60,6 +82,7 @@ pub(super) enum Run {
 
 impl Warehouse {
     pub(super) fn roll_forward(&self, id: &str, steps: &[Step], run: Run) -> Result<()> {
+        self.forget_copies(id)?;
         if run == Run::Recovery {
             // One directory in doubt stops the whole recovery before it has moved anything.
             self.swaps(steps).try_for_each(|swap| self.is_due(swap).map(drop))?;
@@ -73,12 +96,16 @@ impl Warehouse {
         for step in steps {
             self.perform(step, run, &mut touched)?;
         }
+        touched.retain(|directory: &PathBuf| directory.exists());
         disk::sync_all(&Vec::from_iter(touched))?;
-        for step in steps {
-            self.clean_up(step)?;
-        }
-        self.close_journal(id, steps, &placed)?;
+        let cleaned = self.clean_up(steps);
+        self.close_journal(id, steps, &placed, cleaned.is_ok())?;
         self.forget_uploads(id);
+        if let Err(cause) = cleaned {
+            self.resources.notice(format!(
+                "the change is in place, and a later command will put its old files away: {cause}"
+            ));
+        }
         Ok(())
     }
 
@@ -125,7 +152,22 @@ impl Warehouse {
                 }
                 touch(&at(from));
             }
-            Step::Objects(_) | Step::Prune(_) | Step::Discard(_) => {}
+            Step::Take { directory, old, trash } => {
+                touched.insert(at(directory));
+                self.dispose(&at(directory), old, trash.as_deref(), touched)?;
+            }
+            Step::SetAccess(directory, access) => disk::set_access(&at(directory), *access)?,
+            Step::Prune(directory) => {
+                disk::remove_if_empty(&at(directory))?;
+                touch(&at(directory));
+            }
+            Step::Ledger { object, content: Some(json) } => {
+                drop(s3::put(object, json.clone().into())?)
+            }
+            Step::Ledger { object, content: None } => {
+                s3::delete(&object.parent().unwrap_or(object.clone()), &[object.name()])?
+            }
+            Step::Objects(_) | Step::Discard(_) | Step::PutBack { .. } | Step::Clear(_) => {}
         }
         Ok(())
     }
@@ -154,45 +196,6 @@ impl Warehouse {
         Err(Error::CannotRecover { directory: directory.display().to_string(), difference })
     }
 
-    fn clean_up(&self, step: &Step) -> Result<()> {
-        let at = |path: &PathBuf| self.root().join(path);
-        match step {
-            Step::Swap(Swap { staged, kept, old, .. }) => {
-                self.empty(&at(staged), old, &at(kept))?;
-                self.empty(&parked_beside(&at(staged)), old, &at(kept))
-            }
-            Step::Remove { parked, kept, old, .. } => self.empty(&at(parked), old, &at(kept)),
-            Step::Prune(directory) => disk::remove_if_empty(&at(directory)).map(drop),
-            Step::Discard(directory) => disk::remove_tree(&at(directory)),
-            Step::MakeDirectory(_)
-            | Step::Objects(_)
-            | Step::Rename { .. }
-            | Step::SetAside { .. } => Ok(()),
-        }
-    }
-
-    /// The directory itself stays while the journal does, to show that its step is done.
-    fn empty(&self, directory: &Path, old: &Inventory, kept: &Path) -> Result<()> {
-        if !disk::exists(directory)? {
-            return Ok(());
-        }
-        inventory::delete_unchanged(directory, old)?;
-        for entry in std::fs::read_dir(directory).during("list", directory)? {
-            let name = entry.during("list", directory)?.file_name();
-            self.keep(&directory.join(&name), &kept.join(&name))?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn keep(&self, from: &Path, to: &Path) -> Result<()> {
-        disk::make_directories(disk::parent(to))?;
-        disk::rename(from, to)?;
-        self.resources.notice(format!("moved aside rather than deleted: {}", to.display()));
-        let mut made = BTreeSet::new();
-        disk::note_ancestors(to, &mut made);
-        disk::sync_all(&Vec::from_iter(made))
-    }
-
     /// Files that stayed have a new ctime now that their old link has gone, and objects have
     /// their stamps only now that they are in place.
     fn close_journal(
@@ -200,12 +203,14 @@ impl Warehouse {
         id: &str,
         steps: &[Step],
         placed: &[(&NewObject, Stamp)],
+        is_clean: bool,
     ) -> Result<()> {
         let has_links = |swap: &&Swap| swap.new.values().any(|file| file.fate == Fate::Linked);
         let mut relisted = Vec::new();
         for swap in self.swaps(steps).filter(has_links) {
             let target = Location::local(self.root().join(&swap.target));
-            relisted.push((swap, target.list()?));
+            // Files that keep their old stamps are only read once more.
+            relisted.push((swap, target.list().unwrap_or_default()));
         }
         disk::wait_out_tick(
             relisted.iter().flat_map(|(_, entries)| entries).map(|entry| &entry.stamp),
@@ -235,6 +240,9 @@ impl Warehouse {
                         .and_modify(|record| record.stamp = *stamp);
                 }
                 rows.put_files(*table, partition, &records)?;
+            }
+            if !is_clean {
+                rows.defer_cleanup(id)?;
             }
             rows.delete_journal(id)
         })

@@ -1,13 +1,13 @@
-//! Rows about databases, tables, loads and the journal.
+//! Rows about databases, tables and the journal.
 
-use rusqlite::{OptionalExtension, Params, Row, params};
+use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 use serde_json::to_string;
 use skep_layout::TableName;
 
 use super::{Rows, from_portable, portable};
 use crate::commit::Step;
-use crate::{Database, Result, Table, TableId};
+use crate::{Database, Error, Result, Table, TableId};
 
 const TABLE_COLUMNS: &str = "id, database, name, kind, location, spec, created";
 
@@ -27,7 +27,9 @@ impl Rows<'_> {
     pub fn insert_database(&self, database: &Database) -> Result<bool> {
         let Database { name, location, comment, properties } = database;
         let values = params![name, portable(self.root, location), comment, to_string(properties)?];
-        Ok(self.run("INSERT OR IGNORE INTO databases VALUES (?, ?, ?, ?)", values)? == 1)
+        let is_new = self.run("INSERT OR IGNORE INTO databases VALUES (?, ?, ?, ?)", values)? == 1;
+        reads_back(name, self.databases().map(|all| !is_new || all.contains(database)))?;
+        Ok(is_new)
     }
 
     pub fn delete_database(&self, name: &str) -> Result<()> {
@@ -40,6 +42,10 @@ impl Rows<'_> {
 
     pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
         Ok(self.tables_where("database = ? AND name = ?", [&name.database, &name.table])?.pop())
+    }
+
+    pub fn table_by_id(&self, id: TableId) -> Result<Option<Table>> {
+        Ok(self.tables_where("id = ?", [id.0])?.pop())
     }
 
     fn tables_where(&self, condition: &str, values: impl Params) -> Result<Vec<Table>> {
@@ -65,7 +71,8 @@ impl Rows<'_> {
             (to_string(kind)?, portable(self.root, location), to_string(spec)?);
         let values = params![id.0, name.database, name.table, kind, location, spec, created];
         let sql = format!("REPLACE INTO tables ({TABLE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)");
-        self.run(&sql, values).map(drop)
+        self.run(&sql, values)?;
+        reads_back(name, self.table(name).map(|stored| stored.as_ref() == Some(table)))
     }
 
     pub fn delete_table(&self, id: TableId) -> Result<()> {
@@ -75,26 +82,33 @@ impl Rows<'_> {
         self.run("DELETE FROM tables WHERE id = ?", [id.0]).map(drop)
     }
 
-    pub fn has_load(&self, id: TableId, load_id: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM loads WHERE table_id = ? AND load_id = ?";
-        Ok(self.sql.prepare(sql)?.exists(params![id.0, load_id])?)
-    }
-
-    /// False if it has landed before.
-    pub fn insert_load(&self, id: TableId, load_id: &str) -> Result<bool> {
-        let values = params![id.0, load_id, crate::now()];
-        Ok(self.run("INSERT OR IGNORE INTO loads VALUES (?, ?, ?)", values)? == 1)
-    }
-
     /// The id of each unfinished commit, and the tables that it locked.
     pub fn unfinished_commits(&self) -> Result<Vec<(String, Vec<TableName>)>> {
         self.select("SELECT id, tables FROM journal", [], |row| Ok((row.get(0)?, json(row, 1)?)))
     }
 
     pub fn journal(&self, id: &str) -> Result<Option<Vec<Step>>> {
-        let sql = "SELECT steps FROM journal WHERE id = ?";
-        let steps: Option<String> = self.sql.query_row(sql, [id], |row| row.get(0)).optional()?;
-        Ok(steps.as_deref().map(serde_json::from_str).transpose()?)
+        Ok(self.select("SELECT steps FROM journal WHERE id = ?", [id], |row| json(row, 0))?.pop())
+    }
+
+    /// The id and tables of each commit that is in place, but has not put its old files away.
+    pub fn cleanups(&self) -> Result<Vec<(String, Vec<TableName>)>> {
+        if !self.has_history()? {
+            return Ok(Vec::new());
+        }
+        self.select("SELECT id, tables FROM cleanups", [], |row| Ok((row.get(0)?, json(row, 1)?)))
+    }
+
+    pub fn cleanup(&self, id: &str) -> Result<Option<Vec<Step>>> {
+        Ok(self.select("SELECT steps FROM cleanups WHERE id = ?", [id], |row| json(row, 0))?.pop())
+    }
+
+    pub fn defer_cleanup(&self, id: &str) -> Result<()> {
+        self.run("INSERT INTO cleanups SELECT * FROM journal WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn delete_cleanup(&self, id: &str) -> Result<()> {
+        self.run("DELETE FROM cleanups WHERE id = ?", [id]).map(drop)
     }
 
     pub fn insert_journal(&self, id: &str, tables: &[TableName], steps: &[Step]) -> Result<()> {
@@ -125,5 +139,22 @@ pub(super) fn text<'a>(row: &'a Row, column: usize) -> Result<&'a str> {
 }
 
 pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
-    Ok(serde_json::from_str(text(row, column)?)?)
+    parse(text(row, column)?)
+}
+
+/// A nested type takes three levels of JSON for each of its own, which soon passes the usual limit.
+pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    parser.disable_recursion_limit();
+    Ok(T::deserialize(&mut parser)?)
+}
+
+/// One definition that could not be read would stop every command that lists them.
+fn reads_back(name: impl ToString, is_same: Result<bool>) -> Result<()> {
+    let cause = match is_same {
+        Ok(true) => return Ok(()),
+        Ok(false) => "it would have another location; name one that is valid UTF-8".to_owned(),
+        Err(cause) => cause.to_string(),
+    };
+    Err(Error::Unstorable { name: name.to_string(), cause })
 }

@@ -1,6 +1,7 @@
 //! The SQLite file: its schema, and the rows that it holds.
 
 mod catalog;
+mod history;
 mod records;
 
 use std::fs;
@@ -8,15 +9,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+pub(crate) use catalog::parse;
 pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use skep_storage::Location;
 
 use crate::error::During;
 use crate::{Error, Result, disk};
 
 /// Entry N takes a metastore from version N to N + 1. Add entries; never edit a released one.
-const MIGRATIONS: &[&str] = &[include_str!("version_1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("version_1.sql"), include_str!("version_2.sql")];
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct Store {
@@ -34,6 +38,18 @@ pub(crate) struct Rows<'a> {
 impl Store {
     pub fn new(root: &Path, path: PathBuf) -> Self {
         Self { root: Location::local(root), path, connection: Mutex::default() }
+    }
+
+    /// Where another warehouse keeps its own tables. Its metastore is neither migrated nor written.
+    pub fn managed_locations(root: &Location, metastore: &Location) -> Result<Vec<Location>> {
+        let path = PathBuf::from(metastore.to_string());
+        let read = || {
+            let sql = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            sql.busy_timeout(BUSY_TIMEOUT)?;
+            let tables = Rows { sql: &sql, root }.tables(None)?.into_iter();
+            Ok(tables.filter(|table| table.owns_files()).map(|table| table.location).collect())
+        };
+        read().map_err(|error: Error| error.in_metastore(&path))
     }
 
     /// A metastore that does not exist yet holds nothing, and reading does not make it.
@@ -76,14 +92,18 @@ impl Store {
             transaction.commit()?;
             Ok(result)
         };
-        attempt().map_err(|error| match error {
-            Error::Metastore { cause, .. } => Error::Metastore { path: self.path.clone(), cause },
-            error => error,
-        })
+        attempt().map_err(|error: Error| error.in_metastore(&self.path))
     }
 }
 
 impl Error {
+    fn in_metastore(self, path: &Path) -> Self {
+        match self {
+            Self::Metastore { cause, .. } => Self::Metastore { path: path.to_owned(), cause },
+            error => error,
+        }
+    }
+
     /// Whether this user may read the metastore but not write it.
     pub(crate) fn is_read_only(&self) -> bool {
         let Self::Metastore { cause, .. } = self else { return false };
@@ -96,7 +116,7 @@ impl Error {
 /// anything, and works on network file systems. `EXTRA` also syncs the journal's removal.
 fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.pragma_update(None, "synchronous", "EXTRA")?;
     let known = migrations.len() as u32;
     let version =
@@ -104,13 +124,21 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
             found if found > known => Err(Error::NewerMetastore { found, known }),
             found => Ok(found),
         };
-    if version(&connection)? < known {
+    let migrate = |connection: &mut Connection| -> Result<()> {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for migration in &migrations[version(&transaction)? as usize..] {
             transaction.execute_batch(migration)?;
         }
         transaction.pragma_update(None, "user_version", known)?;
-        transaction.commit()?;
+        Ok(transaction.commit()?)
+    };
+    let found = version(&connection)?;
+    if found < known {
+        match migrate(&mut connection) {
+            // Migrations only add what writers need, so a user who may not write still reads.
+            Err(error) if found > 0 && error.is_read_only() => {}
+            migrated => migrated?,
+        }
     }
     Ok(connection)
 }
@@ -136,7 +164,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("metastore.db");
         let first = connect(&path, MIGRATIONS).unwrap();
-        first.execute("INSERT INTO loads VALUES (1, 'monday', 0)", []).unwrap();
+        first.execute("INSERT INTO loads VALUES (1, 'monday', 0, NULL)", []).unwrap();
 
         let next = [MIGRATIONS, &["ALTER TABLE loads ADD COLUMN note DEFAULT 'none'"]].concat();
         let row = connect(&path, &next).unwrap().query_row(

@@ -61,6 +61,15 @@ pub(crate) struct FileRecord {
     pub proof: Option<FileProof>,
 }
 
+impl FileRecord {
+    /// For a file that was copied or touched, and still holds what skep wrote.
+    pub fn restamp(&mut self, stamp: Stamp) {
+        let identity = self.written.map_or(self.identity, |written| written.identity());
+        self.proof = self.proof.take().filter(|_| identity == self.identity);
+        (self.stamp, self.identity) = (stamp, identity);
+    }
+}
+
 impl FileRecords {
     pub fn new(spec: &TableSpec, partition: &Partition) -> Self {
         let basis = Basis::new(Reading::of(spec), partition.bucketing.as_ref());
@@ -77,9 +86,9 @@ impl FileRecords {
     pub fn under(
         mut self,
         spec: &TableSpec,
-        partition: &Partition,
+        bucketing: Option<&Bucketing>,
     ) -> BTreeMap<String, Box<FileRecord>> {
-        if !self.basis.applies_to(spec, partition.bucketing.as_ref()) {
+        if !self.basis.applies_to(spec, bucketing) {
             self.files.values_mut().for_each(|record| record.proof = None);
         }
         self.files
@@ -88,9 +97,31 @@ impl FileRecords {
 
 impl Rows<'_> {
     pub fn declarations(&self, id: TableId) -> Result<BTreeMap<String, Declaration>> {
-        let sql = "SELECT name, declaration FROM partitions WHERE table_id = ?";
-        let rows = self.select(sql, [id.0], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        self.declarations_where(id, "TRUE")
+    }
+
+    /// Of the partitions that were dropped or lie elsewhere.
+    pub fn unusual_declarations(&self, id: TableId) -> Result<BTreeMap<String, Declaration>> {
+        self.declarations_where(
+            id,
+            "(declaration ->> 'dropped' OR declaration ->> 'location' NOT NULL)",
+        )
+    }
+
+    fn declarations_where(
+        &self,
+        id: TableId,
+        condition: &str,
+    ) -> Result<BTreeMap<String, Declaration>> {
+        let sql =
+            format!("SELECT name, declaration FROM partitions WHERE table_id = ? AND {condition}");
+        let rows = self.select(&sql, [id.0], |row| Ok((row.get(0)?, json(row, 1)?)))?;
         Ok(rows.into_iter().collect())
+    }
+
+    /// The partitions that have records of their files.
+    pub fn recorded_partitions(&self, id: TableId) -> Result<Vec<String>> {
+        self.select("SELECT partition FROM files WHERE table_id = ?", [id.0], |row| Ok(row.get(0)?))
     }
 
     pub fn put_declaration(&self, id: TableId, name: &str, declared: &Declaration) -> Result<()> {
@@ -100,6 +131,9 @@ impl Rows<'_> {
                 params![id.0, name],
             )?;
         } else {
+            if let Some(location) = &declared.location {
+                super::from_portable(self.root, location)?;
+            }
             let values = params![id.0, name, to_string(declared)?];
             self.run("REPLACE INTO partitions VALUES (?, ?, ?)", values)?;
         }

@@ -69,7 +69,7 @@ fn a_database_goes_only_with_all_of_its_tables() {
     fixture.create_named(users.clone(), spec(), TableKind::Managed, None).unwrap();
     assert!(fixture.path("ods.db/users").is_dir());
     let drop_with = |tables| {
-        let change = Change { tables, drop_database: Some("ods".into()), load_id: None };
+        let change = Change { tables, drop_database: Some("ods".into()), ..Change::default() };
         fixture.warehouse.begin(&[])?.commit(change)
     };
     assert!(matches!(drop_with(Vec::new()), Err(Error::DatabaseNotEmpty(_))));

@@ -57,10 +57,13 @@ fn a_load_id_lands_once() {
         let transaction = fixture.warehouse.begin(&[name()])?;
         let mut change = TableChange::of(fixture.snapshot());
         change.writes.push(stage(&transaction, &change.before, &hour(3), &[("000000_0", text)])?);
-        transaction.commit(Change { load_id: Some("monday".into()), ..change.into() })
+        transaction.commit(Change {
+            load: Some(LoadId { id: "monday".into(), content: 1 }),
+            ..change.into()
+        })
     };
     load("first").unwrap();
-    assert!(fixture.warehouse.has_landed(&fixture.snapshot().table, "monday").unwrap());
+    assert!(fixture.warehouse.landed(&fixture.snapshot().table, "monday").unwrap().is_some());
     assert!(matches!(load("second"), Err(Error::AlreadyLanded { .. })));
     assert_eq!(tree(&fixture.path("t/hour=3")), ["000000_0:first"]);
 }

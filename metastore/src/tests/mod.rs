@@ -121,7 +121,9 @@ impl Fixture {
     ) -> Result<()> {
         let transaction = self.warehouse.begin(std::slice::from_ref(&name))?;
         let table = self.warehouse.define_table(name, spec, kind, location.map(Location::local))?;
-        transaction.commit(TableChange::create(self.warehouse.first_snapshot(table)?).into())
+        transaction
+            .commit(TableChange::create(self.warehouse.first_snapshot(table)?).into())
+            .map(drop)
     }
 
     fn change(
@@ -131,7 +133,7 @@ impl Fixture {
         let transaction = self.warehouse.begin(&[name()])?;
         let mut change = TableChange::of(self.warehouse.snapshot(&name())?);
         edit(&transaction, &mut change)?;
-        transaction.commit(change.into())
+        transaction.commit(change.into()).map(drop)
     }
 
     fn alter(&self, edit: impl FnOnce(&mut TableChange)) {
@@ -166,7 +168,7 @@ impl Fixture {
 
     fn drop_table(&self) -> Result<()> {
         let transaction = self.warehouse.begin(&[name()])?;
-        transaction.commit(TableChange::drop(self.warehouse.table(&name())?).into())
+        transaction.commit(TableChange::drop(self.warehouse.table(&name())?).into()).map(drop)
     }
 
     fn reopen(&self) -> Result<Warehouse> {

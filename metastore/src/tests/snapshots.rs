@@ -44,8 +44,7 @@ fn what_is_not_a_partition_or_a_file_is_a_problem() {
             .map(|problem| format!("{problem:?}").split(' ').next().unwrap().into())
             .collect()
     };
-    let all =
-        ["BadPartition", "StrayFile", "DuplicatePartition", "AcidDirectory", "StrayDirectory"];
+    let all = ["BadPartition", "StrayFile", "DuplicatePartition", "OtherFormat", "StrayDirectory"];
     assert_eq!(kinds(fixture.snapshot()), all);
     let narrowed = fixture.warehouse.snapshot_where(&name(), |values| values == hour(10)).unwrap();
     assert_eq!((narrowed.partitions.len(), narrowed.partition_count), (1, 4));

@@ -1,5 +1,6 @@
 //! The one cast that data takes on its way into a table. It changes a value's type, never the value.
 
+mod hex;
 mod json;
 mod nested;
 mod number;
@@ -55,6 +56,8 @@ pub(crate) struct Spelling {
     pub decimal_mark: DecimalMark,
     pub date_format: Option<DateFormat>,
     pub day_order: Option<DayOrder>,
+    /// The text is from a file of rejected rows, where bytes may be in marked hex.
+    pub has_hex: bool,
 }
 
 /// Why a value does not fit a type.
@@ -221,11 +224,7 @@ fn plain_type(data_type: &DataType) -> Option<DataType> {
 }
 
 /// A value that was read with [`TimestampUnit::Exact`], as text that a load takes back.
-/// Bytes that are not UTF-8 have no such text, and come in hex.
 pub(crate) fn show_typed(array: &ArrayRef, row: usize, data_type: &HiveType) -> String {
-    if let Some(Ok(text)) = array.as_binary_opt::<i32>().map(|all| str::from_utf8(all.value(row))) {
-        return text.to_owned();
-    }
     let (value, spelling) = (array.slice(row, 1), Spelling::default());
     let mut converter = Converter::new(TimestampUnit::Nanos, &spelling);
     let mut plain = converter.array(&value, Some(data_type), data_type);
@@ -241,7 +240,7 @@ pub(crate) fn show_typed(array: &ArrayRef, row: usize, data_type: &HiveType) -> 
 }
 
 fn show(array: &dyn Array, row: usize) -> String {
-    skep_layout::render::cell(array, row).unwrap_or_default()
+    skep_layout::render::cell_with(array, row, hex::spell).unwrap_or_default()
 }
 
 /// As much of a value as belongs in a message.

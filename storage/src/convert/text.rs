@@ -7,7 +7,7 @@ use arrow::datatypes::{Float32Type, Float64Type};
 use skep_layout::HiveType;
 
 use super::number::{parse_double, parse_single};
-use super::{Converter, Digits, Flaw, Moment};
+use super::{Converter, Digits, Flaw, Moment, Spelling, hex};
 
 /// A column of text that can be walked more than once.
 pub(crate) trait Texts<'t>: ExactSizeIterator<Item = Option<&'t str>> + Clone {}
@@ -17,6 +17,13 @@ impl Converter<'_> {
     /// Parses each text. Nested values are written as JSON.
     pub fn texts<'t>(&mut self, texts: impl Texts<'t>, to: &HiveType) -> ArrayRef {
         let (spelling, mark) = (self.spelling, self.spelling.decimal_mark);
+        let is_hex = |text| hex::read(text).is_some();
+        if spelling.has_hex
+            && (to.is_text() || *to == HiveType::Binary)
+            && texts.clone().flatten().any(is_hex)
+        {
+            return self.hex_texts(texts, to);
+        }
         match to {
             HiveType::Boolean => self.booleans(texts),
             HiveType::TinyInt
@@ -46,6 +53,16 @@ impl Converter<'_> {
                 self.json(&texts.collect::<Vec<_>>(), to)
             }
         }
+    }
+
+    fn hex_texts<'t>(&mut self, texts: impl Texts<'t>, to: &HiveType) -> ArrayRef {
+        let bytes = |text: &str| hex::read(text).unwrap_or_else(|| text.into());
+        let bytes: ArrayRef = Arc::new(texts.map(|text| text.map(bytes)).collect::<BinaryArray>());
+        let plain = Spelling::default();
+        let mut inner = Converter::new(self.unit, &plain);
+        let converted = inner.array(&bytes, None, to);
+        self.faults.append(&mut inner.faults);
+        converted
     }
 
     fn booleans<'t>(&mut self, texts: impl Texts<'t>) -> ArrayRef {

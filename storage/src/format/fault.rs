@@ -17,6 +17,8 @@ pub type Outcome<T> = Result<T, Fault>;
 #[derive(Debug)]
 pub enum Fault {
     Damaged(String),
+    /// It is beyond skep, and need not be damaged.
+    Unsupported(String),
     Mismatch(String),
     /// A value would change.
     Refused(String),
@@ -53,6 +55,7 @@ impl Fault {
         match self {
             Self::Damaged(cause) => Error::damaged(location, cause),
             Self::Io(cause) => Error::damaged(location, cause),
+            Self::Unsupported(cause) => Error::Unsupported { location: location.clone(), cause },
             Self::Mismatch(cause) => Error::SchemaMismatch { location: location.clone(), cause },
             Self::Refused(cause) => {
                 Error::Unrepresentable { place: format!("cannot read {location}"), cause }
@@ -68,7 +71,7 @@ impl Fault {
             Self::Refused(cause) => {
                 Error::Unrepresentable { place: "cannot store a row".into(), cause }
             }
-            Self::Damaged(cause) | Self::Mismatch(cause) => {
+            Self::Damaged(cause) | Self::Unsupported(cause) | Self::Mismatch(cause) => {
                 Error::Unrepresentable { place: format!("cannot write {file}"), cause }
             }
             Self::Storage(error) => *error,
@@ -97,6 +100,7 @@ impl From<ParquetError> for Fault {
         match error {
             ParquetError::External(cause) => Self::external(cause),
             ParquetError::General(cause) | ParquetError::EOF(cause) => Self::Damaged(cause),
+            ParquetError::NYI(cause) => Self::Unsupported(cause),
             other => Self::damaged(other),
         }
     }

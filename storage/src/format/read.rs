@@ -177,7 +177,7 @@ impl Contents {
         tap.decode(|| {
             Ok(match format {
                 Format::Unsupported(name) => {
-                    return Err(Fault::Damaged(format!("skep does not read {name} files")));
+                    return Err(Fault::Unsupported(format!("skep does not read {name} files")));
                 }
                 _ if source.is_empty() => Self::Nothing,
                 Format::Parquet => Self::Columnar(Arc::new(ParquetFile::open(&tap)?)),
@@ -193,10 +193,10 @@ fn foreign(source: &Source, declared: &Format, damage: Error) -> Error {
     match (sniff(source), declared) {
         (_, Format::Unsupported(_)) | (Ok(Format::Text(_)), _) => damage,
         (Ok(found), _) if found == *declared => damage,
-        (Ok(found), _) => Error::damaged(
-            source.location(),
-            format!("its format is {found}, but the table is stored as {declared}"),
-        ),
+        (Ok(found), _) => Error::Unsupported {
+            location: source.location().clone(),
+            cause: format!("its format is {found}, but the table is stored as {declared}"),
+        },
         (Err(error), _) => error,
     }
 }

@@ -77,7 +77,9 @@ fn named(file: &InputFile) -> impl Fn(crate::Error) -> Error {
         crate::Error::Damaged { cause, .. } => {
             Error::bad(&file.name, format!("it is cut short or damaged: {cause}"))
         }
-        crate::Error::SchemaMismatch { cause, .. } => Error::bad(&file.name, cause),
+        crate::Error::SchemaMismatch { cause, .. } | crate::Error::Unsupported { cause, .. } => {
+            Error::bad(&file.name, cause)
+        }
         other => other.into(),
     }
 }

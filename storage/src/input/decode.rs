@@ -15,7 +15,7 @@ use super::csv::Skipped;
 use super::file::InputFile;
 use super::guess::{could_be_thousands, is_dressed_number, null_word};
 use super::part::{Cells, Part};
-use super::rejects::Rejects;
+use super::rejects::{REASON_COLUMN, Rejects};
 use super::split::{Opened, Shape, Splits};
 use super::{DecimalMark, Error, Inputs, Result, Rows, Summary, Target};
 use crate::convert::{BadValue, DayOrder, Flaw, Moment, Spelling, excerpt};
@@ -80,7 +80,13 @@ impl Inputs {
             DecimalMark::Comma if part.is_json() => DecimalMark::Point,
             mark => mark,
         };
-        Spelling { decimal_mark, date_format: self.options.date_format.clone(), day_order: None }
+        let has_hex = part.fields.iter().any(|field| field.name == REASON_COLUMN);
+        Spelling {
+            decimal_mark,
+            date_format: self.options.date_format.clone(),
+            day_order: None,
+            has_hex,
+        }
     }
 
     pub(super) fn all_empty(&self) -> Error {

@@ -61,7 +61,7 @@ impl Search<'_> {
                 any = true;
             }
         }
-        if any { Ok(()) } else { Err(Error::bad(name, "no file matches this pattern")) }
+        if any { Ok(()) } else { Err(Error::missing(name, "no file matches this pattern")) }
     }
 
     fn add_path(&mut self, path: &Path) -> Result<()> {
@@ -90,7 +90,7 @@ impl Search<'_> {
             }
         }
         let cause = "the directory has no files (names that start with `_` or `.` are skipped)";
-        if any { Ok(()) } else { Err(Error::bad(directory.display(), cause)) }
+        if any { Ok(()) } else { Err(Error::missing(directory.display(), cause)) }
     }
 
     /// On an object store, only the last part of a name can be a pattern.
@@ -109,7 +109,7 @@ impl Search<'_> {
         }
         match self.files.len() > before {
             true => Ok(()),
-            false => Err(Error::bad(location, "there is no such file, and none below it")),
+            false => Err(Error::missing(location, "there is no such file, and none below it")),
         }
     }
 
@@ -219,5 +219,5 @@ fn missing(path: &Path, cause: io::Error) -> Error {
     let names = neighbours.filter_map(|entry| entry.file_name().into_string().ok());
     let near = suggest::nearest(&path.file_name().unwrap_or_default().to_string_lossy(), names);
     let hint = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-    Error::bad(path.display(), format!("there is no such file{hint}"))
+    Error::missing(path.display(), format!("there is no such file{hint}"))
 }

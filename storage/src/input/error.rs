@@ -4,6 +4,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A name stands for no file.
+    #[error("{name}: {cause}")]
+    Missing { name: String, cause: String },
     /// A file or a line that cannot be loaded as it is. The cause ends with the way out.
     #[error("{place}: {cause}")]
     Bad { place: String, cause: String },
@@ -18,6 +21,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(super) fn missing(name: impl Display, cause: impl Display) -> Self {
+        Self::Missing { name: name.to_string(), cause: cause.to_string() }
+    }
+
     pub(super) fn bad(place: impl Display, cause: impl Display) -> Self {
         Self::Bad { place: place.to_string(), cause: cause.to_string() }
     }

@@ -23,6 +23,8 @@ mod split;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use arrow::record_batch::RecordBatch;
 use skep_layout::{Column, TimestampUnit, Value};
 
@@ -86,6 +88,29 @@ impl Inputs {
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
         self.files.iter().map(|file| &file.location)
+    }
+
+    /// Stands for the bytes of the files and for the partitions that they are given, whatever the
+    /// files are called. `fixed` has the values that are stated for all rows.
+    pub fn fingerprint(
+        &self,
+        fixed: &[(String, String)],
+        partition_columns: &[String],
+    ) -> Result<u64> {
+        let progress = self.resources.progress("hashing", Some(self.total_bytes()));
+        let mut files = self.resources.run_units(&self.files, |file| {
+            let folders = file.folders.iter();
+            let folders =
+                folders.filter(|folder| folder.is_data || partition_columns.contains(&folder.name));
+            let folders: Vec<_> = folders.map(|folder| (&folder.name, &folder.value)).collect();
+            let hash = file.location.open(Some(&file.stamp))?.xxh3()?;
+            progress.advance(0, file.stamp.size);
+            Ok::<_, Error>((hash, folders))
+        })?;
+        files.sort_unstable();
+        let fixed: BTreeMap<_, _> =
+            fixed.iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
+        Ok(xxhash_rust::xxh3::xxh3_64(serde_json::json!([files, fixed]).to_string().as_bytes()))
     }
 
     /// A row's place in words: `orders.csv line 7`.

@@ -30,7 +30,7 @@ pub(super) fn convert(
     let mark = spelling.decimal_mark;
     let has_iso_dates = spelling.date_format.is_none();
     Some(match *to {
-        HiveType::String => Arc::new(cells.strings()?),
+        HiveType::String if !spelling.has_hex => Arc::new(cells.strings()?),
         HiveType::Int => {
             Arc::new(cells.values::<Int32Type>(|span| cells.integer(span, mark)?.try_into().ok())?)
         }

@@ -1,5 +1,4 @@
-use skep_layout::TableName;
-use skep_metastore::Problem;
+use skep_metastore::{Problem, Snapshot};
 
 use crate::{Finding, Group, Rule, Severity};
 
@@ -16,7 +15,7 @@ pub static RULE: Rule = Rule {
         --quarantine`.",
 };
 
-pub(super) fn of_problem(table: &TableName, problem: &Problem) -> Option<Finding> {
+pub(super) fn of_problem(snapshot: &Snapshot, problem: &Problem) -> Option<Finding> {
     let (name, message, help) = match problem {
         Problem::BadPartition { path, cause, .. } => (
             path,
@@ -30,5 +29,6 @@ pub(super) fn of_problem(table: &TableName, problem: &Problem) -> Option<Finding
         ),
         _ => return None,
     };
-    Some(Finding::new(&RULE, table, 1, message, help).in_partition(name))
+    let finding = Finding::new(&RULE, &snapshot.table.name, 1, message, help).in_partition(name);
+    Some(if super::has_no_data(snapshot) { finding.sparing(super::INSPECT) } else { finding })
 }

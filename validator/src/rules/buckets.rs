@@ -1,9 +1,12 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use skep_layout::TableName;
 use skep_layout::file_name::NameStyle;
+use skep_layout::{TableName, TableSpec, TimestampUnit};
 use skep_metastore::{DataFile, Partition};
+use skep_storage::format::{FileReader, Scan};
+
+use crate::{Checksum, Result};
 
 /// The files of a bucketed partition, sorted out by what their names say.
 pub(super) struct Buckets<'a> {
@@ -14,17 +17,17 @@ pub(super) struct Buckets<'a> {
     pub runs: BTreeMap<u32, Vec<&'a DataFile>>,
     /// Files named for a bucket past the last.
     pub beyond: Vec<(&'a DataFile, u32)>,
-    /// Files named for no bucket, and second attempts with the file that they repeat.
+    /// Files named for no bucket, and later attempts with the file that they repeat.
     pub strays: Vec<(&'a DataFile, Option<&'a DataFile>)>,
     pub has_hive_names: bool,
 }
 
 impl<'a> Buckets<'a> {
-    pub fn of(table: &'a TableName, partition: &'a Partition) -> Option<Self> {
+    pub fn of(table: &'a TableName, spec: &TableSpec, partition: &'a Partition) -> Option<Self> {
         let count = partition.bucketing.as_ref()?.count;
         let (mut runs, mut beyond, mut strays) =
             (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
-        let mut hive_runs = HashMap::with_capacity(partition.files.len());
+        let mut attempts = HashMap::<_, Vec<&DataFile>>::with_capacity(partition.files.len());
         for file in &partition.files {
             let Some(name) = file.bucket else {
                 strays.push((file, None));
@@ -33,9 +36,13 @@ impl<'a> Buckets<'a> {
             let original = (name.style == NameStyle::Hive).then(|| {
                 let copies =
                     file.name.split('.').next().and_then(|stem| stem.splitn(3, '_').nth(2));
-                *hive_runs.entry((name.bucket, copies)).or_insert(file)
+                let earlier = attempts.entry((name.bucket, copies)).or_default();
+                let original =
+                    earlier.iter().copied().find(|first| has_same_rows(spec, first, file));
+                earlier.push(file);
+                original
             });
-            match original.filter(|original| original.name != file.name) {
+            match original.flatten() {
                 _ if name.bucket >= count => beyond.push((file, name.bucket)),
                 Some(original) => strays.push((file, Some(original))),
                 None => runs.entry(name.bucket).or_default().push(file),
@@ -48,7 +55,7 @@ impl<'a> Buckets<'a> {
             runs,
             beyond,
             strays,
-            has_hive_names: !hive_runs.is_empty(),
+            has_hive_names: !attempts.is_empty(),
         })
     }
 
@@ -60,4 +67,19 @@ impl<'a> Buckets<'a> {
     pub fn gap_count(&self) -> u64 {
         u64::from(self.count) - self.runs.len() as u64
     }
+}
+
+/// Hive names a file for the attempt that wrote it, so `000001_1` may repeat `000001_0` or be all
+/// that a later insert left. Only the rows tell, and a file that cannot be read repeats none.
+fn has_same_rows(spec: &TableSpec, a: &DataFile, b: &DataFile) -> bool {
+    let checksum = |file: &DataFile| -> Result<Checksum> {
+        let format = spec.effective_format()?;
+        let reader = FileReader::open(&file.location, Some(&file.stamp), &format, &spec.columns)?;
+        let names = spec.columns.iter().map(|column| &column.name);
+        let batches =
+            reader.scan(&Scan { strict: true, ..Scan::new(names, TimestampUnit::Exact) })?;
+        batches.map(|batch| Checksum::of(&batch?)).sum()
+    };
+    a.rows().zip(b.rows()).is_none_or(|(a, b)| a == b)
+        && checksum(a).is_ok_and(|a| checksum(b).is_ok_and(|b| a == b))
 }

@@ -59,14 +59,17 @@ pub(crate) fn on_files(snapshot: &Snapshot) -> Vec<Finding> {
     let table = &snapshot.table.name;
     let mut findings = Vec::from_iter(unstated_version::find(&snapshot.table));
     for problem in &snapshot.problems {
-        let rules =
-            [stray_file::of_problem, bad_partition::of_problem, missing_partition::of_problem];
-        findings.extend(rules.iter().filter_map(|rule| rule(table, problem)));
+        findings.extend(stray_file::of_problem(snapshot, problem));
+        findings.extend(bad_partition::of_problem(snapshot, problem));
+        findings.extend(missing_partition::of_problem(table, problem));
     }
     for partition in &snapshot.partitions {
         let mut found = Vec::from_iter(changed_file::find(table, partition));
-        if let Some(buckets) = &Buckets::of(table, partition) {
-            found.extend(stray_file::find(buckets).chain(bucket_out_of_range::find(buckets)));
+        if let Some(buckets) = &Buckets::of(table, &snapshot.table.spec, partition) {
+            found.extend(
+                stray_file::find(&snapshot.table, buckets)
+                    .chain(bucket_out_of_range::find(buckets)),
+            );
             let rules = [
                 missing_bucket::find,
                 sparse_buckets::find,
@@ -78,6 +81,14 @@ pub(crate) fn on_files(snapshot: &Snapshot) -> Vec<Finding> {
         findings.extend(found.into_iter().map(|finding| finding.in_partition(&partition.name)));
     }
     findings
+}
+
+/// The help where all that an inherited table holds is out of place, which points to its DDL.
+const INSPECT: &str =
+    "the DDL is the likelier fault; `skep inspect DIR` prints the one that the files follow";
+
+fn has_no_data(snapshot: &Snapshot) -> bool {
+    !snapshot.table.owns_files() && snapshot.files().all(|file| file.stamp.size == 0)
 }
 
 fn parent_of(path: &str) -> &str {

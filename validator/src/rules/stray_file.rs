@@ -1,7 +1,8 @@
 use skep_layout::TableName;
-use skep_metastore::Problem;
+use skep_layout::partition::split_directory_name;
+use skep_metastore::{Problem, Snapshot, Table};
 
-use super::Buckets;
+use super::{Buckets, INSPECT, has_no_data, parent_of};
 use crate::wording::repair;
 use crate::{Finding, Group, Rule, Severity};
 
@@ -9,27 +10,36 @@ pub static RULE: Rule = Rule {
     name: "stray-file",
     group: Group::Files,
     severity: Severity::Error,
-    meaning: "Something lies in the table that no engine would have left there: a file with no \
-        bucket in its name, a second attempt at a bucket (`000001_1` beside `000001_0`), a \
-        file beside the partition directories, or a directory among the data files. Names \
-        that start with `_` or `.` are ignored. There is one finding for each.",
+    meaning: "Something lies in the table that is no part of its layout: a file with no bucket \
+        in its name, a second attempt that repeats a bucket's rows (`000001_1` beside \
+        `000001_0`), a file beside the partition directories, or a directory among the data \
+        files. A second attempt with other rows is one more run. Names that start with `_` or \
+        `.` are ignored. There is one finding for each.",
     engines: "Trino silently reads `000001_1` and `000001_0.tmp` as more rows, and refuses a \
         partition that has other names or a subdirectory. In Hive an extra file shifts the \
         buckets that are listed after it.",
     remedy: "Remove it, or move it aside with `skep repair --quarantine`. `skep repair --accept` \
-        takes in the rows of a data file whose name is foreign.",
+        takes in the rows of a data file whose name is foreign. What looks like the table's own \
+        rows is never moved: partitions that the DDL omits, and Hive's `HIVE_UNION_SUBDIR_1`.",
 };
 
-pub(super) fn find(buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
-    buckets.strays.iter().map(|(file, original)| {
+pub(super) fn find(table: &Table, buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
+    let is_unbucketed = !table.owns_files() && buckets.runs.is_empty() && buckets.beyond.is_empty();
+    buckets.strays.iter().map(move |(file, original)| {
         let message = match original {
             Some(original) => format!(
-                "it is a second attempt at {}, so its rows may be read twice",
+                "it is a second attempt at {} with the same rows, which may be read twice",
                 original.name
             ),
             None => "its name is not that of a bucket file".to_owned(),
         };
         let mut found = finding(buckets.table, &buckets.partition.path_of(&file.name), message);
+        if is_unbucketed {
+            let accept = repair(buckets.table, " --accept");
+            return found.sparing(format!(
+                "no file beside it is a bucket's either; take its rows in with {accept}"
+            ));
+        }
         if original.is_none() {
             found.help += "; if it holds rows that belong here, `--accept` takes them in";
         }
@@ -37,13 +47,37 @@ pub(super) fn find(buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
     })
 }
 
-pub(super) fn of_problem(table: &TableName, problem: &Problem) -> Option<Finding> {
-    let (path, message) = match problem {
-        Problem::StrayFile { path, .. } => (path, "it is not a data file of any partition"),
-        Problem::StrayDirectory { path, .. } => (path, "it is a directory among the data files"),
+pub(super) fn of_problem(snapshot: &Snapshot, problem: &Problem) -> Option<Finding> {
+    let (path, message, help) = match problem {
+        Problem::StrayFile { path, .. } => {
+            let help = has_no_data(snapshot).then(|| INSPECT.to_owned());
+            (path, "it is not a data file of any partition", help)
+        }
+        Problem::StrayDirectory { path, .. } => {
+            (path, "it is a directory among the data files", help_for_rows_in(snapshot, path))
+        }
         _ => return None,
     };
-    Some(finding(table, path, message.to_owned()).in_partition(super::parent_of(path)))
+    let found =
+        finding(&snapshot.table.name, path, message.to_owned()).in_partition(parent_of(path));
+    Some(help.into_iter().fold(found, Finding::sparing))
+}
+
+/// What to do about a directory among the data files, if it seems to hold rows of the table.
+pub fn help_for_rows_in(snapshot: &Snapshot, path: &str) -> Option<String> {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    if let Some((column, _)) = split_directory_name(name) {
+        return Some(format!(
+            "it looks like a partition, but PARTITIONED BY lacks `{column}`; {INSPECT}"
+        ));
+    }
+    let beside =
+        snapshot.partition_named(parent_of(path)).map_or(&[][..], |partition| &partition.files);
+    let is_all_there_is =
+        !snapshot.table.owns_files() && beside.iter().all(|file| file.stamp.size == 0);
+    (is_all_there_is || name.starts_with("HIVE_UNION_SUBDIR_")).then(|| {
+        "skep does not read rows in subdirectories; move the files up, or have Hive rewrite the partition".to_owned()
+    })
 }
 
 fn finding(table: &TableName, path: &str, message: String) -> Finding {

@@ -12,7 +12,8 @@ pub static RULE: Rule = Rule {
         refuses is not this finding but a failure, with exit status 2. There is one finding \
         for each file.",
     engines: "A query that reaches the damage fails; Trino says `HIVE_BAD_DATA`.",
-    remedy: "Restore the file, or move it aside with `skep repair --quarantine`.",
+    remedy: "Restore the file, or move it aside with `skep repair --quarantine`. One that is only \
+        in another format or codec is never moved: write it again with the engine that made it.",
 };
 
 pub(crate) fn finding(table: &TableName, cause: &str) -> Finding {

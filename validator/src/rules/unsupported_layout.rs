@@ -7,10 +7,10 @@ pub static RULE: Rule = Rule {
     name: "unsupported-layout",
     group: Group::Files,
     severity: Severity::Error,
-    meaning: "The table is transactional (it has `base_` or `delta_` directories), or is stored in \
-        a format that skep does not read, such as RCFile, SequenceFile or Avro. The table \
-        may be sound, but skep cannot tell. It is reported whatever `--only` says, once for \
-        each directory or file.",
+    meaning: "The table is transactional (it has `base_` or `delta_` directories), is a Delta, \
+        Iceberg or Hudi table, or is stored in a format that skep does not read, such as RCFile, \
+        SequenceFile or Avro. The table may be sound, but skep cannot tell, and never writes to \
+        it. It is reported whatever `--only` says, once for each directory or file.",
     engines: "Such tables are ordinary to Hive.",
     remedy: "Copy the rows, in Hive or Trino, to a table that is not transactional and is stored \
         as Parquet, ORC or text.",
@@ -23,17 +23,16 @@ pub(crate) fn find(snapshot: &Snapshot) -> Vec<Finding> {
     if let Format::Unsupported(format) = &snapshot.table.spec.format {
         return vec![of_format(table, format)];
     }
-    let acid = |problem: &Problem| {
-        let Problem::AcidDirectory { path } = problem else { return None };
-        let message =
-            "the directory belongs to a transactional (ACID) table, which skep does not read";
+    let marked = |problem: &Problem| {
+        let Problem::OtherFormat { path, format } = problem else { return None };
+        let message = format!("it belongs to {format}, which skep does not read");
         Some(
             Finding::new(&RULE, table, 1, message, HELP)
                 .in_partition(super::parent_of(path))
                 .in_file(path),
         )
     };
-    snapshot.problems.iter().filter_map(acid).collect()
+    snapshot.problems.iter().filter_map(marked).collect()
 }
 
 pub(crate) fn of_format(table: &TableName, format: &str) -> Finding {

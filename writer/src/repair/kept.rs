@@ -45,8 +45,7 @@ impl<'a> KeptRows<'a> {
     }
 
     fn create(&self) -> Result<(PathBuf, FileWriter)> {
-        let name = format!("{}.dropped.parquet", self.table.name);
-        let path = self.transaction.kept_directory()?.join(name);
+        let path = self.transaction.kept_rows_path(&self.table.name)?;
         let spec =
             TableSpec::new(self.table.spec.all_columns().cloned().collect(), Format::Parquet);
         let options = WriteOptions::for_table(&spec)?.with_memory(8 << 20);

@@ -1,6 +1,5 @@
 //! Repair: decides what each finding calls for, and writes partitions again from their own rows.
 
-mod checksum;
 mod kept;
 mod rewrite;
 mod triage;

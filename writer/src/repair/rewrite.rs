@@ -9,9 +9,9 @@ use itertools::Itertools;
 use skep_layout::{TimestampUnit, Value, arrow_schema};
 use skep_metastore::{Partition, PartitionWrite, Snapshot, Transaction};
 use skep_storage::{Location, Progress, Resources, Stamp};
+use skep_validator::Checksum;
 
 use super::KeptRows;
-use super::checksum::Checksum;
 use crate::error::place;
 use crate::{Duplicates, Error, Intake, Mode, Request, Result, stored};
 

@@ -156,6 +156,7 @@ impl<'a> Judge<'a> {
 
     fn remedy(&self, finding: &Finding) -> Remedy {
         let Consent { quarantine, accept } = self.consent;
+        let quarantine = quarantine && !finding.may_be_sound;
         let is = |rules: &[&skep_validator::Rule]| rules.contains(&finding.rule);
         let file = self.file(finding);
         let aside = || {
@@ -209,7 +210,7 @@ impl<'a> Judge<'a> {
             rule if *rule == unreadable_file::RULE && self.blames_the_ddl => Some(
                 "no file can be read as declared; `skep inspect DIR` prints the DDL that they follow",
             ),
-            rule if *rule == stray_file::RULE && has_foreign_name => {
+            rule if *rule == stray_file::RULE && has_foreign_name && !finding.may_be_sound => {
                 Some("take in its rows with --accept, or move it aside with --quarantine")
             }
             _ => None,

@@ -96,9 +96,9 @@ impl Lowering<'_> {
         let mut unread = Vec::new();
         for problem in &snapshot.problems {
             match problem {
-                Problem::AcidDirectory { path } => refuse!(
-                    "cannot read {table}: {path} is a directory of a Hive ACID table (unsupported-layout); \
-                     have Hive copy it to a table that is not transactional"
+                Problem::OtherFormat { path, format } => refuse!(
+                    "cannot read {table}: {path} belongs to {format} (unsupported-layout); \
+                     have its own engine copy the rows to a plain table"
                 ),
                 Problem::StrayFile { path, .. }
                 | Problem::StrayDirectory { path, .. }

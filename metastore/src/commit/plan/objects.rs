@@ -1,29 +1,40 @@
 //! Plans the part of a change that lies in S3.
 
+use std::collections::HashSet;
+
 use skep_layout::file_name::is_hidden;
 use skep_storage::{Entry, EntryKind, Location, Stamp, s3};
 
-use super::Plan;
+use super::{Edits, Exits, Plan};
 use crate::commit::Step;
 use crate::commit::inventory::{Expected, Fate, Inventory, is_sidecar};
 use crate::commit::objects::{NewObject, Objects};
-use crate::{Action, Change, Error, PartitionWrite, Result, StagedFile, Table, TableChange};
+use crate::trash::{KEPT_IN_S3, TRASH_IN_S3};
+use crate::{Action, PartitionWrite, Result, Table, TableChange};
 
 /// Sending a file this small takes no longer than completing an upload.
 const SENT_AFTER_COMMIT: u64 = 1 << 20;
 
+/// S3 cannot move an object, so it is copied before the commit point and deleted after it.
+pub(super) struct ObjectCopy {
+    from: Location,
+    stamp: Stamp,
+    to: Location,
+    /// The directory to delete if the commit does not happen.
+    pile: Location,
+}
+
 impl Plan<'_> {
     /// The slow part of a commit to S3, done before anyone is shut out.
-    pub fn upload_staged_files(&mut self, change: &Change) -> Result<()> {
+    pub fn upload_staged_files(&mut self) -> Result<()> {
         let mut large = Vec::new();
-        let writes = change.tables.iter().flat_map(|table| &table.writes);
+        let writes = self.change.tables.iter().flat_map(|table| &table.writes);
         for write in writes.filter(|write| write.target.is_remote()) {
-            for file in &write.files {
-                let staged = Location::local(write.directory.join(&file.name));
+            for (name, _) in write.staged() {
+                let staged = Location::local(write.directory.join(name));
                 let size = staged.stamp()?.size;
                 large.extend(
-                    (size > SENT_AFTER_COMMIT)
-                        .then(|| (staged, write.target.join(&file.name), size)),
+                    (size > SENT_AFTER_COMMIT).then(|| (staged, write.target.join(name), size)),
                 );
             }
         }
@@ -45,22 +56,84 @@ impl Plan<'_> {
         Ok(())
     }
 
-    pub(super) fn lock_objects(&self, change: &TableChange) -> Result<()> {
+    /// Copies the data files that the writes replace, also before anyone is shut out.
+    pub fn copy_replaced_objects(&mut self) -> Result<()> {
+        for change in &self.change.tables {
+            for write in change.writes.iter().filter(|write| write.target.is_remote()) {
+                let Some(old) = change.before.partition(&write.values) else { continue };
+                let exits = self.remote_exits(&change.table, &write.target);
+                for file in write.leaving(old) {
+                    let fate = self.fate_of(&file.location);
+                    self.copy_later(&write.target, &file.name, &expected(file.stamp, fate), &exits);
+                }
+            }
+        }
+        self.copy_objects()
+    }
+
+    pub(super) fn copy_objects(&mut self) -> Result<()> {
+        let copies = std::mem::take(&mut self.copies);
+        let piles: HashSet<_> = copies.iter().map(|copy| &copy.pile).collect();
+        self.warehouse.note_copies(&self.staging.id, piles)?;
+        let resources = self.warehouse.resources.for_requests();
+        resources.run_units(&copies, |ObjectCopy { from, stamp, to, .. }| {
+            match s3::copy(from, stamp, to, &resources) {
+                // The marker of a directory is listed under a key that it does not have.
+                Err(error) if error.is_not_found() && stamp.size == 0 => Ok(()),
+                copied => copied,
+            }
+        })?;
+        self.copied.extend(copies.into_iter().map(|copy| copy.from));
+        Ok(())
+    }
+
+    fn copy_later(&mut self, directory: &Location, path: &str, old: &Expected, exits: &Exits) {
+        let (home, pile) = match (old.fate, &exits.trash) {
+            (Fate::SetAside, _) => (&exits.kept, &exits.piles[1]),
+            (_, Some(trash)) => (trash, &exits.piles[0]),
+            (_, None) => return,
+        };
+        let from = directory.join(path);
+        if !self.copied.contains(&from) {
+            self.copies.push(ObjectCopy {
+                from,
+                stamp: old.stamp,
+                to: home.join(path),
+                pile: pile.clone(),
+            });
+        }
+    }
+
+    fn fate_of(&self, file: &Location) -> Fate {
+        if self.strays.contains(file) { Fate::SetAside } else { Fate::Replaced }
+    }
+
+    pub(super) fn lock_objects(&mut self, change: &TableChange) -> Result<()> {
         let table = &change.before.table;
-        let deletes = table.owns_files()
-            && (change.action == Action::Drop || !change.drop_partitions.is_empty());
-        let lock = |directory| self.warehouse.lock_remote(&self.staging.id, directory);
         if !table.location.is_remote() {
-            change
-                .writes
-                .iter()
-                .map(|write| &write.target)
+            let targets = change.writes.iter().map(|write| &write.target);
+            return targets
                 .filter(|target| target.is_remote())
-                .try_for_each(lock)
-        } else if deletes || !change.writes.is_empty() || !change.set_aside.is_empty() {
-            lock(&table.location)
+                .try_for_each(|target| self.lock(target));
+        }
+        let drops = change.action == Action::Drop || !change.drop_partitions.is_empty();
+        let moves_objects = (drops && table.owns_files())
+            || !(change.writes.is_empty() && change.set_aside.is_empty())
+            || change
+                .restoration
+                .as_ref()
+                .is_some_and(|it| !(it.vacate.is_empty() && it.put_back.is_empty()));
+        if moves_objects || self.change.load.is_some() {
+            self.lock(&table.location)
         } else {
             Ok(())
+        }
+    }
+
+    pub(super) fn lock(&mut self, directory: &Location) -> Result<()> {
+        match self.staging.locked.insert(directory.clone()) {
+            true => self.warehouse.lock_remote(&self.staging.id, directory),
+            false => Ok(()),
         }
     }
 
@@ -70,67 +143,78 @@ impl Plan<'_> {
         change: &TableChange,
         write: &PartitionWrite,
         listed: &[Entry],
-    ) -> Result<()> {
-        let mut old = Inventory::new();
-        for Entry { name, kind, stamp } in
-            listed.iter().filter(|entry| !write.keep.contains(&entry.name))
-        {
+        edits: &mut Edits,
+    ) -> Result<Exits> {
+        let staying: HashSet<&String> = write.keep.iter().collect();
+        let (mut old, mut others) = (Inventory::new(), Vec::new());
+        for Entry { name, kind, stamp } in listed {
             let location = write.target.join(name);
-            if *kind == EntryKind::Directory && !is_hidden(name) {
-                self.check_holds_no_table(&write.target)?;
-                old.extend(objects_at(&location, Fate::SetAside)?);
-            } else if *kind == EntryKind::File && (!is_hidden(name) || is_sidecar(name)) {
-                let fate = if change.set_aside.contains(&location) {
-                    Fate::SetAside
-                } else {
-                    Fate::Replaced
-                };
-                old.insert(name.clone(), expected(*stamp, fate));
+            match kind {
+                EntryKind::Directory if !is_hidden(name) => {
+                    let below = objects_below(&location)?;
+                    others.extend(below.keys().cloned());
+                    old.extend(below);
+                }
+                EntryKind::File if is_sidecar(name) => {
+                    others.push(name.clone());
+                    old.insert(name.clone(), expected(*stamp, Fate::Replaced));
+                }
+                EntryKind::File if !is_hidden(name) && !staying.contains(name) => {
+                    old.insert(name.clone(), expected(*stamp, self.fate_of(&location)));
+                }
+                _ => {}
             }
         }
-        let new = |StagedFile { name, xxh3, .. }: &StagedFile| NewObject {
+        let new = |(name, xxh3): (&String, Option<u64>)| NewObject {
             table: change.table.id,
             partition: write.name.clone(),
             name: name.clone(),
             staged: self.relative(&write.directory.join(name)),
-            xxh3: *xxh3,
+            xxh3: xxh3.expect("whatever is bound for S3 has been hashed"),
             upload: self.uploads.get(&write.target.join(name)).cloned(),
         };
-        let new = write.files.iter().map(new).collect();
-        self.add_objects(&change.table, write.target.clone(), old, new)
+        let new = write.staged().map(new).collect();
+        let exits = self.add_objects(&change.table, write.target.clone(), old, new);
+        others.iter().for_each(|path| self.note_stray(edits, &write.target, path, &exits));
+        Ok(exits)
     }
 
-    /// Deletes what Hadoop's readers would see below the directory.
-    pub(super) fn delete_objects(&mut self, table: &Table, directory: &Location) -> Result<()> {
-        let is_data = |path: &str| path.split('/').all(|name| !is_hidden(name) || is_sidecar(name));
-        let found = s3::list_below(directory)?.into_iter().filter(|(path, _)| is_data(path));
-        let old = found.map(|(path, stamp)| (path, expected(stamp, Fate::Replaced))).collect();
-        self.add_objects(table, directory.clone(), old, Vec::new())
+    /// One name can be both an object and a directory, and only what the listing called a stray goes.
+    pub(super) fn set_objects_aside(
+        &mut self,
+        change: &TableChange,
+        stray: &Location,
+    ) -> Result<(Exits, Vec<String>)> {
+        let is_directory = change.before.has_stray_directory(stray);
+        let mut old = if is_directory { objects_below(stray)? } else { Inventory::new() };
+        if !is_directory || change.before.has_stray_file(stray) {
+            let own = s3::find(stray)?.map(|stamp| expected(stamp, Fate::SetAside));
+            old.extend(own.map(|own| (stray.name().to_owned(), own)));
+        }
+        let (directory, paths) =
+            (stray.parent().unwrap_or(stray.clone()), old.keys().cloned().collect());
+        Ok((self.add_objects(&change.table, directory, old, Vec::new()), paths))
     }
 
-    pub(super) fn set_objects_aside(&mut self, table: &Table, location: &Location) -> Result<()> {
-        let Some(directory) = location.parent() else { return Ok(()) };
-        self.add_objects(table, directory, objects_at(location, Fate::SetAside)?, Vec::new())
-    }
-
-    fn add_objects(
+    pub(super) fn add_objects(
         &mut self,
         table: &Table,
         target: Location,
         old: Inventory,
         new: Vec<NewObject>,
-    ) -> Result<()> {
-        let is_stuck =
-            |old: &Expected| old.fate == Fate::SetAside && old.stamp.size > s3::LARGEST_COPY;
-        if let Some((path, _)) = old.iter().find(|(_, old)| is_stuck(old)) {
-            return Err(Error::TooLargeToMove(target.join(path).to_string()));
-        }
-        let (home, below) = target
+    ) -> Exits {
+        let exits = self.remote_exits(table, &target);
+        old.iter().for_each(|(path, old)| self.copy_later(&target, path, old, &exits));
+        self.steps.push(Step::Objects(Objects { target, kept: exits.kept.clone(), old, new }));
+        exits
+    }
+
+    fn remote_exits(&self, table: &Table, directory: &Location) -> Exits {
+        let (home, below) = directory
             .relative_to(&table.location)
-            .map_or((&target, ""), |below| (&table.location, below));
-        let kept = home.join("_skep-kept").join(&self.staging.id).join(below);
-        self.steps.push(Step::Objects(Objects { target, kept, old, new }));
-        Ok(())
+            .map_or((directory, ""), |below| (&table.location, below));
+        let piles = [TRASH_IN_S3, KEPT_IN_S3].map(|name| home.join(name).join(&self.staging.id));
+        self.exits(table, piles, below)
     }
 }
 
@@ -138,12 +222,9 @@ fn expected(stamp: Stamp, fate: Fate) -> Expected {
     Expected { stamp, xxh3: None, fate }
 }
 
-/// The object at a location and all below it, by their paths from its parent.
-fn objects_at(location: &Location, fate: Fate) -> Result<Inventory> {
-    let name = location.name();
-    let own = s3::find(location)?.map(|stamp| (name.to_owned(), stamp));
-    let below = s3::list_below(location)?
-        .into_iter()
-        .map(|(path, stamp)| (format!("{name}/{path}"), stamp));
-    Ok(own.into_iter().chain(below).map(|(path, stamp)| (path, expected(stamp, fate))).collect())
+/// The objects of a stray directory, by their paths from its parent.
+fn objects_below(directory: &Location) -> Result<Inventory> {
+    let stray =
+        |(path, stamp)| (format!("{}/{path}", directory.name()), expected(stamp, Fate::SetAside));
+    Ok(s3::list_below(directory)?.into_iter().map(stray).collect())
 }

@@ -1,25 +1,48 @@
 //! Plans what happens to a table's partitions.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashSet};
 
 use skep_layout::file_name::is_hidden;
 use skep_layout::partition::parse_partition_name;
 use skep_storage::{Entry, EntryKind, Location};
 
+use super::removal::is_within;
 use super::{Edits, Plan};
+use crate::disk::Access;
+use crate::history::{Content, Displaced, PartitionImage, Restoration};
 use crate::listing::{Tree, entries};
 use crate::store::{Declaration, FileRecords, OwnLayout, from_portable, portable};
 use crate::transaction::spell;
-use crate::{Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk};
+use crate::{
+    DataFile, Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk,
+};
 
 /// The table as it is now, and its records as they will be.
-struct Partitions<'a> {
-    change: &'a TableChange,
-    tree: Tree,
-    edits: Edits,
+pub(super) struct Partitions<'a> {
+    pub change: &'a TableChange,
+    pub tree: Tree,
+    pub edits: Edits,
 }
 
-impl Partitions<'_> {
+impl<'a> Partitions<'a> {
+    pub fn new(change: &'a TableChange, tree: Tree) -> Self {
+        Self { change, tree, edits: Edits::default() }
+    }
+
+    /// Counts the partition among those that the commit changes, and gives its before-image.
+    pub fn touch(&mut self, name: &str) -> &mut PartitionImage {
+        let declaration = self.tree.declarations.get(name).cloned().unwrap_or_default();
+        let image = self.edits.image.partitions.entry(name.to_owned());
+        image.or_insert(PartitionImage { declaration, ..PartitionImage::default() })
+    }
+
+    /// Whether a partition with no files is one all the same.
+    pub fn is_listed(&self, name: &str, directory: &Location) -> bool {
+        name.is_empty()
+            || directory.local_path().is_some_and(|path| path.is_dir())
+            || self.tree.declarations.get(name).is_some_and(|said| said.added)
+    }
+
     fn declaration(&mut self, name: &str) -> &mut Declaration {
         let stored = || self.tree.declarations.get(name).cloned().unwrap_or_default();
         self.edits.declarations.entry(name.to_owned()).or_insert_with(stored)
@@ -62,12 +85,41 @@ impl Partitions<'_> {
 
     /// Forgets what skep wrote in the files that have changed or gone.
     fn accept(&mut self, name: &str) {
+        self.touch(name);
         let Some(mut partition) = self.change.before.partition_named(name).cloned() else {
             return self.forget(name, Declaration::default());
         };
         partition.files.iter_mut().filter(|file| file.changed).for_each(|file| file.written = None);
         partition.files.retain(|file| !self.change.set_aside.contains(&file.location));
         self.record_files(&partition);
+    }
+
+    /// Gives back the declarations of an undone commit's time, and with them the losses and
+    /// changes that it had made final.
+    fn restore(
+        &mut self,
+        restoration: &Restoration,
+        occupied: &std::collections::BTreeSet<String>,
+    ) {
+        let vacated: HashSet<_> = restoration.vacate.iter().map(|(name, _)| name).collect();
+        for (name, (declaration, then)) in &restoration.partitions {
+            self.touch(name);
+            let emptied = self.change.table.location.is_remote()
+                && vacated.contains(name)
+                && !occupied.contains(name);
+            *self.declaration(name) =
+                Declaration { emptied: emptied || declaration.emptied, ..declaration.clone() };
+            let Some(Some(now)) = self.edits.files.get_mut(name) else {
+                self.edits.files.insert(name.clone(), then.clone());
+                continue;
+            };
+            for (file, record) in then.iter().flat_map(|records| &records.files) {
+                if record.written.is_some() {
+                    let own = now.files.entry(file.clone()).or_insert_with(|| record.clone());
+                    own.written = record.written;
+                }
+            }
+        }
     }
 
     fn forget(&mut self, name: &str, declaration: Declaration) {
@@ -85,13 +137,15 @@ impl Plan<'_> {
         let needs_listing = keeps_layouts
             || moves
             || !(change.writes.is_empty() && change.add_partitions.is_empty())
-            || !(change.drop_partitions.is_empty() && change.accept.is_empty());
+            || !(change.drop_partitions.is_empty() && change.accept.is_empty())
+            || !change.set_aside.is_empty()
+            || change.restored_partitions().next().is_some();
         let tree = if needs_listing {
             self.warehouse.tree(&change.before.table)?
         } else {
             Tree::default()
         };
-        let mut partitions = Partitions { change, tree, edits: Edits::default() };
+        let mut partitions = Partitions::new(change, tree);
 
         if keeps_layouts {
             partitions.keep_old_layouts();
@@ -100,15 +154,8 @@ impl Plan<'_> {
             partitions.follow_move(&self.warehouse.location())?;
         }
         change.accept.iter().for_each(|name| partitions.accept(name));
-        let swapped = names_by_target(&change.writes)?;
-        for location in &change.set_aside {
-            if !location.parent().is_some_and(|parent| swapped.contains_key(&parent)) {
-                self.set_aside(table, location)?;
-            }
-        }
-        for name in &change.drop_partitions {
-            self.drop_partition(&mut partitions, name)?;
-        }
+        self.set_strays_aside(&mut partitions)?;
+        self.drop_partitions(&mut partitions)?;
         for new in &change.add_partitions {
             self.add_partition(&mut partitions, new)?;
         }
@@ -123,28 +170,105 @@ impl Plan<'_> {
         for (write, listed) in remote.into_iter().zip(listings) {
             self.write_partition(&mut partitions, write, &listed)?;
         }
+        if let Some(restoration) = &change.restoration {
+            let occupied = self.remove_own_files(&mut partitions, restoration.vacate.clone())?;
+            partitions.restore(restoration, &occupied);
+        }
         Ok(partitions.edits)
     }
 
-    fn drop_partition(&mut self, partitions: &mut Partitions, name: &str) -> Result<()> {
-        let table = &partitions.change.table;
-        let values = parse_partition_name(&table.spec.partition_columns, name)?;
-        let is_listed =
-            partitions.tree.spellings_of(&values).iter().any(|found| found.name == name);
-        let declaration = partitions.declaration(name);
-        if !is_listed && declaration.written_rows.is_none() {
-            return Err(Error::NoSuchPartition {
-                table: table.name.clone(),
-                partition: name.to_owned(),
-            });
+    /// Those in a partition that is written go with its swap.
+    fn set_strays_aside(&mut self, partitions: &mut Partitions) -> Result<()> {
+        let change = partitions.change;
+        let swapped: HashSet<_> = change.writes.iter().map(|write| &write.target).collect();
+        let by_directory: BTreeMap<_, _> =
+            change.before.partitions.iter().map(|old| (&old.location, old)).collect();
+        for stray in &change.set_aside {
+            let directory = stray.parent().unwrap_or(stray.clone());
+            if swapped.contains(&directory) {
+                continue;
+            }
+            let (exits, paths) = self.set_aside(change, stray)?;
+            match by_directory.get(&directory).filter(|old| old.file(stray.name()).is_some()) {
+                Some(old) if partitions.touch(&old.name).content.is_some() => {}
+                Some(old) => {
+                    let (leaving, files): (Vec<_>, Vec<_>) =
+                        old.files.iter().partition(|file| self.strays.contains(&file.location));
+                    let new =
+                        Partition { files: files.into_iter().cloned().collect(), ..(*old).clone() };
+                    let mut content =
+                        self.content(Some(old), &leaving, &new, &mut partitions.edits);
+                    self.note_exits(&mut partitions.edits, &mut content, &exits);
+                    partitions.touch(&old.name).content = Some(content);
+                }
+                None => {
+                    let edits = &mut partitions.edits;
+                    paths.iter().for_each(|path| self.note_stray(edits, &directory, path, &exits));
+                }
+            }
         }
-        let is_ours = table.owns_files() && declaration.location.is_none();
-        if is_ours {
-            self.remove(table, &table.location.join(name), name)?;
+        Ok(())
+    }
+
+    /// The before-image of a partition that `leaving` leave.
+    fn content(
+        &self,
+        old: Option<&Partition>,
+        leaving: &[&DataFile],
+        new: &Partition,
+        edits: &mut Edits,
+    ) -> Content {
+        edits.removed.push(leaving.iter().map(|file| file.rows()).collect());
+        let displace = |file: &&DataFile| Displaced {
+            name: file.name.clone(),
+            stamp: file.stamp,
+            is_kept: self.strays.contains(&file.location),
+        };
+        let stays =
+            |file: &&DataFile| leaving.binary_search_by(|gone| gone.name.cmp(&file.name)).is_err();
+        let stayed = old.iter().flat_map(|old| &old.files).filter(stays);
+        Content {
+            existed: old.is_some(),
+            bucketing: old.and_then(|old| old.bucketing.clone()),
+            access: new.location.local_path().and_then(Access::of_path),
+            stayed: Some(stayed.map(|file| (file.name.clone(), file.identity)).collect()),
+            displaced: leaving.iter().map(displace).collect(),
+            left: Some(new.digest()),
+            ..Content::default()
         }
-        let emptied = is_ours && table.location.is_remote();
-        partitions
-            .forget(name, Declaration { dropped: !is_ours, emptied, ..Declaration::default() });
+    }
+
+    /// A partition that is left with any file is hidden.
+    fn drop_partitions(&mut self, partitions: &mut Partitions) -> Result<()> {
+        let (change, root) = (partitions.change, self.warehouse.location());
+        let (table, mut doomed) = (&change.table, Vec::new());
+        for name in &change.drop_partitions {
+            let values = parse_partition_name(&table.spec.partition_columns, name)?;
+            let is_listed =
+                partitions.tree.spellings_of(&values).iter().any(|found| found.name == *name);
+            let said = &partitions.touch(name).declaration;
+            if !is_listed && said.written_rows.is_none() {
+                return Err(Error::NoSuchPartition {
+                    table: table.name.clone(),
+                    partition: name.clone(),
+                });
+            }
+            let elsewhere =
+                said.location.as_ref().map(|place| from_portable(&root, place)).transpose()?;
+            let directory = elsewhere.unwrap_or(table.location.join(name));
+            if table.owns_files() && is_within(&directory, table) {
+                doomed.push((name.clone(), directory));
+            }
+            partitions.forget(name, Declaration { dropped: true, ..Declaration::default() });
+        }
+        let usual =
+            doomed.iter().filter(|(name, directory)| *directory == table.location.join(name));
+        let usual: Vec<_> = usual.map(|(name, _)| name.clone()).collect();
+        let occupied = self.remove_own_files(partitions, doomed)?;
+        for name in usual.iter().filter(|name| !occupied.contains(*name)) {
+            let emptied = table.location.is_remote();
+            *partitions.declaration(name) = Declaration { emptied, ..Declaration::default() };
+        }
         Ok(())
     }
 
@@ -152,16 +276,19 @@ impl Plan<'_> {
         let table = &partitions.change.table;
         let tree = &partitions.tree;
         let dropped = tree.dropped.iter().filter(|dropped| dropped.values == new.values);
-        let name = match tree.spellings_of(&new.values).iter().chain(dropped).next() {
-            Some(found) => found.name.clone(),
-            None => spell(&table.spec.partition_columns, &new.values)?,
-        };
+        let known =
+            tree.spellings_of(&new.values).iter().chain(dropped).next().map(|it| it.name.clone());
+        let name =
+            known.clone().map_or_else(|| spell(&table.spec.partition_columns, &new.values), Ok)?;
         let usual = table.location.join(&name);
         let elsewhere = new.location.as_ref().filter(|location| **location != usual);
         if let Some(location) = elsewhere {
             self.check_partition_location(table, location)?;
         }
         self.make_directory(table, elsewhere.unwrap_or(&usual))?;
+        // An undo removes the directory that is made here, and whatever skep has put in it.
+        let makes_directory = known.is_none() && elsewhere.is_none() && table.owns_files();
+        partitions.touch(&name).content = makes_directory.then(Content::default);
 
         let location = elsewhere.map(|location| portable(&self.warehouse.location(), location));
         if partitions.declaration(&name).location != location {
@@ -197,7 +324,9 @@ impl Plan<'_> {
             difference,
         };
         let spellings = partitions.tree.spellings_of(&write.values);
-        if let Some(other) = spellings.iter().find(|found| found.location != write.target) {
+        if let Some(other) = spellings.iter().find(|found| found.location != write.target)
+            && change.restoration.is_none()
+        {
             return Err(changed(format!("the partition is now at {}", other.location)));
         }
         let old = change.before.partition(&write.values);
@@ -205,10 +334,18 @@ impl Plan<'_> {
             return Err(changed(difference));
         }
         let new = write.outcome(old)?;
-        match write.target.local_path() {
-            Some(target) => self.swap(change, write, &disk::resolve(target)?, old, &new)?,
-            None => self.replace_objects(change, write, listed)?,
-        }
+        let edits = &mut partitions.edits;
+        let exits = match write.target.local_path() {
+            Some(target) => self.swap(change, write, &disk::resolve(target)?, old, &new, edits)?,
+            None => self.replace_objects(change, write, listed, edits)?,
+        };
+        let leaving = old.map(|old| write.leaving(old)).unwrap_or_default();
+        let mut content = self.content(old, &leaving, &new, edits);
+        self.note_exits(edits, &mut content, &exits);
+        edits.added.push(write.staged().map(|(name, _)| new.file(name)?.rows()).collect());
+        let image = partitions.touch(&write.name);
+        content.existed &= !image.declaration.dropped;
+        image.content = Some(content);
 
         partitions.record_files(&new);
         let declaration = partitions.declaration(&write.name);
@@ -217,18 +354,6 @@ impl Plan<'_> {
         declaration.layout = OwnLayout::unless_usual(&write.bucketing, &change.table.spec);
         Ok(())
     }
-}
-
-/// Two partitions may be read from one directory, but a second swap would undo the first.
-fn names_by_target(writes: &[PartitionWrite]) -> Result<HashMap<&Location, &str>> {
-    let mut names = HashMap::new();
-    for PartitionWrite { name, target, .. } in writes {
-        if let Some(first) = names.insert(target, name.as_str()) {
-            let location = format!("partition {name} at {target}");
-            return Err(Error::Overlap { location, other: format!("partition {first}") });
-        }
-    }
-    Ok(names)
 }
 
 /// How the directory's files differ from those that the writer saw, if they do.

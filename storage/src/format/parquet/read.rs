@@ -61,7 +61,11 @@ impl ParquetFile {
             for chunk in group.columns() {
                 let (start, length) = chunk.byte_range();
                 let flat = chunk.column_descr().max_rep_level() == 0;
-                if start.saturating_add(length) > tap.len() {
+                if chunk.compression() == parquet::basic::Compression::LZO {
+                    return Err(Fault::Unsupported(
+                        "skep does not read Parquet's LZO codec".into(),
+                    ));
+                } else if start.saturating_add(length) > tap.len() {
                     return Err(Fault::damaged("its footer points past the end of the file"));
                 } else if flat && chunk.num_values() != group.num_rows() {
                     return Err(Fault::damaged("its columns have different numbers of rows"));
@@ -171,7 +175,9 @@ fn footer(tap: &Tap) -> Outcome<Bytes> {
     let tail = tap.read(length.saturating_sub(FOOTER_GUESS)..length)?;
     let size = match tail.strip_suffix(MAGIC).and_then(<[u8]>::last_chunk) {
         Some(size) => u64::from(u32::from_le_bytes(*size)) + 8,
-        None if tail.ends_with(b"PARE") => return Err(Fault::damaged("it is encrypted")),
+        None if tail.ends_with(b"PARE") => {
+            return Err(Fault::Unsupported("it is encrypted".into()));
+        }
         None => {
             return Err(Fault::damaged(
                 "it has no Parquet footer: it is cut short, or not Parquet",

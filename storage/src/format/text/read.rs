@@ -29,7 +29,7 @@ impl TextFile {
     pub fn open(source: &Source, options: &TextOptions) -> Outcome<Self> {
         let ending = source.location().name().rsplit_once('.').map_or("", |(_, ending)| ending);
         let unknown = |codec| {
-            Fault::Damaged(format!(
+            Fault::Unsupported(format!(
                 "skep reads text compressed with gzip, deflate or zstd, not {codec}"
             ))
         };
@@ -44,8 +44,8 @@ impl TextFile {
                 return Err(unknown("bz2"));
             }
             (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => {
-                return Err(Fault::damaged(
-                    "it is UTF-16, and Hive's text is UTF-8; convert it, or bring it in with `skep load`",
+                return Err(Fault::Unsupported(
+                    "it is UTF-16, and Hive's text is UTF-8; convert it, or bring it in with `skep load`".into(),
                 ));
             }
             _ => Codec::None,

@@ -14,10 +14,10 @@ use object_store::{
 
 use self::client::{Patience, request, split};
 pub use self::upload::Upload;
-use crate::{Entry, EntryKind, Error, Location, Result, Stamp};
+use crate::{Entry, EntryKind, Error, Location, Resources, Result, Stamp};
 
 /// The largest object that one request can copy.
-pub const LARGEST_COPY: u64 = 5 << 30;
+const LARGEST_COPY: u64 = 5 << 30;
 /// The most keys that one request can delete.
 const MOST_DELETED: usize = 1000;
 
@@ -148,9 +148,13 @@ pub(super) fn entry(location: &Location) -> Result<Option<Entry>> {
     if let Some(stamp) = find(location)? {
         return Ok(Some(Entry { name, kind: EntryKind::File, stamp }));
     }
-    let below = first(location, "/")?;
-    let is_empty = below.objects.is_empty() && below.common_prefixes.is_empty();
-    Ok((!is_empty || split(location).1.is_empty()).then(|| Entry::directory(name)))
+    Ok((has_objects_below(location)? || split(location).1.is_empty())
+        .then(|| Entry::directory(name)))
+}
+
+pub fn has_objects_below(directory: &Location) -> Result<bool> {
+    let below = first(directory, "/")?;
+    Ok(!(below.objects.is_empty() && below.common_prefixes.is_empty()))
 }
 
 /// The whole of a small object; `None` if there is none.
@@ -176,8 +180,14 @@ pub fn create(location: &Location, content: Bytes) -> Result<bool> {
     Ok(answer.is_some())
 }
 
-/// Within one bucket.
-pub fn copy(from: &Location, to: &Location) -> Result<()> {
+/// Within one bucket. An object that is too large for the server to copy passes through here.
+pub fn copy(from: &Location, stamp: &Stamp, to: &Location, resources: &Resources) -> Result<()> {
+    if stamp.size > LARGEST_COPY {
+        let upload = Upload::begin(to.clone())?;
+        let sent = upload.clone().send(&from.open(Some(stamp))?, resources);
+        let stamp = sent.and_then(|sent| sent.complete()).inspect_err(|_| drop(upload.abort()))?;
+        return stamp.map(drop).ok_or(Error::Changed { location: to.clone() });
+    }
     let to = client::key(to)?;
     request(from, "copy", Patience::Long, async |store, from| store.copy(from, &to).await)
 }
@@ -193,4 +203,14 @@ pub fn delete(directory: &Location, paths: &[&str]) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Deletes the object at a location, and all below it.
+pub fn delete_tree(top: &Location) -> Result<()> {
+    let below = list_below(top)?;
+    delete(top, &below.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>())?;
+    match top.parent() {
+        Some(parent) if find(top)?.is_some() => delete(&parent, &[top.name()]),
+        _ => Ok(()),
+    }
 }

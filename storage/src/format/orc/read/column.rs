@@ -100,7 +100,7 @@ impl ColumnReader {
             }
             (Kind::List | Kind::Map, _) => Values::Lengths(runs(StreamKind::Length, false)),
             (Kind::Struct, _) => Values::Struct(node.field_names.clone()),
-            (Kind::Union, _) => return Err(Fault::Mismatch("skep does not read unions".into())),
+            (Kind::Union, _) => return Err(Fault::Unsupported("skep does not read unions".into())),
         };
         let present = stripe.has(id, StreamKind::Present);
         let children = node.subtypes.iter().map(|&child| Self::new(stripe, child, false));

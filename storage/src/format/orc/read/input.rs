@@ -37,7 +37,7 @@ impl Chunks {
             Ok(CompressionKind::Zstd) => Ok(Self::Zstd),
             Ok(CompressionKind::Lzo | CompressionKind::Lz4) => Self::other(postscript),
             Err(_) => {
-                Err(Fault::Damaged(format!("its codec, number {code}, is not one skep reads")))
+                Err(Fault::Unsupported(format!("its codec, number {code}, is not one skep reads")))
             }
         }
     }

@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use skep_layout::render;
-use skep_validator::keys::hash_keys;
 
 use crate::Result;
+use crate::keys::hash_keys;
 
 /// Stands in for the hash of NULL.
 const NULL: u64 = 0x6e75_6c6c_6e75_6c6c;
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Checksum {
+pub struct Checksum {
     pub rows: u64,
     sum: u64,
 }
