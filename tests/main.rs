@@ -13,6 +13,7 @@ mod manual;
 mod queries;
 mod remote;
 mod repair;
+mod safekeeping;
 mod scripts;
 mod shell;
 mod statistics;

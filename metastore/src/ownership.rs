@@ -47,14 +47,18 @@ pub(crate) struct Ownership<'a> {
     inputs: BTreeSet<Location>,
     /// Directories that are known to be the root of nobody else's table or warehouse.
     plain: HashSet<Location>,
+    /// The commit that the change takes back, if that one removed no row.
+    undone_append: Option<u64>,
 }
 
 impl<'a> Ownership<'a> {
     pub fn new(warehouse: &'a Warehouse, change: &Change) -> Self {
         let dropped = change.tables.iter().filter(|table| table.action == Action::Drop);
         let inputs = change.input_files.iter().flat_map(|file| [real_entry(file), real(file)]);
+        let mut restorations = change.tables.iter().filter_map(|table| table.restoration.as_ref());
         Self {
             warehouse,
+            undone_append: restorations.find(|it| it.only_added_rows).map(|it| it.undoes),
             claims: None,
             dropped: dropped.map(|dropped| dropped.table.id).collect(),
             inputs: inputs.collect(),
@@ -160,6 +164,7 @@ impl<'a> Ownership<'a> {
             }
             Intent::SetAside { is_directory: true } | Intent::Rename => (real.clone(), None),
         };
+        let (warehouse, undone) = (self.warehouse, self.undone_append);
         let claims = self.claims()?;
         for (claim, reach) in claims.touching(&directory) {
             let is_own = claim.table == table.id;
@@ -167,13 +172,15 @@ impl<'a> Ownership<'a> {
                 (Intent::Rename, _) => is_own,
                 (Intent::SetAside { is_directory: false }, Reach::Reads(_)) => is_own,
                 (_, Reach::Reads(name)) if is_own => partition == Some(name),
-                (Intent::Drop { .. } | Intent::SetAside { is_directory: false }, Reach::Below) => {
-                    true
-                }
+                (Intent::SetAside { is_directory: false }, Reach::Below) => true,
+                // A drop would leave the other table alone, but its undo swaps the directory.
+                (Intent::Drop { .. }, Reach::Below) => is_own,
+                _ if claim.is_managed => false,
                 // A second declaration of skep's own files only sees more rows.
                 (Intent::Replace { leaving, loses_rows, .. }, Reach::Reads(_)) => {
-                    !claim.is_managed && !loses_rows && are_skeps(leaving)
+                    are_skeps(leaving) && (!loses_rows || claim.predates(undone, warehouse)?)
                 }
+                (Intent::Drop { .. }, Reach::Reads(_)) => claim.predates(undone, warehouse)?,
                 _ => false,
             };
             if !is_harmless {

@@ -58,11 +58,7 @@ fn the_bucket_count_follows_the_size() {
         ));
         fill(&sandbox, "t", "id", 500, |n| n.to_string());
         inflate(&sandbox, "t", file_size);
-        let statement = |count| {
-            format!(
-                "  ALTER TABLE t CLUSTERED BY (id) SORTED BY (id) INTO {count} BUCKETS;\n  skep repair t\n"
-            )
-        };
+        let statement = |count| format!("SORTED BY (`id` ASC) INTO {count} BUCKETS\n");
         let run = sandbox.run(&["advise", "t"]).exits(0);
         match advised {
             Some(count) => drop(run.prints(&statement(count)).says("1 piece of advice")),

@@ -66,8 +66,10 @@ fn bucket_out_of_range(table: &mut Table, rng: &mut Rng) -> Vec<String> {
 }
 
 fn stray_file(table: &mut Table, rng: &mut Rng) -> Vec<String> {
-    let files = [any_file(rng) + ".tmp", any_file(rng).replace("_0", "_1"), "notes".to_owned()];
+    let first_attempt = any_file(rng);
+    let files = [any_file(rng) + ".tmp", first_attempt.replace("_0", "_1"), "notes".to_owned()];
     files.iter().for_each(|file| table.put(file, Vec::new()));
+    table.rows(&first_attempt).clear();
     files.map(|file| format!("stray-file {file} 1")).to_vec()
 }
 

@@ -121,6 +121,8 @@ fn a_table_on_another_file_system_is_staged_beside_itself() {
         location.display()
     ));
     assert_eq!(sandbox.rows("SELECT id FROM t"), ["2"]);
+    assert!(crate::support::files_below(elsewhere.path())[0].starts_with(".skep-trash-"));
+    sandbox.run(&["gc", "--all"]).exits(0);
     assert_eq!(crate::support::files_below(elsewhere.path()), ["t/000000_0"]);
 }
 

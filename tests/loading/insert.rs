@@ -156,7 +156,7 @@ fn load_data_reads_other_files_by_their_column_names() {
     sandbox.write("in.csv", "v,k\na,1\n");
     sandbox.sql(
         "LOAD DATA INPATH 'in.csv' INTO TABLE t PARTITION (dt='x');
-         LOAD DATA INPATH 'warehouse/t/dt=x/*' OVERWRITE INTO TABLE t PARTITION (dt='x')",
+         LOAD DATA INPATH 'warehouse/t/dt=x/*' OVERWRITE INTO TABLE t PARTITION (dt='y')",
     );
-    assert_eq!(stored(&sandbox), ["dt=x/1,a"]);
+    assert_eq!(stored(&sandbox), ["dt=x/1,a", "dt=y/1,a"]);
 }

@@ -10,7 +10,7 @@ use crate::support::{Run, Sandbox, binary, copy_tree, files_below, repository};
 fn pages() -> impl Iterator<Item = (String, String)> {
     let manual = files_below(&repository("docs")).into_iter().filter(|name| name.ends_with(".md"));
     let paths = manual.map(|name| format!("docs/{name}"));
-    let paths = paths.chain(["README.md".into(), "CONTRIBUTING.md".into()]);
+    let paths = paths.chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(String::from));
     paths.map(|path| (path.clone(), fs::read_to_string(repository(&path)).unwrap()))
 }
 

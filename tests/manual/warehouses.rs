@@ -11,6 +11,12 @@ fn made_now() -> Sandbox {
     Sandbox::with(&fs::read_to_string(fixture("warehouses/recipe.sql")).unwrap())
 }
 
+fn stored(format: u32) -> Sandbox {
+    let sandbox = Sandbox::new();
+    copy_tree(&fixture(&format!("warehouses/format-{format}")), &sandbox.path("warehouse"));
+    sandbox
+}
+
 fn assert_whole(sandbox: &Sandbox) {
     // Before any check, while the stamps of a copy are stale.
     assert_eq!(sandbox.rows(JOIN), ["Ada,5.25", "Bo,2.50"]);
@@ -43,9 +49,29 @@ fn assert_whole(sandbox: &Sandbox) {
 
 #[test]
 fn every_stored_format_opens_whole() {
-    let sandbox = Sandbox::new();
-    copy_tree(&fixture("warehouses/format-1"), &sandbox.path("warehouse"));
-    assert_whole(&sandbox);
+    for format in 1..=2 {
+        assert_whole(&stored(format));
+    }
+}
+
+#[test]
+fn a_stored_table_can_be_dropped_and_brought_back() {
+    for format in 1..=2 {
+        let sandbox = stored(format);
+        sandbox.sql("DROP TABLE orders");
+        assert_eq!(sandbox.files("warehouse/orders"), [""; 0]);
+        sandbox.run(&["undo", "orders"]).exits(0);
+        sandbox.sql("ANALYZE TABLE orders COMPUTE STATISTICS FOR COLUMNS");
+        assert_whole(&sandbox);
+    }
+}
+
+#[test]
+fn stored_history_and_trash_still_undo() {
+    let sandbox = stored(2);
+    sandbox.run(&["undo", "drafts"]).exits(0);
+    assert_eq!(sandbox.rows("SELECT * FROM drafts"), ["second"]);
+    sandbox.run(&["history", "drafts"]).exits(0).prints("overwrite");
 }
 
 #[test]

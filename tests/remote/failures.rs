@@ -68,12 +68,16 @@ fn nth(position: usize) -> impl FnMut(&str) -> bool {
 }
 
 fn writes_data(request: &str) -> bool {
-    request.starts_with("PUT") && request.contains("/00000") && !request.contains("uploadId")
+    request.starts_with("PUT")
+        && request.contains("/00000")
+        && !["uploadId", "_skep-trash"].iter().any(|other| request.contains(other))
 }
 
 #[track_caller]
 fn assert_tidy(lake: &Lake, files: usize) {
-    assert_eq!(lake.keys("t").len(), files, "{:?}", lake.keys("t"));
+    // Only a load that has landed leaves the three old files in the trash.
+    let trash = if files == 4 { 3 } else { 0 };
+    assert_eq!(lake.keys("t").len(), files + trash, "{:?}", lake.keys("t"));
     assert_eq!(lake.sandbox.files("warehouse/.skep/staging"), [""; 0]);
     lake.run("check t --full").exits(0);
 }

@@ -5,6 +5,7 @@ mod http;
 mod mounts;
 mod proxy;
 mod s3;
+mod safekeeping;
 mod server;
 
 use std::process::Command;

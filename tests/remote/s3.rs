@@ -37,6 +37,7 @@ fn the_main_job_runs_with_awkward_partition_values() {
     lake.run("inspect s3://LAKE/d/orders").exits(0).prints("INTO 2 BUCKETS");
 
     lake.rows("DROP DATABASE d CASCADE");
+    lake.run("gc --all").exits(0);
     assert_eq!(lake.keys("d"), [""; 0]);
 }
 
@@ -68,7 +69,7 @@ fn an_unchanged_table_of_over_a_thousand_objects_is_checked_by_listing_alone() {
         let requests = warehouse.proxy.take_requests();
         assert!(requests.iter().all(|(line, _)| line.contains("list-type=2")), "{requests:?}");
     }
-    lake.rows("DROP TABLE t");
+    lake.rows("DROP TABLE t PURGE");
     assert_eq!(lake.keys("t"), [""; 0]);
 }
 

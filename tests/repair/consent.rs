@@ -11,7 +11,7 @@ fn kept(sandbox: &Sandbox) -> Vec<String> {
 fn stray_files_stop_their_partition_until_they_are_quarantined() {
     let sandbox = sound_table();
     for stray in ["000001_1", "000001_0.tmp", "old/000001_0"] {
-        sandbox.write(&format!("data/{stray}"), "1\x01name 1\n");
+        sandbox.write(&format!("data/{stray}"), "1\x01name 1\n5\x01name 5\n");
     }
     sandbox.write("data/000002_0_copy_1", "10\x01name 10\n");
     let before = contents(&sandbox, "data");

@@ -103,6 +103,7 @@ fn truncate_and_drop_spare_the_files_of_others() {
     sandbox.try_sql("TRUNCATE TABLE t").exits(2).says("lies outside the table");
     let inside = sandbox.write("warehouse/t/_theirs/000000_0", "2\n");
     sandbox.sql("CREATE EXTERNAL TABLE theirs (n INT) LOCATION 'warehouse/t/_theirs'");
-    sandbox.try_sql("DROP TABLE t").exits(2).says("default.theirs lie inside default.t");
+    sandbox.sql("DROP TABLE t");
+    assert_eq!(sandbox.rows("SELECT * FROM theirs"), ["2"]);
     assert!(outside.exists() && inside.exists());
 }

@@ -162,7 +162,7 @@ impl Warehouse {
                 touch(&at(directory));
             }
             Step::Ledger { object, content: Some(json) } => {
-                drop(s3::put(object, json.clone().into())?)
+                _ = s3::put(object, json.clone().into())?
             }
             Step::Ledger { object, content: None } => {
                 s3::delete(&object.parent().unwrap_or(object.clone()), &[object.name()])?

@@ -9,7 +9,7 @@ use skep_layout::TableName;
 use skep_storage::Location;
 
 pub(crate) use self::files::RestoredFile;
-use super::{Commit, Entry, Image, Operation, RowDelta};
+use super::{Commit, Entry, Image, Operation, RowCount, RowDelta};
 use crate::disk::Access;
 use crate::loads::Ledger;
 use crate::proof::Reading;
@@ -34,6 +34,7 @@ pub struct Undo {
 #[derive(Debug, Default)]
 pub(crate) struct Restoration {
     pub undoes: u64,
+    pub only_added_rows: bool,
     pub database: Option<Database>,
     pub access: Option<Access>,
     /// The declaration and records that each partition gets back.
@@ -175,6 +176,9 @@ impl Transaction {
         }
         let mut restoration = Restoration {
             undoes: undo.entry.id,
+            only_added_rows: conflict.is_none()
+                && undo.entry.details.rows.removed == RowCount::default()
+                && undo.restored.is_some(),
             database: warehouse.restored_database(undo)?,
             access: undo.image.access,
             loads: undo.image.loads.clone(),

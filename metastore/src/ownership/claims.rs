@@ -121,6 +121,13 @@ impl Claim {
         })
     }
 
+    /// Whether the table was declared before that commit, and so has had the rows without it.
+    pub fn predates(&self, commit: Option<u64>, warehouse: &Warehouse) -> Result<bool> {
+        let Some(commit) = commit else { return Ok(false) };
+        let entries = warehouse.entries(Some(&self.name))?;
+        Ok(entries.iter().all(|entry| entry.table != self.table || entry.id < commit))
+    }
+
     pub fn refusal(&self, place: &Location, writer: &Table, reach: &Reach) -> Error {
         let location = place.to_string();
         if self.table != writer.id {

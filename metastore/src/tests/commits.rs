@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::*;
 
 #[test]
-fn an_overwrite_deletes_old_files_and_sidecars_and_keeps_the_rest() {
+fn an_overwrite_trashes_old_files_and_sidecars_and_keeps_the_rest() {
     let fixture = Fixture::filled();
     for name in [".000000_0.crc", "_SUCCESS", "odd.parquet", "_notes", "sub/file"] {
         put(&fixture.path("t/hour=1").join(name), "theirs");
@@ -14,7 +14,9 @@ fn an_overwrite_deletes_old_files_and_sidecars_and_keeps_the_rest() {
     assert_eq!(tree(&fixture.path("t/hour=1")), ["000000_0:new", "000001_0:new"]);
     let kept = tree(&fixture.path(".skep/kept"));
     let kept: Vec<_> = kept.iter().map(|file| file.split_once('/').unwrap().1).collect();
-    assert_eq!(kept, ["default/t/hour=1/_notes:theirs", "default/t/hour=1/sub/file:theirs"]);
+    let strays = ["_notes", "odd.parquet", "sub/file"];
+    assert_eq!(kept, strays.map(|name| format!("default/t/hour=1/{name}:theirs")));
+    assert_eq!(tree(&fixture.path(".skep/trash")).len(), 4);
     assert!(fixture.noticed("_notes"));
 }
 
@@ -93,19 +95,21 @@ fn a_table_on_another_file_system_is_staged_beside_itself() {
         .unwrap_err();
     fixture.reopen().unwrap();
     fixture.overwrite(&[1], "new").unwrap();
+    assert_eq!(tree(elsewhere.path()).len(), 4);
+    fixture.warehouse.collect_garbage(None, true).unwrap();
     assert_eq!(tree(elsewhere.path()), ["t/hour=1/000000_0:new", "t/hour=1/000001_0:new"]);
     assert_eq!(fs::read_dir(elsewhere.path()).unwrap().count(), 1);
 }
 
 #[test]
-fn a_linked_partition_is_written_through_and_dropped_without_its_files() {
+fn a_linked_partition_is_not_replaced_and_is_dropped_without_its_files() {
     let fixture = Fixture::filled();
     let real = fixture.home.path().join("real");
     fs::rename(fixture.path("t/hour=1"), &real).unwrap();
     std::os::unix::fs::symlink(&real, fixture.path("t/hour=1")).unwrap();
-    fixture.overwrite(&[1], "new").unwrap();
+    assert!(matches!(fixture.overwrite(&[1], "new"), Err(Error::BehindLink { .. })));
     fixture.drop_table().unwrap();
-    assert_eq!(tree(&real), ["000000_0:new", "000001_0:new"]);
+    assert_eq!(tree(&real), ["000000_0:old", "000001_0:old"]);
 }
 
 #[test]

@@ -22,7 +22,12 @@ fn state(fixture: &Fixture) -> Vec<String> {
 }
 
 fn is_all_or_nothing(statement: impl Fn(&Fixture) -> Result<()>) {
-    let clean = Fixture::filled();
+    is_all_or_nothing_on(Fixture::filled, statement);
+}
+
+/// A statement that has landed can be undone, whichever of its later steps failed.
+fn is_all_or_nothing_on(start: impl Fn() -> Fixture, statement: impl Fn(&Fixture) -> Result<()>) {
+    let clean = start();
     let old = state(&clean);
     statement(&clean).unwrap();
     let new = state(&clean);
@@ -31,7 +36,7 @@ fn is_all_or_nothing(statement: impl Fn(&Fixture) -> Result<()>) {
     for failure in [Failure::Once, Failure::Death] {
         let mut landed = Vec::new();
         for step in 0.. {
-            let fixture = Fixture::filled();
+            let fixture = start();
             let Some(outcome) = failing_at(step, failure, || statement(&fixture)) else { break };
             let expected = match outcome {
                 Ok(()) | Err(Error::Unfinished(_)) => &new,
@@ -39,6 +44,10 @@ fn is_all_or_nothing(statement: impl Fn(&Fixture) -> Result<()>) {
             };
             assert_eq!(state(&fixture), *expected, "{failure:?} at step {step}");
             landed.push(*expected == new);
+            if *expected == new {
+                fixture.undo().unwrap();
+                assert_eq!(state(&fixture), old, "undone after {failure:?} at step {step}");
+            }
         }
         assert!(
             landed.is_sorted() && landed.contains(&true) && landed.contains(&false),
@@ -94,6 +103,48 @@ fn a_rename_is_all_or_nothing() {
     });
 }
 
+fn after(statement: fn(&Fixture) -> Result<()>) -> Fixture {
+    let fixture = Fixture::filled();
+    statement(&fixture).unwrap();
+    fixture
+}
+
+const REMOVING: [fn(&Fixture) -> Result<()>; 2] =
+    [|fixture| fixture.overwrite(&[1, 3], "new"), Fixture::drop_table];
+
+#[test]
+fn an_undo_is_all_or_nothing() {
+    for statement in REMOVING {
+        is_all_or_nothing_on(|| after(statement), Fixture::undo);
+    }
+    is_all_or_nothing_on(|| after(|fixture| fixture.append_copy(&[1])), Fixture::undo);
+}
+
+#[test]
+fn a_gc_that_fails_leaves_a_commit_wholly_undoable_or_not_at_all() {
+    let old = state(&Fixture::filled());
+    for (statement, failure) in
+        REMOVING.into_iter().flat_map(|it| [(it, Failure::Once), (it, Failure::Death)])
+    {
+        let new = state(&after(statement));
+        for step in 0.. {
+            let fixture = after(statement);
+            let gc = || fixture.warehouse.collect_garbage(None, true);
+            if failing_at(step, failure, gc).is_none() {
+                assert!(step > 2);
+                break;
+            }
+            assert_eq!(state(&fixture), new, "{failure:?} at step {step}");
+            if fixture.warehouse.history(None).unwrap()[0].undoable {
+                fixture.undo().unwrap();
+                assert_eq!(state(&fixture), old, "{failure:?} at step {step}");
+            }
+            gc().unwrap();
+            assert_eq!(tree(&fixture.path(".skep/trash")), [""; 0]);
+        }
+    }
+}
+
 /// An overwrite of hours 1 and 2 that died right after its commit point.
 fn interrupted() -> Fixture {
     let fixture = Fixture::filled();
@@ -137,17 +188,22 @@ fn a_session_that_was_already_open_recovers_before_it_reads() {
     assert!(tree(&fixture.path("t")).iter().all(|file| file.ends_with("new")));
 }
 
+/// Not by `cp`: for a moment a forked process would hold the locks of the other tests.
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        match entry.path().is_dir() {
+            true => copy_tree(&entry.path(), &target),
+            false => _ = fs::copy(entry.path(), target).unwrap(),
+        }
+    }
+}
+
 #[test]
 fn a_copy_of_an_interrupted_warehouse_recovers_by_itself() {
     let (original, copy) = (interrupted(), Fixture::empty());
-    let mut cp = std::process::Command::new("cp");
-    assert!(
-        cp.arg("-R")
-            .args([original.warehouse.root(), copy.warehouse.root()])
-            .status()
-            .unwrap()
-            .success()
-    );
+    copy_tree(original.warehouse.root(), copy.warehouse.root());
     assert_eq!(state(&copy), NEW);
     assert!(tree(&original.path("t")).iter().all(|file| file.ends_with("old")));
 }

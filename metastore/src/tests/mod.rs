@@ -171,6 +171,15 @@ impl Fixture {
         transaction.commit(TableChange::drop(self.warehouse.table(&name())?).into()).map(drop)
     }
 
+    /// Takes back the warehouse's latest commit.
+    fn undo(&self) -> Result<()> {
+        let latest = self.warehouse.history(None)?.remove(0);
+        let undo = self.warehouse.find_undo(&latest.table, Some(latest.id))?;
+        let transaction = self.warehouse.begin(&undo.names())?;
+        let change = transaction.undo(&undo, false)?;
+        transaction.commit(change.into()).map(drop)
+    }
+
     fn reopen(&self) -> Result<Warehouse> {
         Warehouse::open(self.warehouse.root(), self.warehouse.resources.clone())
     }
