@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use signal_hook::consts::SIGINT;
 use skep_engine::{Session, cluster};
-use skep_storage::{Observer, Resources};
+use skep_runtime::{Observer, Resources};
 
 use crate::signals::Signals;
 use crate::terminal::Terminal;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
-use skep_storage::Cancel;
+use skep_runtime::Cancel;
 
 /// Remembers which signal, if any, asked skep to stop.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use skep_storage::{Observer, ProgressSink};
+use skep_runtime::{Observer, ProgressSink};
 
 use crate::{Error, Result};
 

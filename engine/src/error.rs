@@ -96,3 +96,9 @@ macro_rules! refuse {
     };
 }
 pub(crate) use refuse;
+
+impl From<skep_runtime::Error> for Error {
+    fn from(error: skep_runtime::Error) -> Self {
+        Self::Storage(error.into())
+    }
+}

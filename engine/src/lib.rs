@@ -35,9 +35,10 @@ mod views;
 
 /// The version of Arrow whose batches results come in.
 pub use arrow;
+pub use skep_hiveql::is_complete as is_complete_script;
+pub use skep_runtime::{Observer, ProgressSink, Resources};
+
 pub use error::{Error, Result};
 pub use query::JoinUnit;
 pub use session::Session;
 pub use sink::{Rows, Sink};
-pub use skep_hiveql::is_complete as is_complete_script;
-pub use skep_storage::{Observer, ProgressSink, Resources};

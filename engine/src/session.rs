@@ -5,7 +5,8 @@ use std::time::Duration;
 use skep_hiveql::{Name, Variables, parse_script};
 use skep_layout::{DEFAULT_DATABASE, TableName};
 use skep_metastore::{Change, Commit, Table, TableKind, Transaction, Warehouse};
-use skep_storage::{Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::Location;
 
 use crate::error::refuse;
 use crate::settings::{DEFINITIONS, Setting, Settings};

@@ -9,9 +9,12 @@ use std::sync::LazyLock;
 use skep_hiveql::{Statement, parse_statement};
 use skep_layout::{DEFAULT_DATABASE, TableName};
 use skep_metastore::{Snapshot, Table, TableKind};
-use skep_storage::{Location, Resources};
+use skep_storage::Location;
+use skep_runtime::Resources;
 use skep_validator::{Finding, Group, Options, Report};
 use xxhash_rust::xxh3::xxh3_64;
+
+
 
 /// A table whose last day has a duplicate and a NULL key, and the one summary file of the others.
 struct Checked {

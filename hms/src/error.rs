@@ -1,4 +1,5 @@
 use skep_layout::TableName;
+use skep_runtime::{Classified, ErrorKind};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,5 +31,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn unsupported(table: &TableName, cause: impl Into<String>) -> Self {
         Self::Unsupported { table: table.clone(), cause: cause.into() }
+    }
+}
+
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Unreachable { .. } | Self::Stalled { .. } => ErrorKind::Transient,
+            _ => ErrorKind::BadRequest,
+        }
     }
 }

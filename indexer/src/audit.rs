@@ -4,7 +4,7 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use itertools::Itertools;
 use skep_layout::order::comparable;
-use skep_storage::{Progress, Resources};
+use skep_runtime::{Progress, Resources};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Coverage, Error, Index, Result};

@@ -5,12 +5,12 @@ mod unit;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_metastore::{Fact, FileProof, Partition, StagedFile, TableChange, Transaction};
-use skep_storage::Resources;
-pub use unit::BuildUnit;
-use unit::{Built, Outcome};
+use skep_runtime::Resources;
 
 use crate::coverage::{FORMAT_VERSION, Record};
 use crate::{Index, Result};
+pub use unit::BuildUnit;
+use unit::{Built, Outcome};
 
 const ENTRY_FILE: &str = "000000_0";
 

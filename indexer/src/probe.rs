@@ -3,7 +3,7 @@
 mod lookup;
 
 use skep_metastore::Partition;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use crate::Result;
 use crate::ewah::Ewah;

@@ -1,7 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked, DiskFull, SystemIoFailure};
 use skep_layout::{TableFormat, TableName};
+use skep_runtime::{Classified, ErrorKind};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -170,5 +172,33 @@ pub(crate) trait During<T> {
 impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
     fn during(self, action: &'static str, path: &Path) -> Result<T> {
         self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause: cause.into() })
+    }
+}
+
+impl From<skep_runtime::Error> for Error {
+    fn from(error: skep_runtime::Error) -> Self {
+        Self::Storage(error.into())
+    }
+}
+
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::LockTimeout { .. }
+            | Self::ChangedMeanwhile { .. }
+            | Self::Redefined(_)
+            | Self::Unfinished(_) => ErrorKind::Transient,
+            Self::Io { cause, .. } => ErrorKind::of_io(cause),
+            Self::Metastore { cause, .. } => {
+                match cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+                    Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure) => {
+                        ErrorKind::Transient
+                    }
+                    _ => ErrorKind::BadRequest,
+                }
+            }
+            Self::Storage(cause) => cause.kind(),
+            _ => ErrorKind::BadRequest,
+        }
     }
 }

@@ -6,7 +6,8 @@ use std::io::ErrorKind;
 use skep_layout::file_name::is_hidden;
 use skep_layout::partition::{parse_directory_name, parse_partition_name};
 use skep_layout::{Column, TableFormat, Value};
-use skep_storage::{Entry, EntryKind, Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::{Entry, EntryKind, Location};
 
 use crate::snapshot::below;
 use crate::store::{Declaration, from_portable};

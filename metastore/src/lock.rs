@@ -13,11 +13,12 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use skep_layout::TableName;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::During;
@@ -189,7 +190,7 @@ impl Locks {
     }
 
     fn shared(&self) -> MutexGuard<'_, HashMap<PathBuf, Weak<File>>> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.lock()
     }
 
     /// Whether nobody shares one of the warehouse's locks.

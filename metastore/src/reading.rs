@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skep_layout::{TableName, Value};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use crate::listing::{Tree, share_out};
 use crate::store::{Declaration, FileRecord, FileRecords};

@@ -1,18 +1,18 @@
 //! A writer's turn: staging files, up to the commit.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use skep_layout::partition::{parse_partition_name, partition_name};
 use skep_layout::{TableName, Value};
 use skep_storage::Location;
 
-use crate::disk::LONGEST_NAME;
+use crate::disk::{self, LONGEST_NAME};
 use crate::listing::visible_entries;
 use crate::lock::Turns;
 use crate::ownership::real;
 use crate::staging::Staging;
-use crate::{Error, Partition, PartitionWrite, Problem, Result, Snapshot, Table, Warehouse, disk};
+use crate::{Error, Partition, PartitionWrite, Problem, Result, Snapshot, Table, Warehouse};
 
 /// The turn to write some tables. Dropping it removes what was staged.
 #[derive(Debug)]
@@ -96,7 +96,7 @@ impl Transaction {
     }
 
     pub(crate) fn staging(&self) -> MutexGuard<'_, Staging> {
-        self.staging.lock().unwrap_or_else(PoisonError::into_inner)
+        self.staging.lock()
     }
 }
 

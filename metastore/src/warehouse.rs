@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use skep_storage::{Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::Location;
 
 use crate::lock::Locks;
 use crate::store::Store;

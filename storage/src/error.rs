@@ -2,6 +2,7 @@ use std::fmt::Display;
 use std::io;
 
 use arrow::error::ArrowError;
+use skep_runtime::{Classified, ErrorKind};
 
 use crate::Location;
 
@@ -31,6 +32,12 @@ pub enum Error {
         "{0:?} in skep.mounts or SKEP_MOUNTS is no mount; write hdfs://nameservice1/=/mnt/hdfs"
     )]
     BadMount(String),
+    /// skep's own decoder failed, which says nothing of the file.
+    #[error(
+        "skep failed while decoding {location} ({cause}). This is a bug in skep, and the file may \
+         be sound; please report it"
+    )]
+    Bug { location: Location, cause: String },
     #[error("interrupted")]
     Cancelled,
     #[error(transparent)]
@@ -63,5 +70,40 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
+    }
+}
+
+impl From<skep_runtime::Error> for Error {
+    fn from(error: skep_runtime::Error) -> Self {
+        match error {
+            skep_runtime::Error::Io { action, place, cause } => Self::Io { action, place, cause },
+            skep_runtime::Error::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+/// Arrow fails on users' values by overflowing. Any other failure means that skep misused it.
+pub fn kind_of_arrow(error: &ArrowError) -> ErrorKind {
+    match error {
+        ArrowError::IoError(_, cause) => ErrorKind::of_io(cause),
+        ArrowError::ArithmeticOverflow(_)
+        | ArrowError::CastError(_)
+        | ArrowError::ComputeError(_)
+        | ArrowError::DivideByZero
+        | ArrowError::OffsetOverflowError(_)
+        | ArrowError::ParseError(_) => ErrorKind::BadRequest,
+        _ => ErrorKind::Bug,
+    }
+}
+
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Io { cause, .. } => ErrorKind::of_io(cause),
+            Self::Changed { .. } | Self::Cancelled => ErrorKind::Transient,
+            Self::Bug { .. } => ErrorKind::Bug,
+            Self::Arrow(cause) => kind_of_arrow(cause),
+            _ => ErrorKind::BadRequest,
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use skep_engine::Session;
 use skep_engine::check::CheckOptions;
-use skep_storage::{Cluster, Resources, Unit, serve};
+use skep_runtime::{Cluster, Resources, Unit, serve};
 use skep_validator::ScanUnit;
 use skep_validator::keys::{RangeUnit, SummariseUnit};
 
@@ -22,7 +22,7 @@ impl Cluster for Repeating {
         kind: &'static str,
         units: Vec<String>,
         _: &Resources,
-    ) -> skep_storage::Result<Vec<String>> {
+    ) -> skep_runtime::Result<Vec<String>> {
         self.kinds.lock().unwrap().insert(kind);
         let server = match kind {
             ScanUnit::KIND => serve::<ScanUnit>,

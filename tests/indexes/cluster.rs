@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use skep_engine::{Resources, Session};
 use skep_indexer::BuildUnit;
-use skep_storage::{Cluster, Unit, serve};
+use skep_runtime::{Cluster, Unit, serve};
 
 use super::{INDEXES, orders_with};
 
@@ -17,7 +17,7 @@ impl Cluster for Forgetful {
         kind: &'static str,
         units: Vec<String>,
         _: &Resources,
-    ) -> skep_storage::Result<Vec<String>> {
+    ) -> skep_runtime::Result<Vec<String>> {
         assert_eq!(kind, BuildUnit::KIND);
         self.0.fetch_add(units.len(), Ordering::Relaxed);
         let attempt = |unit: &String| serve::<BuildUnit>(unit, &Resources::default()).unwrap();

@@ -1,12 +1,13 @@
 //! A bucket join on a stand-in for a cluster, which does each unit twice from its description.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use itertools::Itertools;
 use skep_engine::arrow::util::display::array_value_to_string;
 use skep_engine::{JoinUnit, Resources, Session};
-use skep_storage::{Cluster, serve};
+use skep_runtime::{Cluster, serve};
 
 use crate::support::Sandbox;
 
@@ -19,7 +20,7 @@ impl Cluster for Twice {
         _: &'static str,
         units: Vec<String>,
         _: &Resources,
-    ) -> skep_storage::Result<Vec<String>> {
+    ) -> skep_runtime::Result<Vec<String>> {
         let attempt = |unit: &String| serve::<JoinUnit>(unit, &Resources::default()).unwrap();
         let outputs = units.iter().inspect(|unit| drop(attempt(unit))).map(attempt).collect_vec();
         self.0.fetch_add(outputs.iter().filter(|output| *output != "null").count(), Relaxed);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use itertools::Itertools;
 use skep_layout::Format;
 use skep_metastore::{DataFile, FileProof, Partition, Snapshot, Verdict};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use crate::rules::{
     self, misplaced_row, schema_mismatch, unportable_key, unsorted_file, unsupported_layout,

@@ -1,4 +1,5 @@
 use arrow::error::ArrowError;
+use skep_runtime::{Classified, ErrorKind};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,4 +19,21 @@ pub enum Error {
     Layout(#[from] skep_layout::Error),
     #[error(transparent)]
     Arrow(#[from] ArrowError),
+}
+
+impl From<skep_runtime::Error> for Error {
+    fn from(error: skep_runtime::Error) -> Self {
+        Self::Storage(error.into())
+    }
+}
+
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Storage(cause) => cause.kind(),
+            Self::Metastore(cause) => cause.kind(),
+            Self::Arrow(cause) => skep_storage::kind_of_arrow(cause),
+            _ => ErrorKind::BadRequest,
+        }
+    }
 }

@@ -5,8 +5,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::{Bucketing, Column, Format, TimestampUnit};
 use skep_metastore::FileProof;
+use skep_runtime::{Resources, Unit};
 use skep_storage::format::{Batches, FileReader, Scan};
-use skep_storage::{Location, Resources, Stamp, Unit};
+use skep_storage::{Location, Stamp};
 
 use crate::rules::{misplaced_row, schema_mismatch, unsorted_file};
 use crate::trouble::{Attempt, attempt};

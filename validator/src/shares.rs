@@ -1,6 +1,6 @@
 //! Divides a table's files among units.
 
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 /// Neighbouring files of one partition, in shares that keep every thread busy to the end.
 /// `describe` gives a file's partition and size.

@@ -3,7 +3,7 @@
 use skep_layout::hash::bucket_ids;
 use skep_layout::{BucketHash, Bucketing, TableSpec, TimestampUnit};
 use skep_metastore::{DataFile, Snapshot};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::format::{FileReader, Scan};
 
 use crate::Result;

@@ -4,6 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
 use itertools::Itertools;
 use skep_layout::{Column, HiveType, TableFormat, TableName, Value, render};
+use skep_runtime::{Classified, ErrorKind};
 use skep_storage::Location;
 
 use crate::request::MAX_FILES;
@@ -152,5 +153,24 @@ impl ShownRow {
         };
         let values = columns.into_iter().zip(arrays).map(show).join(", ");
         Self { origin, place: "a new row".into(), values }
+    }
+}
+
+impl From<skep_runtime::Error> for Error {
+    fn from(error: skep_runtime::Error) -> Self {
+        Self::Storage(error.into())
+    }
+}
+
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Key(_) | Self::BrokenPartition { .. } => ErrorKind::BrokenClaim,
+            Self::Validator(cause) => cause.kind(),
+            Self::Storage(cause) => cause.kind(),
+            Self::Metastore(cause) => cause.kind(),
+            Self::Arrow(cause) => skep_storage::kind_of_arrow(cause),
+            _ => ErrorKind::BadRequest,
+        }
     }
 }

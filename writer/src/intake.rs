@@ -7,7 +7,7 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef};
 use skep_layout::arrow_schema;
 use skep_metastore::Snapshot;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
 use crate::keys::Door;

@@ -1,13 +1,13 @@
 //! Sends each row to a cell: one bucket of one partition.
 
 use std::ops::Range;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{partition, take_arrays};
 use arrow::row::{RowConverter, SortField};
 use foldhash::HashMap;
 use itertools::Itertools;
+use parking_lot::{RwLock, RwLockReadGuard};
 use skep_layout::hash::bucket_ids;
 use skep_layout::partition::{directory_name, partition_name, stored_value};
 use skep_layout::{Bucketing, Column, TableSpec, TimestampUnit, Value};
@@ -97,11 +97,11 @@ impl<'a> Router<'a> {
     }
 
     pub fn routes(&self) -> RwLockReadGuard<'_, Routes<'a>> {
-        self.routes.read().unwrap_or_else(PoisonError::into_inner)
+        self.routes.read()
     }
 
     pub fn into_routes(self) -> Routes<'a> {
-        self.routes.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.routes.into_inner()
     }
 
     pub fn cells(&self, batch: &RecordBatch) -> Result<Vec<u32>> {
@@ -177,7 +177,7 @@ impl<'a> Router<'a> {
             .iter()
             .filter_map(|fixed| fixed.clone().or_else(|| dynamic.next()));
         let values = values.map(stored_value).collect_vec();
-        let mut routes = self.routes.write().unwrap_or_else(PoisonError::into_inner);
+        let mut routes = self.routes.write();
         let route = routes.by_values.get(&values).copied().unwrap_or(routes.list.len());
         if route == routes.list.len() {
             let new = self.new_route(values.clone(), &routes)?;

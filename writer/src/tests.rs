@@ -10,7 +10,7 @@ use skep_layout::{
     TableName, TableSpec,
 };
 use skep_metastore::{TableChange, TableKind, Warehouse};
-use skep_storage::{Cluster, Resources, Unit, serve};
+use skep_runtime::{Cluster, Resources, Unit, serve};
 
 use crate::{Duplicates, Intake, Mode, Request, WriteUnit};
 
@@ -23,7 +23,7 @@ impl Cluster for Forgetful {
         kind: &str,
         units: Vec<String>,
         _: &Resources,
-    ) -> skep_storage::Result<Vec<String>> {
+    ) -> skep_runtime::Result<Vec<String>> {
         assert_eq!(kind, WriteUnit::KIND);
         let attempt = |unit| serve::<WriteUnit>(unit, &Resources::new(1, 1 << 20)).unwrap();
         let second = |unit| {

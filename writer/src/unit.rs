@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::SortColumn;
 use skep_metastore::{PartitionWrite, StagedFile};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::runs::Scattered;
 
 use self::early_sync::EarlySync;

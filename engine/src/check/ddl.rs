@@ -6,7 +6,8 @@ use itertools::Itertools;
 use skep_hiveql::{CreateTable, Statement, TableChange as Alteration, Variables, parse_script};
 use skep_layout::{BucketHash, DEFAULT_DATABASE, TableName, property};
 use skep_metastore::{Snapshot, Table, TableKind};
-use skep_storage::{EntryKind, Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::{EntryKind, Location};
 use skep_validator::{Group, adopt_fitting_version};
 
 use super::{CheckOptions, CheckedTable, Selection};

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use skep_layout::Value;
 use skep_metastore::{Problem, Snapshot, Table, TableKind};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::CheckedTable;
 use crate::dialect::PartitionFilter;

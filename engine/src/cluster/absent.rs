@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skep_storage::{Cluster, Resources};
+use skep_runtime::{Cluster, Resources};
 
 use super::{Address, Executor, Scheduler};
 use crate::Result;

@@ -1,7 +1,7 @@
 //! `rand()`. A seed starts Java's generator, and so gives Hive's numbers.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::Float64Array;
 use arrow::datatypes::DataType;
@@ -10,6 +10,7 @@ use datafusion::functions::math;
 use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use parking_lot::Mutex;
 use skep_layout::HiveType::Double;
 
 use super::kernel::stock;
@@ -51,7 +52,7 @@ impl ScalarUDFImpl for Seeded {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Evaluated<ColumnarValue> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         let mut next = |bits: u32| {
             *state = state.wrapping_mul(MULTIPLIER).wrapping_add(11) % (1 << STATE_BITS);
             *state >> (STATE_BITS - bits)

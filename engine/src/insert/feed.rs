@@ -3,9 +3,9 @@
 use arrow::array::{RecordBatch, new_null_array};
 use itertools::Itertools;
 use skep_hiveql::TableTarget;
+use skep_ingest::convert;
 use skep_layout::{Column, arrow_schema};
 use skep_metastore::{Snapshot, Table};
-use skep_storage::convert;
 use skep_writer::{Intake, Plan, Request};
 
 use crate::error::refuse;

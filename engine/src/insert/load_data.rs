@@ -3,10 +3,10 @@
 use std::slice;
 
 use skep_hiveql::LoadData;
+use skep_ingest::{InputOptions, Inputs};
 use skep_layout::Format;
 use skep_metastore::{Snapshot, TableChange};
 use skep_storage::format::{FileReader, Scan, sniff};
-use skep_storage::input::{InputOptions, Inputs};
 use skep_writer::{Intake, Mode, Request};
 
 use crate::load::{self, write};

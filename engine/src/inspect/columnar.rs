@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use skep_layout::{Column, HiveType, TableSpec};
 use skep_metastore::DataFile;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::format::FileReader;
 
 use super::{readable, unless_damaged};

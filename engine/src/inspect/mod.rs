@@ -10,8 +10,9 @@ use skep_layout::file_name::is_hidden;
 use skep_layout::partition::{DEFAULT_PARTITION, split_directory_name};
 use skep_layout::{Column, DEFAULT_DATABASE, Format, HiveType, TableName, TableSpec};
 use skep_metastore::{DataFile, Problem, Snapshot, Table, TableKind};
+use skep_runtime::Resources;
 use skep_storage::format::sniff;
-use skep_storage::{EntryKind, Location, Resources};
+use skep_storage::{EntryKind, Location};
 use skep_validator::{counted, diagnosis};
 
 use self::spelling::Spelled;

@@ -4,7 +4,7 @@ use arrow::array::AsArray;
 use itertools::Itertools;
 use skep_layout::{Column, Format, HiveType, TableSpec, TextOptions, TimestampUnit};
 use skep_metastore::DataFile;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::format::{FileReader, Scan};
 
 use super::spelling::Spelled;

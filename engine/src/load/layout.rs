@@ -8,11 +8,11 @@ use skep_hiveql::{
     BucketClause, ConstraintClause, ConstraintForm, CreateTable, Name, PartitionSpec,
     TableDefinition,
 };
+use skep_ingest::Inputs;
 use skep_layout::{
     Column, Format, HiveType, SortColumn, TableName, TimestampUnit, property, suggest,
 };
 use skep_metastore::Table;
-use skep_storage::input::Inputs;
 
 use crate::error::refuse;
 use crate::{Error, Result, Session, ddl};

@@ -8,10 +8,11 @@ pub(crate) mod write;
 use std::slice;
 
 use skep_hiveql::{PartitionSpec, PartitionValue, parse_name};
+pub use skep_ingest::{DateFormat, DecimalMark, Encoding, InputOptions, Symbol};
+use skep_ingest::{Inputs, Target};
 use skep_layout::TableName;
-use skep_metastore::{Change, Commit, Error::AlreadyLanded, Snapshot, TableChange};
-pub use skep_storage::input::{DateFormat, DecimalMark, Encoding, InputOptions, Symbol};
-use skep_storage::input::{Inputs, Target};
+use skep_metastore::Error::AlreadyLanded;
+use skep_metastore::{Change, Commit, Snapshot, TableChange};
 use skep_writer::{Duplicates, Intake, Request};
 pub use skep_writer::{Effect, Mode, PartitionChange};
 
@@ -169,10 +170,10 @@ fn partition_clause(given: &[(String, String)]) -> Result<PartitionSpec> {
     Ok(clause)
 }
 
-impl From<skep_storage::input::Error> for Error {
-    fn from(error: skep_storage::input::Error) -> Self {
+impl From<skep_ingest::Error> for Error {
+    fn from(error: skep_ingest::Error) -> Self {
         match error {
-            skep_storage::input::Error::Storage(cause) => cause.into(),
+            skep_ingest::Error::Storage(cause) => cause.into(),
             other => Self::Failed(other.into()),
         }
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use skep_ingest::{Error as InputError, Inputs};
 use skep_layout::{Format, TableName, TableSpec};
 use skep_metastore::{LoadId, Table, TableKind, Warehouse};
-use skep_storage::input::{Error as InputError, Inputs};
 
 use super::LoadOptions;
 use crate::{Result, Session};

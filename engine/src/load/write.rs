@@ -1,13 +1,13 @@
 //! What every statement that writes rows does around the writer.
 
 use skep_hiveql::PartitionSpec;
+use skep_ingest::Inputs;
 use skep_layout::Value;
 use skep_metastore::{
     Change, Operation, PartitionWrite, RowCount, RowDelta, Snapshot, Table, TableChange,
     Transaction,
 };
 use skep_storage::Location;
-use skep_storage::input::Inputs;
 use skep_writer::{Mode, PartitionChange, Plan, Request};
 
 use super::rebucketing;

@@ -7,7 +7,8 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -16,7 +17,8 @@ use arrow::ipc::writer::StreamWriter;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_hiveql::{Query, Statement, Variables, parse_script};
-use skep_storage::{Error as StorageError, Resources, Unit};
+use skep_runtime::{Resources, Unit};
+use skep_storage::Error as StorageError;
 use tempfile::{NamedTempFile, TempDir};
 
 use super::Prepared;

@@ -27,7 +27,7 @@ use itertools::Itertools;
 use skep_hiveql::{ExplainMode, Query};
 use skep_layout::Column;
 use skep_metastore::ReadGuard;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 pub use self::cluster::JoinUnit;
 use self::cluster::{Recipe, distributed};

@@ -6,7 +6,7 @@ use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
 use datafusion::logical_expr::Accumulator;
 use skep_layout::{Column, TableSpec, Value};
 use skep_metastore::DataFile;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::format::{FileReader, Scan};
 use skep_validator::keys::hash_keys;
 

@@ -8,8 +8,9 @@ use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use skep_hiveql::Query;
 use skep_layout::{Format, TableSpec};
+use skep_runtime::Resources;
 use skep_storage::format::{FileWriter, WriteOptions};
-use skep_storage::{EntryKind, Error as StorageError, Location, Resources, s3};
+use skep_storage::{EntryKind, Error as StorageError, Location, s3};
 use tempfile::NamedTempFile;
 
 use crate::error::refuse;

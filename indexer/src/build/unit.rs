@@ -12,9 +12,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::{Column, Direction, Format, IndexKind, SortColumn};
 use skep_metastore::{DataFile, Partition};
+use skep_runtime::{Progress, Resources, Unit};
 use skep_storage::format::{FileReader, FileWriter, Scan, WriteOptions};
 use skep_storage::runs::{Order, Sorter, merge};
-use skep_storage::{Progress, Resources, Unit};
 
 use super::Unreadable;
 use crate::coverage::{Contents, Record};

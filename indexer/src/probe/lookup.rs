@@ -6,7 +6,7 @@ use arrow::datatypes::{Int64Type, UInt64Type};
 use itertools::Itertools;
 use skep_layout::IndexKind;
 use skep_metastore::Partition;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::format::{ColumnPredicate, FileReader, RowSet, Scan};
 
 use super::{FileRows, Matches, Probed};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use skep_runtime::Resources;
 use skep_storage::s3::{self, Upload};
-use skep_storage::{Location, Resources, Stamp};
+use skep_storage::{Location, Stamp};
 
 use super::inventory::{Fate, Inventory};
 use super::step::Run;

@@ -6,16 +6,16 @@ mod records;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-pub(crate) use catalog::parse;
-pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use skep_storage::Location;
 
 use crate::error::During;
 use crate::{Error, Result, disk};
+pub(crate) use catalog::parse;
+pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
 
 /// Entry N takes a metastore from version N to N + 1. Add entries; never edit a released one.
 const MIGRATIONS: &[&str] = &[include_str!("version_1.sql"), include_str!("version_2.sql")];
@@ -54,7 +54,7 @@ impl Store {
 
     /// A metastore that does not exist yet holds nothing, and reading does not make it.
     pub fn read<T: Default>(&self, work: impl FnOnce(&Rows) -> Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = self.connection.lock();
         if connection.is_none() && !self.path.try_exists().during("look at", &self.path)? {
             return Ok(T::default());
         }
@@ -63,7 +63,7 @@ impl Store {
 
     /// All that `work` wrote is on disk when this returns, or none of it is.
     pub fn write<T>(&self, work: impl FnOnce(&Rows) -> Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = self.connection.lock();
         if let (None, Some(directory)) = (&*connection, self.path.parent()) {
             fs::create_dir_all(directory).during("create", directory)?;
         }

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use skep_layout::{BucketHash, Bucketing, Column, Format, HiveType, TableName, TableSpec, Value};
-use skep_storage::{Location, Observer, Resources};
+use skep_runtime::{Observer, Resources};
+use skep_storage::Location;
 use tempfile::TempDir;
 
 use crate::*;

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::fault::{Fault, Outcome, guarded};
 use crate::{Error, Result, Source};
@@ -49,7 +50,7 @@ impl Tap {
             }
             Err(error) => {
                 let echo = io::Error::other(error.to_string());
-                *self.0.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                *self.0.failure.lock() = Some(error);
                 Err(echo)
             }
         }
@@ -62,7 +63,7 @@ impl Tap {
 
     fn blame(&self, fault: Fault) -> Error {
         let Shared { source, failure, .. } = &*self.0;
-        let failure = failure.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let failure = failure.lock().take();
         // Half of a rewritten file looks damaged, too.
         (source.verify_unchanged().err().or(failure))
             .unwrap_or_else(|| fault.reading(source.location()))
@@ -89,7 +90,7 @@ impl Window {
 
     /// At least `least` bytes from `start`, and whatever else is already at hand.
     pub fn at_least(&self, start: u64, least: usize) -> io::Result<Bytes> {
-        let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut fetched = self.fetched.lock();
         let needed = start.saturating_add(least as u64);
         if start < fetched.0 || needed > fetched.0 + fetched.1.len() as u64 {
             let end = needed.saturating_add(self.ahead).min(self.end).max(needed);

@@ -3,7 +3,8 @@
 //! A mount is a fact about the machine, so the whole process shares one list.
 
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock};
+
+use parking_lot::RwLock;
 
 use super::{absolute, split_scheme};
 use crate::{Error, Result};
@@ -19,7 +20,7 @@ struct Mount {
 
 /// Takes `PREFIX=FOLDER` pairs with commas between them. They come before those of `SKEP_MOUNTS`.
 pub fn set_mounts(text: &str) -> Result<()> {
-    *SET.write().unwrap_or_else(PoisonError::into_inner) = parse(text)?;
+    *SET.write() = parse(text)?;
     Ok(())
 }
 
@@ -36,7 +37,7 @@ fn parse(text: &str) -> Result<Vec<Mount>> {
 
 fn all() -> Result<Vec<Mount>> {
     let mut mounts = parse(&std::env::var("SKEP_MOUNTS").unwrap_or_default())?;
-    mounts.extend(SET.read().unwrap_or_else(PoisonError::into_inner).iter().cloned());
+    mounts.extend(SET.read().iter().cloned());
     Ok(mounts)
 }
 

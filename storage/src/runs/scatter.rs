@@ -8,17 +8,19 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, interleave_record_batch, take_record_batch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use skep_runtime::Resources;
 
 use super::keys::Order;
 use super::radix::sort_batch;
 use super::size::{batch_bytes, slices};
 use super::spill::{Block, Room, SpillFile};
-use crate::{Resources, Result};
+use crate::Result;
 
 /// Small cells share a spilled block up to this size, which keeps reads long and their list short.
 const SHARED_BLOCK_BYTES: usize = 64 << 10;
@@ -134,8 +136,7 @@ impl Scatter {
     }
 
     pub fn finish(self) -> Scattered {
-        let State { held, sizes, mut spills, .. } =
-            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let State { held, sizes, mut spills, .. } = self.state.into_inner();
         let mut held = Vec::from(held);
         held.sort_by_key(|chunk| chunk.sequence);
         spills.sort_by_key(|spill| spill.sequence);
@@ -143,16 +144,15 @@ impl Scatter {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
-    fn make_room(&self, state: MutexGuard<'_, State>) -> Result<()> {
+    fn make_room(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
         let share = (self.budget / SPILLS_AT_ONCE).min(LARGEST_SPILL_BYTES);
         let waiting = |state: &State| state.held.iter().map(|chunk| chunk.bytes).sum::<usize>();
         // When other threads are spilling nearly everything, the rest would make a uselessly short spill.
         let crowded = |state: &mut State| state.held_bytes > self.budget && waiting(state) <= share;
-        let mut state =
-            self.spill_ended.wait_while(state, crowded).unwrap_or_else(PoisonError::into_inner);
+        self.spill_ended.wait_while(&mut state, crowded);
         if state.held_bytes <= self.budget {
             return Ok(());
         }

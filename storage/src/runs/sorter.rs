@@ -2,13 +2,14 @@
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
+use skep_runtime::Resources;
 
 use super::keys::Order;
 use super::merge::merge;
 use super::radix::sort_batch;
 use super::size::{batch_bytes, slices};
 use super::spill::{Run, RunWriter};
-use crate::{Resources, Result};
+use crate::Result;
 
 /// Runs merged at once. More take another pass.
 const FAN_IN: usize = 64;

@@ -7,9 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use skep_runtime::Resources;
 
 use crate::format::packed::{pack, unpack};
-use crate::{Error, Location, Resources, Result, positioned};
+use crate::{Error, Location, Result, positioned};
 
 /// A nameless file of blocks, so that one descriptor serves any number of threads and runs, and
 /// nothing is left behind however the process ends.

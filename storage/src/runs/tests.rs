@@ -8,10 +8,11 @@ use arrow::datatypes::UInt32Type;
 use fastrand::Rng;
 use itertools::Itertools;
 use skep_layout::{Direction, HiveType, TimestampUnit, Value};
+use skep_runtime::Resources;
 
 use super::spill::Room;
 use super::*;
-use crate::{Error, Resources};
+use crate::Error;
 
 const TYPES: [HiveType; 7] = [
     HiveType::Boolean,

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use skep_layout::file_name::NameStyle;
 use skep_layout::{Column, TableSpec, TimestampUnit, arrow_schema};
 use skep_metastore::{DataFile, Partition};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::format::{FileReader, RowSet, Scan};
 
 use crate::Result;

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use skep_layout::order::{OrderCheck, sort_options};
 use skep_layout::{Bucketing, Column, Direction, HiveType, SortColumn, TableSpec};
 use skep_metastore::DataFile;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::files::{Files, Sample};
 use super::search::Term;

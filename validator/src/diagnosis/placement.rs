@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use skep_layout::{Bucketing, HiveType, TableSpec};
 use skep_metastore::Partition;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::files::{Files, Sample, bucket_of};
 use super::search::{Fit, Layout, Search, Term};

@@ -3,10 +3,10 @@
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 use itertools::Itertools;
+use skep_ingest::convert;
 use skep_layout::hash::{bucket_ids, hash_rows, hashes_to_buckets};
 use skep_layout::{BucketHash, Column, HiveType, MAX_BUCKETS, TimestampUnit};
 use skep_metastore::DataFile;
-use skep_storage::convert;
 
 use super::files::{Files, Sample, bucket_of};
 use crate::Result;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use skep_layout::{BucketHash, Bucketing, Direction, Format, SortColumn, TableSpec};
 use skep_metastore::Partition;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::files::Files;
 use super::order::{Step, holding, order_of};

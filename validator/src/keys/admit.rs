@@ -6,7 +6,8 @@ use itertools::Itertools;
 use skep_layout::file_name::BucketFile;
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
-use skep_storage::{Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::Location;
 
 use super::claim::{Claim, Found};
 use super::evidence::{Evidence, Example, Row};

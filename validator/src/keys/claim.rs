@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use itertools::Itertools;
 use skep_layout::{Constraint, Value};
 use skep_metastore::{DataFile, Fact, Partition, Problem, Snapshot, Subject};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::evidence::{Evidence, FileNulls, Nulls, Tally};
 use super::hash::whole_keys;

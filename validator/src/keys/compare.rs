@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array};
 use arrow::buffer::BooleanBuffer;
@@ -10,7 +10,8 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, UInt32Type, UInt64Type};
 use arrow::row::{Row as EncodedKey, RowConverter, Rows, SortField};
 use hashbrown::HashTable;
-use skep_storage::Resources;
+use parking_lot::Mutex;
+use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
 use super::evidence::{Example, Row, Tally};
@@ -177,13 +178,13 @@ fn tally_ranges(
     resources.run_units(ranges, |cells| {
         let mut tallies = Tallies::new();
         work(cells, &mut tallies)?;
-        let mut total = total.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut total = total.lock();
         for (partition, tally) in tallies {
             total.entry(partition).or_default().merge(tally);
         }
         Ok::<_, crate::Error>(())
     })?;
-    Ok(total.into_inner().unwrap_or_else(PoisonError::into_inner))
+    Ok(total.into_inner())
 }
 
 /// Distinct keys, numbered in the order in which they came.

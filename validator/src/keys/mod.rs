@@ -31,7 +31,8 @@ use hashbrown::HashSet;
 use itertools::Itertools;
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
-use skep_storage::{Error as StorageError, Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::{Error as StorageError, Location};
 
 pub use self::admit::admit;
 use self::claim::{Claim, Found};

@@ -18,7 +18,8 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Error, Location, Resources, Result, Source};
+use skep_runtime::Resources;
+use skep_storage::{Error, Location, Result, Source};
 
 use self::block::{Block, Cells};
 pub(super) use self::write::Packer;

@@ -8,8 +8,9 @@ use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use skep_layout::{Column, Format, TableName, TableSpec, TimestampUnit, Value};
 use skep_metastore::{DataFile, Partition, Snapshot};
+use skep_runtime::Resources;
 use skep_storage::format::{FileReader, Scan};
-use skep_storage::{Location, Resources, Stamp};
+use skep_storage::{Location, Stamp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::trouble::Trouble;

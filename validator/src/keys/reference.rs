@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use skep_layout::{Constraint, ConstraintKind, TableSpec};
 use skep_metastore::{Digest, Snapshot};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::compare::{self, Tallies};
 use super::reader::{KeyFile, KeyReader};

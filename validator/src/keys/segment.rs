@@ -10,7 +10,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Error, Location, Resources, Result, Source};
+use skep_runtime::Resources;
+use skep_storage::{Error, Location, Result, Source};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::sealed::{SealedWriter, WORD, unseal, words};

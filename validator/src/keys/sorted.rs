@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use skep_layout::simd::vectorised;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::hash::mix;
 

@@ -11,7 +11,8 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use itertools::Itertools;
 use skep_metastore::Snapshot;
-use skep_storage::{Entry, Error, Location, Resources};
+use skep_runtime::Resources;
+use skep_storage::{Entry, Error, Location};
 use tempfile::TempDir;
 
 use self::read::Hits;

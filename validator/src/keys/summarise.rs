@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use arrow::datatypes::ToByteSlice;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Location, Resources, Unit};
+use skep_runtime::{Resources, Unit};
+use skep_storage::Location;
 
 use super::hash::{hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};

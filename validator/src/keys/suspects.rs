@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::{Resources, Unit};
+use skep_runtime::{Resources, Unit};
 
 use super::reader::KeyFile;
 use super::sealed::words;

@@ -1,12 +1,12 @@
 //! Decides which of the rows that share a key stays.
 
 use std::cmp::Ordering;
-use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::Direction;
 use skep_layout::order::RowComparator;
 use skep_storage::runs::{Keys, Order, Sorter};
@@ -31,7 +31,7 @@ pub(super) fn hold(
     let ranges = (0..1 << RANGE_BITS).filter(|&range| suspects.rows.rows(range..range + 1) > 0);
     let ties = arrived.resources.run_units(ranges, |range| contest.run(range))?;
     match ties.iter().map(|ties| ties.count).sum() {
-        0 => Ok(contest.dropped.into_inner().unwrap_or_else(PoisonError::into_inner)),
+        0 => Ok(contest.dropped.into_inner()),
         count => {
             Err(contest.refusal(count, ties.into_iter().flat_map(|ties| ties.shown).collect()))
         }
@@ -138,7 +138,7 @@ impl Contest<'_> {
 
     fn drop_rows(&self, rows: &RecordBatch) -> Result<()> {
         (self.keep)(&rows.project(&(0..self.width).collect_vec())?)?;
-        let mut dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut dropped = self.dropped.lock();
         for row in 0..rows.num_rows() {
             let (home, number) = self.address(rows, row);
             if self.is_stored(rows, row) {

@@ -10,12 +10,13 @@ mod contest;
 mod dropped;
 mod suspects;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{Constraint, TimestampUnit};
 use skep_metastore::Table;
 use skep_validator::keys::hash_keys;
@@ -24,7 +25,6 @@ use crate::error::{KeyFault, ShownRow};
 use crate::intake::Arrived;
 use crate::route::Router;
 use crate::{Duplicates, Error, Request, Result, stored};
-
 pub(crate) use dropped::{Dropped, RowBits};
 
 pub(crate) struct Door<'a> {
@@ -103,7 +103,7 @@ impl<'a> Door<'a> {
         let Some(key) = &self.key else { return Ok(Vec::new()) };
         let arrays: Vec<_> = key.columns.iter().copied().map(column).try_collect()?;
         let new = hash_keys(&arrays)?;
-        let mut hashes = self.hashes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hashes = self.hashes.lock();
         hashes.take_if(|hashes| hashes.len() + new.len() > self.most_hashes);
         hashes.iter_mut().for_each(|hashes| hashes.extend(&new));
         drop(hashes);
@@ -122,7 +122,7 @@ impl<'a> Door<'a> {
         keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
     ) -> Result<Dropped> {
         let Some(key) = &self.key else { return Ok(Dropped::default()) };
-        let hashes = self.hashes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let hashes = self.hashes.into_inner();
         contest::hold(arrived, key, &suspects::gather(arrived, key, hashes)?, keep)
     }
 

@@ -1,6 +1,6 @@
 //! Gathers the new and stored rows that may share a key with a new row.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array, UInt64Array, new_null_array,
@@ -8,6 +8,7 @@ use arrow::array::{
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{Value, arrow_schema};
 use skep_metastore::{DataFile, Partition};
 use skep_storage::runs::{Scatter, Scattered, cells_of};
@@ -58,13 +59,13 @@ pub(super) fn gather<'a>(
             let Some(hashes) = &hashes else { return vec![true; batch_hashes.len()] };
             let found =
                 batch_hashes.iter().map(|hash| hashes.binary_search(hash).ok()).collect_vec();
-            let mut twice = twice.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut twice = twice.lock();
             found.iter().flatten().for_each(|&new| twice[new] = true);
             found.iter().map(Option::is_some).collect()
         })
     })?;
 
-    let mut twice = twice.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
+    let mut twice = twice.into_inner().into_iter();
     hashes.iter_mut().for_each(|hashes| hashes.retain(|_| twice.next() == Some(true)));
     if hashes.as_ref().map_or(key.drops, |hashes| !hashes.is_empty()) {
         let is_suspect =

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
+use parking_lot::Mutex;
 use skep_layout::{Format, TableSpec};
 use skep_metastore::{Table, Transaction};
 use skep_storage::format::{FileWriter, WriteOptions};
@@ -25,7 +25,7 @@ impl<'a> KeptRows<'a> {
 
     /// The rows have all of the table's columns.
     pub(super) fn add(&self, rows: &RecordBatch) -> Result<()> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self.file.lock();
         let (_, writer) = match &mut *file {
             Some(open) => open,
             none => none.insert(self.create()?),
@@ -54,7 +54,7 @@ impl<'a> KeptRows<'a> {
     }
 
     fn take(&mut self) -> Option<(PathBuf, FileWriter)> {
-        self.file.get_mut().unwrap_or_else(PoisonError::into_inner).take()
+        self.file.get_mut().take()
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::iter::repeat_n;
-use std::sync::{Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{TimestampUnit, Value, arrow_schema};
 use skep_metastore::{Partition, PartitionWrite, Snapshot, Transaction};
-use skep_storage::{Location, Progress, Resources, Stamp};
+use skep_runtime::{Progress, Resources};
+use skep_storage::{Location, Stamp};
 use skep_validator::Checksum;
 
 use super::KeptRows;
@@ -100,7 +101,7 @@ impl Rewriter<'_> {
         let dropped = Mutex::new(Checksum::default());
         let plan = intake.finish_keeping(&|rows| {
             let sum = Checksum::of(rows)?;
-            let mut dropped = dropped.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut dropped = dropped.lock();
             *dropped = *dropped + sum;
             kept.map_or(Ok(()), |kept| kept.add(rows))
         });
@@ -113,7 +114,7 @@ impl Rewriter<'_> {
         let writes = plan.stage(self.transaction)?;
 
         let went_in = writes.iter().map(|write| before(&write.name)).sum();
-        let dropped = dropped.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let dropped = dropped.into_inner();
         self.compare(&request, &writes, went_in, dropped)?;
         let rewritten = writes.into_iter().map(|write| {
             let rows = write.files.iter().map(|file| file.proof.rows).sum();

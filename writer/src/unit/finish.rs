@@ -6,9 +6,9 @@ use arrow::array::RecordBatch;
 use itertools::Itertools;
 use skep_layout::{SortColumn, TableSpec, TimestampUnit};
 use skep_metastore::{FileProof, StagedFile};
+use skep_runtime::{Progress, Resources};
 use skep_storage::format::{FileWriter, WriteOptions};
 use skep_storage::runs::{Order, SortKey, Sorter, cells_of, merge};
-use skep_storage::{Progress, Resources};
 
 use super::{Batches, Output, Unit};
 use crate::files::OldFile;

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::{TableSpec, TimestampUnit};
 use skep_metastore::StagedFile;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::finish::Finisher;
 use super::{Batches, Unit};
@@ -27,7 +27,7 @@ pub struct WriteUnit {
     unit: Unit,
 }
 
-impl skep_storage::Unit for WriteUnit {
+impl skep_runtime::Unit for WriteUnit {
     const KIND: &'static str = "write";
     /// Each file, with the path at which this attempt left it.
     type Output = Vec<(PathBuf, StagedFile)>;

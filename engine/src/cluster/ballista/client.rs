@@ -18,7 +18,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, common};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_proto::protobuf::PhysicalPlanNode;
-use skep_storage::{Cluster, Resources};
+use skep_runtime::{Cluster, Resources};
 use tokio::runtime::Runtime;
 
 use super::function::{Answer, run_unit};
@@ -49,7 +49,7 @@ impl Cluster for Client {
         kind: &'static str,
         units: Vec<String>,
         resources: &Resources,
-    ) -> skep_storage::Result<Vec<String>> {
+    ) -> skep_runtime::Result<Vec<String>> {
         let outputs = self.runtime.block_on(async {
             tokio::select! {
                 outputs = self.job(kind, &units) => outputs,
@@ -58,7 +58,7 @@ impl Cluster for Client {
             }
         });
         resources.check_cancelled()?;
-        let failed = skep_storage::Error::io("finish the work on", &self.scheduler);
+        let failed = skep_runtime::Error::io("finish the work on", &self.scheduler);
         outputs.map_err(|cause| failed(io::Error::other(cause)))
     }
 }

@@ -9,7 +9,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use skep_storage::{Resources, Unit, serve};
+use skep_runtime::{Resources, Unit, serve};
 
 /// Nodes of another version do not know this name, and so refuse units that they might misread.
 const NAME: &str = concat!("skep_", env!("CARGO_PKG_VERSION"));

@@ -7,12 +7,12 @@ mod nodes;
 
 use std::time::Duration;
 
-pub use client::connect;
-pub use nodes::{run_executor, run_scheduler};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{Error, Result};
+pub use client::connect;
+pub use nodes::{run_executor, run_scheduler};
 
 /// A job's units travel in one message.
 const LARGEST_MESSAGE: u32 = 1 << 30;

@@ -11,7 +11,7 @@ use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::FunctionRegistry;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use super::function::run_unit;
 use super::{LARGEST_MESSAGE, cancelled, runtime};

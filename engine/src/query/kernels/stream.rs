@@ -4,7 +4,7 @@ use std::iter;
 
 use arrow::array::RecordBatch;
 use itertools::{Either, Itertools};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::runs::{Order, Run, RunWriter, Sorter, batch_bytes, merge};
 
 use super::batch::{combine, plain};

@@ -13,7 +13,7 @@ use datafusion::physical_expr::aggregate::AggregateExprBuilder;
 use datafusion::physical_expr::expressions::BinaryExpr;
 use fastrand::Rng;
 use itertools::Itertools;
-use skep_storage::Resources;
+use skep_runtime::Resources;
 use skep_storage::runs::Order;
 
 use super::batch::{Need, assemble, schema_of, types_of};

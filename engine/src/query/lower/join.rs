@@ -1,17 +1,20 @@
 //! Chooses each join's strategy, and says why the better ones were not taken.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use bytesize::ByteSize;
 use datafusion::common::{JoinType, NullEquality};
-use datafusion::logical_expr::{self as logical, Expr, LogicalPlan};
+use datafusion::logical_expr as logical;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{HiveType, Value};
 use skep_storage::runs::{Order, SortKey};
 
 use super::pairing::Sides;
 use super::{Lowering, listed, shown, unit_of};
+use crate::Result;
 use crate::error::refuse;
 use crate::query::kernels::batch::{Need, schema_of, types_of};
 use crate::query::kernels::matching::{JoinRule, Keeps, LEFT, RIGHT};
@@ -21,8 +24,7 @@ use crate::query::operators::project::Project;
 use crate::query::operators::shuffle::{MOST_CELLS, Shuffle, hashes};
 use crate::query::operators::{KeyFilter, Node, column, columns_in, substituted};
 use crate::settings::Setting;
-use crate::statistics::Estimate;
-use crate::{Result, statistics};
+use crate::statistics::{self, Estimate};
 
 /// The built side of a shuffled unit should stay in the cache.
 const UNIT_BYTES: f64 = 512e3;

@@ -1,13 +1,14 @@
 //! Chooses a scan's files, and works out what their proofs say of its rows.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableScan, lit};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{Bucketing, TableSpec};
 use skep_metastore::{DataFile, Partition, Problem, Snapshot, Verdict};
 use skep_storage::format::ColumnPredicate;

@@ -1,12 +1,13 @@
 //! Joins two inputs unit by unit, whether buckets or a shuffle paired their keys.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_storage::runs::Order;
 
-use super::units::{Share, Units, for_each, locked};
+use super::units::{Share, Units, for_each};
 use super::{Demand, KeyFilter, Node, Operator, Reach, Run, Split, Started, column, map_join};
 use crate::Result;
 use crate::query::kernels::batch::Need;
@@ -49,7 +50,7 @@ pub struct Pruning {
 impl Join {
     /// Notes, for EXPLAIN ANALYZE, what only running could show.
     pub(super) fn record(&self, event: String) {
-        let mut events = locked(&self.events);
+        let mut events = self.events.lock();
         if !events.contains(&event) {
             events.push(event);
         }
@@ -76,11 +77,11 @@ impl Join {
         needs[pruning.column] = Need::Plain;
         let keys = Mutex::new(Some(KeySet::new(side.schema.field(pruning.column).data_type())?));
         for_each(&*side.start(Demand::anyhow(needs), run)?, run, 1, |_, batch| {
-            let mut keys = locked(&keys);
+            let mut keys = keys.lock();
             keys.take_if(|keys| keys.bytes() > run.memory);
             keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(pruning.column)))
         })?;
-        if let Some(keys) = locked(&keys).take() {
+        if let Some(keys) = keys.lock().take() {
             pruning.keys.get_or_init(|| keys);
         }
         Ok(())
@@ -174,7 +175,7 @@ impl Operator for Join {
     }
 
     fn details(&self, _: bool) -> Vec<String> {
-        locked(&self.events).clone()
+        self.events.lock().clone()
     }
 }
 
@@ -194,7 +195,7 @@ impl SharedBuild {
         &self,
         build: impl FnOnce() -> Result<Option<Arc<Built>>>,
     ) -> Result<Option<Arc<Built>>> {
-        let mut built = locked(&self.built);
+        let mut built = self.built.lock();
         if built.is_none() {
             *built = Some(build()?);
         }
@@ -212,7 +213,7 @@ impl SharedBuild {
             if self.unfinished.fetch_sub(1, Ordering::AcqRel) > 1 {
                 return Ok(nothing());
             }
-            locked(&self.built).take();
+            self.built.lock().take();
             built.leftovers(joining.rule)
         });
         chained([pairs, finish])

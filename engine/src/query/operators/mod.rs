@@ -18,7 +18,8 @@ pub(super) mod units;
 pub(super) mod unnest;
 pub(super) mod window;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
@@ -26,7 +27,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::Column;
 use serde::{Deserialize, Serialize};
-use skep_storage::Resources;
+use skep_runtime::Resources;
 
 use self::layout::Layout;
 use self::units::{Share, Units};

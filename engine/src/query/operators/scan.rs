@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
 use arrow::compute::{filter_record_batch, take};
@@ -11,6 +12,7 @@ use arrow::datatypes::SchemaRef;
 use bytesize::ByteSize;
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{Format, Value};
 use skep_metastore::Snapshot;
 use skep_storage::Location;
@@ -18,7 +20,7 @@ use skep_storage::format::{self, Batches, ColumnPredicate, FileReader, RowSet, S
 
 use super::project::passing;
 use super::scan_files::{ScanFile, Unit, WantedBuckets, by_bucket, by_size};
-use super::units::{Share, Units, locked};
+use super::units::{Share, Units};
 use super::{Demand, KeyFilter, Node, Operator, Reach, Run, Split, Started, column_of, columns_in};
 use crate::Result;
 use crate::dialect::FILE_NAME_COLUMN;
@@ -176,7 +178,7 @@ impl Operator for Scan {
         };
         let mut lines = self.key_filters.iter().map(pruning).collect_vec();
         if has_run {
-            lines.extend(locked(&self.tally).report(&self.snapshot));
+            lines.extend(self.tally.lock().report(&self.snapshot));
         }
         lines
     }
@@ -260,7 +262,7 @@ impl Reading<'_> {
         let columns = &self.scan.snapshot.table.spec.columns;
         let reader =
             FileReader::open(&file.location, Some(&file.stamp), &self.scan.format, columns)?;
-        locked(&self.scan.tally).opened.insert((file.partition, file.location.clone()));
+        self.scan.tally.lock().opened.insert((file.partition, file.location.clone()));
         let mut rows = file.rows.as_ref().map(|ranges| ranges.iter().cloned().collect::<RowSet>());
         let mut of_other_shares = ScanCounts::default();
         if share != Share::WHOLE {
@@ -349,7 +351,7 @@ impl Iterator for Counted<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let cancelled = self.reading.run.resources.check_cancelled();
         cancelled
-            .map_or_else(|error| Some(Err(error)), |()| self.batches.next())
+            .map_or_else(|error| Some(Err(error.into())), |()| self.batches.next())
             .map(|batch| Ok(batch?))
     }
 }
@@ -358,7 +360,7 @@ impl Drop for Counted<'_> {
     fn drop(&mut self) {
         let Reading { scan, run, .. } = self.reading;
         let (mut counts, table, mut tally) =
-            (Batches::counts(&self.batches), &scan.snapshot.table.name, locked(&scan.tally));
+            (Batches::counts(&self.batches), &scan.snapshot.table.name, scan.tally.lock());
         if counts.digits_dropped > 0 && tally.counts.digits_dropped == 0 {
             run.resources.notice(format!(
                 "timestamps of {table} lost their digits below a microsecond; set the table property \

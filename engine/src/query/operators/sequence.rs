@@ -1,13 +1,14 @@
 //! Operators that pass rows along as they are: known rows, LIMIT and UNION ALL.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::layout::Layout;
-use super::units::{Share, Units, in_order, locked};
+use super::units::{Share, Units, in_order};
 use super::{Demand, KeyFilter, Node, Operator, Run, Started};
 use crate::Result;
 use crate::query::kernels::batch::assemble;
@@ -33,7 +34,7 @@ impl Units for Single<'_> {
     }
 
     fn open(&self, _: usize, _: Share) -> Vec<Stream<'_>> {
-        let make = locked(&self.make).take();
+        let make = self.make.lock().take();
         make.map(|make| make() as Stream).into_iter().collect()
     }
 }

@@ -7,12 +7,13 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::hash_utils::{QualityRandomState, create_hashes};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::hash::bucket_ids;
 use skep_layout::order::comparable;
 use skep_storage::runs::{Order, Scatter, Scattered, batch_bytes};
 
 use super::layout::{KeyHash, Layout, PlacedKey, Placement};
-use super::units::{Share, Units, for_each, locked};
+use super::units::{Share, Units, for_each};
 use super::{Demand, KeyFilter, Node, Operator, Run, Split, Started};
 use crate::Result;
 use crate::query::kernels::batch::{BATCH_ROWS, assemble, pick, plain};
@@ -57,17 +58,17 @@ impl Shuffle {
             _ => (MOST_CELLS, &[][..]),
         };
         let scatter = Scatter::new(schema, run.memory, run.resources);
-        let size = std::sync::Mutex::new((0, 0));
+        let size = Mutex::new((0, 0));
         let add = |sequence, batch| {
             let batch = plain(batch)?;
             scatter.add(sequence, &batch, self.cells(&batch, count, hot)?)?;
-            let (rows, bytes) = &mut *locked(&size);
+            let (rows, bytes) = &mut *size.lock();
             *rows += batch.num_rows();
             *bytes += batch_bytes(&batch) + size_of::<u32>() * batch.num_rows();
             Ok(())
         };
         for_each(input, run, BATCH_ROWS_SCATTERED, add)?;
-        let (rows, bytes) = *locked(&size);
+        let (rows, bytes) = *size.lock();
         let scattered = scatter.finish();
         let units = match split {
             Split::Modulo(_) => (0..count + hot.len() as u32).map(|cell| cell..cell + 1).collect(),

@@ -6,13 +6,14 @@ use arrow::array::{ArrayRef, RecordBatch, Scalar};
 use arrow::compute::kernels::cmp::{gt_eq, lt_eq};
 use arrow::compute::{filter_record_batch, is_null, or_kleene};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::Direction;
 use skep_layout::order::comparable;
 use skep_storage::runs::{Order, SortKey, Sorter, batch_bytes, sort_batch};
 
 use super::layout::Layout;
 use super::sequence::Single;
-use super::units::{Share, Units, fold, locked, rows_of};
+use super::units::{Share, Units, fold, rows_of};
 use super::{Demand, Node, Operator, Run, Started};
 use crate::query::kernels::stream::{Shelf, Stored, Stream, first_rows, merged};
 use crate::{Error, Result};
@@ -44,7 +45,7 @@ impl Sort {
 
     fn merge_units(&self, input: &dyn Units, run: Run) -> Result<Vec<Stored>> {
         let budget = run.per_thread();
-        let stored = std::sync::Mutex::new(Vec::new());
+        let stored = Mutex::new(Vec::new());
         fold(
             input,
             run,
@@ -54,11 +55,11 @@ impl Sort {
                 let runs = runs.map(|run| first_rows(run, self.fetch)).collect();
                 let rows = shelf
                     .store(first_rows(merged(runs, self.order.clone(), budget), self.fetch))?;
-                locked(&stored).push((unit, rows));
+                stored.lock().push((unit, rows));
                 Ok(())
             },
         )?;
-        let stored = std::mem::take(&mut *locked(&stored));
+        let stored = std::mem::take(&mut *stored.lock());
         Ok(stored.into_iter().sorted_by_key(|(unit, _)| *unit).map(|(_, rows)| rows).collect())
     }
 

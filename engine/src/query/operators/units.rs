@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::sync::mpsc::sync_channel;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use arrow::array::RecordBatch;
+use parking_lot::Mutex;
 
 use super::{Demand, Node, Run, Started};
 use crate::query::kernels::stream::{Stream, chained, coalesced, first_rows};
@@ -92,10 +92,6 @@ pub fn rows_of(units: &dyn Units, unit: usize) -> Stream<'_> {
     chained(units.open(unit, Share::WHOLE))
 }
 
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Takes every unit into one of at most a state for each thread.
 pub fn fold<S: Send>(
     units: &dyn Units,
@@ -105,11 +101,11 @@ pub fn fold<S: Send>(
 ) -> Result<Vec<S>> {
     let idle = Mutex::new(Vec::new());
     run.resources.run_units(0..units.weights().len(), |unit| {
-        let state = locked(&idle).pop();
+        let state = idle.lock().pop();
         let mut state = state.unwrap_or_else(&new_state);
-        take(&mut state, unit).map(|()| locked(&idle).push(state))
+        take(&mut state, unit).map(|()| idle.lock().push(state))
     })?;
-    Ok(idle.into_inner().unwrap_or_else(PoisonError::into_inner))
+    Ok(idle.into_inner())
 }
 
 /// Calls `take` from all threads, with numbers that put the batches in order.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::io::{self, ErrorKind};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path;
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{Error, Location, Result};
@@ -81,7 +82,7 @@ pub(super) fn key(location: &Location) -> Result<Path> {
 }
 
 fn bucket(name: &str, patience: Patience) -> Result<Bucket, String> {
-    let mut buckets = BUCKETS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut buckets = BUCKETS.lock();
     let key = (name.to_owned(), patience);
     if !buckets.contains_key(&key) {
         buckets.insert(key.clone(), connect(name, patience)?);

@@ -8,13 +8,13 @@ use std::ops::Range;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
-use object_store::{
-    GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path,
-};
+use object_store::path::Path;
+use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use skep_runtime::Resources;
 
 use self::client::{Patience, request, split};
 pub use self::upload::Upload;
-use crate::{Entry, EntryKind, Error, Location, Resources, Result, Stamp};
+use crate::{Entry, EntryKind, Error, Location, Result, Stamp};
 
 /// The largest object that one request can copy.
 const LARGEST_COPY: u64 = 5 << 30;

@@ -2,9 +2,10 @@
 
 use object_store::multipart::{MultipartStore, PartId};
 use serde::{Deserialize, Serialize};
+use skep_runtime::Resources;
 
 use super::client::{Patience, request};
-use crate::{Location, Resources, Result, Source, Stamp};
+use crate::{Location, Result, Source, Stamp};
 
 const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use itertools::Itertools;
-use skep_storage::{Location, Resources, Result};
+use parking_lot::Mutex;
+use skep_runtime::Resources;
+use skep_storage::{Location, Result};
 
 use super::block::{Block, Cells};
 use super::{MARK, Pack, SUFFIX};
@@ -63,8 +65,7 @@ impl Packer {
                 let dealt = spans.map(|(start, end)| &entries[start..end]).collect_vec();
                 for cells in dealt.chunks(cells.per_block()) {
                     let mut block = Block::encode(cells, &mut bytes);
-                    block.start =
-                        file.lock().unwrap_or_else(PoisonError::into_inner).append(&bytes)?;
+                    block.start = file.lock().append(&bytes)?;
                     blocks.push(block);
                 }
                 progress.advance(entries.len() as u64, 0);
@@ -78,7 +79,7 @@ impl Packer {
             blocks.iter().flat_map(|block| block.words()),
             self.members.iter().flat_map(|its| its.words().into_iter().chain([its.hashes])),
         );
-        let file = file.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let file = file.into_inner();
         let location = file.seal(directory, MARK)?;
         Ok((Pack { location, members: self.members.len(), cells, blocks }, self.members))
     }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use skep_layout::{Column, Format, TimestampUnit};
+use skep_storage::format::{FileReader, Scan};
 
 use super::file::InputFile;
 use super::part::{Cells, Field, Part};
 use super::{Error, InputOptions, Result, column_name};
-use crate::format::{FileReader, Scan};
 
 pub(super) struct Columnar {
     reader: FileReader,
@@ -72,14 +72,13 @@ impl Columnar {
 }
 
 /// Calls the file by the user's name for it.
-fn named(file: &InputFile) -> impl Fn(crate::Error) -> Error {
+fn named(file: &InputFile) -> impl Fn(skep_storage::Error) -> Error {
     |error| match error {
-        crate::Error::Damaged { cause, .. } => {
+        skep_storage::Error::Damaged { cause, .. } => {
             Error::bad(&file.name, format!("it is cut short or damaged: {cause}"))
         }
-        crate::Error::SchemaMismatch { cause, .. } | crate::Error::Unsupported { cause, .. } => {
-            Error::bad(&file.name, cause)
-        }
+        skep_storage::Error::SchemaMismatch { cause, .. }
+        | skep_storage::Error::Unsupported { cause, .. } => Error::bad(&file.name, cause),
         other => other.into(),
     }
 }

@@ -4,48 +4,21 @@ use std::fs::{self, File};
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
+use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Cluster, Error, Result};
-
-/// Hears what is going on. Libraries never print; the command line implements this.
-pub trait Observer: Send + Sync {
-    fn notice(&self, _text: &str) {}
-
-    /// The closing line of a statement that took rows away.
-    fn status(&self, _text: &str) {}
-
-    /// Work begins. It ends when the sink is dropped.
-    fn progress(&self, _label: &str, _total_bytes: Option<u64>) -> Option<Box<dyn ProgressSink>> {
-        None
-    }
-}
-
-pub trait ProgressSink: Send + Sync {
-    fn advance(&self, rows: u64, bytes: u64);
-}
-
-struct Silent;
-
-impl Observer for Silent {}
-
-/// One piece of work under way.
-pub struct Progress(Option<Box<dyn ProgressSink>>);
-
-impl Progress {
-    pub fn advance(&self, rows: u64, bytes: u64) {
-        if let Some(sink) = &self.0 {
-            sink.advance(rows, bytes);
-        }
-    }
-}
+use crate::observer::Silent;
+use crate::{Cluster, Error, Observer, Progress, Result};
 
 /// Set it, from a signal handler or another thread, to stop work at its next batch.
 pub type Cancel = Arc<AtomicBool>;
 
+/// The threads, the memory and the observer of one command. Clones share the threads and the cancel
+/// flag. Memory is a budget and not an allocator: work divides it among its parts, and each part
+/// spills before it passes its share.
 #[derive(Clone)]
 pub struct Resources {
     threads: usize,
@@ -170,6 +143,7 @@ impl Resources {
 
     pub fn pool(&self) -> Result<&ThreadPool> {
         let start = || {
+            // Expressions are evaluated by recursion, so a worker gets the main thread's stack.
             let builder = ThreadPoolBuilder::new().num_threads(self.threads).stack_size(8 << 20);
             builder.build().map_err(io::Error::other)
         };
@@ -214,7 +188,7 @@ impl Resources {
         let units = units.into_iter();
         let workers = units.size_hint().1.unwrap_or(usize::MAX).min(self.threads);
         let units = Mutex::new(units.fuse().enumerate());
-        let draw = || units.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let draw = || units.lock().next();
         let failed = AtomicBool::new(false);
         let worker = |done: &mut Vec<_>| {
             while !failed.load(Ordering::Relaxed) {
@@ -270,9 +244,9 @@ mod tests {
     fn the_earliest_failure_is_reported_and_stops_an_endless_supply() {
         let fail_from_7 = |n: u64| match n {
             0..7 => Ok(()),
-            _ => Err(Error::BadLocation { text: n.to_string(), cause: String::new() }),
+            _ => Err(Error::io("take", n)(io::ErrorKind::Other.into())),
         };
         let error = Resources::new(4, 0).run_units(0.., fail_from_7).unwrap_err();
-        assert!(matches!(error, Error::BadLocation { text, .. } if text == "7"));
+        assert!(matches!(error, Error::Io { place, .. } if place == "7"));
     }
 }

@@ -6,6 +6,7 @@
 mod bind;
 mod chunks;
 mod columnar;
+pub mod convert;
 mod csv;
 mod decode;
 mod discover;
@@ -27,12 +28,13 @@ use std::collections::BTreeMap;
 
 use arrow::record_batch::RecordBatch;
 use skep_layout::{Column, TimestampUnit, Value};
+use skep_runtime::Resources;
+use skep_storage::Location;
 
 pub use self::error::{Error, Result};
 use self::file::InputFile;
 pub use self::options::{Encoding, InputOptions, Symbol};
 pub use crate::convert::{DateFormat, DecimalMark};
-use crate::{Location, Resources};
 
 /// The most columns that an input may have.
 const MAX_COLUMNS: usize = 10_000;

@@ -1,11 +1,11 @@
 //! Finds the columns of a new table by reading every value, so that no late one can break them.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
 use arrow::array::AsArray;
 use arrow::datatypes::Decimal128Type;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_layout::{Column, HiveType, TimestampUnit};
 
 use super::bind::{Names, loose};
@@ -34,9 +34,7 @@ struct Survey {
 impl Inputs {
     pub fn infer(&self) -> Result<Inferred> {
         let total = Mutex::new(Survey::default());
-        let add = |file: &InputFile, survey| {
-            total.lock().unwrap_or_else(PoisonError::into_inner).add(file, survey)
-        };
+        let add = |file: &InputFile, survey| total.lock().add(file, survey);
         let progress = self.resources.progress("inferring types", Some(self.total_bytes()));
         let open = |file| {
             let splits = self.splits(file, &Names::default())?;
@@ -56,7 +54,7 @@ impl Inputs {
                 add(file, self.survey_part(file, &part)?)
             })
         })?;
-        self.conclude(&total.into_inner().unwrap_or_else(PoisonError::into_inner))
+        self.conclude(&total.into_inner())
     }
 
     /// What a file's header and folders say.

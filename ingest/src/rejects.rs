@@ -3,16 +3,16 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use skep_runtime::Resources;
 
 use super::bind::{Supply, loose};
 use super::file::InputFile;
 use super::part::{BadRow, Part};
 use super::{Error, InputOptions, Result, Target};
-use crate::Resources;
 
 /// The first column of a rejects file. A load ignores it.
 pub(super) const REASON_COLUMN: &str = "_reject_reason";
@@ -107,7 +107,7 @@ impl<'a> Rejects<'a> {
         let group =
             Group { is_json: part.is_json(), folders, fields, rows: rows.map(placed).collect() };
 
-        let mut spilled = self.spilled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spilled = self.spilled.lock();
         let first = (origin, group.rows[0].cause.clone());
         let first = spilled.first.take().map_or(first.clone(), |earlier| earlier.min(first));
         spilled.first = Some(first.clone());
@@ -120,13 +120,13 @@ impl<'a> Rejects<'a> {
         }
         Ok(spilled
             .append(origin, &group)
-            .map_err(crate::Error::io("spill", "the rejected rows"))?)
+            .map_err(skep_storage::Error::io("spill", "the rejected rows"))?)
     }
 
     /// Writes the file, even with no rows, so that an earlier load's rejects are not taken for this one's.
     pub fn finish(self) -> Result<u64> {
         let Some(path) = &self.options.rejects else { return Ok(0) };
-        let mut spilled = self.spilled.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut spilled = self.spilled.into_inner();
         spilled.groups.sort_unstable();
         let write = || {
             let mut out = BufWriter::new(File::create(path)?);
@@ -134,7 +134,7 @@ impl<'a> Rejects<'a> {
             let file = out.into_inner()?;
             if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
         };
-        write().map_err(crate::Error::io("write", path.display()))?;
+        write().map_err(skep_storage::Error::io("write", path.display()))?;
         Ok(spilled.rows)
     }
 }

@@ -8,11 +8,12 @@ use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use skep_layout::{file_name, partition, suggest};
+use skep_runtime::Resources;
+use skep_storage::{Entry, EntryKind, Location};
 use walkdir::WalkDir;
 
 use super::file::{Folder, InputFile};
 use super::{Error, Result};
-use crate::{Entry, EntryKind, Location, Resources};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
@@ -71,7 +72,7 @@ impl Search<'_> {
         } else if metadata.is_file() {
             self.add_file(path, 0)
         } else {
-            let pipe = File::open(path).map_err(crate::Error::io("open", path.display()))?;
+            let pipe = File::open(path).map_err(skep_storage::Error::io("open", path.display()))?;
             self.add_stream(&path.to_string_lossy(), pipe)
         }
     }
@@ -128,7 +129,7 @@ impl Search<'_> {
         let name = path.to_string_lossy().into_owned();
         // A link to a file is not followed: caches link the equal files of two partitions to one.
         let directory =
-            directory_of(path).canonicalize().map_err(crate::Error::io("open", &name))?;
+            directory_of(path).canonicalize().map_err(skep_storage::Error::io("open", &name))?;
         let identity = directory.join(path.file_name().unwrap_or_default());
         self.add_once(identity, name, Location::local(path), depth)
     }
@@ -168,11 +169,11 @@ impl Search<'_> {
         loop {
             self.resources.check_cancelled()?;
             let block = match blocks.recv_timeout(Duration::from_millis(50)) {
-                Ok(block) => block.map_err(crate::Error::io("read", name))?,
+                Ok(block) => block.map_err(skep_storage::Error::io("read", name))?,
                 Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => break,
             };
-            copy.write_all(&block).map_err(crate::Error::io("spill", name))?;
+            copy.write_all(&block).map_err(skep_storage::Error::io("spill", name))?;
             progress.advance(0, block.len() as u64);
         }
         self.files.push(InputFile::unnamed(self.files.len(), name, copy)?);
@@ -213,7 +214,7 @@ fn directory_of(path: &Path) -> &Path {
 
 fn missing(path: &Path, cause: io::Error) -> Error {
     if cause.kind() != io::ErrorKind::NotFound {
-        return crate::Error::io("open", path.display())(cause).into();
+        return skep_storage::Error::io("open", path.display())(cause).into();
     }
     let neighbours = fs::read_dir(directory_of(path)).into_iter().flatten().flatten();
     let names = neighbours.filter_map(|entry| entry.file_name().into_string().ok());

@@ -7,13 +7,13 @@ use itertools::Itertools;
 
 use super::Csv;
 use super::scan::{Dialect, Scanner};
+use crate::bind::Names;
 use crate::convert::excerpt;
-use crate::input::bind::Names;
-use crate::input::file::InputFile;
-use crate::input::guess::{could_be_thousands, looks_typed};
-use crate::input::part::Field;
-use crate::input::rejects::is_rejects_file;
-use crate::input::{Error, InputOptions, Result, Symbol, column_name};
+use crate::file::InputFile;
+use crate::guess::{could_be_thousands, looks_typed};
+use crate::part::Field;
+use crate::rejects::is_rejects_file;
+use crate::{Error, InputOptions, Result, Symbol, column_name};
 
 const DELIMITERS: [u8; 5] = *b",;\t|\x01";
 const SAMPLE_ROWS: usize = 60;
@@ -37,7 +37,7 @@ struct Row {
     flaw: Option<&'static str>,
 }
 
-pub(in crate::input) struct Sniffed {
+pub(crate) struct Sniffed {
     pub csv: Csv,
     /// Where the data starts.
     pub start: usize,
@@ -47,7 +47,7 @@ pub(in crate::input) struct Sniffed {
 
 /// `table` has the names to look for, and is empty when the table is yet to be made.
 /// `None` for a file with nothing in it.
-pub(in crate::input) fn sniff(
+pub(crate) fn sniff(
     file: &InputFile,
     head: &str,
     newline: u8,

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 
 use skep_layout::Format;
+use skep_storage::{Location, Source, Stamp, format};
 
 use super::{Error, LINE_BITS, Result};
-use crate::{Location, Source, Stamp, format};
 
 /// Formats that people take for inputs, by their first bytes.
 const FOREIGN: [(&[u8], &str); 8] = [

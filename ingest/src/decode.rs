@@ -1,13 +1,14 @@
 //! Reads the inputs into a table's columns, on all threads.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
+use parking_lot::{Mutex, MutexGuard};
 use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
 
 use super::bind::{Binder, Names, Supply, missing};
@@ -43,7 +44,7 @@ impl Inputs {
         take: impl Fn(Rows) -> Result<(), E> + Sync,
     ) -> Result<Summary, E>
     where
-        E: From<Error> + From<crate::Error> + Send,
+        E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
     {
         let names = Names::of(target);
         let decoder = Decoder {
@@ -267,8 +268,8 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn day_orders(&self) -> std::sync::MutexGuard<'_, BTreeMap<(u64, String), Option<DayOrder>>> {
-        self.day_orders.lock().unwrap_or_else(PoisonError::into_inner)
+    fn day_orders(&self) -> MutexGuard<'_, BTreeMap<(u64, String), Option<DayOrder>>> {
+        self.day_orders.lock()
     }
 
     /// The one order in which all of a field's dates can be read, if there is one. It costs a pass over the file.

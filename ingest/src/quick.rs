@@ -228,7 +228,7 @@ impl Days {
 mod tests {
     use super::*;
     use crate::convert::Converter;
-    use crate::input::grid::CellText;
+    use crate::grid::CellText;
 
     fn spoiled(random: &mut fastrand::Rng, text: String) -> String {
         let mut bytes = text.into_bytes();

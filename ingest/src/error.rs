@@ -1,5 +1,7 @@
 use std::fmt::Display;
 
+use skep_runtime::{Classified, ErrorKind};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +19,7 @@ pub enum Error {
     )]
     TooManyRejects { limit: u64, first: String },
     #[error(transparent)]
-    Storage(#[from] crate::Error),
+    Storage(#[from] skep_storage::Error),
 }
 
 impl Error {
@@ -39,5 +41,20 @@ impl From<arrow::error::ArrowError> for Error {
 impl From<skep_layout::Error> for Error {
     fn from(error: skep_layout::Error) -> Self {
         Self::Storage(error.into())
+    }
+}
+
+impl From<skep_runtime::Error> for Error {
+    fn from(error: skep_runtime::Error) -> Self {
+        Self::Storage(error.into())
+    }
+}
+
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Storage(cause) => cause.kind(),
+            _ => ErrorKind::BadRequest,
+        }
     }
 }

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr};
+use skep_storage::Source;
 
 use super::file::{Compression, InputFile};
 use super::rejects::is_rejects_file;
 use super::{Encoding, Error, Result};
-use crate::Source;
 
 const MAX_RECORD: usize = 64 << 20;
 /// How much of a file's start is read to tell how it is written.
@@ -182,12 +182,12 @@ impl Chunk {
 }
 
 fn unreadable(file: &InputFile, cause: io::Error) -> Error {
-    let cause = match cause.downcast::<crate::Error>() {
+    let cause = match cause.downcast::<skep_storage::Error>() {
         Ok(refusal) => return refusal.into(),
         Err(cause) => cause,
     };
     match cause.raw_os_error() {
-        Some(_) => crate::Error::io("read", &file.name)(cause).into(),
+        Some(_) => skep_storage::Error::io("read", &file.name)(cause).into(),
         None => {
             Error::bad(&file.name, format!("it is cut short or damaged ({cause}); fetch it again"))
         }

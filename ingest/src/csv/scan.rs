@@ -5,13 +5,13 @@
 
 use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
-use crate::input::MAX_COLUMNS;
-use crate::input::grid::{CellText, Span};
+use crate::MAX_COLUMNS;
+use crate::grid::{CellText, Span};
 
 const BYTE_ORDER_MARK_START: u8 = 0xef;
 
 #[derive(Clone, Copy, Debug)]
-pub(in crate::input) struct Dialect {
+pub(crate) struct Dialect {
     pub delimiter: u8,
     /// A space follows each delimiter, and is no part of the field.
     pub padded: bool,
