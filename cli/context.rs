@@ -9,7 +9,7 @@ use skep_runtime::{Observer, Resources};
 
 use crate::signals::Signals;
 use crate::terminal::Terminal;
-use crate::{Error, Result, allocator};
+use crate::{Error, Result, allocator, verbose};
 
 const LEAST_MEMORY: u64 = 1 << 20;
 const USUAL_WAREHOUSE: &str = "./warehouse";
@@ -39,6 +39,9 @@ pub struct Options {
     /// Print results and errors only
     #[arg(short, long, global = true)]
     quiet: bool,
+    /// Tell of each phase, file and request, with the time that it took
+    #[arg(short, long, global = true, conflicts_with = "quiet")]
+    verbose: bool,
 }
 
 pub struct Context {
@@ -52,6 +55,9 @@ impl Context {
     pub fn new(options: Options) -> Result<Self> {
         allocator::fit_to(options.memory);
         let terminal = Arc::new(Terminal::new(options.quiet));
+        if options.verbose {
+            verbose::start(terminal.clone());
+        }
         let threads = options.threads.map_or_else(Resources::available_threads, usize::from);
         let mut resources = Resources::new(threads, options.memory).with_observer(terminal.clone());
         if let Some(scheduler) = &options.cluster {

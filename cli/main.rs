@@ -16,6 +16,7 @@ mod report;
 mod signals;
 mod sql;
 mod terminal;
+mod verbose;
 
 use clap::{Parser, Subcommand};
 

@@ -74,6 +74,10 @@ impl Terminal {
         Self { quiet, bars: (!quiet && io::stderr().is_terminal()).then(MultiProgress::new) }
     }
 
+    pub fn trace(&self, text: &str) {
+        self.line(one_line(text));
+    }
+
     fn line(&self, line: impl Display) {
         match &self.bars {
             Some(bars) => bars.suspend(|| to_stderr(line)),

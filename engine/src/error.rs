@@ -1,7 +1,8 @@
+use std::any::Any;
 use std::io;
 
 use arrow::error::ArrowError;
-use datafusion::error::DataFusionError;
+use skep_runtime::{Classified, ErrorKind};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -29,15 +30,59 @@ pub enum Error {
     Storage(#[from] skep_storage::Error),
     #[error(transparent)]
     Metastore(#[from] skep_metastore::Error),
-    /// A load, a check, an index or a query failed in its own way.
+    /// A load, a check, an index or a query cannot be done as it was asked for.
     #[error(transparent)]
     Failed(Box<dyn std::error::Error + Send + Sync>),
+    /// It failed for a reason that may pass.
+    #[error(transparent)]
+    Transient(Box<dyn std::error::Error + Send + Sync>),
+    /// The fault is in skep.
+    #[error(transparent)]
+    Bug(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {
+    /// What to do next.
+    ///
+    /// ```
+    /// use skep_engine::{ErrorKind, Session};
+    ///
+    /// # let home = tempfile::tempdir()?;
+    /// let mut session = Session::open(home.path().to_string_lossy())?;
+    /// session.query("CREATE TABLE t (id INT, PRIMARY KEY (id))")?;
+    /// let twice = session.query("INSERT INTO t VALUES (1), (1)").unwrap_err();
+    /// assert_eq!(twice.kind(), ErrorKind::BrokenClaim);
+    /// assert_eq!(session.query("SELECT * FROM u").unwrap_err().kind(), ErrorKind::BadRequest);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Invalid(_) | Self::Syntax(_) | Self::Layout(_) | Self::Failed(_) => {
+                ErrorKind::BadRequest
+            }
+            Self::BrokenClaim(_) => ErrorKind::BrokenClaim,
+            Self::Transient(_) => ErrorKind::Transient,
+            Self::Bug(_) => ErrorKind::Bug,
+            Self::InScript { cause, .. } => cause.kind(),
+            Self::Output(cause) => ErrorKind::of_io(cause),
+            Self::Storage(cause) => cause.kind(),
+            Self::Metastore(cause) => cause.kind(),
+        }
+    }
+
     /// Whether the fault is in the data, and not in the request or the system.
     pub fn is_broken_claim(&self) -> bool {
-        matches!(self.cause(), Self::BrokenClaim(_))
+        self.kind() == ErrorKind::BrokenClaim
+    }
+
+    /// Files another crate's error under its kind.
+    pub(crate) fn sorted(cause: Box<dyn Classified>) -> Self {
+        match cause.kind() {
+            ErrorKind::BrokenClaim => Self::BrokenClaim(cause.to_string()),
+            ErrorKind::Transient => Self::Transient(cause),
+            ErrorKind::Bug => Self::Bug(cause),
+            _ => Self::Failed(cause),
+        }
     }
 
     /// Whether whoever was reading the result has stopped.
@@ -55,37 +100,37 @@ impl Error {
 
 impl From<ArrowError> for Error {
     fn from(cause: ArrowError) -> Self {
-        Self::Failed(cause.into())
+        Self::Storage(cause.into())
     }
 }
 
-impl From<DataFusionError> for Error {
-    /// Drops DataFusion's wrappers, and gives back an error of ours that passed through it.
-    fn from(error: DataFusionError) -> Self {
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        self.kind()
+    }
+}
+
+impl From<skep_planner::Error> for Error {
+    fn from(error: skep_planner::Error) -> Self {
         match error {
-            DataFusionError::External(cause) => match cause.downcast::<Self>() {
-                Ok(ours) => *ours,
-                Err(cause) => Self::Failed(cause),
-            },
-            DataFusionError::Context(_, cause) | DataFusionError::Diagnostic(_, cause) => {
-                (*cause).into()
+            skep_planner::Error::Invalid(message) => Self::Invalid(message),
+            skep_planner::Error::Syntax(cause) => cause.into(),
+            skep_planner::Error::Layout(cause) => cause.into(),
+            skep_planner::Error::Storage(cause) => cause.into(),
+            skep_planner::Error::Metastore(cause) => cause.into(),
+            skep_planner::Error::Internal(cause) => Self::Bug(cause.into()),
+            // One of ours may have passed through a query, from the sink or the catalog.
+            skep_planner::Error::Other(cause) if (&*cause as &dyn Any).is::<Self>() => {
+                *(cause as Box<dyn Any>).downcast().expect("its type was just tested")
             }
-            DataFusionError::Collection(mut all) if !all.is_empty() => all.swap_remove(0).into(),
-            DataFusionError::Plan(message) | DataFusionError::Execution(message) => {
-                Self::Invalid(message)
-            }
-            DataFusionError::NotImplemented(what) => {
-                Self::Invalid(format!("not supported: {what}"))
-            }
-            DataFusionError::SchemaError(cause, _) => Self::Invalid(cause.to_string()),
-            other => Self::Failed(other.into()),
+            skep_planner::Error::Other(cause) => Self::sorted(cause),
         }
     }
 }
 
-impl From<Error> for DataFusionError {
+impl From<Error> for skep_planner::Error {
     fn from(error: Error) -> Self {
-        Self::External(error.into())
+        Self::other(error)
     }
 }
 
@@ -100,5 +145,11 @@ pub(crate) use refuse;
 impl From<skep_runtime::Error> for Error {
     fn from(error: skep_runtime::Error) -> Self {
         Self::Storage(error.into())
+    }
+}
+
+impl From<skep_table::Unreadable> for Error {
+    fn from(cause: skep_table::Unreadable) -> Self {
+        Self::Invalid(cause.to_string())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use skep_dialect::functions;
+use skep_hiveql::settings::{self, DEFINITIONS, Setting, Settings};
 use skep_hiveql::{Name, Variables, parse_script};
 use skep_layout::{DEFAULT_DATABASE, TableName};
 use skep_metastore::{Change, Commit, Table, TableKind, Transaction, Warehouse};
@@ -9,10 +11,10 @@ use skep_runtime::Resources;
 use skep_storage::Location;
 
 use crate::error::refuse;
-use crate::settings::{DEFINITIONS, Setting, Settings};
-use crate::{Error, Result, Rows, Sink, functions, history, index, statement};
+use crate::{Error, Result, Rows, Sink, history, index, statement};
 
-/// Any number of sessions, in any number of processes, may share a warehouse.
+/// An open warehouse, with a current database and settings. Any number of sessions, in any number of
+/// processes, may share a warehouse.
 #[derive(Debug, Clone)]
 pub struct Session {
     warehouse: Warehouse,
@@ -60,6 +62,7 @@ impl Session {
         let statements = parse_script(script, &self.variables)?;
         for (position, located) in statements.iter().enumerate() {
             self.resources.check_cancelled()?;
+            let _span = tracing::info_span!("statement", line = located.line).entered();
             statement::run(self, &located.statement, sink).map_err(|mut cause| {
                 let mut unrun = statements[position + 1..].iter();
                 if cause.is_closed_pipe()
@@ -80,6 +83,17 @@ impl Session {
     }
 
     /// Runs a script, and gives its last result in memory.
+    ///
+    /// ```
+    /// use skep_engine::arrow::array::AsArray;
+    ///
+    /// # let home = tempfile::tempdir()?;
+    /// let mut session = skep_engine::Session::open(home.path().to_string_lossy())?;
+    /// session.set("hivevar:city", "Oslo")?;
+    /// let rows = session.query("SELECT upper('${city}')")?;
+    /// assert_eq!(rows.batches[0].column(0).as_string::<i32>().value(0), "OSLO");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn query(&mut self, script: &str) -> Result<Rows> {
         let mut rows = Rows::default();
         self.execute(script, &mut rows)?;
@@ -88,7 +102,10 @@ impl Session {
 
     /// `SET name=value`. A name that starts with `hivevar:` is a variable.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        if let Some(notice) = self.settings.set(name, value)? {
+        if settings::definition(name).is_some_and(|known| known.setting == Setting::Mounts) {
+            skep_storage::set_mounts(value)?;
+        }
+        if let Some(notice) = self.settings.set(name, value).map_err(Error::Invalid)? {
             self.resources.notice(notice);
         }
         self.variables.set(name, value);
@@ -140,7 +157,9 @@ impl Session {
     }
 
     pub(crate) fn reset(&mut self) -> Result<()> {
-        self.settings.reset()?;
+        if std::mem::take(&mut self.settings).is_stated(Setting::Mounts) {
+            skep_storage::set_mounts("")?;
+        }
         self.variables.reset();
         self.apply_settings();
         Ok(())

@@ -7,7 +7,8 @@ use skep_layout::{
     SortColumn, TableName, TableSpec, TextOptions, suggest,
 };
 
-use crate::{CreateTable, Name, Properties, parser};
+use crate::cursor::{Cursor, whole};
+use crate::{CreateTable, Name, Properties};
 
 /// Hive's own notes on a table. They are stale once copied, and Hive answers `count(*)` from them.
 const BOOKKEEPING: [&str; 11] = [
@@ -263,8 +264,8 @@ impl TableDefinition {
         let Some(text) = self.properties.get(CONSTRAINTS) else {
             return Ok(self.constraints.clone());
         };
-        let mut all = parser::whole(text, |cursor| cursor.separated(parser::Cursor::constraint))
-            .map_err(|fault| {
+        let mut all =
+            whole(text, |cursor| cursor.separated(Cursor::constraint)).map_err(|fault| {
                 Error::InvalidSpec(format!("in '{CONSTRAINTS}': {}", fault.locate(text)))
             })?;
         let others = self.constraints.iter().filter(|own| all.iter().all(|c| c.name != own.name));

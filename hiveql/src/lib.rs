@@ -2,6 +2,9 @@
 //!
 //! Queries become sqlparser's syntax tree, to which the engine gives Hive's meanings.
 
+#![forbid(unsafe_code)]
+
+mod cursor;
 mod definition;
 mod error;
 mod lexer;
@@ -9,6 +12,7 @@ mod parser;
 pub mod print;
 mod query;
 mod script;
+pub mod settings;
 mod statement;
 pub mod storage;
 mod variables;

@@ -173,3 +173,22 @@ fn delimited(options: &TextOptions) -> Option<String> {
         .filter_map(|(words, key)| Some(format!("{words} {}", quote_text(stated.get(*key)?))));
     (!stated.is_empty()).then(|| format!("ROW FORMAT DELIMITED\n  {}", clauses.join("\n  ")))
 }
+
+/// A name for DDL, which takes any plain word. Backticks would not survive a shell's double quotes.
+pub fn plain_name(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && name.starts_with(|c: char| c.is_ascii_alphabetic());
+    if is_plain { name.to_owned() } else { quote_name(name) }
+}
+
+/// A table as a user would type it, without the default database.
+pub fn short_table_name(table: &TableName) -> String {
+    match table.database.as_str() {
+        DEFAULT_DATABASE => plain_name(&table.table),
+        database => format!("{}.{}", plain_name(database), plain_name(&table.table)),
+    }
+}
+
+pub fn rebuild_index(index: &str, of: &TableName) -> String {
+    format!("ALTER INDEX {} ON {} REBUILD", plain_name(index), short_table_name(of))
+}

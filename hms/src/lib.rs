@@ -1,5 +1,7 @@
 //! Tables to a Hive Metastore and back, and the statements that register them by hand.
 
+#![forbid(unsafe_code)]
+
 mod client;
 mod error;
 pub mod export;

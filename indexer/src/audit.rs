@@ -7,6 +7,7 @@ use skep_layout::order::comparable;
 use skep_runtime::{Progress, Resources};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::coverage::Readers;
 use crate::{Coverage, Error, Index, Result};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -29,8 +30,10 @@ impl Index<'_> {
         progress: &Progress,
     ) -> Result<Option<Mismatch>> {
         let (Some(file), Some(_)) = (coverage.file, &coverage.record) else { return Ok(None) };
-        let stored = self.shape.open(file).and_then(|reader| {
-            let entries = reader.scan(&self.shape.whole_entries(coverage))?;
+        // The rules on the table itself tell why it cannot be read.
+        let Ok(readers) = Readers::of(self) else { return Ok(None) };
+        let stored = readers.open_entries(coverage, file).and_then(|reader| {
+            let entries = reader.scan(&self.layout.whole_entries(coverage))?;
             self.fingerprints(coverage, entries.map(|entries| Ok(entries?)), resources)
         });
         let stored = match stored {
@@ -43,7 +46,8 @@ impl Index<'_> {
         let partition = coverage.partition;
         let files = partition.files.iter().zip(&coverage.unchanged);
         let files = files.filter_map(|(file, rows)| rows.and(Some(file))).collect_vec();
-        let entries = match self.shape.lane(partition, &files, resources, progress) {
+        let entries = match self.layout.lane(&readers.base, partition, &files, resources, progress)
+        {
             // The rules on the table's own files report this.
             Err(cause) if cause.is_damage() => return Ok(None),
             lane => lane?.entries,
@@ -60,7 +64,7 @@ impl Index<'_> {
         entries: impl Iterator<Item = Result<RecordBatch>>,
         resources: &Resources,
     ) -> Result<Fingerprints> {
-        let schema = self.shape.schema();
+        let schema = self.layout.schema();
         let fields = schema.fields().iter().map(|field| SortField::new(field.data_type().clone()));
         let converter = RowConverter::new(fields.collect())?;
         let mut fingerprints: Fingerprints = vec![(0, 0); coverage.partition.files.len()];
@@ -69,7 +73,7 @@ impl Index<'_> {
             let entries = entries?;
             let columns: Vec<_> = entries.columns().iter().map(comparable).try_collect()?;
             let rows = converter.convert_columns(&columns)?;
-            let paths = entries.column(self.shape.keys.len()).as_string::<i32>();
+            let paths = entries.column(self.layout.keys.len()).as_string::<i32>();
             for (path, row) in paths.iter().zip(&rows) {
                 let path = path.unwrap_or_default();
                 if let Some(position) = coverage.position_of(path) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use skep_metastore::{Fact, FileProof, Partition, StagedFile, TableChange, Transaction};
 use skep_runtime::Resources;
 
-use crate::coverage::{FORMAT_VERSION, Record};
+use crate::coverage::{FORMAT_VERSION, Readers, Record};
 use crate::{Index, Result};
 pub use unit::BuildUnit;
 use unit::{Built, Outcome};
@@ -33,15 +33,28 @@ impl<'a> Index<'a> {
         change: &mut TableChange,
         resources: &Resources,
     ) -> Result<Vec<Fact>> {
+        let readers = match Readers::of(self) {
+            Err(cause) if unreadable == Unreadable::Skip => {
+                resources.notice(format!("index {} stays stale: {cause}", self.name()));
+                return Ok(Vec::new());
+            }
+            readers => readers?,
+        };
         let (mut units, mut targets, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let shape = std::sync::Arc::new(self.shape.clone());
+        let layout = std::sync::Arc::new(self.layout.clone());
         // Two spellings of one value share a partition of the index, which serves the first.
         for partition in partitions.into_iter().dedup_by(|a, b| a.values == b.values) {
             let coverage = self.coverage(partition);
             if !coverage.is_current() {
                 let write = transaction.stage(self.stored, &partition.values)?;
                 bytes += coverage.uncovered().map(|file| file.stamp.size).sum::<u64>();
-                units.push(BuildUnit::new(&shape, coverage, &write.directory, unreadable));
+                units.push(BuildUnit::new(
+                    &layout,
+                    &readers,
+                    coverage,
+                    &write.directory,
+                    unreadable,
+                ));
                 targets.push((partition, write));
             }
         }

@@ -5,10 +5,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use skep_layout::IndexSpec;
-use skep_metastore::{DataFile, Digest, Fact, Partition, Snapshot, Subject};
+use skep_metastore::{Digest, Fact, ListedFile, Partition, Snapshot, Subject};
 use skep_storage::format::{FileReader, Scan};
+use skep_table::{TableReader, admit};
 
-use crate::{Result, Shape};
+use crate::{IndexLayout, Result};
 
 /// Of the entries and of [`Record`]. A partition built under another version counts as not built.
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -43,7 +44,7 @@ pub struct Index<'a> {
     pub base: &'a Snapshot,
     /// The index table, with at least the partitions of `base`.
     pub stored: &'a Snapshot,
-    pub shape: Shape,
+    pub layout: IndexLayout,
 }
 
 /// Why the entries of a partition cannot be trusted at all.
@@ -64,7 +65,7 @@ pub struct Coverage<'a> {
     pub outdated: Vec<String>,
     pub damage: Option<Damage>,
     /// The file of entries.
-    pub file: Option<&'a DataFile>,
+    pub file: Option<&'a ListedFile>,
     pub(crate) record: Option<Record>,
 }
 
@@ -79,11 +80,11 @@ pub struct Freshness {
 
 impl<'a> Index<'a> {
     pub fn new(base: &'a Snapshot, index: &IndexSpec, stored: &'a Snapshot) -> Result<Self> {
-        Ok(Self { base, stored, shape: Shape::new(&base.table.spec, index)? })
+        Ok(Self { base, stored, layout: IndexLayout::new(&base.table.spec, index)? })
     }
 
     pub fn name(&self) -> &str {
-        &self.shape.index.name
+        &self.layout.index.name
     }
 
     pub fn is_built(&self) -> bool {
@@ -145,17 +146,24 @@ impl<'a> Index<'a> {
     }
 }
 
-impl Shape {
-    pub(crate) fn open(&self, entries: &DataFile) -> Result<FileReader> {
-        let table = &self.table;
-        Ok(FileReader::open(
-            &entries.location,
-            Some(&entries.stamp),
-            &table.format,
-            &table.columns,
-        )?)
+/// The ways to the rows of a table, and to the entries of its index.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Readers {
+    pub base: TableReader,
+    entries: TableReader,
+}
+
+impl Readers {
+    pub fn of(index: &Index) -> Result<Self> {
+        Ok(Self { base: admit(index.base)?, entries: admit(index.stored)? })
     }
 
+    pub fn open_entries(&self, coverage: &Coverage, file: &ListedFile) -> Result<FileReader> {
+        Ok(self.entries.open(&self.entries.file(coverage.partition, file))?)
+    }
+}
+
+impl IndexLayout {
     /// A scan of entries whose batches stay small, however long their lists are.
     pub(crate) fn entry_scan<'c>(
         &self,
@@ -186,12 +194,12 @@ impl<'a> Coverage<'a> {
     }
 
     /// The files that the entries speak for, with their row counts.
-    pub fn covered(&self) -> impl Iterator<Item = (&'a DataFile, u64)> {
+    pub fn covered(&self) -> impl Iterator<Item = (&'a ListedFile, u64)> {
         let files = self.partition.files.iter().enumerate();
         files.filter_map(|(position, file)| Some((file, self.rows_of(position)?)))
     }
 
-    pub fn uncovered(&self) -> impl Iterator<Item = &'a DataFile> {
+    pub fn uncovered(&self) -> impl Iterator<Item = &'a ListedFile> {
         let files = self.partition.files.iter().enumerate();
         files.filter(|(position, _)| self.rows_of(*position).is_none()).map(|(_, file)| file)
     }

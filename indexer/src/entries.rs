@@ -18,7 +18,7 @@ use skep_layout::IndexKind;
 use skep_storage::runs::Sorted;
 
 use crate::ewah::EwahBuilder;
-use crate::{Result, Shape};
+use crate::{IndexLayout, Result};
 use totals::Total;
 
 /// A key with more rows in one file gets several entries, so that an entry always fits in memory.
@@ -32,7 +32,7 @@ struct Stretch {
 }
 
 /// Takes batches of the key columns, the file's number, the row's number, and then the
-/// [`Shape::measures`]. The entries do not depend on where those batches begin and end.
+/// [`IndexLayout::measures`]. The entries do not depend on where those batches begin and end.
 pub(crate) struct Entries {
     rows: Peekable<Sorted>,
     schema: SchemaRef,
@@ -45,19 +45,19 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    pub fn new(shape: &Shape, files: StringArray, rows: Sorted) -> Self {
-        let keys = shape.keys.len();
-        let total = |aggregate| Total::new(aggregate, shape, keys + 2);
+    pub fn new(layout: &IndexLayout, files: StringArray, rows: Sorted) -> Self {
+        let keys = layout.keys.len();
+        let total = |aggregate| Total::new(aggregate, layout, keys + 2);
         Self {
             rows: rows.peekable(),
-            schema: shape.schema(),
+            schema: layout.schema(),
             keys,
             files,
-            positions: match shape.index.kind {
+            positions: match layout.index.kind {
                 IndexKind::Bitmap => Positions::Bitmap(EwahBuilder::default()),
                 _ => Positions::Offsets(Vec::new()),
             },
-            totals: shape.index.aggregates.iter().map(total).collect(),
+            totals: layout.index.aggregates.iter().map(total).collect(),
             open_rows: 0,
         }
     }

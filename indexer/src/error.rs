@@ -20,6 +20,8 @@ pub enum Error {
     #[error(transparent)]
     Metastore(#[from] skep_metastore::Error),
     #[error(transparent)]
+    Table(#[from] skep_table::Unreadable),
+    #[error(transparent)]
     Arrow(#[from] ArrowError),
 }
 
@@ -30,6 +32,7 @@ impl Error {
         matches!(
             self,
             Self::BadEntry(_)
+                | Self::Table(_)
                 | Self::Bitmap(_)
                 | Self::Storage(Damaged { .. } | Unsupported { .. } | SchemaMismatch { .. })
         )

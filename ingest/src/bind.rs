@@ -6,7 +6,7 @@ use skep_layout::{Column, Value, partition, suggest};
 
 use super::file::{Folder, InputFile};
 use super::part::Field;
-use super::split::{Opened, Shape};
+use super::split::{InputFormat, Opened};
 use super::{Error, InputOptions, Result, Target};
 
 /// A table's columns by name: the target's own, then its fixed ones.
@@ -85,16 +85,16 @@ impl Binder<'_> {
                 .iter()
                 .map(|(_, value)| Supply { field: None, constant: Some(value.clone()) }),
         );
-        let columns = match &opened.shape {
-            Shape::Csv(csv) if !csv.has_header() => {
+        let columns = match &opened.format {
+            InputFormat::Csv(csv) if !csv.has_header() => {
                 self.by_position(opened.file, fields).map_err(refuse)?
             }
-            Shape::Columnar(_) if has_placeholder_names(fields) => {
+            InputFormat::Columnar(_) if has_placeholder_names(fields) => {
                 self.by_position(opened.file, fields).map_err(refuse)?
             }
             _ => fields.iter().map(|field| self.names.find(&field.name)).collect(),
         };
-        let is_json = matches!(opened.shape, Shape::Json { .. });
+        let is_json = matches!(opened.format, InputFormat::Json { .. });
         let mut homeless = Vec::new();
         for (position, (field, &column)) in fields.iter().zip(&columns).enumerate() {
             match column {
@@ -109,7 +109,7 @@ impl Binder<'_> {
                     )));
                 }
                 None if is_json || field.is_unnamed => homeless.push(position),
-                None if matches!(opened.shape, Shape::Csv(_))
+                None if matches!(opened.format, InputFormat::Csv(_))
                     && columns.iter().all(Option::is_none) =>
                 {
                     let unknown = self.target.unknown(&field.name);

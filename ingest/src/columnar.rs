@@ -17,6 +17,7 @@ pub(super) struct Columnar {
 }
 
 impl Columnar {
+    #[expect(clippy::disallowed_methods, reason = "an input is no table")]
     pub fn open(file: &InputFile, format: &Format, options: &InputOptions) -> Result<Self> {
         let reader = FileReader::open(&file.location, Some(&file.stamp), format, &[]);
         let reader = reader.map_err(named(file))?;

@@ -9,6 +9,7 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use parking_lot::{Mutex, MutexGuard};
+use skep_layout::time::DayOrder;
 use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
 
 use super::bind::{Binder, Names, Supply, missing};
@@ -17,9 +18,9 @@ use super::file::InputFile;
 use super::guess::{could_be_thousands, is_dressed_number, null_word};
 use super::part::{Cells, Part};
 use super::rejects::{REASON_COLUMN, Rejects};
-use super::split::{Opened, Shape, Splits};
-use super::{DecimalMark, Error, Inputs, Result, Rows, Summary, Target};
-use crate::convert::{BadValue, DayOrder, Flaw, Moment, Spelling, excerpt};
+use super::split::{InputFormat, Opened, Splits};
+use super::{DecimalMark, Error, Inputs, ReadTotals, Result, Rows, Target};
+use crate::convert::{BadValue, Flaw, Spelling, excerpt};
 
 /// The first thing wrong with each bad row of a part.
 type Faults = BTreeMap<usize, String>;
@@ -42,7 +43,7 @@ impl Inputs {
         &self,
         target: &Target,
         take: impl Fn(Rows) -> Result<(), E> + Sync,
-    ) -> Result<Summary, E>
+    ) -> Result<ReadTotals, E>
     where
         E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
     {
@@ -115,7 +116,7 @@ impl<'a> Decoder<'a> {
                 file.place(line)
             ));
         }
-        self.has_content.fetch_or(!matches!(opened.shape, Shape::Empty), Relaxed);
+        self.has_content.fetch_or(!matches!(opened.format, InputFormat::Empty), Relaxed);
         Ok(splits)
     }
 
@@ -210,10 +211,7 @@ impl<'a> Decoder<'a> {
                 self.day_orders().get(&(file.origin(0), name.clone())).copied().flatten();
         }
         let (mut array, mut found) = run(&spelling);
-        if is_time
-            && found
-                .iter()
-                .any(|bad| Moment::parse(&bad.value, &spelling) == Err(Flaw::AmbiguousDate))
+        if is_time && found.iter().any(|bad| spelling.time(&bad.value) == Err(Flaw::AmbiguousDate))
         {
             spelling.day_order = self.day_order(file, name)?;
             (array, found) = run(&spelling);
@@ -232,7 +230,9 @@ impl<'a> Decoder<'a> {
         field: usize,
         faults: &mut Faults,
     ) {
-        let (Shape::Csv(csv), Cells::Csv(grid)) = (&opened.shape, &part.cells) else { return };
+        let (InputFormat::Csv(csv), Cells::Csv(grid)) = (&opened.format, &part.cells) else {
+            return;
+        };
         if !csv.may_group_by_points || self.inputs.options.decimal_mark != DecimalMark::Unstated {
             return;
         }
@@ -299,7 +299,7 @@ impl<'a> Decoder<'a> {
         Ok(*known.entry(key).or_insert(proven.into_iter().exactly_one().ok()))
     }
 
-    fn finish(self, rows: u64, skipped: &[Skipped]) -> Result<Summary> {
+    fn finish(self, rows: u64, skipped: &[Skipped]) -> Result<ReadTotals> {
         let Inputs { options, resources, .. } = self.inputs;
         if !self.has_content.into_inner() {
             return Err(self.inputs.all_empty());
@@ -320,7 +320,7 @@ impl<'a> Decoder<'a> {
         if repeats > 0 {
             resources.notice(format!("lines skipped because they repeat the header: {repeats}"));
         }
-        Ok(Summary { rows, rejected: self.rejects.finish()? })
+        Ok(ReadTotals { rows, rejected: self.rejects.finish()? })
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::value::RawValue;
+use skep_layout::time::WrittenTime;
 use skep_layout::{HiveType, Value};
 
 use super::DecimalMark;
 use crate::convert::{
-    Digits, Flaw, JsonObject, Moment, Spelling, json_text, plain_number, survives_as_float,
+    Digits, Flaw, JsonObject, Spelling, exact_micros, json_text, plain_number, survives_as_float,
 };
 
 const WIDEST_DECIMAL: u32 = 38;
@@ -25,7 +26,7 @@ pub(super) enum Guess {
     Nothing,
     Boolean,
     Number(Number),
-    Moment {
+    Time {
         has_time: bool,
         has_nanos: bool,
     },
@@ -114,13 +115,13 @@ impl Guess {
         if spelling.date_format.is_none() && text.bytes().all(|byte| byte.is_ascii_digit()) {
             return Self::Text;
         }
-        match Moment::parse(text, spelling) {
-            Ok(moment) => {
-                Self::Moment { has_time: moment.has_time, has_nanos: moment.micros().is_err() }
+        match spelling.time(text) {
+            Ok(WrittenTime { moment, has_time }) => {
+                Self::Time { has_time, has_nanos: exact_micros(moment).is_err() }
             }
             // The load will settle it or ask.
             Err(Flaw::AmbiguousDate) => {
-                Self::Moment { has_time: text.contains(':'), has_nanos: false }
+                Self::Time { has_time: text.contains(':'), has_nanos: false }
             }
             Err(_) => Self::Text,
         }
@@ -157,8 +158,8 @@ impl Guess {
             (Nothing, guess) | (guess, Nothing) => guess,
             (Boolean, Boolean) => Boolean,
             (Number(a), Number(b)) => Number(a.merge(b)),
-            (Moment { has_time, has_nanos }, Moment { has_time: time, has_nanos: nanos }) => {
-                Moment { has_time: has_time || time, has_nanos: has_nanos || nanos }
+            (Time { has_time, has_nanos }, Time { has_time: time, has_nanos: nanos }) => {
+                Time { has_time: has_time || time, has_nanos: has_nanos || nanos }
             }
             (Stated(a), Stated(b)) if a.widens_to(&b) => Stated(b),
             (Stated(a), Stated(b)) if b.widens_to(&a) => Stated(a),
@@ -203,7 +204,7 @@ impl Guess {
                 Self::Number(Number { is_fraction: true, has_word: true, ..Number::default() })
             }
             HiveType::Date | HiveType::Timestamp => {
-                Self::Moment { has_time: *stated != HiveType::Date, has_nanos: false }
+                Self::Time { has_time: *stated != HiveType::Date, has_nanos: false }
             }
             HiveType::Array(item) => Self::Array(Box::new(inner(item))),
             HiveType::Map(_, value) => Self::Map(Box::new(inner(value))),
@@ -221,7 +222,7 @@ impl Guess {
 
     pub fn has_nanos(&self) -> bool {
         match self {
-            Self::Moment { has_nanos, .. } => *has_nanos,
+            Self::Time { has_nanos, .. } => *has_nanos,
             Self::Array(inner) | Self::Map(inner) => inner.has_nanos(),
             Self::Struct(members) => members.0.values().any(|(_, guess)| guess.has_nanos()),
             _ => false,
@@ -233,8 +234,8 @@ impl Guess {
             Self::Nothing | Self::Text => HiveType::String,
             Self::Boolean => HiveType::Boolean,
             Self::Number(number) => number.to_type(),
-            Self::Moment { has_time: true, .. } => HiveType::Timestamp,
-            Self::Moment { .. } => HiveType::Date,
+            Self::Time { has_time: true, .. } => HiveType::Timestamp,
+            Self::Time { .. } => HiveType::Date,
             Self::Stated(stated) => stated.clone(),
             Self::Array(item) => HiveType::Array(Box::new(item.to_type())),
             Self::Struct(members) if members.0.is_empty() => Self::Map(Box::default()).to_type(),

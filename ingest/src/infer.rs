@@ -13,7 +13,7 @@ use super::file::InputFile;
 use super::grid::Grid;
 use super::guess::{Guess, Members, is_dressed_number, null_word};
 use super::part::{Cells, Part};
-use super::split::{Shape, Splits};
+use super::split::{InputFormat, Splits};
 use super::{Error, Inferred, Inputs, MAX_COLUMNS, Result};
 use crate::convert::{Spelling, excerpt};
 
@@ -40,7 +40,7 @@ impl Inputs {
             let splits = self.splits(file, &Names::default())?;
             add(file, self.survey_start(&splits))?;
             // Stated types need no reading, but only the values tell which unit their timestamps need.
-            let is_settled = matches!(&splits.opened.shape, Shape::Columnar(columnar)
+            let is_settled = matches!(&splits.opened.format, InputFormat::Columnar(columnar)
                 if columnar.columns.iter().all(|column| column.data_type != HiveType::Timestamp));
             Ok::<_, Error>((!is_settled).then_some(splits).into_iter().flatten())
         };
@@ -61,8 +61,8 @@ impl Inputs {
     fn survey_start(&self, splits: &Splits) -> Survey {
         let (opened, mut survey) = (&splits.opened, Survey::default());
         for (position, field) in opened.fields().unwrap_or_default().iter().enumerate() {
-            let guess = match &opened.shape {
-                Shape::Columnar(columnar) => {
+            let guess = match &opened.format {
+                InputFormat::Columnar(columnar) => {
                     Guess::Stated(columnar.columns[position].data_type.clone())
                 }
                 _ => Guess::Nothing,

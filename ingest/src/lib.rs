@@ -74,7 +74,7 @@ pub struct Rows {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Summary {
+pub struct ReadTotals {
     pub rows: u64,
     pub rejected: u64,
 }

@@ -10,10 +10,11 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
+use skep_layout::time::iso_days;
 use skep_layout::{HiveType, TimestampUnit};
 
 use super::grid::{Grid, Span};
-use crate::convert::{DecimalMark, Digits, Moment, Spelling};
+use crate::convert::{DecimalMark, Digits, Spelling, exact_micros};
 
 const ZEROS: u64 = u64::from_ne_bytes([b'0'; 8]);
 /// Short text is copied in one move of this many bytes, and the excess is overwritten.
@@ -53,7 +54,7 @@ pub(super) fn convert(
             let mut days = Days::default();
             Arc::new(cells.values::<TimestampMicrosecondType>(|span| {
                 let exact = cells.bytes(span).and_then(|cell| whole_seconds(cell, &mut days));
-                let other = || Moment::parse(grid.text.get(span), spelling).ok()?.micros().ok();
+                let other = || exact_micros(spelling.time(grid.text.get(span)).ok()?.moment).ok();
                 exact.map(|seconds| seconds * 1_000_000).or_else(other)
             })?)
         }
@@ -219,7 +220,7 @@ impl Days {
     fn of(&mut self, date: &[u8; 10]) -> Option<i32> {
         match self.0 {
             Some((latest, days)) if latest == *date => Some(days),
-            _ => Some(self.0.insert((*date, Moment::iso_days(date)?)).1),
+            _ => Some(self.0.insert((*date, iso_days(date)?)).1),
         }
     }
 }

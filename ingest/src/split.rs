@@ -16,12 +16,13 @@ use super::{Error, InputOptions, Inputs, Result, json};
 /// A file whose start has been read.
 pub(super) struct Opened<'a> {
     pub file: &'a InputFile,
-    pub shape: Shape,
+    pub format: InputFormat,
     /// The header's line, if text above it was taken for a title.
     pub below_title: Option<u64>,
 }
 
-pub(super) enum Shape {
+/// What an input turned out to be, with what it takes to cut it into splits.
+pub(super) enum InputFormat {
     Empty,
     Csv(Csv),
     Json { newline: u8 },
@@ -52,7 +53,11 @@ impl Inputs {
             Content::Columnar(format) => {
                 let columnar = Columnar::open(file, format, &self.options)?;
                 let blocks = columnar.blocks();
-                (Opened { file, shape: Shape::Columnar(columnar), below_title: None }, None, blocks)
+                (
+                    Opened { file, format: InputFormat::Columnar(columnar), below_title: None },
+                    None,
+                    blocks,
+                )
             }
             Content::Text(compression) => {
                 let (opened, chunks) = self.open_text(file, *compression, table)?;
@@ -73,7 +78,7 @@ impl Inputs {
         let mut chunks = Chunks::open(file, compression, self.options.encoding)?;
         let head = chunks.head()?;
         let newline = chunks.newline();
-        let mut opened = Opened { file, shape: Shape::Empty, below_title: None };
+        let mut opened = Opened { file, format: InputFormat::Empty, below_title: None };
         if let Some(advice) = json::document_advice(&head) {
             return Err(Error::bad(&file.name, advice));
         }
@@ -82,10 +87,11 @@ impl Inputs {
             .strip_prefix('{')
             .is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
         if starts_an_object || file.is_named(&[".jsonl", ".ndjson"]) {
-            opened.shape = Shape::Json { newline };
+            opened.format = InputFormat::Json { newline };
         } else if let Some(sniffed) = csv::sniff(file, &head, newline, &self.options, table)? {
             chunks.skip(sniffed.start);
-            (opened.shape, opened.below_title) = (Shape::Csv(sniffed.csv), sniffed.below_title);
+            (opened.format, opened.below_title) =
+                (InputFormat::Csv(sniffed.csv), sniffed.below_title);
         } else if !chunks.is_all_read() {
             return Err(Error::bad(&file.name, "its first 64 KiB are blank; remove those lines"));
         }
@@ -100,10 +106,10 @@ impl Inputs {
 impl Opened<'_> {
     /// The columns, where the whole file has the same.
     pub fn fields(&self) -> Option<&[Field]> {
-        match &self.shape {
-            Shape::Csv(csv) => Some(&csv.fields),
-            Shape::Columnar(columnar) => Some(&columnar.fields),
-            Shape::Empty | Shape::Json { .. } => None,
+        match &self.format {
+            InputFormat::Csv(csv) => Some(&csv.fields),
+            InputFormat::Columnar(columnar) => Some(&columnar.fields),
+            InputFormat::Empty | InputFormat::Json { .. } => None,
         }
     }
 }
@@ -117,14 +123,14 @@ impl<'a> Iterator for Splits<'a> {
             return Some(Ok(Split { opened, piece: Piece::Rows(rows), file_bytes }));
         }
         let mut chunks = self.chunks.take().filter(|chunks| !chunks.is_finished())?;
-        let chunk = match &opened.shape {
-            Shape::Csv(csv) => {
+        let chunk = match &opened.format {
+            InputFormat::Csv(csv) => {
                 chunks.next(self.chunk_bytes, |text| csv.dialect.whole_records(text))
             }
-            Shape::Json { newline } => {
+            InputFormat::Json { newline } => {
                 chunks.next(self.chunk_bytes, |text| Some(memrchr(*newline, text)? + 1))
             }
-            Shape::Empty | Shape::Columnar(_) => return None,
+            InputFormat::Empty | InputFormat::Columnar(_) => return None,
         };
         self.chunks = chunk.is_ok().then_some(chunks);
         Some(chunk.map(|chunk| Split {
@@ -143,16 +149,16 @@ impl Split<'_> {
         mut take: impl FnMut(Part) -> Result<(), E>,
     ) -> Result<Skipped, E> {
         let file = self.opened.file;
-        match (self.piece, &self.opened.shape) {
-            (Piece::Text(chunk), Shape::Csv(csv)) => {
+        match (self.piece, &self.opened.format) {
+            (Piece::Text(chunk), InputFormat::Csv(csv)) => {
                 let (part, skipped) = csv.read(chunk.text(file)?, chunk.first_line, &options.nulls);
                 take(part).map(|()| skipped)
             }
-            (Piece::Text(chunk), Shape::Json { newline }) => {
+            (Piece::Text(chunk), InputFormat::Json { newline }) => {
                 json::read(chunk.text(file)?, *newline, chunk.first_line, options, take)
                     .map(|()| Skipped::default())
             }
-            (Piece::Rows(rows), Shape::Columnar(columnar)) => {
+            (Piece::Rows(rows), InputFormat::Columnar(columnar)) => {
                 columnar.read(file, rows, take).map(|()| Skipped::default())
             }
             _ => unreachable!("a file's splits are of its own kind"),

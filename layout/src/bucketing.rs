@@ -88,3 +88,8 @@ impl Bucketing {
             || self.sort.iter().any(|sort| sort.name == column)
     }
 }
+
+/// The greatest common divisor: the most units into which buckets of two counts pair up.
+pub fn gcd(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

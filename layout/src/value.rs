@@ -68,11 +68,7 @@ impl Value {
 }
 
 fn float_rank(value: f64) -> Rank<'static> {
-    if value.is_nan() {
-        return Rank::Number(i128::MAX);
-    }
-    let magnitude = i128::from(value.abs().to_bits());
-    Rank::Number(if value.is_sign_negative() { -1 - magnitude } else { magnitude })
+    Rank::Number(crate::float::sort_word(value).into())
 }
 
 impl Ord for Value {

@@ -11,7 +11,7 @@ use skep_storage::Location;
 use crate::disk::Access;
 use crate::history::{Restoration, RestoredFile};
 use crate::{
-    DataFile, Fact, FileProof, LoadId, Operation, Partition, Problem, Result, RowDelta, Snapshot,
+    Fact, FileProof, ListedFile, LoadId, Operation, Partition, Problem, Result, RowDelta, Snapshot,
     Subject, Table, Written,
 };
 
@@ -226,7 +226,7 @@ impl TableChange {
 
 impl PartitionWrite {
     /// The old files that do not stay.
-    pub(crate) fn leaving<'a>(&self, old: &'a Partition) -> Vec<&'a DataFile> {
+    pub(crate) fn leaving<'a>(&self, old: &'a Partition) -> Vec<&'a ListedFile> {
         let staying: HashSet<&String> = self.keep.iter().collect();
         old.files.iter().filter(|file| !staying.contains(&file.name)).collect()
     }
@@ -244,7 +244,7 @@ impl PartitionWrite {
             let location = staging.join(name);
             let stamp = location.stamp()?;
             let written = Written { size: stamp.size, xxh3: *xxh3, rows: proof.rows };
-            files.push(DataFile {
+            files.push(ListedFile {
                 name: name.clone(),
                 location,
                 stamp,
@@ -256,13 +256,13 @@ impl PartitionWrite {
             });
         }
         for RestoredFile { file, .. } in &self.restored {
-            files.push(DataFile { stamp: file.location.stamp()?, ..file.clone() });
+            files.push(ListedFile { stamp: file.location.stamp()?, ..file.clone() });
         }
         if let Some(old) = old {
             let same_layout = old.bucketing == self.bucketing;
             for file in self.keep.iter().filter_map(|name| old.file(name)) {
                 let proof = file.proof.clone().filter(|_| same_layout);
-                files.push(DataFile { proof, ..file.clone() });
+                files.push(ListedFile { proof, ..file.clone() });
             }
         }
         files.sort_unstable_by(|a, b| a.name.cmp(&b.name));

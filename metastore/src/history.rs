@@ -1,6 +1,7 @@
 //! What each commit did to each table, and for a while how to take it back.
 
 mod image;
+mod rows;
 mod undo;
 
 use std::collections::BTreeSet;

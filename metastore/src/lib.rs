@@ -6,6 +6,8 @@
 //! Each commit leaves an entry in the history, and its old files in a trash, from which an [`Undo`]
 //! makes the change that takes it back.
 
+#![forbid(unsafe_code)]
+
 mod catalog;
 mod change;
 mod commit;
@@ -42,7 +44,7 @@ pub use loads::{Landed, LoadId};
 pub use lock::ReadGuard;
 pub use proof::{Fault, FileProof, Verdict, Written};
 pub use proving::Proofs;
-pub use snapshot::{DataFile, LostFile, Partition, Problem, Snapshot};
+pub use snapshot::{ListedFile, LostFile, Partition, Problem, Snapshot};
 pub use transaction::Transaction;
 pub use trash::Pile;
 pub use warehouse::Warehouse;

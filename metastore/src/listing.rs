@@ -11,7 +11,7 @@ use skep_storage::{Entry, EntryKind, Location};
 
 use crate::snapshot::below;
 use crate::store::{Declaration, from_portable};
-use crate::{DataFile, Error, Partition, Problem, Result, Snapshot, Table};
+use crate::{Error, ListedFile, Partition, Problem, Result, Snapshot, Table};
 
 /// A partition whose files have not been listed.
 #[derive(Debug, Clone, PartialEq)]
@@ -170,7 +170,7 @@ impl Tree {
             partition.files.reserve_exact(entries.len());
             for entry in entries {
                 match entry.kind {
-                    EntryKind::File => partition.files.push(DataFile::unknown(
+                    EntryKind::File => partition.files.push(ListedFile::unknown(
                         &partition.location,
                         entry.name,
                         entry.stamp,

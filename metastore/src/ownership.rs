@@ -16,7 +16,7 @@ use skep_storage::Location;
 
 use self::claims::{Claims, Reach};
 pub(crate) use self::files::{is_as_written, is_data_file};
-use crate::{Action, Change, DataFile, Error, Result, Table, TableId, Warehouse, disk};
+use crate::{Action, Change, Error, ListedFile, Result, Table, TableId, Warehouse, disk};
 
 /// What a statement would do at one place.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub(crate) enum Intent<'a> {
     /// Swaps a partition's directory, so that all in it but `staying` moves.
     Replace {
         partition: &'a str,
-        leaving: &'a [&'a DataFile],
+        leaving: &'a [&'a ListedFile],
         staying: &'a [String],
         loses_rows: bool,
     },
@@ -234,7 +234,7 @@ impl Warehouse {
     }
 }
 
-fn are_skeps(files: &[&DataFile]) -> bool {
+fn are_skeps(files: &[&ListedFile]) -> bool {
     files.iter().all(|file| file.known_xxh3().is_some())
 }
 

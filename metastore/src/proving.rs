@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::listing::visible_entries;
 use crate::store::FileRecords;
-use crate::{DataFile, Digest, Fact, FileProof, Partition, Result, Snapshot, Warehouse};
+use crate::{Digest, Fact, FileProof, ListedFile, Partition, Result, Snapshot, Warehouse};
 
 /// What was learned about one snapshot.
 #[derive(Debug, Clone, Default)]
@@ -23,7 +23,7 @@ struct Learned {
 }
 
 impl Proofs {
-    pub fn add_file(&mut self, partition: &Partition, file: &DataFile, proof: FileProof) {
+    pub fn add_file(&mut self, partition: &Partition, file: &ListedFile, proof: FileProof) {
         let learned = self.entry(partition, file);
         let proof = proof.over(learned.proof.take());
         learned.is_news |= file.proof != Some(proof.clone().over(file.proof.clone()));
@@ -31,18 +31,18 @@ impl Proofs {
     }
 
     /// The content no longer has the XXH3 that skep wrote, though its stamp is the same.
-    pub fn add_corrupt_file(&mut self, partition: &Partition, file: &DataFile) {
+    pub fn add_corrupt_file(&mut self, partition: &Partition, file: &ListedFile) {
         let learned = self.entry(partition, file);
         (learned.corrupt, learned.is_news) = (true, true);
     }
 
-    fn entry(&mut self, partition: &Partition, file: &DataFile) -> &mut Learned {
+    fn entry(&mut self, partition: &Partition, file: &ListedFile) -> &mut Learned {
         self.files.entry(partition.name.clone()).or_default().entry(file.name.clone()).or_default()
     }
 }
 
 impl Learned {
-    fn applied_to(&self, file: &DataFile, is_managed: bool) -> DataFile {
+    fn applied_to(&self, file: &ListedFile, is_managed: bool) -> ListedFile {
         let mut file = file.clone();
         if self.corrupt {
             file.identity = Digest::of_stamp(&file.stamp);
@@ -101,7 +101,7 @@ impl Warehouse {
     pub(crate) fn store_findings(
         &self,
         snapshot: &Snapshot,
-        files: BTreeMap<usize, Vec<DataFile>>,
+        files: BTreeMap<usize, Vec<ListedFile>>,
         facts: &[Fact],
     ) -> Result<()> {
         let table = &snapshot.table;

@@ -8,7 +8,7 @@ use skep_runtime::Resources;
 use crate::listing::{Tree, share_out};
 use crate::store::{Declaration, FileRecord, FileRecords};
 use crate::{
-    DataFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
+    ListedFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
 };
 
 /// A file that has a new stamp, but may still hold what skep wrote.
@@ -102,6 +102,7 @@ impl Warehouse {
         table: &Table,
         declarations: BTreeMap<String, Declaration>,
     ) -> Result<Tree> {
+        let _span = tracing::info_span!("list", table = %table.name).entered();
         let mut tree = Tree::walk(table, &self.resources)?;
         tree.correct(table, &self.location(), declarations)?;
         Ok(tree)
@@ -146,7 +147,7 @@ impl Warehouse {
             Result::<_>::Ok(hash.ok())
         })?;
 
-        let mut hashed: BTreeMap<usize, Vec<DataFile>> = BTreeMap::new();
+        let mut hashed: BTreeMap<usize, Vec<ListedFile>> = BTreeMap::new();
         for (Candidate { partition, file, record }, hash) in candidates.into_iter().zip(hashes) {
             let (Some(hash), Some(written)) = (hash, record.written) else { continue };
             let file = &mut snapshot.partitions[partition].files[file];

@@ -10,6 +10,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::{Digest, Fact, FileProof, ListedPartition, Table, Verdict, Written};
 
+/// A table's definition, one listing of its directories, and those stored proofs that still fit the
+/// listed files. Everything that a command concludes about a table comes from one snapshot, and
+/// whoever reads a file compares its stamp with the one here. It holds no lock.
 #[derive(Debug, Clone)]
 pub struct Snapshot {
     pub table: Table,
@@ -38,13 +41,14 @@ pub struct Partition {
     /// Its own layout, which may be older than the table's.
     pub bucketing: Option<Bucketing>,
     /// Every file that is not hidden, whatever its name, in name order.
-    pub files: Vec<DataFile>,
+    pub files: Vec<ListedFile>,
     /// In a managed table, the files that skep wrote and that have gone.
     pub lost: Vec<LostFile>,
 }
 
+/// A file as the listing found it, with what is known of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct DataFile {
+pub struct ListedFile {
     pub name: String,
     pub location: Location,
     pub stamp: Stamp,
@@ -116,7 +120,7 @@ impl Snapshot {
         self.spellings_of(&values.ok()?).iter().find(|partition| partition.name == name)
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &DataFile> + Clone {
+    pub fn files(&self) -> impl Iterator<Item = &ListedFile> + Clone {
         self.partitions.iter().flat_map(|partition| &partition.files)
     }
 
@@ -165,7 +169,7 @@ impl Partition {
         }
     }
 
-    pub fn file(&self, name: &str) -> Option<&DataFile> {
+    pub fn file(&self, name: &str) -> Option<&ListedFile> {
         let found = self.files.binary_search_by(|file| file.name.as_str().cmp(name));
         found.ok().map(|index| &self.files[index])
     }
@@ -181,7 +185,7 @@ impl Partition {
 
     /// The exact count, if every file's is known.
     pub fn rows(&self) -> Option<u64> {
-        self.files.iter().map(DataFile::rows).sum()
+        self.files.iter().map(ListedFile::rows).sum()
     }
 
     /// Stands for the names and contents of its files.
@@ -196,7 +200,7 @@ impl Partition {
     }
 }
 
-impl DataFile {
+impl ListedFile {
     /// A file of which nothing is known.
     pub(crate) fn unknown(directory: &Location, name: String, stamp: Stamp) -> Self {
         Self {

@@ -1,5 +1,6 @@
 //! The kinds into which every crate sorts its errors, and the errors of running work.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::io;
 
@@ -33,7 +34,7 @@ impl ErrorKind {
 }
 
 /// An error that knows its [`ErrorKind`].
-pub trait Classified: std::error::Error + Send + Sync + 'static {
+pub trait Classified: std::error::Error + Send + Sync + Any {
     fn kind(&self) -> ErrorKind;
 }
 

@@ -22,11 +22,14 @@ pub(crate) struct Silent;
 impl Observer for Silent {}
 
 /// One piece of work under way.
-pub struct Progress(pub(crate) Option<Box<dyn ProgressSink>>);
+pub struct Progress {
+    pub(crate) sink: Option<Box<dyn ProgressSink>>,
+    pub(crate) _span: tracing::Span,
+}
 
 impl Progress {
     pub fn advance(&self, rows: u64, bytes: u64) {
-        if let Some(sink) = &self.0 {
+        if let Some(sink) = &self.sink {
             sink.advance(rows, bytes);
         }
     }

@@ -125,7 +125,8 @@ impl Resources {
     }
 
     pub fn progress(&self, label: &str, total_bytes: Option<u64>) -> Progress {
-        Progress(self.observer.progress(label, total_bytes))
+        let _span = tracing::info_span!("phase", label, bytes = total_bytes);
+        Progress { sink: self.observer.progress(label, total_bytes), _span }
     }
 
     /// The directory for spill, made if need be.

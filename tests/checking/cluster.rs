@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use skep_engine::Session;
 use skep_engine::check::CheckOptions;
+use skep_keystore::RangeUnit;
 use skep_runtime::{Cluster, Resources, Unit, serve};
 use skep_validator::ScanUnit;
-use skep_validator::keys::{RangeUnit, SummariseUnit};
+use skep_validator::keys::SummariseUnit;
 
 use super::*;
 

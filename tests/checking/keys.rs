@@ -252,7 +252,7 @@ fn keys_whose_hashes_collide_are_told_apart_by_their_values() {
     use arrow::array::{ArrayRef, Int64Array};
     let hash = |key: &[i64]| {
         let column = |&value| std::sync::Arc::new(Int64Array::from(vec![value])) as ArrayRef;
-        skep_validator::keys::hash_keys(&key.iter().map(column).collect::<Vec<_>>()).unwrap()[0]
+        skep_keystore::hash::hash_keys(&key.iter().map(column).collect::<Vec<_>>()).unwrap()[0]
     };
     // A column is XORed into the hash of those before it, so the second can cancel the first.
     let twin = (hash(&[1]) ^ hash(&[2])) as i64;

@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::process::{Child, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{TABLE, assert_nothing_is_left_over, on_disk};
-use crate::support::Sandbox;
+use crate::support::{Run, Sandbox};
 
 fn filled() -> Sandbox {
     let sandbox = Sandbox::with(&format!("{TABLE} INSERT INTO t VALUES (1, 0, 1)"));
@@ -141,4 +141,21 @@ fn dropping_a_table_from_hives_pasted_ddl_leaves_its_files() {
         sandbox.path("hive/t").display()
     ));
     assert_eq!(sandbox.files("hive/t"), ["dt=1/000000_0", "dt=1/000001_0"]);
+}
+
+#[test]
+fn a_text_file_that_is_overwritten_in_mid_scan_fails_the_query() {
+    let sandbox = Sandbox::with("CREATE EXTERNAL TABLE t (v STRING) LOCATION 'x'");
+    let path = sandbox.write("x/a", "old\n".repeat(2_000_000));
+    let mut command =
+        sandbox.command(&["sql", "--format", "csv", "--threads", "1", "SELECT v FROM t"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The query has begun, and a full pipe keeps it from its end.
+    let mut stdout = BufReader::new(child.stdout.take().unwrap());
+    stdout.read_line(&mut String::new()).unwrap();
+    let file = File::options().write(true).open(path).unwrap();
+    file.write_all_at("new\n".repeat(2_000_000).as_bytes(), 0).unwrap();
+    assert!(stdout.lines().all(|line| line.unwrap() == "old"));
+    let run = Run::from_output(&command, child.wait_with_output().unwrap());
+    run.exits(2).says("changed while skep was using it");
 }

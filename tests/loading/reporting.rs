@@ -82,3 +82,13 @@ fn a_terminal_shows_rows_bytes_rate_and_time_left() {
         .prints(" left")
         .prints("loaded 50,000");
 }
+
+#[test]
+fn verbose_tells_of_phases_and_files_with_their_times() {
+    let sandbox = Sandbox::with("CREATE TABLE t (id INT)");
+    sandbox.write("in.csv", "id\n1\n");
+    let load = sandbox.run(&["load", "t", "in.csv", "--verbose"]).exits(0);
+    load.says(" ms  phase label=\"reading\"").says(" ms  write file=").says(" ms  commit");
+    let query = sandbox.run(&["-v", "sql", "--format", "csv", "SELECT id FROM t"]).exits(0);
+    assert_eq!(query.says(" ms  plan").says("t/000000_0").stdout, "id\n1\n");
+}

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
-use skep_layout::Format;
-use skep_metastore::{DataFile, FileProof, Partition, Snapshot, Verdict};
+use skep_metastore::{FileProof, ListedFile, Partition, Snapshot, Verdict};
 use skep_runtime::Resources;
+use skep_table::TableReader;
 
 use crate::rules::{
     self, misplaced_row, schema_mismatch, unportable_key, unsorted_file, unsupported_layout,
@@ -42,19 +42,21 @@ pub fn check(
     resources: &Resources,
 ) -> Result<Report> {
     let mut report = Report::default();
-    report.findings.extend(unsupported_layout::find(snapshot));
-    let is_supported = report.findings.is_empty();
-    if matches!(snapshot.table.spec.format, Format::Unsupported(_)) {
-        return Ok(report);
-    }
+    let reader = match skep_table::admit(snapshot) {
+        Ok(reader) => reader,
+        Err(unreadable) => {
+            report.findings.extend(unsupported_layout::findings(&unreadable));
+            return Ok(report);
+        }
+    };
     let mut snapshot = Cow::Borrowed(snapshot);
     if Options::layout().groups.iter().any(|&group| options.includes(group)) {
-        if read_files(&snapshot, options, resources, &mut report)? {
+        if read_files(&snapshot, &reader, options, resources, &mut report)? {
             snapshot.to_mut().apply(&report.proofs);
         }
-        report_layout(&snapshot, options, &mut report);
+        report_layout(&snapshot, &reader, options, &mut report);
     }
-    if options.includes(Group::Keys) && is_supported {
+    if options.includes(Group::Keys) {
         for constraint in &snapshot.table.spec.constraints {
             let checked =
                 keys::check(&snapshot, constraint, parents, options.full, resources, &mut report);
@@ -86,11 +88,12 @@ pub fn layout_errors(
 /// Reads the files whose proofs do not answer what is asked. False if there are none.
 fn read_files(
     snapshot: &Snapshot,
+    reader: &TableReader,
     options: &Options,
     resources: &Resources,
     report: &mut Report,
 ) -> Result<bool> {
-    let (table, format) = (&snapshot.table, snapshot.table.spec.effective_format()?);
+    let table = &snapshot.table;
     let files = snapshot
         .partitions
         .iter()
@@ -103,17 +106,15 @@ fn read_files(
     let label = format!("checking {}", table.name);
     let progress =
         resources.progress(&label, Some(files.iter().map(|(_, file)| file.stamp.size).sum()));
-    let unit = |files: &[(&Partition, &DataFile)]| {
-        let to_scan = |(partition, file): &(&Partition, &DataFile)| FileToScan {
-            location: file.location.clone(),
-            stamp: file.stamp,
+    let unit = |files: &[(&Partition, &ListedFile)]| {
+        let to_scan = |(partition, file): &(&Partition, &ListedFile)| FileToScan {
+            data: reader.file(partition, file),
             bucket: claims(partition, file, options).0,
             xxh3: file.known_xxh3(),
         };
         ScanUnit {
             files: files.iter().map(to_scan).collect(),
-            format: format.clone(),
-            columns: table.spec.columns.clone(),
+            reader: reader.clone(),
             bucketing: files[0].0.bucketing.clone(),
             order: options.includes(Group::Order),
             whole: options.groups.is_empty(),
@@ -124,7 +125,7 @@ fn read_files(
         scans.iter().for_each(|scan| progress.advance(scan.rows(), scan.bytes));
     })?;
     let mut scans = scans.into_iter().flatten().collect_vec();
-    diagnose(snapshot, &files, &mut scans, resources)?;
+    diagnose(snapshot, reader, &files, &mut scans, resources)?;
 
     for ((partition, file), scan) in files.into_iter().zip(scans) {
         report.note_rows(&file.location, scan.rows());
@@ -150,13 +151,13 @@ fn read_files(
 }
 
 /// The bucket to check a file's rows against, and whether to check their order.
-fn claims(partition: &Partition, file: &DataFile, options: &Options) -> (Option<u32>, bool) {
+fn claims(partition: &Partition, file: &ListedFile, options: &Options) -> (Option<u32>, bool) {
     let Some(bucketing) = &partition.bucketing else { return (None, false) };
     let bucket = file.bucket.map(|name| name.bucket).filter(|&bucket| bucket < bucketing.count);
     (bucket.filter(|_| options.includes(Group::Placement)), options.includes(Group::Order))
 }
 
-fn needs_reading(partition: &Partition, file: &DataFile, options: &Options) -> bool {
+fn needs_reading(partition: &Partition, file: &ListedFile, options: &Options) -> bool {
     let (bucket, order) = claims(partition, file, options);
     match &file.proof {
         // It is a stray file, whatever it holds.
@@ -174,7 +175,8 @@ fn needs_reading(partition: &Partition, file: &DataFile, options: &Options) -> b
 /// Adds, to each fault just found, what the files do fit. A diagnosis that fails is left out.
 fn diagnose(
     snapshot: &Snapshot,
-    files: &[(&Partition, &DataFile)],
+    reader: &TableReader,
+    files: &[(&Partition, &ListedFile)],
     scans: &mut [Scanned],
     resources: &Resources,
 ) -> Result<()> {
@@ -193,14 +195,22 @@ fn diagnose(
             let partition = files[0].0.0;
             let Some(bucketing) = &partition.bucketing else { return Ok(()) };
             let fit = std::cell::LazyCell::new(|| {
-                diagnosis::placement(spec, bucketing, partition, resources).ok().flatten()
+                diagnosis::placement(spec, reader, bucketing, partition, resources).ok().flatten()
             });
             for ((_, file), proof) in files {
                 if let Some(Verdict::Broken(fault)) = &mut proof.placement {
                     fault.message.extend(fit.iter().map(|fit| format!("; {fit}")));
                 }
                 if let Some(Verdict::Broken(fault)) = &mut proof.order {
-                    let fit = diagnosis::order(spec, bucketing, file, resources).ok().flatten();
+                    let fit = diagnosis::order(
+                        spec,
+                        reader,
+                        bucketing,
+                        &reader.file(partition, file),
+                        resources,
+                    )
+                    .ok()
+                    .flatten();
                     fault.message.extend(fit.map(|fit| format!("; {fit}")));
                 }
             }
@@ -210,10 +220,15 @@ fn diagnose(
 }
 
 /// The findings that follow from the listing and the proofs, old and new alike.
-fn report_layout(snapshot: &Snapshot, options: &Options, report: &mut Report) {
+fn report_layout(
+    snapshot: &Snapshot,
+    reader: &TableReader,
+    options: &Options,
+    report: &mut Report,
+) {
     let table = &snapshot.table.name;
     if options.includes(Group::Files) {
-        report.findings.extend(rules::on_files(snapshot));
+        report.findings.extend(rules::on_files(snapshot, reader));
     }
     if options.includes(Group::Placement) {
         report.findings.extend(unportable_key::find(snapshot));

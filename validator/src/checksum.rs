@@ -6,10 +6,10 @@ use std::slice;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use skep_keystore::hash::hash_keys;
 use skep_layout::render;
 
 use crate::Result;
-use crate::keys::hash_keys;
 
 /// Stands in for the hash of NULL.
 const NULL: u64 = 0x6e75_6c6c_6e75_6c6c;

@@ -18,6 +18,8 @@ pub enum Error {
     #[error(transparent)]
     Layout(#[from] skep_layout::Error),
     #[error(transparent)]
+    Table(#[from] skep_table::Unreadable),
+    #[error(transparent)]
     Arrow(#[from] ArrowError),
 }
 

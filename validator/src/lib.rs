@@ -3,10 +3,13 @@
 //! [`check`] holds a snapshot against every rule in [`rules`]. It reads only the files that have no
 //! current proof, and gives back a [`Report`], whose proofs the caller records.
 
+#![forbid(unsafe_code)]
+
 mod check;
 mod checksum;
 pub mod diagnosis;
 mod error;
+mod evidence;
 mod finding;
 pub mod keys;
 mod report;

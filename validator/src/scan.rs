@@ -3,11 +3,11 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_layout::{Bucketing, Column, Format, TimestampUnit};
+use skep_layout::{Bucketing, Column, TimestampUnit};
 use skep_metastore::FileProof;
 use skep_runtime::{Resources, Unit};
-use skep_storage::format::{Batches, FileReader, Scan};
-use skep_storage::{Location, Stamp};
+use skep_storage::format::{Batches, Scan};
+use skep_table::{DataFile, TableReader};
 
 use crate::rules::{misplaced_row, schema_mismatch, unsorted_file};
 use crate::trouble::{Attempt, attempt};
@@ -17,8 +17,7 @@ use crate::{Error, Result};
 #[derive(Serialize, Deserialize)]
 pub struct ScanUnit {
     pub(crate) files: Vec<FileToScan>,
-    pub(crate) format: Format,
-    pub(crate) columns: Vec<Column>,
+    pub(crate) reader: TableReader,
     pub(crate) bucketing: Option<Bucketing>,
     pub(crate) order: bool,
     /// Look for damage in all of a file, not only in the columns that its claims are about.
@@ -27,8 +26,7 @@ pub struct ScanUnit {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FileToScan {
-    pub location: Location,
-    pub stamp: Stamp,
+    pub data: DataFile,
     /// The bucket that every row should belong to, if placement is to be checked.
     pub bucket: Option<u32>,
     /// The checksum with which skep wrote it. If it still matches, other columns need no decoding.
@@ -64,20 +62,24 @@ impl ScanUnit {
         let mut is_corrupt = false;
         let mut read = || {
             if let Some(written) = file.xxh3.filter(|_| self.whole) {
-                is_corrupt = file.location.open(Some(&file.stamp))?.xxh3()? != written;
+                is_corrupt = file.data.location.open(Some(&file.data.stamp))?.xxh3()? != written;
             }
             self.read(file, self.whole && (is_corrupt || file.xxh3.is_none()), resources)
         };
-        Ok(Scanned { proof: attempt(&file.location, read())?, is_corrupt, bytes: file.stamp.size })
+        Ok(Scanned {
+            proof: attempt(&file.data.location, read())?,
+            is_corrupt,
+            bytes: file.data.stamp.size,
+        })
     }
 
     fn read(
         &self,
-        FileToScan { location, stamp, bucket, .. }: &FileToScan,
+        FileToScan { data, bucket, .. }: &FileToScan,
         every_column: bool,
         resources: &Resources,
     ) -> Result<FileProof> {
-        let file = FileReader::open(location, Some(stamp), &self.format, &self.columns)?;
+        let file = self.reader.open(data)?;
         file.check_schema()?;
         let bucketing = self.bucketing.as_ref();
         let mut placement = bucketing.zip(*bucket).map(|(bucketing, bucket)| {
@@ -89,7 +91,7 @@ impl ScanUnit {
 
         let placed = placement.iter().flat_map(|search| &search.columns);
         let sorted = order.iter().flat_map(|search| &search.columns);
-        let others = self.columns.iter().filter(|_| every_column);
+        let others = self.reader.columns().iter().filter(|_| every_column);
         let names = placed.chain(sorted).chain(others).map(|column| &column.name).unique();
         let mut scan = Scan::new(names, TimestampUnit::Exact);
         scan.dictionaries.clone_from(&scan.columns);
@@ -106,7 +108,6 @@ impl ScanUnit {
             rows += batch.num_rows() as u64;
         }
         let malformed = schema_mismatch::malformed(Batches::counts(&batches), &file, scan);
-        file.source().verify_unchanged()?;
         Ok(FileProof {
             is_partial: !self.whole,
             rows,
@@ -117,7 +118,7 @@ impl ScanUnit {
     }
 
     fn named<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Vec<Column> {
-        let find = |name: &String| self.columns.iter().find(|column| column.name == *name);
+        let find = |name: &String| self.reader.columns().iter().find(|column| column.name == *name);
         names.into_iter().filter_map(find).cloned().collect()
     }
 }

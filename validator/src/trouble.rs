@@ -3,6 +3,7 @@ use skep_layout::{Format, TableName};
 use skep_metastore::Fault;
 use skep_storage::format::sniff;
 use skep_storage::{Error as StorageError, Location};
+use skep_table::Obstacle;
 
 use crate::rules::{schema_mismatch, unreadable_file, unsupported_layout};
 use crate::{Error, Finding, Result};
@@ -19,7 +20,7 @@ pub(crate) enum Trouble {
     SchemaMismatch(String),
     /// The name of a format that skep does not read.
     Unsupported(String),
-    /// The system refused, or the file changed meanwhile: nothing is known about it.
+    /// The system refused, the file changed meanwhile, or skep failed: nothing is known about it.
     Failed(String),
 }
 
@@ -41,7 +42,9 @@ pub(crate) fn attempt<T>(location: &Location, result: Result<T>) -> Result<Attem
             }
         }
         StorageError::SchemaMismatch { cause, .. } => Trouble::SchemaMismatch(cause),
-        StorageError::Changed { .. } => Trouble::Failed(error.to_string()),
+        StorageError::Changed { .. } | StorageError::Bug { .. } => {
+            Trouble::Failed(error.to_string())
+        }
         StorageError::Io { ref place, .. } if *place == location.to_string() => {
             Trouble::Failed(error.to_string())
         }
@@ -58,7 +61,9 @@ impl Trouble {
                 Ok(unreadable_file::finding(table, cause).sparing(UNDECODABLE))
             }
             Self::SchemaMismatch(cause) => Ok(schema_mismatch::finding(table, 1, cause)),
-            Self::Unsupported(format) => Ok(unsupported_layout::of_format(table, format)),
+            Self::Unsupported(format) => {
+                Ok(unsupported_layout::finding(table, &Obstacle::Format(format.clone())))
+            }
             Self::Failed(failure) => Err(failure),
         }
     }

@@ -2,9 +2,10 @@
 
 use skep_layout::hash::bucket_ids;
 use skep_layout::{BucketHash, Bucketing, TableSpec, TimestampUnit};
-use skep_metastore::{DataFile, Snapshot};
+use skep_metastore::Snapshot;
 use skep_runtime::Resources;
-use skep_storage::format::{FileReader, Scan};
+use skep_storage::format::Scan;
+use skep_table::{DataFile, TableReader};
 
 use crate::Result;
 use crate::trouble::attempt;
@@ -19,11 +20,13 @@ pub fn adopt_fitting_version(snapshot: &mut Snapshot, resources: &Resources) -> 
     let Some(bucketing) = spec.bucketing.as_ref().filter(|_| spec.unstated_version) else {
         return Ok(());
     };
+    // The check that follows tells why a table cannot be read.
+    let Ok(reader) = skep_table::admit(snapshot) else { return Ok(()) };
     let (mut rows, mut fits, mut sampled) = (0, [0, 0], 0);
-    for file in snapshot.files() {
+    for file in snapshot.partitions.iter().flat_map(|partition| reader.files(partition)) {
         resources.check_cancelled()?;
         if let Ok(Some((its_rows, its_fits))) =
-            attempt(&file.location, sample(spec, bucketing, file))?
+            attempt(&file.location, sample(spec, &reader, bucketing, &file))?
         {
             (rows, sampled) = (rows + its_rows, sampled + 1);
             fits = [fits[0] + its_fits[0], fits[1] + its_fits[1]];
@@ -45,18 +48,13 @@ pub fn adopt_fitting_version(snapshot: &mut Snapshot, resources: &Resources) -> 
 /// The rows in a file's first batch, and how many of them each version puts in that file.
 fn sample(
     spec: &TableSpec,
+    reader: &TableReader,
     bucketing: &Bucketing,
     file: &DataFile,
 ) -> Result<Option<(usize, [usize; 2])>> {
     let Some(name) = file.bucket else { return Ok(None) };
-    let reader = FileReader::open(
-        &file.location,
-        Some(&file.stamp),
-        &spec.effective_format()?,
-        &spec.columns,
-    )?;
     let scan = Scan::new(&bucketing.columns, TimestampUnit::Exact);
-    let Some(batch) = reader.scan(&scan)?.next().transpose()? else { return Ok(None) };
+    let Some(batch) = reader.open(file)?.scan(&scan)?.next().transpose()? else { return Ok(None) };
     let columns = spec.columns_named(&bucketing.columns)?;
     let key: Vec<_> = columns
         .iter()

@@ -3,7 +3,7 @@ use std::fmt;
 use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
 use itertools::Itertools;
-use skep_layout::{Column, HiveType, TableFormat, TableName, Value, render};
+use skep_layout::{Column, HiveType, TableName, Value, render};
 use skep_runtime::{Classified, ErrorKind};
 use skep_storage::Location;
 
@@ -42,8 +42,6 @@ pub enum Error {
          them all the same, name the partition or give --force (in SQL, SET skep.force=true)"
     )]
     Uncounted { place: String, path: String },
-    #[error("unsupported-layout: {table} is {format} ({path}), to which skep never writes")]
-    OtherFormat { table: TableName, path: String, format: TableFormat },
     #[error(
         "rewriting {location} would lose what the table does not declare: {}; \
          declare it with ALTER TABLE … ADD COLUMNS",
@@ -70,15 +68,12 @@ pub enum Error {
     #[error(transparent)]
     Validator(#[from] skep_validator::Error),
     #[error(transparent)]
+    Table(#[from] skep_table::Unreadable),
+    #[error(transparent)]
     Arrow(#[from] ArrowError),
 }
 
 impl Error {
-    /// Whether the fault is in the data, and not in the request or the system.
-    pub fn is_broken_claim(&self) -> bool {
-        matches!(self, Self::Key(_) | Self::BrokenPartition { .. })
-    }
-
     /// Names the input rows that the error shows, by their origins in [`crate::Intake::add_from`].
     pub fn locate(mut self, describe: impl Fn(u64) -> String) -> Self {
         if let Self::Key(fault) = &mut self {

@@ -1,15 +1,16 @@
 //! Which files of a partition stay, which are written, and under what names.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::file_name::{NameStyle, hive_file_name, spark_file_name};
 use skep_layout::{BucketHash, Bucketing, TableSpec, Value};
-use skep_metastore::DataFile;
+use skep_metastore::ListedFile;
 use skep_storage::format::WriteOptions;
 use skep_storage::runs::Scattered;
-use skep_storage::{Location, Stamp};
+use skep_table::{DataFile, TableReader};
 
 use crate::Result;
 use crate::keys::{Dropped, RowBits};
@@ -32,8 +33,7 @@ pub(crate) struct Job {
 /// A stored file whose rows go into a new one.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct OldFile {
-    pub location: Location,
-    pub stamp: Stamp,
+    pub data: DataFile,
     pub dropped: RowBits,
 }
 
@@ -44,19 +44,32 @@ pub(crate) struct PartitionFiles {
     /// In the order of their cells.
     pub jobs: Vec<Job>,
     pub rows_rewritten: u64,
+    /// The files that an append builds on, by name.
+    stored: HashMap<String, DataFile>,
 }
 
 impl PartitionFiles {
     pub fn new(
         route: &Route,
+        reader: &TableReader,
         namer: &Namer,
         dropped: &Dropped,
         rows: &Scattered,
         has_rows: impl Fn(u32) -> bool,
     ) -> Self {
         let (values, bucketing) = (route.values.clone(), route.bucketing.cloned());
-        let mut files =
-            Self { values, bucketing, keep: Vec::new(), jobs: Vec::new(), rows_rewritten: 0 };
+        let stored = route.stored.filter(|_| route.appends).into_iter();
+        let stored = stored
+            .flat_map(|stored| reader.files(stored))
+            .map(|file| (file.name().to_owned(), file));
+        let mut files = Self {
+            values,
+            bucketing,
+            keep: Vec::new(),
+            jobs: Vec::new(),
+            rows_rewritten: 0,
+            stored: stored.collect(),
+        };
         let old = route.stored.filter(|_| route.appends).map_or(&[][..], |stored| &stored.files);
         let cell =
             |bucket: u32| route.cells.clone().nth(bucket as usize).filter(|&cell| has_rows(cell));
@@ -77,16 +90,16 @@ impl PartitionFiles {
         &mut self,
         layout: &Bucketing,
         bucket: u32,
-        old: Vec<&DataFile>,
+        old: Vec<&ListedFile>,
         cell: Option<u32>,
         namer: &Namer,
         dropped: &Dropped,
     ) {
         let style =
             if layout.hash == BucketHash::Spark { NameStyle::Spark } else { NameStyle::Hive };
-        let loses_rows = |file: &DataFile| dropped.stored.contains_key(&file.location);
+        let loses_rows = |file: &ListedFile| dropped.stored.contains_key(&file.location);
         // After a merge the whole partition is proven, and is named as the hash's own engine expects.
-        let is_as_written = |file: &DataFile| {
+        let is_as_written = |file: &ListedFile| {
             let is_proven = file.is_placed() && (layout.sort.is_empty() || file.is_sorted());
             is_proven && file.bucket.is_some_and(|named| named.style == style)
         };
@@ -104,7 +117,7 @@ impl PartitionFiles {
 
     fn without_buckets(
         &mut self,
-        old: &[DataFile],
+        old: &[ListedFile],
         cell: Option<u32>,
         bytes: u64,
         namer: &Namer,
@@ -133,13 +146,12 @@ impl PartitionFiles {
         name: String,
         cell: Option<u32>,
         share: (usize, usize),
-        old: &[&DataFile],
+        old: &[&ListedFile],
         dropped: &Dropped,
     ) {
         self.rows_rewritten += old.iter().filter_map(|file| file.rows()).sum::<u64>();
         let old = old.iter().map(|file| OldFile {
-            location: file.location.clone(),
-            stamp: file.stamp,
+            data: self.stored[&file.name].clone(),
             dropped: dropped.stored.get(&file.location).cloned().unwrap_or_default(),
         });
         self.jobs.push(Job { name, cell, share, old: old.collect() });
@@ -147,7 +159,7 @@ impl PartitionFiles {
 }
 
 /// The least `_copy_N` that no kept file of these buckets has; 0 is the plain name.
-fn free_copy(buckets: Range<u32>, kept: &[&DataFile]) -> u32 {
+fn free_copy(buckets: Range<u32>, kept: &[&ListedFile]) -> u32 {
     let named =
         kept.iter().filter_map(|file| file.bucket).filter(|named| buckets.contains(&named.bucket));
     let taken = named.map(|named| named.copy).sorted().dedup();

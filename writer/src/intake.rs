@@ -9,10 +9,11 @@ use skep_layout::arrow_schema;
 use skep_metastore::Snapshot;
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
+use skep_table::TableReader;
 
-use crate::keys::Door;
+use crate::keys::KeyEnforcer;
 use crate::route::{Router, Routes};
-use crate::{Error, Plan, Request, Result};
+use crate::{Plan, Request, Result};
 
 /// Takes the rows of one write from any number of threads.
 ///
@@ -20,11 +21,12 @@ use crate::{Error, Plan, Request, Result};
 /// sorting and encoding them.
 pub struct Intake<'a> {
     snapshot: &'a Snapshot,
+    reader: TableReader,
     request: Request,
     resources: Resources,
     router: Router<'a>,
-    door: Door<'a>,
-    /// The stored columns, then the door's.
+    enforcer: KeyEnforcer<'a>,
+    /// The stored columns, then those that the enforcer adds.
     schema: SchemaRef,
     scatter: Scatter,
 }
@@ -32,6 +34,7 @@ pub struct Intake<'a> {
 /// All the rows of a write.
 pub(crate) struct Arrived<'a> {
     pub snapshot: &'a Snapshot,
+    pub reader: TableReader,
     pub request: Request,
     /// With the memory that the rows leave free.
     pub resources: Resources,
@@ -43,27 +46,22 @@ impl<'a> Intake<'a> {
     /// The snapshot must be taken after the transaction began.
     pub fn new(snapshot: &'a Snapshot, request: Request, resources: &Resources) -> Result<Self> {
         let table = &snapshot.table;
-        if let Some((path, format)) = snapshot.other_format() {
-            return Err(Error::OtherFormat {
-                table: table.name.clone(),
-                path: path.to_owned(),
-                format,
-            });
-        }
+        let reader = skep_table::admit(snapshot)?;
         // An unwritable format is refused before any input is read.
         skep_storage::format::WriteOptions::for_table(&table.spec)?;
         let half = resources.clone().with_memory(resources.memory() / 2);
-        let door = Door::new(table, &request, half.memory())?;
+        let enforcer = KeyEnforcer::new(table, &request, half.memory())?;
         let stored = arrow_schema(&table.spec.columns, request.unit);
-        let schema = Schema::new([stored.fields().to_vec(), door.fields()].concat());
+        let schema = Schema::new([stored.fields().to_vec(), enforcer.fields()].concat());
         Ok(Self {
             snapshot,
+            reader,
             router: Router::new(snapshot, &request)?,
             scatter: Scatter::new(&schema, half.memory(), resources),
             schema: Arc::new(schema),
             resources: half,
             request,
-            door,
+            enforcer,
         })
     }
 
@@ -97,7 +95,7 @@ impl<'a> Intake<'a> {
                 origins.map(kept),
             );
         }
-        let marks = self.door.pass(batch, &cells, origins, &self.router)?;
+        let marks = self.enforcer.pass(batch, &cells, origins, &self.router)?;
         let columns = [&batch.columns()[..self.snapshot.table.spec.columns.len()], &marks].concat();
         let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
         Ok(self.scatter.add(sequence, &batch, cells)?)
@@ -114,15 +112,16 @@ impl<'a> Intake<'a> {
         self,
         keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
     ) -> Result<Plan<'a>> {
-        let Self { snapshot, request, resources, router, door, scatter, .. } = self;
+        let Self { snapshot, reader, request, resources, router, enforcer, scatter, .. } = self;
         let arrived = Arrived {
             snapshot,
+            reader,
             request,
             resources,
             routes: router.into_routes(),
             rows: scatter.finish(),
         };
-        let dropped = door.settle(&arrived, keep)?;
+        let dropped = enforcer.settle(&arrived, keep)?;
         Plan::new(arrived, dropped)
     }
 }

@@ -5,6 +5,8 @@
 //! in a [`Plan`], which says what would change. Staging the plan finishes each cell: its rows are
 //! sorted, merged with the stored ones that stay, and encoded.
 
+#![forbid(unsafe_code)]
+
 mod error;
 mod files;
 mod intake;

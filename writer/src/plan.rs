@@ -187,7 +187,9 @@ impl<'a> Plan<'a> {
         }
         let files_uncounted = if effect == Effect::Replace { uncounted_files } else { 0 };
         let files =
-            PartitionFiles::new(route, namer, &self.dropped, rows, |cell| self.rows_in(cell) > 0);
+            PartitionFiles::new(route, &self.arrived.reader, namer, &self.dropped, rows, |cell| {
+                self.rows_in(cell) > 0
+            });
         let (name, files_written) = (route.name.clone(), files.jobs.len() as u64);
         Ok((
             PartitionChange {

@@ -3,9 +3,9 @@
 use arrow::array::RecordBatch;
 use skep_layout::file_name::is_engine_name;
 use skep_layout::{TableSpec, TimestampUnit};
-use skep_metastore::{DataFile, Partition, Problem, RowCount, Snapshot};
-use skep_storage::format::{FileReader, Scan};
-use skep_storage::{Location, Stamp};
+use skep_metastore::{ListedFile, Partition, Problem, RowCount, Snapshot};
+use skep_storage::format::Scan;
+use skep_table::{DataFile, TableReader, admit};
 use skep_validator::rules::stray_file::help_for_rows_in;
 
 use crate::{Error, Result};
@@ -18,9 +18,11 @@ pub(crate) fn position(spec: &TableSpec, name: &str) -> Result<usize> {
 
 /// Whether replacing the partition is known to lose nothing, and to hide no loss.
 pub(crate) fn is_empty(snapshot: &Snapshot, partition: &Partition) -> bool {
-    let spec = &snapshot.table.spec;
-    let is_empty = |file: &DataFile| {
-        let in_footer = || open(spec, &file.location, &file.stamp).ok()?.rows();
+    let is_empty = |file: &ListedFile| {
+        let in_footer = || {
+            let reader = admit(snapshot).ok()?;
+            reader.open(&reader.file(partition, file)).ok()?.rows()
+        };
         file.bucket.is_some()
             && !file.changed
             && (file.stamp.size == 0 || file.rows().or_else(in_footer) == Some(0))
@@ -52,17 +54,22 @@ pub fn count_partition(
     let unread = subdirectories(snapshot, partition)
         .filter(|path| help_for_rows_in(snapshot, path).is_some());
     let mut counts: Vec<_> = unread.map(|path| (path.to_owned(), None)).collect();
+    let reader = admit(snapshot)?;
     for file in &partition.files {
-        counts.push((partition.path_of(&file.name), count_rows(&snapshot.table.spec, file)?));
+        counts.push((partition.path_of(&file.name), count_rows(&reader, partition, file)?));
     }
     let count = counts.iter().map(|(_, rows)| *rows).collect();
     Ok((count, counts.into_iter().find(|(_, rows)| rows.is_none()).map(|(path, _)| path)))
 }
 
 /// `None` for a file that cannot be read and may be data. Some other document has no rows.
-fn count_rows(spec: &TableSpec, file: &DataFile) -> Result<Option<u64>> {
+fn count_rows(
+    table: &TableReader,
+    partition: &Partition,
+    file: &ListedFile,
+) -> Result<Option<u64>> {
     let count = || {
-        let reader = open(spec, &file.location, &file.stamp)?;
+        let reader = table.open(&table.file(partition, file))?;
         if let Some(rows) = reader.rows() {
             return Ok(rows);
         }
@@ -82,20 +89,15 @@ fn count_rows(spec: &TableSpec, file: &DataFile) -> Result<Option<u64>> {
 
 /// Every stored column of a file, or an error if writing them again would lose or change anything.
 pub(crate) fn read_strictly(
-    spec: &TableSpec,
-    location: &Location,
-    stamp: &Stamp,
+    table: &TableReader,
+    file: &DataFile,
     unit: TimestampUnit,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-    let reader = open(spec, location, stamp)?;
+    let reader = table.open(file)?;
     let undeclared = reader.undeclared_columns();
     if !undeclared.is_empty() {
-        return Err(Error::Undeclared { location: location.clone(), columns: undeclared });
+        return Err(Error::Undeclared { location: file.location.clone(), columns: undeclared });
     }
-    let names = spec.columns.iter().map(|column| &column.name);
+    let names = table.columns().iter().map(|column| &column.name);
     Ok(reader.scan(&Scan { strict: true, ..Scan::new(names, unit) })?.map(|batch| Ok(batch?)))
-}
-
-fn open(spec: &TableSpec, location: &Location, stamp: &Stamp) -> Result<FileReader> {
-    Ok(FileReader::open(location, Some(stamp), &spec.effective_format()?, &spec.columns)?)
 }

@@ -87,7 +87,7 @@ fn files_written_with(resources: &Resources) -> Vec<(String, Vec<u8>)> {
     let snapshot = warehouse.snapshot(&name).unwrap();
     assert_eq!(snapshot.files().filter_map(|file| file.rows()).sum::<u64>(), 65);
     assert_eq!(fs::read_dir(home.path().join("t/day=0")).unwrap().count(), 16);
-    let read = |file: &skep_metastore::DataFile| fs::read(file.location.local_path().unwrap());
+    let read = |file: &skep_metastore::ListedFile| fs::read(file.location.local_path().unwrap());
     snapshot.files().map(|file| (file.name.clone(), read(file).unwrap())).collect_vec()
 }
 

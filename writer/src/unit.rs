@@ -34,7 +34,7 @@ type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 
 /// Files whose new rows are read and sorted together.
 #[derive(Serialize, Deserialize)]
-struct Unit {
+struct SortGroup {
     sort: Vec<SortColumn>,
     cells: Option<Range<u32>>,
     /// Never empty.
@@ -57,15 +57,15 @@ pub(crate) fn write_all(
     writes: &[PartitionWrite],
     jobs: Vec<Vec<Job>>,
 ) -> Result<Vec<StagedFile>> {
-    let Arrived { snapshot, request, resources, rows, .. } = arrived;
+    let Arrived { snapshot, reader, request, resources, rows, .. } = arrived;
     let units = into_units(rows, resources, writes, jobs).into_iter().enumerate();
     // The longest start first, so that no thread is left alone with a hot key at the end.
     let (positions, units): (Vec<_>, Vec<_>) =
         units.sorted_by_key(|(_, unit)| Reverse(unit.cost)).unzip();
     let progress = resources.progress("writing", Some(units.iter().map(|unit| unit.cost).sum()));
     let spec = &snapshot.table.spec;
-    let finisher = Finisher { spec, unit: request.unit, resources, progress };
-    let new_rows = |unit: &Unit| unit.new_rows(rows, spec.columns.len(), dropped);
+    let finisher = Finisher { spec, reader, unit: request.unit, resources, progress };
+    let new_rows = |unit: &SortGroup| unit.new_rows(rows, spec.columns.len(), dropped);
     let done = match resources.cluster() {
         Some(_) => remote::run(&finisher, units, new_rows)?,
         None => EarlySync::during(|sync| {
@@ -82,19 +82,19 @@ fn into_units(
     resources: &Resources,
     writes: &[PartitionWrite],
     jobs: Vec<Vec<Job>>,
-) -> Vec<Unit> {
+) -> Vec<SortGroup> {
     let total: u64 = jobs.iter().flatten().map(|job| cost(rows, job)).sum();
     let for_balance = total / (8 * resources.threads() as u64);
     let most = for_balance.min(match resources.cluster() {
         Some(_) => REMOTE_UNIT_BYTES,
         None => rows.good_read_bytes_within(resources.memory_per_thread() / 6),
     });
-    let mut units: Vec<Unit> = Vec::new();
+    let mut units: Vec<SortGroup> = Vec::new();
     for (write, jobs) in writes.iter().zip(jobs) {
         let sort = write.bucketing.as_ref().map_or(&[][..], |layout| &layout.sort);
         for job in jobs {
             let cost = cost(rows, &job);
-            let fits = |unit: &Unit| {
+            let fits = |unit: &SortGroup| {
                 // Rows of the cells between would be read, and no job would take them.
                 let between =
                     unit.cells.as_ref().zip(job.cell).map(|(cells, cell)| cells.end..cell);
@@ -103,7 +103,7 @@ fn into_units(
             };
             let unit = match units.last_mut() {
                 Some(unit) if job.share == (0, 1) && fits(unit) => unit,
-                _ => units.push_mut(Unit {
+                _ => units.push_mut(SortGroup {
                     sort: sort.to_vec(),
                     cells: None,
                     outputs: Vec::new(),
@@ -123,10 +123,10 @@ fn into_units(
 fn cost(rows: &Scattered, job: &Job) -> u64 {
     let new = job.cell.map_or(0, |cell| rows.bytes(cell..cell + 1)) / job.share.1 as u64;
     // A stored file is compressed, and has to be decoded as well.
-    FILE_COST_BYTES + new + 3 * job.old.iter().map(|file| file.stamp.size).sum::<u64>()
+    FILE_COST_BYTES + new + 3 * job.old.iter().map(|file| file.data.stamp.size).sum::<u64>()
 }
 
-impl Unit {
+impl SortGroup {
     /// A job that shares its cell is alone in its unit.
     fn share(&self) -> (usize, usize) {
         self.outputs[0].job.share
@@ -143,7 +143,7 @@ impl Unit {
             if batch.num_columns() == width + 1 {
                 return Ok(batch);
             }
-            // The door's marks: a number and an origin.
+            // The two columns that the key enforcer added: each row's number, and its origin in the input.
             batch.remove_column(width + 1);
             let numbers = batch.remove_column(width);
             dropped

@@ -1,5 +1,6 @@
 //! Keys whose RELY and proof disagree, and indexes that are not current.
 
+use skep_hiveql::print::rebuild_index;
 use skep_metastore::ConstraintState;
 use skep_validator::counted;
 
@@ -41,7 +42,7 @@ pub(super) fn on_indexes(survey: &Survey) -> impl Iterator<Item = Advice> {
     stale.map(|Status { index, freshness, .. }| {
         let scanned = counted((freshness.files - freshness.covered) as u64, "file");
         let message = format!("index {} is {freshness}, so queries scan {scanned}", index.name);
-        let rebuild = statements::rebuild_index(&index.name, survey.name());
+        let rebuild = rebuild_index(&index.name, survey.name());
         Advice::new("stale-index", survey, message).by_statements([rebuild])
     })
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use skep_layout::{BucketHash, Bucketing, Column, ConstraintKind, HiveType, SortColumn};
-use skep_metastore::{DataFile, Table};
+use skep_metastore::{ListedFile, Table};
 
 use super::sizes::wanted_count;
 use super::survey::Survey;
@@ -14,24 +14,24 @@ use super::{Advice, statements};
 const MOST_PARTNERS: usize = 8;
 
 /// The columns of two tables that a join would compare, one with one.
-type Key = Vec<[Column; 2]>;
+type JoinColumns = Vec<[Column; 2]>;
 
 pub(crate) struct Pair<'a> {
     /// If only one is bucketed by the key it comes first, and otherwise the larger.
     pub tables: [&'a Survey; 2],
-    key: Key,
+    key: JoinColumns,
     /// Why they cannot pair as they are declared.
     pub obstacles: Vec<String>,
 }
 
 /// A foreign key between the two, or else a bucket key of one whose columns the other has too.
-pub(super) fn shared_key(a: &Table, b: &Table) -> Option<Key> {
+pub(super) fn shared_key(a: &Table, b: &Table) -> Option<JoinColumns> {
     let stored = |table: &Table, name: &String| {
         table.spec.columns.iter().find(|column| column.name == *name).cloned()
     };
     let key = |from: &Table, to: &Table, own: &[String], theirs: &[String]| {
         let pair = |(own, theirs)| Some([stored(from, own)?, stored(to, theirs)?]);
-        own.iter().zip(theirs).map(pair).collect::<Option<Key>>()
+        own.iter().zip(theirs).map(pair).collect::<Option<JoinColumns>>()
     };
     let referring = |from: &Table, to: &Table| {
         from.spec.constraints.iter().find_map(|constraint| match &constraint.kind {
@@ -47,13 +47,13 @@ pub(super) fn shared_key(a: &Table, b: &Table) -> Option<Key> {
         let is_both = to.spec.bucketing.as_ref().is_some_and(|layout| layout.columns == *names);
         key(from, to, names, names).filter(|_| is_both || *names != ["id"])
     };
-    let either = |find: &dyn Fn(&Table, &Table) -> Option<Key>| {
+    let either = |find: &dyn Fn(&Table, &Table) -> Option<JoinColumns>| {
         find(a, b).or_else(|| find(b, a).map(swapped))
     };
     either(&referring).or_else(|| either(&bucketing))
 }
 
-fn swapped(key: Key) -> Key {
+fn swapped(key: JoinColumns) -> JoinColumns {
     key.into_iter().map(|[a, b]| [b, a]).collect()
 }
 
@@ -114,7 +114,7 @@ impl<'a> Pair<'a> {
     pub fn unproven(&self) -> Option<&'a Survey> {
         self.tables.into_iter().find(|survey| {
             survey.filled().any(|partition| {
-                let is_proven = |file: &DataFile| file.is_placed() || file.stamp.size == 0;
+                let is_proven = |file: &ListedFile| file.is_placed() || file.stamp.size == 0;
                 partition.bucketing.as_ref() != survey.bucketing()
                     || !partition.files.iter().all(is_proven)
             })

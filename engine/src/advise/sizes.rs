@@ -1,7 +1,7 @@
 //! Files and partitions that are far too small or too large.
 
 use itertools::Itertools;
-use skep_hiveql::print::quote_name;
+use skep_hiveql::print::{quote_name, short_table_name};
 use skep_layout::{Bucketing, Column, HiveType, MAX_BUCKETS, Value};
 use skep_metastore::Partition;
 use skep_validator::counted;
@@ -147,7 +147,7 @@ pub(super) fn large_partitions(session: &Session, survey: &Survey) -> Result<Opt
         message += "; no column has a fitting number of values, so see which could be derived";
         let analyze = format!(
             "ANALYZE TABLE {} COMPUTE STATISTICS FOR COLUMNS",
-            statements::table(survey.name())
+            short_table_name(survey.name())
         );
         return Ok(Some(Advice::new("large-partitions", survey, message).by_statements([analyze])));
     };

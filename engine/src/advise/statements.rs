@@ -1,28 +1,14 @@
 //! The statements and commands that advice and findings tell a user to run.
 
 use itertools::Itertools;
-use skep_hiveql::print::{self, quote_name};
+use skep_hiveql::print::{self, plain_name, quote_name, short_table_name};
 use skep_layout::{
     Bucketing, Constraint, ConstraintKind, DEFAULT_DATABASE, Direction, SortColumn, TableName,
     TableSpec,
 };
 
-/// A name for DDL, which takes any plain word. Backticks would not survive a shell's double quotes.
-fn name(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && name.starts_with(|c: char| c.is_ascii_alphabetic());
-    if is_plain { name.to_owned() } else { quote_name(name) }
-}
-
 pub(crate) fn names(list: &[String]) -> String {
-    list.iter().map(|each| name(each)).join(", ")
-}
-
-pub(super) fn table(table: &TableName) -> String {
-    match table.database.as_str() {
-        DEFAULT_DATABASE => name(&table.table),
-        database => format!("{}.{}", name(database), name(&table.table)),
-    }
+    list.iter().map(|each| plain_name(each)).join(", ")
 }
 
 pub(super) fn command(command: &str, name: &TableName) -> String {
@@ -32,19 +18,15 @@ pub(super) fn command(command: &str, name: &TableName) -> String {
     }
 }
 
-pub(crate) fn rebuild_index(index: &str, of: &TableName) -> String {
-    format!("ALTER INDEX {} ON {} REBUILD", name(index), table(of))
-}
-
 pub(super) fn alter(name: &TableName, change: &str) -> String {
-    format!("ALTER TABLE {} {change}", table(name))
+    format!("ALTER TABLE {} {change}", short_table_name(name))
 }
 
 /// `CLUSTERED BY … INTO n BUCKETS`.
 pub(crate) fn clustered(Bucketing { columns, sort, count, .. }: &Bucketing) -> String {
     let key = |key: &SortColumn| match key.direction {
-        Direction::Ascending => name(&key.name),
-        Direction::Descending => format!("{} DESC", name(&key.name)),
+        Direction::Ascending => plain_name(&key.name),
+        Direction::Descending => format!("{} DESC", plain_name(&key.name)),
     };
     let sorted = match &sort[..] {
         [] => String::new(),
@@ -58,7 +40,7 @@ pub(crate) fn claim(constraint: &Constraint) -> String {
     let own = format!("{} ({})", constraint.kind, names(&constraint.columns));
     match &constraint.kind {
         ConstraintKind::ForeignKey { parent, parent_columns } => {
-            format!("{own} REFERENCES {} ({})", table(parent), names(parent_columns))
+            format!("{own} REFERENCES {} ({})", short_table_name(parent), names(parent_columns))
         }
         _ => own,
     }
@@ -66,7 +48,7 @@ pub(crate) fn claim(constraint: &Constraint) -> String {
 
 /// Declares a constraint anew, with these modifiers after its ENABLE or DISABLE.
 pub(super) fn redeclare(of: &TableName, constraint: &Constraint, modifiers: &str) -> [String; 2] {
-    let (own, claim) = (name(&constraint.name), claim(constraint));
+    let (own, claim) = (plain_name(&constraint.name), claim(constraint));
     let enabled = if constraint.enabled { "ENABLE" } else { "DISABLE" };
     [
         alter(of, &format!("DROP CONSTRAINT {own}")),
@@ -86,5 +68,8 @@ pub(super) fn copy(
     values.truncate(values.len() - derived.iter().len());
     values.extend(derived);
     let select = format!("SELECT {} FROM {}", values.join(", "), print::table_name(from));
-    [print::create_table(&to, spec, false, None), format!("INSERT INTO {} {select}", table(&to))]
+    [
+        print::create_table(&to, spec, false, None),
+        format!("INSERT INTO {} {select}", short_table_name(&to)),
+    ]
 }

@@ -144,7 +144,7 @@ impl From<skep_validator::Error> for Error {
         match error {
             skep_validator::Error::Storage(cause) => cause.into(),
             skep_validator::Error::Metastore(cause) => cause.into(),
-            other => Self::Failed(other.into()),
+            other => Self::sorted(Box::new(other)),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 
+use skep_dialect::PartitionFilter;
 use skep_layout::Value;
 use skep_metastore::{Problem, Snapshot, Table, TableKind};
 use skep_runtime::Resources;
 
 use super::CheckedTable;
-use crate::dialect::PartitionFilter;
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -28,7 +28,7 @@ impl Wanted {
     /// A filter that fails says no; [`Self::has_chosen`] then gives the error.
     pub fn matches(&self, values: &[Value]) -> bool {
         let matches = self.filter.as_ref().map_or(Ok(true), |filter| filter.matches(values));
-        matches.map_err(|failure| self.failure.set(Some(failure))).unwrap_or(false)
+        matches.map_err(|failure| self.failure.set(Some(failure.into()))).unwrap_or(false)
     }
 
     pub fn has_chosen(&self, snapshot: &Snapshot) -> Result<bool> {
@@ -53,7 +53,7 @@ impl<'a> Selection<'a> {
                 Ok(filter) => {
                     selection.tables.push((table, Wanted { filter, failure: Cell::new(None) }))
                 }
-                Err(cause) => selection.passed_over.push((table, cause)),
+                Err(cause) => selection.passed_over.push((table, cause.into())),
             }
         }
         let most_telling = selection

@@ -5,6 +5,7 @@
 mod absent;
 #[cfg(feature = "cluster")]
 mod ballista;
+mod join;
 
 use std::fmt;
 use std::net::IpAddr;
@@ -15,6 +16,8 @@ use std::time::Duration;
 pub use absent::{connect, run_executor, run_scheduler};
 #[cfg(feature = "cluster")]
 pub use ballista::{connect, run_executor, run_scheduler};
+pub use join::JoinUnit;
+pub(crate) use join::plan;
 
 pub const SCHEDULER_PORT: u16 = 50050;
 

@@ -1,14 +1,13 @@
 //! `ALTER TABLE`.
 
+use skep_hiveql::settings::Setting;
 use skep_hiveql::{BucketClause, Name, TableChange as Alteration};
 use skep_layout::property::BUCKETING_VERSION;
 use skep_layout::{BucketHash, TableName};
 use skep_metastore::{Change, TableChange};
 
 use super::references::{begin_with_children, follow_rename};
-use super::{columns, partitions, properties};
-use crate::load::rebucketing;
-use crate::settings::Setting;
+use super::{columns, partitions, properties, rebucketing};
 use crate::{Result, Session, constraints};
 
 pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteration) -> Result<()> {

@@ -5,6 +5,7 @@ mod columns;
 mod create;
 mod partitions;
 mod properties;
+pub(crate) mod rebucketing;
 mod references;
 mod remove;
 

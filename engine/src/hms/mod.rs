@@ -36,7 +36,7 @@ pub struct Pulled {
 
 impl From<skep_hms::Error> for Error {
     fn from(cause: skep_hms::Error) -> Self {
-        Self::Failed(cause.into())
+        Self::sorted(Box::new(cause))
     }
 }
 

@@ -5,11 +5,12 @@ use skep_hms::export::{Target, export};
 use skep_hms::{Metastore, Push, Registration, Totals};
 use skep_layout::{partition, property};
 use skep_metastore::{ConstraintState, Partition, Snapshot, Table};
+use skep_planner::statistics::partition_rows;
 
 use super::Transfer;
 use crate::constraints::{Parents, lock_with_parents};
 use crate::error::refuse;
-use crate::{Result, Session, statistics};
+use crate::{Result, Session};
 
 impl Session {
     /// Every table is compared before any is changed.
@@ -77,7 +78,7 @@ impl Session {
         let totals = |found: &Partition| Totals {
             files: found.files.len(),
             bytes: found.bytes(),
-            rows: statistics::partition_rows(&snapshot, found),
+            rows: partition_rows(&snapshot, found),
         };
         let is_partitioned = !spec.partition_columns.is_empty();
         let partitions = snapshot.partitions.iter().filter(|_| is_partitioned).map(|found| {

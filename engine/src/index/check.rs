@@ -1,13 +1,13 @@
 //! The rules `stale-index` and `wrong-index`.
 
 use itertools::Itertools;
+use skep_hiveql::print::rebuild_index;
 use skep_indexer::{Coverage, Damage, Index, Mismatch};
 use skep_metastore::{Proofs, Snapshot};
+use skep_planner::index::stored;
 use skep_validator::rules::{stale_index, wrong_index};
 use skep_validator::{Finding, Report, counted};
 
-use super::stored;
-use crate::advise::statements::rebuild_index;
 use crate::{Result, Session};
 
 pub(crate) fn check(
@@ -17,7 +17,7 @@ pub(crate) fn check(
     report: &mut Report,
 ) -> Result<()> {
     for spec in &base.table.spec.indexes {
-        let stored = stored(session, base, spec)?;
+        let stored = stored(session.warehouse(), base, spec)?;
         let index = Index::new(base, spec, &stored)?;
         let mut coverages = index.coverages().collect_vec();
         let mismatches = match full {

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use skep_hiveql::{CreateIndex, Name, PartitionSpec};
-use skep_indexer::{Index, Shape, Unreadable, parse_aggregates};
+use skep_indexer::{Index, IndexLayout, Unreadable, parse_aggregates};
 use skep_layout::{Aggregate, Format, IndexKind, IndexSpec, suggest};
 use skep_metastore::{Change, Table, TableChange, TableKind, Transaction};
 
@@ -29,7 +29,7 @@ pub(crate) fn create(session: &Session, statement: &CreateIndex) -> Result<()> {
         format: statement.format.clone().unwrap_or(Format::Parquet),
         comment: statement.comment.clone(),
     };
-    let shape = Shape::new(&session.writable_table(&name)?.spec, &index)?;
+    let layout = IndexLayout::new(&session.writable_table(&name)?.spec, &index)?;
     if index.table.database != name.database {
         refuse!("an index lies in its table's database; write IN TABLE {}", index.table.table);
     }
@@ -47,7 +47,7 @@ pub(crate) fn create(session: &Session, statement: &CreateIndex) -> Result<()> {
     }
     base.table.spec.indexes.push(index.clone());
     let kind = TableKind::Index { of: name };
-    let table = warehouse.define_table(index.table.clone(), shape.table, kind, None)?;
+    let table = warehouse.define_table(index.table.clone(), layout.table, kind, None)?;
     let entries = TableChange::create(warehouse.first_snapshot(table)?);
     if statement.deferred {
         return commit(session, transaction, base, entries);
@@ -156,9 +156,6 @@ fn build(
     mut entries: TableChange,
 ) -> Result<()> {
     let (after, stored) = (base.after()?, entries.before.clone());
-    if let Some((_, format)) = after.other_format() {
-        refuse!("{} is {format}, which skep does not read", after.table.name);
-    }
     let index = Index::new(&after, index, &stored)?;
     base.facts = refresh(session, &transaction, &index, |_| true, Unreadable::Fail, &mut entries)?;
     commit(session, transaction, base, entries)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use skep_indexer::{Index, Shape, Unreadable, is_built, mark_built};
+use skep_indexer::{Index, IndexLayout, Unreadable, is_built, mark_built};
 use skep_layout::Value;
 use skep_layout::partition::parse_partition_name;
 use skep_metastore::{
@@ -74,9 +74,11 @@ pub(crate) fn restore(
                 spec.table
             );
         };
-        let (shape, kind) =
-            (Shape::new(&restored.spec, spec)?, TableKind::Index { of: restored.name.clone() });
-        let table = Table::new(spec.table.clone(), shape.table, kind, old.location.clone());
+        let (layout, kind) = (
+            IndexLayout::new(&restored.spec, spec)?,
+            TableKind::Index { of: restored.name.clone() },
+        );
+        let table = Table::new(spec.table.clone(), layout.table, kind, old.location.clone());
         let mut entries = TableChange::create(warehouse.first_snapshot(table)?);
         if is_built(&old.spec) {
             let (after, stored) = (base.after()?, entries.before.clone());
@@ -128,7 +130,7 @@ pub(super) fn refresh(
             entries.drop_partitions.push(name.clone());
         }
     }
-    entries.table.spec = mark_built(index.shape.table.clone());
+    entries.table.spec = mark_built(index.layout.table.clone());
     let partitions = index.base.partitions.iter().filter(|partition| is_chosen(&partition.values));
     Ok(index.build(partitions, unreadable, transaction, entries, session.resources())?)
 }

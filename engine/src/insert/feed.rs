@@ -6,21 +6,21 @@ use skep_hiveql::TableTarget;
 use skep_ingest::convert;
 use skep_layout::{Column, arrow_schema};
 use skep_metastore::{Snapshot, Table};
+use skep_planner::QueryPlan;
 use skep_writer::{Intake, Plan, Request};
 
 use crate::error::refuse;
-use crate::query::Prepared;
 use crate::{Error, Result, Session};
 
 pub(super) struct Feed {
-    query: Prepared,
+    query: QueryPlan,
     /// The table's column for each of the query's.
     filled: Vec<String>,
 }
 
 impl Feed {
     pub fn new(
-        query: Prepared,
+        query: QueryPlan,
         filled: &[String],
         table: &Table,
         session: &Session,
@@ -69,7 +69,8 @@ impl Feed {
             };
             let arrays = columns.iter().zip(&sources).map(converted).try_collect()?;
             progress.advance(batch.num_rows() as u64, 0);
-            Ok(intake.add(sequence, &RecordBatch::try_new(schema.clone(), arrays)?)?)
+            let added = intake.add(sequence, &RecordBatch::try_new(schema.clone(), arrays)?);
+Ok(added.map_err(Error::from)?)
         })?;
         drop(progress);
         Ok(intake.finish()?)

@@ -43,6 +43,7 @@ fn is_own_text(format: &Format, inputs: &Inputs) -> Result<bool> {
     Ok(matches!(sniff(&first.open(None)?)?, Format::Text(_)))
 }
 
+#[expect(clippy::disallowed_methods, reason = "an input is no table")]
 fn read_own_text<'a>(
     session: &Session,
     inputs: &Inputs,

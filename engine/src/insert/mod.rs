@@ -16,8 +16,7 @@ use self::feed::Feed;
 pub(crate) use self::load_data::load_data;
 use crate::error::refuse;
 use crate::load::write;
-use crate::query::Prepared;
-use crate::{Result, Session, ddl, views};
+use crate::{Result, Session, ddl, query, views};
 
 /// One `INSERT` into a table, planned.
 struct Branch {
@@ -75,7 +74,7 @@ impl Branch {
         let mode = if target.overwrite { Mode::Overwrite } else { Mode::Append };
         let request = write::request(session, &table, &target.partition, mode)?;
         let filled = feed::filled_columns(&table, &request, target)?;
-        let feed = Feed::new(Prepared::new(session, query)?, &filled, &table, session)?;
+        let feed = Feed::new(query::plan(session, query)?, &filled, &table, session)?;
         Ok(Self { table, request, if_not_exists: target.if_not_exists, feed })
     }
 }
@@ -117,7 +116,7 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
     if create.if_not_exists && warehouse.find_table(&name)?.is_some() {
         return Ok(());
     }
-    let query = Prepared::new(session, query)?;
+    let query = query::plan(session, query)?;
     let names = query.columns().iter().map(|column| column.name.clone()).collect_vec();
     if let Some(twice) = names.iter().duplicates().next() {
         refuse!("the query has two columns named `{twice}`; give one another name with AS");

@@ -4,21 +4,19 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use skep_layout::{Column, HiveType, TableSpec};
-use skep_metastore::DataFile;
 use skep_runtime::Resources;
-use skep_storage::format::FileReader;
 
-use super::{readable, unless_damaged};
+use super::{Trial, readable, unless_damaged};
 use crate::Result;
 
 pub(super) fn describe(
     spec: &mut TableSpec,
-    files: &[&DataFile],
+    Trial { reader, files }: &Trial,
     notes: &mut Vec<String>,
     resources: &Resources,
 ) -> Result<()> {
     let footers = resources.run_units(files, |file| {
-        let opened = FileReader::open(&file.location, Some(&file.stamp), &spec.format, &[]);
+        let opened = reader.open(file);
         unless_damaged(opened.map(|file| (file.rows() != Some(0), file.stored_columns())))
     })?;
     let footers = readable(footers, notes)?;

@@ -9,10 +9,11 @@ use skep_hiveql::{parse_name, print};
 use skep_layout::file_name::is_hidden;
 use skep_layout::partition::{DEFAULT_PARTITION, split_directory_name};
 use skep_layout::{Column, DEFAULT_DATABASE, Format, HiveType, TableName, TableSpec};
-use skep_metastore::{DataFile, Problem, Snapshot, Table, TableKind};
+use skep_metastore::{ListedFile, Problem, Snapshot, Table, TableKind};
 use skep_runtime::Resources;
 use skep_storage::format::sniff;
 use skep_storage::{EntryKind, Location};
+use skep_table::{DataFile, TableReader};
 use skep_validator::{counted, diagnosis};
 
 use self::spelling::Spelled;
@@ -48,7 +49,8 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
     spec.partition_columns = partition_columns(&location)?;
     let table = Table::new(name.clone(), spec.clone(), TableKind::External, location.clone());
     let snapshot = Snapshot::without_warehouse(table, resources, |_| true)?;
-    let mut notes = Vec::from_iter(strays(&snapshot)?);
+    let reader = skep_table::admit(&snapshot)?;
+    let mut notes = Vec::from_iter(strays(&snapshot));
     let files = snapshot.files().filter(|file| file.stamp.size > 0).collect_vec();
     if files.is_empty() {
         let below = if notes.is_empty() { "" } else { "; if it holds several tables, name one" };
@@ -62,8 +64,14 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
                 "unsupported-layout: the files are stored as {format}, which skep does not read"
             )
         }
-        Format::Text(_) => text::describe(&mut spec, &files, &mut notes, resources)?,
-        _ => columnar::describe(&mut spec, &files, &mut notes, resources)?,
+        Format::Text(_) => {
+            let lines = Trial::new(text::as_lines(&reader), &snapshot);
+            text::describe(&mut spec, &lines, &mut notes, resources)?
+        }
+        format => {
+            let footers = Trial::new(reader.declared_as(format.clone(), &[]), &snapshot);
+            columnar::describe(&mut spec, &footers, &mut notes, resources)?
+        }
     }
     for column in &spec.partition_columns {
         if spec.columns.extract_if(.., |stored| stored.name == column.name).count() > 0 {
@@ -74,9 +82,23 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
         }
     }
     spec.validate()?;
-    notes.extend(diagnosis::survey(&mut spec, &snapshot.partitions, resources)?);
+    let reader = reader.declared_as(spec.effective_format()?, &spec.columns);
+    notes.extend(diagnosis::survey(&mut spec, &reader, &snapshot.partitions, resources)?);
     let ddl = print::create_table(&name, &spec, true, Some(&location.to_string()));
     Ok(Inspection { ddl, notes })
+}
+
+/// The files that have bytes, under a declaration that can read any of their format.
+struct Trial {
+    reader: TableReader,
+    files: Vec<DataFile>,
+}
+
+impl Trial {
+    fn new(reader: TableReader, snapshot: &Snapshot) -> Self {
+        let files = snapshot.partitions.iter().flat_map(|partition| reader.files(partition));
+        Self { files: files.filter(|file| file.stamp.size > 0).collect(), reader }
+    }
 }
 
 fn name_after(location: &Location) -> TableName {
@@ -124,24 +146,21 @@ fn partition_columns(location: &Location) -> Result<Vec<Column>> {
 }
 
 /// A note on what lies in the directory and is no part of the table.
-fn strays(snapshot: &Snapshot) -> Result<Option<String>> {
+fn strays(snapshot: &Snapshot) -> Option<String> {
     let mut paths = Vec::new();
     for problem in &snapshot.problems {
         match problem {
-            Problem::OtherFormat { path, format } => {
-                refuse!("unsupported-layout: {path} belongs to {format}, which skep does not read")
-            }
             Problem::StrayFile { path, .. }
             | Problem::StrayDirectory { path, .. }
             | Problem::BadPartition { path, .. } => paths.push(path),
-            Problem::DuplicatePartition { .. } | Problem::MissingPartition { .. } => {}
+            _ => {}
         }
     }
     let count = counted(paths.len() as u64, "path");
-    Ok(paths.first().map(|first| format!("No partition holds {count}, such as {first}.")))
+    paths.first().map(|first| format!("No partition holds {count}, such as {first}."))
 }
 
-fn format_of(files: &[&DataFile]) -> Result<Format> {
+fn format_of(files: &[&ListedFile]) -> Result<Format> {
     let spread = files.iter().step_by(files.len().div_ceil(SNIFFED_FILES));
     let formats = spread.map(|file| sniff(&file.location.open(Some(&file.stamp))?));
     let counts = formats.process_results(|formats| formats.counts())?;

@@ -3,12 +3,12 @@
 use arrow::array::AsArray;
 use itertools::Itertools;
 use skep_layout::{Column, Format, HiveType, TableSpec, TextOptions, TimestampUnit};
-use skep_metastore::DataFile;
 use skep_runtime::Resources;
-use skep_storage::format::{FileReader, Scan};
+use skep_storage::format::Scan;
+use skep_table::{DataFile, TableReader};
 
 use super::spelling::Spelled;
-use super::{readable, unless_damaged};
+use super::{Trial, readable, unless_damaged};
 use crate::Result;
 use crate::error::refuse;
 
@@ -29,16 +29,18 @@ struct Survey {
 
 pub(super) fn describe(
     spec: &mut TableSpec,
-    files: &[&DataFile],
+    trial: &Trial,
     notes: &mut Vec<String>,
     resources: &Resources,
 ) -> Result<()> {
-    let delimiter = delimiter(files, resources)?;
+    let delimiter = delimiter(trial, resources)?;
     let progress =
-        resources.progress("reading", Some(files.iter().map(|file| file.stamp.size).sum()));
-    let surveys = resources.run_units(files, |file| {
+        resources.progress("reading", Some(trial.files.iter().map(|file| file.stamp.size).sum()));
+    let surveys = resources.run_units(&trial.files, |file| {
         let mut survey = Survey::default();
-        let read = each_line(file, usize::MAX, resources, |line| survey.add(line, delimiter));
+        let read = each_line(&trial.reader, file, usize::MAX, resources, |line| {
+            survey.add(line, delimiter)
+        });
         progress.advance(0, file.stamp.size);
         unless_damaged(read.map(|()| survey))
     })?;
@@ -83,12 +85,13 @@ pub(super) fn describe(
 }
 
 /// Hive's own if any line has it, or else the one that cuts most lines alike.
-fn delimiter(files: &[&DataFile], resources: &Resources) -> Result<char> {
+fn delimiter(Trial { reader, files }: &Trial, resources: &Resources) -> Result<char> {
     let mut lines = Vec::new();
     for file in files.iter().take(SAMPLED_LINES) {
         if lines.len() < SAMPLED_LINES {
-            let read =
-                each_line(file, SAMPLED_LINES, resources, |line| lines.push(line.to_owned()));
+            let read = each_line(reader, file, SAMPLED_LINES, resources, |line| {
+                lines.push(line.to_owned())
+            });
             let _noted_later = unless_damaged(read)?;
         }
     }
@@ -154,15 +157,19 @@ fn widen(columns: &mut Vec<Spelled>, others: impl Iterator<Item = Spelled>) {
 }
 
 /// Reads lines as a table of one column, so that compression and line ends are the table reader's.
+pub(super) fn as_lines(table: &TableReader) -> TableReader {
+    let format = Format::Text(TextOptions { field_delimiter: b'\n', ..TextOptions::default() });
+    table.declared_as(format, &[Column::new("line", HiveType::String)])
+}
+
 fn each_line(
+    lines: &TableReader,
     file: &DataFile,
     most: usize,
     resources: &Resources,
     mut take: impl FnMut(&str),
 ) -> skep_storage::Result<()> {
-    let format = Format::Text(TextOptions { field_delimiter: b'\n', ..TextOptions::default() });
-    let columns = [Column::new("line", HiveType::String)];
-    let reader = FileReader::open(&file.location, Some(&file.stamp), &format, &columns)?;
+    let reader = lines.open(file)?;
     let scan =
         Scan { rows: Some((0..most as u64).into()), ..Scan::new(["line"], TimestampUnit::Exact) };
     for batch in reader.scan(&scan)? {

@@ -1,7 +1,6 @@
 //! `skep load`: files into a table, wholly or not at all.
 
 mod layout;
-pub(crate) mod rebucketing;
 mod retry;
 pub(crate) mod write;
 
@@ -174,7 +173,7 @@ impl From<skep_ingest::Error> for Error {
     fn from(error: skep_ingest::Error) -> Self {
         match error {
             skep_ingest::Error::Storage(cause) => cause.into(),
-            other => Self::Failed(other.into()),
+            other => Self::sorted(Box::new(other)),
         }
     }
 }

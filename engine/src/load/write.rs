@@ -1,6 +1,7 @@
 //! What every statement that writes rows does around the writer.
 
 use skep_hiveql::PartitionSpec;
+use skep_hiveql::settings::Setting;
 use skep_ingest::Inputs;
 use skep_layout::Value;
 use skep_metastore::{
@@ -10,10 +11,9 @@ use skep_metastore::{
 use skep_storage::Location;
 use skep_writer::{Mode, PartitionChange, Plan, Request};
 
-use super::rebucketing;
+use crate::ddl::rebucketing;
 use crate::error::refuse;
 use crate::partition_clause::PartitionValues;
-use crate::settings::Setting;
 use crate::{Error, Result, Session, constraints};
 
 /// A write to the partitions of `clause`, as far as the session's settings allow it.
@@ -142,8 +142,7 @@ impl From<skep_writer::Error> for Error {
         match error {
             skep_writer::Error::Storage(cause) => cause.into(),
             skep_writer::Error::Metastore(cause) => cause.into(),
-            error if error.is_broken_claim() => Self::BrokenClaim(error.to_string()),
-            error => Self::Failed(error.into()),
+            other => Self::sorted(Box::new(other)),
         }
     }
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::slice;
 
 use itertools::Itertools;
+use skep_dialect::PartitionFilter;
 use skep_hiveql::parse_name;
 use skep_layout::{Constraint, TableName};
 use skep_metastore::{
-    Change, Commit, DataFile, Operation, Problem, RowDelta, Snapshot, Table, TableChange,
+    Change, Commit, ListedFile, Operation, Problem, RowDelta, Snapshot, Table, TableChange,
     Transaction,
 };
 use skep_validator::rules::{duplicate_key, unsupported_layout};
@@ -17,9 +18,8 @@ use skep_writer::Duplicates;
 pub use skep_writer::repair::Consent;
 use skep_writer::repair::{KeptRows, Rewriter, Rewritten, Triage};
 
-use crate::dialect::PartitionFilter;
+use crate::ddl::rebucketing;
 use crate::error::refuse;
-use crate::load::rebucketing;
 use crate::{Error, Result, Session, constraints};
 
 #[derive(Debug, Clone, Default)]
@@ -102,7 +102,7 @@ impl Session {
         change.operation = Some(Operation::Repair);
         let aside = change.before.files().filter(|file| change.set_aside.contains(&file.location));
         let dropped = summary.iter().map(|partition| Some(partition.rows_dropped));
-        let removed = aside.map(DataFile::rows).chain(dropped).collect();
+        let removed = aside.map(ListedFile::rows).chain(dropped).collect();
         change.rows = Some(RowDelta { removed, ..RowDelta::default() });
         let catalog_statements = rebucketing::admit(&mut change, options.force)?;
         let mut left = triage.left;
@@ -166,7 +166,7 @@ impl Session {
                 "no partition matches {text}, so nothing was repaired; SHOW PARTITIONS lists them"
             );
         }
-        failure.map_or(Ok(snapshot), Err)
+        Ok(failure.map_or(Ok(snapshot), Err)?)
     }
 
     /// Reads whole each file that has no proof, and adds the proofs to the snapshot.

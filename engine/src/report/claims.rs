@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use serde::Serialize;
-use skep_metastore::{ConstraintState, DataFile, FileProof, Partition, Verdict};
+use skep_metastore::{ConstraintState, FileProof, ListedFile, Partition, Verdict};
 use skep_validator::counted;
 
 use crate::advise::statements;
@@ -68,7 +68,7 @@ pub(super) fn of(survey: &Survey, findings: &[Finding]) -> Vec<Claim> {
 
 /// A claim that is proven file by file. A proof under an older layout is none of this one.
 fn on_files(text: String, survey: &Survey, verdict: fn(&FileProof) -> &Option<Verdict>) -> Claim {
-    let holds = |partition: &Partition, file: &DataFile| {
+    let holds = |partition: &Partition, file: &ListedFile| {
         let proof =
             file.proof.as_ref().filter(|_| partition.bucketing.as_ref() == survey.bucketing())?;
         verdict(proof).as_ref().map(|verdict| *verdict == Verdict::Holds)

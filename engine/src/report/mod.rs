@@ -5,6 +5,7 @@ mod heat;
 
 use itertools::Itertools;
 use serde::Serialize;
+use skep_planner::statistics::row_count;
 
 pub use self::claims::{Claim, Standing};
 pub use self::heat::{HeatMap, HeatRow};
@@ -13,7 +14,7 @@ use crate::advise::survey::{Survey, size};
 use crate::advise::{self, Advice};
 use crate::check::{CheckOptions, CheckedTable, Finding};
 use crate::index::Status;
-use crate::{Result, Session, statistics};
+use crate::{Result, Session};
 
 /// The most findings that a table lists, errors first.
 const MOST_FINDINGS: usize = 100;
@@ -109,7 +110,7 @@ impl TableReport {
             format: spec.format.to_string(),
             is_external: !snapshot.table.owns_files(),
             size: size(snapshot.bytes()),
-            rows: statistics::row_count(snapshot),
+            rows: row_count(snapshot),
             files: snapshot.files().count(),
             partitioned_by: spec
                 .partition_columns

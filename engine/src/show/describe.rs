@@ -5,12 +5,14 @@ use std::fmt::Display;
 use itertools::Itertools;
 use skep_hiveql::{Describe, storage};
 use skep_layout::{Bucketing, Column, ConstraintKind, Direction, Format, partition};
-use skep_metastore::{Error::NoSuchPartition, Partition, Snapshot, Table, TableKind};
+use skep_metastore::Error::NoSuchPartition;
+use skep_metastore::{Partition, Snapshot, Table, TableKind};
+use skep_planner::statistics::row_count;
 
 use crate::constraints::{Parents, modifiers};
 use crate::partition_clause::PartitionValues;
 use crate::sink::listing;
-use crate::{Result, Session, Sink, statistics};
+use crate::{Result, Session, Sink};
 
 pub(crate) fn describe_database(session: &Session, name: &str, sink: &mut dyn Sink) -> Result<()> {
     let database = session.warehouse().database(name)?;
@@ -133,7 +135,7 @@ impl Page {
                     "numPartitions",
                     table.spec.partition_columns.first().map(|_| partitions.len() as u64),
                 ),
-                ("numRows", statistics::row_count(snapshot)),
+                ("numRows", row_count(snapshot)),
                 ("totalSize", Some(partitions.iter().map(Partition::bytes).sum())),
             ];
             let known = counts.into_iter().filter_map(|(name, count)| Some((name, count?)));

@@ -2,16 +2,17 @@
 
 mod describe;
 
-pub(crate) use describe::{describe, describe_database};
+use skep_dialect::functions;
+use skep_hiveql::settings::{self, DEFINITIONS};
 use skep_hiveql::{Pattern, Properties, Show, TableDefinition, print};
 use skep_layout::suggest;
 use skep_metastore::{Table, TableKind};
 
 use crate::error::refuse;
 use crate::partition_clause::PartitionValues;
-use crate::settings::{self, DEFINITIONS};
 use crate::sink::listing;
-use crate::{Result, Session, Sink, constraints, functions, index};
+use crate::{Result, Session, Sink, constraints, index};
+pub(crate) use describe::{describe, describe_database};
 
 pub(crate) fn show(session: &Session, what: &Show, sink: &mut dyn Sink) -> Result<()> {
     let warehouse = session.warehouse();

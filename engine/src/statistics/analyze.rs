@@ -5,11 +5,11 @@ use itertools::Itertools;
 use skep_hiveql::{Analyze, AnalyzeDepth, Name, PartitionSpec};
 use skep_layout::Column;
 use skep_metastore::{Fact, Partition, Proofs, Snapshot, Subject};
+use skep_planner::statistics::collect::Collected;
+use skep_planner::statistics::row_count;
+use skep_planner::statistics::stored::PartitionStatistics;
 use skep_validator::counted;
 
-use super::collect::Collected;
-use super::row_count;
-use super::stored::PartitionStatistics;
 use crate::error::refuse;
 use crate::partition_clause::PartitionValues;
 use crate::{Error, Result, Session};
@@ -63,12 +63,8 @@ pub(super) fn chosen_partitions(
 
 /// Reads only the partitions whose current statistics lack something.
 fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result<Vec<Fact>> {
-    if let Some((path, format)) = snapshot.other_format() {
-        refuse!(
-            "cannot analyze {}: {path} is part of {format}, which skep does not read",
-            snapshot.table.name
-        );
-    }
+    let reader = skep_table::admit(snapshot)?;
+    let unit = snapshot.table.spec.timestamp_unit();
     let is_done = |partition: &&Partition| {
         let stored = PartitionStatistics::current(snapshot, partition);
         stored.is_some_and(|stored| {
@@ -80,10 +76,16 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
     let progress =
         resources.progress("analyzing", Some(due.iter().map(|partition| partition.bytes()).sum()));
 
-    let files = due.iter().flat_map(|partition| &partition.files).collect_vec();
+    let files = due
+        .iter()
+        .flat_map(|partition| partition.files.iter().zip(reader.files(partition)))
+        .collect_vec();
     let rounds = files.chunks(resources.threads() * FILES_PER_THREAD).map(|files| {
-        resources.run_units(files, |file| {
-            let collected = Collected::read(file, &snapshot.table.spec, columns, resources)?;
+        resources.run_units(files, |(listed, file)| {
+            let collected = match (listed.rows(), columns) {
+                (Some(rows), []) => Collected::counted(rows),
+                _ => Collected::read(&reader, file, unit, columns, resources)?,
+            };
             progress.advance(collected.rows, file.stamp.size);
             Result::<_>::Ok(collected)
         })
@@ -98,7 +100,7 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
         let mut stored = earlier.unwrap_or(PartitionStatistics::new(collected.rows));
         for (column, statistics) in collected.into_columns(columns) {
             let json = serde_json::value::to_raw_value(&statistics)
-                .map_err(|cause| Error::Failed(cause.into()))?;
+                .map_err(|cause| Error::Bug(cause.into()))?;
             stored.columns.insert(column.name.clone(), json);
         }
         Ok(snapshot.partition_fact(Subject::Statistics, partition, true, &stored)?)

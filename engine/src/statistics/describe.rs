@@ -5,9 +5,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use skep_hiveql::Describe;
 use skep_layout::{Column, HiveType, Value};
+use skep_planner::statistics::stored::{ColumnStatistics, TableStatistics};
 
 use super::analyze::chosen_partitions;
-use super::stored::{ColumnStatistics, TableStatistics};
 use crate::sink::listing;
 use crate::{Result, Session, Sink};
 

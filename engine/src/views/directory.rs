@@ -14,8 +14,7 @@ use skep_storage::{EntryKind, Error as StorageError, Location, s3};
 use tempfile::NamedTempFile;
 
 use crate::error::refuse;
-use crate::query::Prepared;
-use crate::{Result, Session, Sink};
+use crate::{Result, Session, Sink, query};
 
 const OUTPUT: &str = "000000_0";
 /// Lists the hashes that skep's output may have. Unfinished files start with this name too.
@@ -30,7 +29,7 @@ pub(crate) fn write_directory(
     let location = Location::parse(path)?;
     session.warehouse().vet_output_directory(&location)?;
     own_output(&location)?;
-    let prepared = Prepared::new(session, query)?;
+    let prepared = query::plan(session, query)?;
     let spec = TableSpec::new(prepared.columns().to_vec(), format.clone());
     // Only text files do without the names of their columns.
     if !matches!(format, Format::Text(_)) {
@@ -45,7 +44,7 @@ pub(crate) fn write_directory(
     std::fs::create_dir_all(directory).map_err(StorageError::io("create", &location))?;
     let output = unfinished(directory)?;
     let mut writer = FileWriter::create(output.path(), &options)?;
-    prepared.send(&mut writer)?;
+    query::send(&prepared, &mut writer)?;
     let hash = writer.finish()?.xxh3;
 
     // The receipt covers the old output too, in case skep is stopped between the two renames.

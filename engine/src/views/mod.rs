@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalTableSource;
 use itertools::Itertools;
+use skep_dialect::{Catalog, FILE_NAME_COLUMN, Relation};
 use skep_hiveql::print::quote_name;
 use skep_hiveql::{CreateView, Name, ViewMode};
 use skep_layout::{Column, Format, HiveType, TableName, TableSpec, arrow_schema};
 use skep_metastore::{TableChange, TableKind};
+use skep_planner::SystemTables;
 
 pub(crate) use self::directory::write_directory;
-use crate::dialect::{self, Catalog, FILE_NAME_COLUMN, Relation};
 use crate::error::refuse;
 use crate::{Result, Session};
 
@@ -55,7 +56,8 @@ pub(crate) fn create(session: &Session, create: &CreateView) -> Result<()> {
 
 /// The view's columns, and a query that gives them by those names in any database.
 fn define(session: &Session, name: &TableName, create: &CreateView) -> Result<(TableSpec, String)> {
-    let mut columns = dialect::plan(&create.query, &Definitions { session, view: name })?.columns;
+    let mut columns =
+        skep_dialect::plan(&create.query, &Definitions { session, view: name })?.columns;
     let mut sql = create.query.qualified_text(session.database());
     let repeated = columns.iter().map(|column| &column.name).duplicates().next();
     if create.columns.is_empty() {
@@ -100,8 +102,8 @@ struct Definitions<'a> {
 }
 
 impl Catalog for Definitions<'_> {
-    fn relation(&self, name: &Name) -> Result<Relation> {
-        if let Some(rows) = Relation::built_in(self.session, name)? {
+    fn relation(&self, name: &Name) -> skep_dialect::Result<Relation> {
+        if let Some(rows) = self.session.find(name)? {
             return Ok(rows);
         }
         let table = self.session.table(name)?;

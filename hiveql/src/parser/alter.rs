@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use super::Cursor;
+use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::{
     ColumnPosition, CreateView, NewPartition, PartitionTest, Properties, Statement, TableChange,

@@ -1,6 +1,6 @@
 //! The short statements: `SHOW`, `DESCRIBE`, `DROP`, `ANALYZE`, `TRUNCATE`, `LOAD DATA` and `MSCK`.
 
-use super::Cursor;
+use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::{Analyze, AnalyzeDepth, Describe, LoadData, Name, Pattern, Show, Statement};
 

@@ -1,6 +1,6 @@
 //! Keys and `NOT NULL`, on a table or beside a column.
 
-use super::Cursor;
+use crate::cursor::Cursor;
 use crate::error::{Fault, Result};
 use crate::{ConstraintClause, ConstraintForm};
 

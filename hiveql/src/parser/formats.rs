@@ -2,7 +2,7 @@
 
 use skep_layout::Format;
 
-use super::Cursor;
+use crate::cursor::Cursor;
 use crate::error::{Fault, Result};
 use crate::{Properties, storage};
 

@@ -2,8 +2,7 @@
 
 use skep_layout::{Format, TextOptions};
 
-use super::Cursor;
-use super::cursor::Seen;
+use crate::cursor::{Cursor, Seen};
 use crate::error::{Fault, Result};
 use crate::lexer::{Kind, Token, find_outermost};
 use crate::{Insert, InsertTarget, PartitionSpec, PartitionValue, Statement, TableTarget, query};

@@ -3,7 +3,6 @@
 mod alter;
 mod commands;
 mod constraints;
-mod cursor;
 mod formats;
 mod indexes;
 mod inserts;
@@ -13,10 +12,10 @@ mod types;
 use skep_layout::HiveType;
 use sqlparser::ast;
 
-pub(crate) use self::cursor::Cursor;
 pub(crate) use self::formats::DELIMITED_CLAUSES;
+use crate::cursor::{Cursor, whole};
 use crate::error::{Fault, Result, SyntaxError};
-use crate::lexer::{Opaque, opaque, tokenize};
+use crate::lexer::{Opaque, opaque};
 use crate::script::{Stretch, stretches};
 use crate::{ExplainMode, Name, Query, Statement, Variables};
 
@@ -53,14 +52,6 @@ pub fn parse_expression(text: &str) -> Parsed<ast::Expr> {
 
 fn lone<T>(text: &str, rule: impl FnOnce(&mut Cursor) -> Result<T>) -> Parsed<T> {
     whole(text, rule).map_err(|fault| fault.locate(text))
-}
-
-/// Parses all of `text` by one rule.
-pub(crate) fn whole<T>(text: &str, rule: impl FnOnce(&mut Cursor) -> Result<T>) -> Result<T> {
-    let tokens = tokenize(text)?;
-    let mut cursor = Cursor::new(&tokens);
-    let parsed = rule(&mut cursor)?;
-    cursor.finish().map(|()| parsed)
 }
 
 pub(crate) fn statement(text: &str) -> Result<Statement> {

@@ -2,9 +2,8 @@
 
 use skep_layout::{Column, Direction, Format, MAX_BUCKETS, Skew, SortColumn};
 
-use super::Cursor;
-use super::cursor::Seen;
 use super::formats::StorageClauses;
+use crate::cursor::{Cursor, Seen};
 use crate::error::{Fault, Result};
 use crate::{
     BucketClause, CreateDatabase, CreateTable, CreateView, Statement, TableDefinition, ViewMode,

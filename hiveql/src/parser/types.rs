@@ -2,8 +2,8 @@
 
 use skep_layout::{Column, HiveType, suggest};
 
-use super::Cursor;
 use crate::MAX_NESTING;
+use crate::cursor::Cursor;
 use crate::error::{Fault, Result};
 use crate::lexer::too_deep;
 

@@ -15,8 +15,8 @@
 //! Names are in lower case, and numbers keep their suffix.
 
 mod grammar;
-mod shape;
 mod translate;
+mod walk;
 
 use sqlparser::ast;
 
@@ -94,12 +94,12 @@ pub(crate) fn parse(statement: &str, pieces: &[&[Token]]) -> Result<Query> {
     }
     let tokens = pieces.concat();
     let mut ast = grammar::parse(&tokens, |parser| parser.parse_query())?;
-    shape::bound(ast.as_mut(), tokens.first().map_or(0, |token| token.at))?;
+    walk::bound(ast.as_mut(), tokens.first().map_or(0, |token| token.at))?;
     let in_text = |at: usize| {
         let piece = starts.iter().rfind(|(start, _)| *start <= at);
         piece.map_or(0, |(start, offset)| at - start + offset)
     };
-    let tables = shape::tables(&ast)?.into_iter().map(|(name, at)| (name, in_text(at))).collect();
+    let tables = walk::tables(&ast)?.into_iter().map(|(name, at)| (name, in_text(at))).collect();
     let hints = tokens.iter().filter(|token| token.kind == Kind::Hint);
     let hints = hints.map(parse_hints).collect::<Result<Vec<_>>>()?.concat();
     Ok(Query { ast, hints, tables, text })
@@ -107,12 +107,12 @@ pub(crate) fn parse(statement: &str, pieces: &[&[Token]]) -> Result<Query> {
 
 pub(crate) fn parse_expression(tokens: &[Token]) -> Result<ast::Expr> {
     let mut expression = grammar::parse(tokens, |parser| parser.parse_expr())?;
-    shape::bound(&mut expression, 0)?;
+    walk::bound(&mut expression, 0)?;
     Ok(expression)
 }
 
 fn parse_hints(comment: &Token) -> Result<Vec<Hint>> {
-    let hints = crate::parser::whole(&comment.text[3..comment.text.len() - 2], |cursor| {
+    let hints = crate::cursor::whole(&comment.text[3..comment.text.len() - 2], |cursor| {
         let mut hints = Vec::new();
         while !cursor.at_end() {
             let name = cursor.name("a hint, such as MAPJOIN(t)")?;

@@ -4,9 +4,9 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token as SqlToken, TokenWithSpan, Word};
 
 use super::marker;
+use crate::cursor::Cursor;
 use crate::error::{Fault, Result};
 use crate::lexer::{Kind, Token, find_outermost, starts_with};
-use crate::parser::Cursor;
 
 /// Every other word reaches sqlparser as a quoted name.
 const KEYWORDS: &[&str] = &[
@@ -103,7 +103,7 @@ const CLAUSES: &[&str] = &[
 const UNITS: [&str; 7] = ["year", "month", "week", "day", "hour", "minute", "second"];
 
 pub(super) fn translate(tokens: &[Token]) -> Result<Vec<TokenWithSpan>> {
-    super::shape::bound_length(tokens)?;
+    super::walk::bound_length(tokens)?;
     let mut output = Output::default();
     output.group(tokens)?;
     Ok(output.tokens)

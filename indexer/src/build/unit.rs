@@ -11,22 +11,24 @@ use arrow::compute::filter_record_batch;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::{Column, Direction, Format, IndexKind, SortColumn};
-use skep_metastore::{DataFile, Partition};
+use skep_metastore::{ListedFile, Partition};
 use skep_runtime::{Progress, Resources, Unit};
 use skep_storage::format::{FileReader, FileWriter, Scan, WriteOptions};
 use skep_storage::runs::{Order, Sorter, merge};
+use skep_table::TableReader;
 
 use super::Unreadable;
-use crate::coverage::{Contents, Record};
+use crate::coverage::{Contents, Readers, Record};
 use crate::entries::Entries;
-use crate::{Coverage, Error, Result, Shape};
+use crate::{Coverage, Error, IndexLayout, Result};
 
 type EntrySource<'s> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 's>;
 
 /// The build of one partition of an index.
 #[derive(Serialize, Deserialize)]
 pub struct BuildUnit {
-    shape: Arc<Shape>,
+    layout: Arc<IndexLayout>,
+    readers: Readers,
     partition: Partition,
     /// The old entries, if they still speak for some file.
     old: Option<OldEntries>,
@@ -37,7 +39,7 @@ pub struct BuildUnit {
 
 #[derive(Serialize, Deserialize)]
 struct OldEntries {
-    file: DataFile,
+    file: ListedFile,
     record: Record,
     unchanged: Vec<Option<u64>>,
 }
@@ -78,7 +80,8 @@ impl Unit for BuildUnit {
 
 impl BuildUnit {
     pub(super) fn new(
-        shape: &Arc<Shape>,
+        layout: &Arc<IndexLayout>,
+        readers: &Readers,
         coverage: Coverage,
         staging: &Path,
         unreadable: Unreadable,
@@ -87,7 +90,8 @@ impl BuildUnit {
         let Coverage { partition, unchanged, file, record, .. } = coverage;
         let old = file.zip(record).filter(|_| is_useful);
         Self {
-            shape: Arc::clone(shape),
+            layout: Arc::clone(layout),
+            readers: readers.clone(),
             partition: partition.clone(),
             old: old.map(|(file, record)| OldEntries { file: file.clone(), record, unchanged }),
             staging: staging.to_owned(),
@@ -125,11 +129,12 @@ impl BuildUnit {
         resources: &Resources,
         progress: &Progress,
     ) -> Result<Built> {
-        let (shape, partition) = (&*self.shape, &self.partition);
+        let (layout, partition) = (&*self.layout, &self.partition);
         let unread = coverage.uncovered().collect_vec();
         let groups = unread.chunks(unread.len().div_ceil(lanes).max(1));
-        let mut lanes = resources
-            .run_units(groups, |files| shape.lane(partition, files, resources, progress))?;
+        let mut lanes = resources.run_units(groups, |files| {
+            layout.lane(&self.readers.base, partition, files, resources, progress)
+        })?;
 
         let mut contents = Contents::default();
         let (mut sources, mut new_rows) = (Vec::<EntrySource>::new(), Vec::new());
@@ -139,18 +144,19 @@ impl BuildUnit {
             contents.nullable.append(&mut lane.nullable);
         }
         if let (Some(file), Some(old)) = (coverage.file, coverage.contents()) {
-            sources.push(shape.kept_entries(coverage, file)?);
+            sources
+                .push(layout.kept_entries(self.readers.open_entries(coverage, file)?, coverage)?);
             contents.nullable.extend(old.nullable.iter().cloned());
             contents.overflowed = old.overflowed;
         }
 
         let path = self.staging.with_extension(format!("{:016x}", fastrand::u64(..)));
-        let options = shape.write_options()?.with_memory(resources.memory_per_thread() / 4);
+        let options = layout.write_options()?.with_memory(resources.memory_per_thread() / 4);
         let mut writer = FileWriter::create(&path, &options)?;
-        for entries in merge(sources, &Order::ascending(0..=shape.keys.len())) {
+        for entries in merge(sources, &Order::ascending(0..=layout.keys.len())) {
             resources.check_cancelled()?;
             let entries = entries?;
-            let lengths = entries[shape.positions()].as_list::<i32>().offsets().lengths();
+            let lengths = entries[layout.positions()].as_list::<i32>().offsets().lengths();
             contents.longest = contents.longest.max(lengths.max().unwrap_or(0) as u64);
             writer.write(&entries)?;
         }
@@ -165,7 +171,7 @@ impl BuildUnit {
     }
 }
 
-impl Shape {
+impl IndexLayout {
     fn write_options(&self) -> Result<WriteOptions> {
         let table = &self.table;
         let ascending =
@@ -185,34 +191,33 @@ impl Shape {
     /// Reads the files, which are in name order, and sorts their rows by key.
     pub(crate) fn lane(
         &self,
+        table: &TableReader,
         partition: &Partition,
-        files: &[&DataFile],
+        files: &[&ListedFile],
         resources: &Resources,
         progress: &Progress,
     ) -> Result<Lane> {
-        let (spec, shape) = (&self.base, self);
-        let format = spec.effective_format()?;
-        let read = shape.keys.iter().chain(&shape.measures).map(|column| &column.name);
+        let (spec, layout) = (&self.base, self);
+        let read = layout.keys.iter().chain(&layout.measures).map(|column| &column.name);
         let scan = Scan::new(read.unique(), spec.timestamp_unit());
         // The sort is stable, so each key's rows stay in the order of their files and numbers.
-        let order = Order::ascending(0..shape.keys.len());
+        let order = Order::ascending(0..layout.keys.len());
         let mut sorter = Sorter::new(order, resources.memory_per_thread() / 2, resources);
         let (mut rows, mut nullable) = (Vec::new(), BTreeSet::new());
         for (number, file) in files.iter().enumerate() {
-            let reader =
-                FileReader::open(&file.location, Some(&file.stamp), &format, &spec.columns)?;
+            let reader = table.open(&table.file(partition, file))?;
             let mut next_row = 0;
             for batch in reader.scan(&scan)? {
                 resources.check_cancelled()?;
                 let batch = batch?;
                 let length = batch.num_rows();
                 let column = |name: &str| batch[name].clone();
-                let mut columns = shape.keys.iter().map(|key| column(&key.name)).collect_vec();
+                let mut columns = layout.keys.iter().map(|key| column(&key.name)).collect_vec();
                 columns.push(Arc::new(UInt32Array::from_value(number as u32, length)));
                 columns.push(Arc::new(Int64Array::from_iter_values(
                     next_row..next_row + length as i64,
                 )));
-                for measure in &shape.measures {
+                for measure in &layout.measures {
                     columns.push(column(&measure.name));
                     if batch[&measure.name].null_count() > 0 {
                         nullable.insert(measure.name.clone());
@@ -222,15 +227,18 @@ impl Shape {
                 sorter.push(RecordBatch::try_from_iter_with_nullable(fields)?)?;
                 next_row += length as i64;
             }
-            reader.source().verify_unchanged()?;
             progress.advance(next_row as u64, file.stamp.size);
             rows.push(next_row as u64);
         }
         let paths = StringArray::from_iter_values(files.iter().map(|f| partition.path_of(&f.name)));
-        Ok(Lane { entries: Entries::new(shape, paths, sorter.finish()?), rows, nullable })
+        Ok(Lane { entries: Entries::new(layout, paths, sorter.finish()?), rows, nullable })
     }
 
-    fn kept_entries<'s>(&self, coverage: &'s Coverage, file: &DataFile) -> Result<EntrySource<'s>> {
+    fn kept_entries<'s>(
+        &self,
+        file: FileReader,
+        coverage: &'s Coverage,
+    ) -> Result<EntrySource<'s>> {
         let path_column = self.keys.len();
         let keep = move |entries: skep_storage::Result<RecordBatch>| {
             let entries = entries?;
@@ -238,6 +246,6 @@ impl Shape {
             let kept = BooleanArray::from_unary(paths, |path| coverage.position_of(path).is_some());
             Ok(filter_record_batch(&entries, &kept)?)
         };
-        Ok(Box::new(self.open(file)?.scan(&self.whole_entries(coverage))?.map(keep)))
+        Ok(Box::new(file.scan(&self.whole_entries(coverage))?.map(keep)))
     }
 }

@@ -22,7 +22,8 @@ fn entries(kind: IndexKind, aggregates: &str, rows: &[Row], batch_rows: usize) -
         format: Format::Parquet,
         comment: None,
     };
-    let shape = Shape::new(&TableSpec::new(columns.into(), Format::Parquet), &index).unwrap();
+    let layout =
+        IndexLayout::new(&TableSpec::new(columns.into(), Format::Parquet), &index).unwrap();
     let batch = |rows: &[Row]| {
         let columns: [ArrayRef; 4] = [
             Arc::new(Int32Array::from_iter(rows.iter().map(|row| row.0))),
@@ -33,7 +34,7 @@ fn entries(kind: IndexKind, aggregates: &str, rows: &[Row], batch_rows: usize) -
         Ok(RecordBatch::try_from_iter(columns.map(|column| ("", column))).unwrap())
     };
     let sorted = Box::new(rows.chunks(batch_rows).map(batch).collect_vec().into_iter());
-    Entries::new(&shape, StringArray::from(vec!["f0", "f1"]), sorted).try_collect().unwrap()
+    Entries::new(&layout, StringArray::from(vec!["f0", "f1"]), sorted).try_collect().unwrap()
 }
 
 fn lines(batches: &[RecordBatch]) -> Vec<String> {

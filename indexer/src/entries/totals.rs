@@ -12,7 +12,7 @@ use arrow::datatypes::{ArrowNativeTypeOp, DataType, Decimal128Type, Float64Type,
 use skep_layout::Aggregate;
 
 use super::Stretch;
-use crate::{Result, Shape};
+use crate::{IndexLayout, Result};
 
 /// One aggregate, with its value so far in the unfinished entry.
 pub(super) struct Total {
@@ -32,9 +32,9 @@ enum State {
 }
 
 impl Total {
-    pub fn new(aggregate: &Aggregate, shape: &Shape, first_measure: usize) -> Self {
+    pub fn new(aggregate: &Aggregate, layout: &IndexLayout, first_measure: usize) -> Self {
         let null = || {
-            let schema = shape.schema();
+            let schema = layout.schema();
             let field = schema.field_with_name(&aggregate.index_column());
             new_null_array(field.expect("an index has a column per aggregate").data_type(), 1)
         };
@@ -44,7 +44,7 @@ impl Total {
             Aggregate::Min(_) => State::Extreme(null(), Ordering::Less),
             Aggregate::Max(_) => State::Extreme(null(), Ordering::Greater),
         };
-        let mut measures = shape.measures.iter();
+        let mut measures = layout.measures.iter();
         let measure = measures.position(|column| aggregate.column() == Some(&column.name));
         Self { input: measure.map(|measure| first_measure + measure), state, overflowed: false }
     }

@@ -10,6 +10,7 @@ use skep_runtime::Resources;
 use skep_storage::format::{ColumnPredicate, FileReader, RowSet, Scan};
 
 use super::{FileRows, Matches, Probed};
+use crate::coverage::Readers;
 use crate::ewah::Ewah;
 use crate::{BUCKET_NAME, Coverage, Error, Index, Result};
 
@@ -90,7 +91,7 @@ impl<'a> Lookup<'a> {
         };
         let rows: u64 = coverage.covered().map(|(_, rows)| rows).sum();
         let budget = (rows / ROWS_PER_ITEM).max(LEAST_BUDGET);
-        let reader = self.index.shape.open(file)?;
+        let reader = Readers::of(self.index)?.open_entries(coverage, file)?;
         let Some(mut entries) = self.matching_entries(&reader, coverage, budget, resources)? else {
             return Ok(None);
         };
@@ -125,9 +126,9 @@ impl<'a> Lookup<'a> {
         budget: u64,
         resources: &Resources,
     ) -> Result<Option<RowSet>> {
-        let keys = &self.index.shape.keys;
+        let keys = &self.index.layout.keys;
         let names = keys.iter().map(|key| &key.name);
-        let mut scan = Scan::new(names, self.index.shape.table.timestamp_unit());
+        let mut scan = Scan::new(names, self.index.layout.table.timestamp_unit());
         scan.predicates = self.bounds.clone();
         scan.row_numbers = true;
         let mut numbers = Vec::<u64>::new();
@@ -156,8 +157,8 @@ impl<'a> Lookup<'a> {
         if entries.is_empty() {
             return Ok(Some(found));
         }
-        let shape = &self.index.shape;
-        let mut scan = shape.entry_scan(coverage, [BUCKET_NAME, shape.positions()]);
+        let layout = &self.index.layout;
+        let mut scan = layout.entry_scan(coverage, [BUCKET_NAME, layout.positions()]);
         scan.rows = Some(entries);
         let mut offsets_read = 0;
         for batch in reader.scan(&scan)? {
@@ -193,7 +194,7 @@ impl<'a> Lookup<'a> {
     }
 
     fn is_bitmap(&self) -> bool {
-        self.index.shape.index.kind == IndexKind::Bitmap
+        self.index.layout.index.kind == IndexKind::Bitmap
     }
 }
 

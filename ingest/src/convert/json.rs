@@ -8,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use skep_layout::HiveType;
 
-use super::nested::{Shape, field_named};
+use super::nested::{Offsets, field_named};
 use super::{Converter, DecimalMark, Flaw, Spelling};
 
 /// An object's members in their order, repeated keys included.
@@ -134,6 +134,6 @@ impl Converter<'_> {
     }
 }
 
-fn shape<T>(rows: &[Option<Vec<T>>]) -> Shape {
-    Shape::of(&rows.iter().map(|row| row.as_ref().map(Vec::len)).collect::<Vec<_>>())
+fn shape<T>(rows: &[Option<Vec<T>>]) -> Offsets {
+    Offsets::of(&rows.iter().map(|row| row.as_ref().map(Vec::len)).collect::<Vec<_>>())
 }

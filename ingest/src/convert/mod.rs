@@ -13,15 +13,15 @@ mod time;
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit};
+use skep_layout::time::DayOrder;
 use skep_layout::{HiveType, TimestampUnit};
 
-pub use number::DecimalMark;
-pub use time::DateFormat;
-
 pub(crate) use json::{JsonObject, json_text};
+pub use number::DecimalMark;
 pub(crate) use number::{Digits, plain_number, survives_as_float};
 pub(crate) use text::Texts;
-pub(crate) use time::{DayOrder, Moment};
+pub use time::DateFormat;
+pub(crate) use time::{exact_days, exact_micros};
 
 /// A value that the wanted type cannot hold.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -13,16 +13,16 @@ use skep_layout::HiveType;
 use super::{Converter, Flaw, show};
 
 /// Which children belong to each row of an array or map column.
-pub(super) struct Shape {
+pub(super) struct Offsets {
     offsets: OffsetBuffer<i32>,
     nulls: Option<NullBuffer>,
 }
 
-impl Shape {
+impl Offsets {
     /// `None` is a NULL row.
-    pub fn of(lengths: &[Option<usize>]) -> Shape {
+    pub fn of(lengths: &[Option<usize>]) -> Offsets {
         let nulls: NullBuffer = lengths.iter().map(Option::is_some).collect();
-        Shape {
+        Offsets {
             offsets: OffsetBuffer::from_lengths(lengths.iter().map(|length| length.unwrap_or(0))),
             nulls: (nulls.null_count() > 0).then_some(nulls),
         }
@@ -30,13 +30,13 @@ impl Shape {
 
     /// The shape of an Arrow column, and the children that its rows really hold: a slice or a NULL
     /// row can hide others, which are no values and must not be refused.
-    fn visible(array: &dyn Array, offsets: &[i32]) -> (Shape, UInt32Array) {
+    fn visible(array: &dyn Array, offsets: &[i32]) -> (Offsets, UInt32Array) {
         let span =
             |row: usize| array.is_valid(row).then(|| offsets[row] as u32..offsets[row + 1] as u32);
         let lengths: Vec<_> =
             (0..array.len()).map(|row| span(row).map(|span| span.len())).collect();
         (
-            Shape::of(&lengths),
+            Offsets::of(&lengths),
             UInt32Array::from_iter_values((0..array.len()).filter_map(span).flatten()),
         )
     }
@@ -65,7 +65,7 @@ impl Converter<'_> {
                 let list = array.as_list_opt::<i32>()?;
                 let from =
                     if let Some(HiveType::Array(item)) = from { Some(&**item) } else { None };
-                let (shape, visible) = Shape::visible(list, list.offsets());
+                let (shape, visible) = Offsets::visible(list, list.offsets());
                 let items = take(list.values(), &visible, None).ok()?;
                 Some(self.list(shape, to, |this| this.array(&items, from, item)))
             }
@@ -77,7 +77,7 @@ impl Converter<'_> {
                     None
                 };
                 let (from_key, from_value) = from.unzip();
-                let (shape, visible) = Shape::visible(map, map.offsets());
+                let (shape, visible) = Offsets::visible(map, map.offsets());
                 let keys = take(map.keys(), &visible, None).ok()?;
                 let values = take(map.values(), &visible, None).ok()?;
                 Some(self.map(shape, to, |this| {
@@ -127,7 +127,7 @@ impl Converter<'_> {
 
     pub(super) fn list(
         &mut self,
-        shape: Shape,
+        shape: Offsets,
         to: &HiveType,
         items: impl FnOnce(&mut Self) -> ArrayRef,
     ) -> ArrayRef {
@@ -140,7 +140,7 @@ impl Converter<'_> {
 
     pub(super) fn map(
         &mut self,
-        shape: Shape,
+        shape: Offsets,
         to: &HiveType,
         entries: impl FnOnce(&mut Self) -> [ArrayRef; 2],
     ) -> ArrayRef {
@@ -168,7 +168,7 @@ impl Converter<'_> {
         Arc::new(MapArray::new(entry.clone(), shape.offsets, entries, shape.nulls, *sorted))
     }
 
-    fn empty_maps(&mut self, shape: Shape, to: &HiveType) -> ArrayRef {
+    fn empty_maps(&mut self, shape: Offsets, to: &HiveType) -> ArrayRef {
         let none = new_null_array(&to.to_arrow(self.unit), shape.rows());
         let (entry, offsets, entries, _, sorted) = none.as_map().clone().into_parts();
         Arc::new(MapArray::new(entry, offsets, entries, shape.nulls, sorted))
@@ -191,7 +191,7 @@ impl Converter<'_> {
     }
 
     /// Converts children, and lays their faults at the rows that hold them.
-    fn within<T>(&mut self, shape: &Shape, convert: impl FnOnce(&mut Self) -> T) -> T {
+    fn within<T>(&mut self, shape: &Offsets, convert: impl FnOnce(&mut Self) -> T) -> T {
         let first_fault = self.faults.len();
         let converted = convert(self);
         for fault in &mut self.faults[first_fault..] {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
+use skep_layout::numeral::Numeral;
+
 use super::Flaw;
 
 /// Which mark parts a number from its decimals. The other one may group thousands.
@@ -70,25 +72,15 @@ impl Digits {
 
     /// Reads Rust's own spelling. The mantissa has no trailing zeros, so equal numbers compare equal.
     pub fn parse_plain(text: &str) -> Result<Digits, Flaw> {
-        let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let exponent: i16 = exponent.parse().map_err(|_| Flaw::Malformed)?;
-        let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
-        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        let digits = || whole.bytes().chain(fraction.bytes());
-        if digits().next().is_none() || !digits().all(|byte| byte.is_ascii_digit()) {
-            return Err(Flaw::Malformed);
-        }
-        let zeros = digits().rev().take_while(|&byte| byte == b'0').count();
-        let too_many = if fraction.is_empty() { Flaw::OutOfRange } else { Flaw::DigitsLost };
-        let magnitude = digits()
-            .take(whole.len() + fraction.len() - zeros)
-            .try_fold(0i128, |sum, byte| sum.checked_mul(10)?.checked_add((byte - b'0').into()))
-            .ok_or(too_many)?;
-        let exponent = i32::from(exponent) + zeros as i32 - fraction.len() as i32;
-        Ok(Digits {
-            mantissa: if number.starts_with('-') { -magnitude } else { magnitude },
-            exponent: if magnitude == 0 { 0 } else { exponent },
-        })
+        let numeral = Numeral::parse(text).ok_or(Flaw::Malformed)?;
+        let places = match numeral.fraction.len() as i64 {
+            0 => numeral.whole.trim_end_matches('0').len() as i64 - numeral.whole.len() as i64,
+            places => places,
+        };
+        let scale = places - i64::from(numeral.exponent.unwrap_or(0));
+        let too_many = if text.contains('.') { Flaw::DigitsLost } else { Flaw::OutOfRange };
+        let mantissa = numeral.unscaled(scale).ok_or(too_many)?.value;
+        Ok(Digits { mantissa, exponent: if mantissa == 0 { 0 } else { -scale as i32 } })
     }
 
     /// The number times `10^scale`, if that is whole.

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, NullBufferBuilder, PrimitiveArray};
 use arrow::compute::cast;
 use arrow::datatypes::*;
+use skep_layout::time::Moment;
 use skep_layout::{HiveType, TimestampUnit};
 
-use super::{Converter, Digits, Flaw, Moment, show};
+use super::{Converter, Digits, Flaw, exact_days, exact_micros, show};
 
 impl Converter<'_> {
     /// `None` when the two types have nothing in common.
@@ -86,11 +87,9 @@ impl Converter<'_> {
                 };
                 self.moments(counts, to, |count| Ok(Moment::from_ticks(count, per_second)))
             }
-            _ => self.moments(
-                array.as_primitive_opt::<Decimal128Type>()?.iter(),
-                to,
-                Moment::from_nanos,
-            ),
+            _ => self.moments(array.as_primitive_opt::<Decimal128Type>()?.iter(), to, |nanos| {
+                Moment::checked_from_nanos(nanos).ok_or(Flaw::OutOfRange)
+            }),
         };
         self.faults[first_fault..]
             .iter_mut()
@@ -147,18 +146,20 @@ impl Converter<'_> {
     ) -> ArrayRef {
         match (to, self.unit) {
             (HiveType::Date, _) => {
-                self.build::<Date32Type, _>(values, to, |value| read(value)?.days())
+                self.build::<Date32Type, _>(values, to, |value| exact_days(read(value)?))
             }
             (_, TimestampUnit::Micros) => {
-                self.build::<TimestampMicrosecondType, _>(values, to, |value| read(value)?.micros())
+                self.build::<TimestampMicrosecondType, _>(values, to, |value| {
+                    exact_micros(read(value)?)
+                })
             }
             (_, TimestampUnit::Nanos) => {
                 self.build::<TimestampNanosecondType, _>(values, to, |value| {
-                    i64::try_from(read(value)?.nanos()).map_err(|_| Flaw::OutOfRange)
+                    i64::try_from(read(value)?.as_nanos()).map_err(|_| Flaw::OutOfRange)
                 })
             }
             (_, TimestampUnit::Exact) => {
-                self.build::<Decimal128Type, _>(values, to, |value| Ok(read(value)?.nanos()))
+                self.build::<Decimal128Type, _>(values, to, |value| Ok(read(value)?.as_nanos()))
             }
         }
     }

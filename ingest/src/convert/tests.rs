@@ -5,7 +5,7 @@ use arrow::datatypes::{Int32Type, Int64Type};
 use skep_layout::HiveType::{self, Array, *};
 use skep_layout::TimestampUnit;
 
-use super::{DecimalMark, Digits, Moment, Spelling, exact, show};
+use super::{DecimalMark, Digits, Spelling, exact, show};
 
 const MONEY: HiveType = Decimal { precision: 5, scale: 2 };
 
@@ -150,7 +150,7 @@ fn a_date_format_settles_the_order_for_dates_and_timestamps() {
     for pattern in ["%d/%m/%Y", "dd/MM/yyyy", "DD/MM/YYYY"] {
         let spelling =
             Spelling { date_format: Some(pattern.parse().unwrap()), ..Spelling::default() };
-        let parse = |text| Moment::parse(text, &spelling);
+        let parse = |text| spelling.time(text);
         assert_eq!(parse("03/04/2024"), parse("2024-04-03"));
         assert_eq!(parse("03/04/2024 10:30").unwrap(), parse("2024-04-03 10:30:00").unwrap());
         assert!(parse("03/25/2024").is_err() && parse("03/04/24").is_err());
@@ -191,8 +191,8 @@ fn a_date_format_reads_hours_and_ignores_no_zone() {
     ] {
         let spelling =
             Spelling { date_format: Some(pattern.parse().unwrap()), ..Spelling::default() };
-        let expected = Moment::parse("2024-04-03 13:30:00", &Spelling::default()).unwrap();
-        assert_eq!(Moment::parse(text, &spelling), Ok(expected), "{pattern}");
+        let expected = Spelling::default().time("2024-04-03 13:30:00").unwrap();
+        assert_eq!(spelling.time(text), Ok(expected), "{pattern}");
     }
     assert!("%Y-%m-%d %H:%M %Z".parse::<super::DateFormat>().is_err());
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::{Float32Type, Float64Type};
 use skep_layout::HiveType;
 
 use super::number::{parse_double, parse_single};
-use super::{Converter, Digits, Flaw, Moment, Spelling, hex};
+use super::{Converter, Digits, Flaw, Spelling, hex};
 
 /// A column of text that can be walked more than once.
 pub(crate) trait Texts<'t>: ExactSizeIterator<Item = Option<&'t str>> + Clone {}
@@ -40,7 +40,7 @@ impl Converter<'_> {
                 self.build::<Float64Type, _>(texts, to, |text| parse_double(text, mark))
             }
             HiveType::Date | HiveType::Timestamp => {
-                self.moments(texts, to, |text| Moment::parse(text, spelling))
+                self.moments(texts, to, |text| Ok(spelling.time(text)?.moment))
             }
             HiveType::String => self.bounded_strings(texts, to, usize::MAX),
             HiveType::Varchar(limit) => self.bounded_strings(texts, to, *limit as usize),

@@ -38,10 +38,10 @@ type Child<'a> = (&'a HiveType, &'a dyn Array);
 /// A column of arrays, maps or structs, taken apart.
 pub(super) struct Nested<'a> {
     pub nulls: Option<&'a NullBuffer>,
-    pub shape: Shape<'a>,
+    pub shape: Nesting<'a>,
 }
 
-pub(super) enum Shape<'a> {
+pub(super) enum Nesting<'a> {
     Array { offsets: &'a [i32], elements: Child<'a> },
     Map { offsets: &'a [i32], keys: Child<'a>, values: Child<'a> },
     Struct(Vec<Child<'a>>),
@@ -91,11 +91,11 @@ fn take_apart<'a>(declared: &'a HiveType, array: &'a dyn Array) -> Option<Nested
     let shape = match declared {
         HiveType::Array(element) => {
             let list = array.as_list_opt::<i32>()?;
-            Shape::Array { offsets: list.value_offsets(), elements: (element, list.values()) }
+            Nesting::Array { offsets: list.value_offsets(), elements: (element, list.values()) }
         }
         HiveType::Map(key, value) => {
             let map = array.as_map_opt()?;
-            Shape::Map {
+            Nesting::Map {
                 offsets: map.value_offsets(),
                 keys: (key, map.keys()),
                 values: (value, map.values()),
@@ -103,7 +103,7 @@ fn take_apart<'a>(declared: &'a HiveType, array: &'a dyn Array) -> Option<Nested
         }
         HiveType::Struct(fields) => {
             let columns = array.as_struct_opt()?.columns();
-            Shape::Struct(
+            Nesting::Struct(
                 fields
                     .iter()
                     .zip(columns)

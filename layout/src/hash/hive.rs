@@ -1,8 +1,9 @@
 //! Hive's `ObjectInspectorUtils.hashCode` (version 1) and `hashCodeMurmur` (version 2).
 
-use super::column::{Algorithm, Nested, Shape, mix_each};
+use super::column::{Algorithm, Nested, Nesting, mix_each};
 use super::{hash_with, murmur, with_shortest_bytes};
 use crate::Result;
+use crate::float::{Float, Zeros};
 
 const SEED: i32 = 104_729;
 
@@ -46,13 +47,13 @@ impl<const MURMUR: bool> Algorithm for Hive<MURMUR> {
     /// Version 2 passes the bits to `putFloat`, which converts that *integer* to a float.
     #[inline(always)]
     fn float(hash: i32, value: f32) -> i32 {
-        let bits = if value.is_nan() { 0x7fc0_0000 } else { value.to_bits() as i32 };
+        let bits = value.canonical(Zeros::Apart).to_bits() as i32;
         Self::int(hash, if MURMUR { (bits as f32).to_bits() as i32 } else { bits })
     }
 
     #[inline(always)]
     fn double(hash: i32, value: f64) -> i32 {
-        let bits = if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() as i64 };
+        let bits = value.canonical(Zeros::Apart).to_bits() as i64;
         Self::bigint(hash, if MURMUR { (bits as f64).to_bits() as i64 } else { bits })
     }
 
@@ -96,11 +97,11 @@ impl<const MURMUR: bool> Algorithm for Hive<MURMUR> {
             rows.map(|row| row.iter().copied().fold(0, combine)).collect()
         };
         let own = match column.shape {
-            Shape::Struct(fields) => hash_with::<Self>(&fields)?,
-            Shape::Array { offsets, elements } => {
+            Nesting::Struct(fields) => hash_with::<Self>(&fields)?,
+            Nesting::Array { offsets, elements } => {
                 per_row(offsets, &hash_with::<Self>(&[elements])?, append)
             }
-            Shape::Map { offsets, keys, values } => {
+            Nesting::Map { offsets, keys, values } => {
                 // Hive hashes a map's values with version 1 in both versions.
                 let (keys, values) =
                     (hash_with::<Self>(&[keys])?, hash_with::<Version1>(&[values])?);

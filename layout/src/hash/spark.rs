@@ -1,8 +1,9 @@
 //! Spark's `Murmur3Hash`, in which each value's hash seeds the next.
 
-use super::column::{Algorithm, Nested, Shape, mix};
+use super::column::{Algorithm, Nested, Nesting, mix};
 use super::{murmur, with_shortest_bytes};
 use crate::Result;
+use crate::float::{Float, Zeros};
 
 pub(super) struct Spark;
 
@@ -35,15 +36,15 @@ impl Algorithm for Spark {
         murmur::of_u64(hash, value as u64)
     }
 
-    /// Adding zero turns -0.0 into 0.0, which Spark hashes alike.
+    /// Spark's `HashExpression` hashes -0.0 as 0.0.
     #[inline(always)]
     fn float(hash: i32, value: f32) -> i32 {
-        murmur::of_u32(hash, if value.is_nan() { 0x7fc0_0000 } else { (value + 0.0).to_bits() })
+        murmur::of_u32(hash, value.canonical(Zeros::Equal).to_bits())
     }
 
     #[inline(always)]
     fn double(hash: i32, value: f64) -> i32 {
-        murmur::of_u64(hash, if value.is_nan() { 0x7ff8 << 48 } else { (value + 0.0).to_bits() })
+        murmur::of_u64(hash, value.canonical(Zeros::Equal).to_bits())
     }
 
     fn decimal(hash: i32, unscaled: i128, precision: u8, _scale: u8) -> i32 {
@@ -73,9 +74,9 @@ impl Algorithm for Spark {
 
     fn nested(hashes: &mut [i32], column: Nested<'_>) -> Result<()> {
         let (offsets, children) = match column.shape {
-            Shape::Array { offsets, elements } => (Some(offsets), vec![elements]),
-            Shape::Map { offsets, keys, values } => (Some(offsets), vec![keys, values]),
-            Shape::Struct(fields) => (None, fields),
+            Nesting::Array { offsets, elements } => (Some(offsets), vec![elements]),
+            Nesting::Map { offsets, keys, values } => (Some(offsets), vec![keys, values]),
+            Nesting::Struct(fields) => (None, fields),
         };
         for row in
             (0..hashes.len()).filter(|&row| column.nulls.is_none_or(|nulls| nulls.is_valid(row)))

@@ -8,15 +8,13 @@ mod check;
 mod tests;
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_array, make_comparator};
+use arrow::array::{ArrayRef, DynComparator, make_comparator};
 use arrow::compute::SortOptions;
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
 
 use crate::Direction;
-
+use crate::float::{self, Zeros};
 pub use check::{Descent, OrderCheck};
 
 /// What Arrow's kernels need in order to sort a [`comparable`] column as Hive does.
@@ -27,37 +25,7 @@ pub fn sort_options(direction: Direction) -> SortOptions {
 
 /// `array` with every NaN, at any depth, made the one that sorts last. Free for types without floats.
 pub fn comparable(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    Ok(match array.data_type() {
-        DataType::Float32 => {
-            let one_nan =
-                |value: f32| if value.is_nan() { f32::from_bits(0x7fc0_0000) } else { value };
-            Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float32Type>(one_nan))
-        }
-        DataType::Float64 => {
-            let one_nan =
-                |value: f64| if value.is_nan() { f64::from_bits(0x7ff8 << 48) } else { value };
-            Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(one_nan))
-        }
-        nested if holds_floats(nested) => {
-            let data = array.to_data();
-            let children = data
-                .child_data()
-                .iter()
-                .map(|child| Ok(comparable(&make_array(child.clone()))?.to_data()));
-            let children = children.collect::<Result<_, ArrowError>>()?;
-            make_array(data.into_builder().child_data(children).build()?)
-        }
-        _ => array.clone(),
-    })
-}
-
-fn holds_floats(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::List(field) | DataType::Map(field, _) => holds_floats(field.data_type()),
-        DataType::Struct(fields) => fields.iter().any(|field| holds_floats(field.data_type())),
-        DataType::Dictionary(_, values) => holds_floats(values),
-        other => other.is_floating(),
-    }
+    float::canonical(array, Zeros::Apart)
 }
 
 fn all_comparable(columns: &[ArrayRef]) -> Result<Vec<ArrayRef>, ArrowError> {

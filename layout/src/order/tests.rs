@@ -1,5 +1,9 @@
-use arrow::array::{DictionaryArray, Float64Array, Int32Array, Int64Array, ListArray, StringArray};
-use arrow::datatypes::Int32Type;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, AsArray, DictionaryArray, Float64Array, Int32Array, Int64Array, ListArray, StringArray,
+};
+use arrow::datatypes::{Float64Type, Int32Type};
 
 use super::*;
 use crate::Direction::{Ascending, Descending};

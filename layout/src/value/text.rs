@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
+use chrono::{DateTime, NaiveDate};
 
+use crate::numeral::{Numeral, Unscaled};
+use crate::time::{self, Spellings};
 use crate::{Error, HiveType, Result, Value};
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
@@ -38,11 +40,14 @@ fn parse(data_type: &HiveType, text: &str) -> Parsed {
         HiveType::Char(length) => bounded_text(text.trim_end_matches(' '), *length),
         HiveType::Binary => hex(text).map(Value::Binary).ok_or("it is not pairs of hex digits"),
         HiveType::Date => {
-            let date = date(text).ok_or("it is not a date written as YYYY-MM-DD")?;
+            let date = time::hive_date(text).filter(|(_, rest)| rest.is_empty());
+            let (date, _) = date.ok_or("it is not a date written as YYYY-MM-DD")?;
             Ok(Value::Date(date.to_epoch_days()))
         }
         HiveType::Timestamp => {
-            timestamp(text).ok_or("it is not a time written as YYYY-MM-DD HH:MM:SS[.fffffffff]")
+            let written = time::parse(text, Spellings::Stored)
+                .map_err(|_| "it is not a time written as YYYY-MM-DD HH:MM:SS[.fffffffff]")?;
+            Ok(written.moment.value())
         }
         HiveType::Array(_) | HiveType::Map(..) | HiveType::Struct(_) => {
             Err("a nested value has no literal")
@@ -56,24 +61,12 @@ fn integer<T: TryFrom<i128> + Into<i64>>(text: &str) -> Parsed {
 }
 
 fn decimal(text: &str, precision: u8, scale: u8) -> Parsed {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let all_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
-    if !all_digits || whole.len() + fraction.len() == 0 {
-        return Err("it is not a decimal number");
+    let numeral = Numeral::parse(text).filter(|numeral| numeral.exponent.is_none());
+    match numeral.ok_or("it is not a decimal number")?.unscaled(scale.into()) {
+        Some(Unscaled { is_exact: false, .. }) => Err("it has too many digits after the point"),
+        Some(found) if found.fits(precision) => Ok(Value::Decimal { unscaled: found.value, scale }),
+        _ => Err("it has too many digits before the point"),
     }
-    let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
-    let places = usize::from(scale);
-    if fraction.len() > places {
-        return Err("it has too many digits after the point");
-    }
-    if whole.len() + places > usize::from(precision) {
-        return Err("it has too many digits before the point");
-    }
-    let magnitude: i128 =
-        format!("0{whole}{fraction:0<places$}").parse().map_err(|_| "it is out of range")?;
-    let unscaled = if text.starts_with('-') { -magnitude } else { magnitude };
-    Ok(Value::Decimal { unscaled, scale })
 }
 
 fn bounded_text(text: &str, length: u32) -> Parsed {
@@ -87,22 +80,6 @@ fn hex(text: &str) -> Option<Vec<u8>> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
     let byte = |pair: &[u8]| Some((digit(pair.first()?)? * 16 + digit(pair.get(1)?)?) as u8);
     text.as_bytes().chunks(2).map(byte).collect()
-}
-
-fn date(text: &str) -> Option<NaiveDate> {
-    // chrono alone would take `24-01-02` for a day in the year 24.
-    let full_year = text.as_bytes().get(4) == Some(&b'-');
-    NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().filter(|date| full_year && date.year() >= 0)
-}
-
-fn timestamp(text: &str) -> Option<Value> {
-    let (day, clock) = text.split_once([' ', 'T']).unwrap_or((text, "00:00:00"));
-    let too_fine = clock.split_once('.').is_some_and(|(_, fraction)| fraction.len() > 9);
-    let time = NaiveDateTime::new(date(day)?, clock.parse().ok().filter(|_| !too_fine)?).and_utc();
-    let nanos = i128::from(time.timestamp_subsec_nanos());
-    let leap_second = nanos >= NANOS_PER_SECOND;
-    (!leap_second)
-        .then(|| Value::Timestamp(i128::from(time.timestamp()) * NANOS_PER_SECOND + nanos))
 }
 
 impl fmt::Display for Value {

@@ -11,7 +11,7 @@ mod step;
 
 use plan::Plan;
 use skep_layout::TableName;
-use step::Run;
+use step::Attempt;
 pub(crate) use step::Step;
 
 use crate::ownership::Ownership;
@@ -21,6 +21,7 @@ impl Transaction {
     /// Gives the history's new entries. After an error nothing has changed, unless it is
     /// [`Error::Unfinished`].
     pub fn commit(mut self, mut change: Change) -> Result<Vec<Commit>> {
+        let _span = tracing::info_span!("commit").entered();
         self.add_index_tables(&mut change)?;
         self.take_missing_turns(&change)?;
         let commits = self.put_in_place(&change)?;
@@ -63,10 +64,11 @@ impl Transaction {
             return journalled.map(|()| commits);
         }
         // SQLite can fail after its commit has taken effect, so the journal has the last word.
-        if journalled.is_err() && warehouse.store.read(|rows| rows.journal(&id))?.is_none() {
+        if journalled.is_err() && warehouse.store.read(|rows| rows.journal::<Step>(&id))?.is_none()
+        {
             return journalled.map(|()| commits);
         }
-        let placed = warehouse.roll_forward(&id, &steps, Run::First);
+        let placed = warehouse.roll_forward(&id, &steps, Attempt::First);
         placed.map_err(|cause| Error::Unfinished(Box::new(cause)))?;
         for (table, edits) in change.tables.iter().zip(edits) {
             if let Some(place) = edits.leftovers.filter(|_| table.table.owns_files()) {

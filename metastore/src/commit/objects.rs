@@ -9,7 +9,7 @@ use skep_storage::s3::{self, Upload};
 use skep_storage::{Location, Stamp};
 
 use super::inventory::{Fate, Inventory};
-use super::step::Run;
+use super::step::Attempt;
 use crate::{Error, Result, TableId, Warehouse};
 
 /// A step of the journal.
@@ -40,19 +40,19 @@ impl Warehouse {
     pub(super) fn change_objects<'a>(
         &self,
         steps: &[&'a Objects],
-        run: Run,
+        attempt: Attempt,
     ) -> Result<Vec<(&'a NewObject, Stamp)>> {
         // Stopping here would leave outside readers a mixture for longer.
         let resources = self.resources.uninterrupted().for_requests();
         let new: Vec<_> =
             steps.iter().flat_map(|step| step.new.iter().map(move |new| (*step, new))).collect();
-        let in_place = match run {
-            Run::First => vec![None; new.len()],
-            Run::Recovery => {
+        let in_place = match attempt {
+            Attempt::First => vec![None; new.len()],
+            Attempt::Recovery => {
                 resources.run_units(&new, |(step, new)| self.already_placed(step, new))?
             }
         };
-        resources.run_units(steps, |step| self.confirm_kept(step, run, &resources))?;
+        resources.run_units(steps, |step| self.confirm_kept(step, attempt, &resources))?;
         let placed = resources.run_units(new.iter().zip(in_place), |((step, new), stamp)| {
             let stamp = stamp.map_or_else(|| self.place(step, new, &resources), Ok)?;
             Result::<_>::Ok((*new, stamp))
@@ -76,10 +76,10 @@ impl Warehouse {
     }
 
     /// A journal of format 1 was written before its strays were copied.
-    fn confirm_kept(&self, step: &Objects, run: Run, resources: &Resources) -> Result<()> {
+    fn confirm_kept(&self, step: &Objects, attempt: Attempt, resources: &Resources) -> Result<()> {
         for (path, old) in step.old.iter().filter(|(_, old)| old.fate == Fate::SetAside) {
             let (from, to) = (step.target.join(path), step.kept.join(path));
-            if run == Run::Recovery
+            if attempt == Attempt::Recovery
                 && s3::find(&to)?.is_none()
                 && s3::find(&from)? == Some(old.stamp)
             {

@@ -4,7 +4,7 @@ use skep_layout::TableName;
 
 use super::inventory;
 use super::objects::Objects;
-use super::step::{Run, Step, parked_beside};
+use super::step::{Attempt, Step, parked_beside};
 use crate::{Result, Warehouse, disk};
 
 impl Warehouse {
@@ -60,7 +60,7 @@ impl Warehouse {
 
     fn finish(&self, id: &str, tables: &[TableName]) -> Result<()> {
         let Some(steps) = self.store.read(|rows| rows.journal(id))? else { return Ok(()) };
-        self.roll_forward(id, &steps, Run::Recovery)?;
+        self.roll_forward(id, &steps, Attempt::Recovery)?;
         let names: Vec<_> = tables.iter().map(TableName::to_string).collect();
         self.resources.notice(format!("finished an interrupted commit to {}", names.join(", ")));
         self.remove_staging(id)

@@ -74,16 +74,16 @@ pub(crate) struct Swap {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Run {
+pub(super) enum Attempt {
     /// The directories were listed a moment ago, under the same lock.
     First,
     Recovery,
 }
 
 impl Warehouse {
-    pub(super) fn roll_forward(&self, id: &str, steps: &[Step], run: Run) -> Result<()> {
+    pub(super) fn roll_forward(&self, id: &str, steps: &[Step], attempt: Attempt) -> Result<()> {
         self.forget_copies(id)?;
-        if run == Run::Recovery {
+        if attempt == Attempt::Recovery {
             // One directory in doubt stops the whole recovery before it has moved anything.
             self.swaps(steps).try_for_each(|swap| self.is_due(swap).map(drop))?;
         }
@@ -91,10 +91,10 @@ impl Warehouse {
             Step::Objects(objects) => Some(objects),
             _ => None,
         });
-        let placed = self.change_objects(&objects.collect::<Vec<_>>(), run)?;
+        let placed = self.change_objects(&objects.collect::<Vec<_>>(), attempt)?;
         let mut touched = BTreeSet::new();
         for step in steps {
-            self.perform(step, run, &mut touched)?;
+            self.perform(step, attempt, &mut touched)?;
         }
         touched.retain(|directory: &PathBuf| directory.exists());
         disk::sync_all(&Vec::from_iter(touched))?;
@@ -117,7 +117,12 @@ impl Warehouse {
     }
 
     /// Notes the directories whose entries may not be on disk yet, even if an earlier run made them.
-    fn perform(&self, step: &Step, run: Run, touched: &mut BTreeSet<PathBuf>) -> Result<()> {
+    fn perform(
+        &self,
+        step: &Step,
+        attempt: Attempt,
+        touched: &mut BTreeSet<PathBuf>,
+    ) -> Result<()> {
         let at = |path: &PathBuf| self.root().join(path);
         let mut touch = |path: &Path| disk::note_ancestors(path, touched);
         match step {
@@ -126,7 +131,7 @@ impl Warehouse {
                 touch(&at(target));
             }
             Step::Swap(swap) => {
-                if run == Run::First || self.is_due(swap)? {
+                if attempt == Attempt::First || self.is_due(swap)? {
                     swap_directories(&at(&swap.staged), &at(&swap.target))?;
                 }
                 touch(&at(&swap.target));

@@ -6,7 +6,7 @@ use skep_storage::format::FileReader;
 use skep_storage::{Error, Location, Stamp};
 
 use crate::store::FileRecord;
-use crate::{DataFile, Partition, Result};
+use crate::{ListedFile, Partition, Result};
 
 /// Whether the file still holds what skep recorded writing under its name.
 pub(crate) fn is_as_written(file: &Location, stamp: &Stamp, record: &FileRecord) -> Result<bool> {
@@ -21,10 +21,11 @@ pub(crate) fn is_as_written(file: &Location, stamp: &Stamp, record: &FileRecord)
 
 /// Whether the file is surely the table's data, and not something that was saved beside it.
 /// Any bytes pass for text, so there only an engine's name for a file tells.
+#[expect(clippy::disallowed_methods, reason = "it reads a footer, and no row")]
 pub(crate) fn is_data_file(
     spec: &TableSpec,
     partition: &Partition,
-    file: &DataFile,
+    file: &ListedFile,
 ) -> Result<bool> {
     if file.known_xxh3().is_some() {
         return Ok(true);

@@ -1,12 +1,12 @@
 //! Rows about databases, tables and the journal.
 
 use rusqlite::{Params, Row, params};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::to_string;
 use skep_layout::TableName;
 
 use super::{Rows, from_portable, portable};
-use crate::commit::Step;
 use crate::{Database, Error, Result, Table, TableId};
 
 const TABLE_COLUMNS: &str = "id, database, name, kind, location, spec, created";
@@ -87,7 +87,7 @@ impl Rows<'_> {
         self.select("SELECT id, tables FROM journal", [], |row| Ok((row.get(0)?, json(row, 1)?)))
     }
 
-    pub fn journal(&self, id: &str) -> Result<Option<Vec<Step>>> {
+    pub fn journal<Step: DeserializeOwned>(&self, id: &str) -> Result<Option<Vec<Step>>> {
         Ok(self.select("SELECT steps FROM journal WHERE id = ?", [id], |row| json(row, 0))?.pop())
     }
 
@@ -99,7 +99,7 @@ impl Rows<'_> {
         self.select("SELECT id, tables FROM cleanups", [], |row| Ok((row.get(0)?, json(row, 1)?)))
     }
 
-    pub fn cleanup(&self, id: &str) -> Result<Option<Vec<Step>>> {
+    pub fn cleanup<Step: DeserializeOwned>(&self, id: &str) -> Result<Option<Vec<Step>>> {
         Ok(self.select("SELECT steps FROM cleanups WHERE id = ?", [id], |row| json(row, 0))?.pop())
     }
 
@@ -111,7 +111,12 @@ impl Rows<'_> {
         self.run("DELETE FROM cleanups WHERE id = ?", [id]).map(drop)
     }
 
-    pub fn insert_journal(&self, id: &str, tables: &[TableName], steps: &[Step]) -> Result<()> {
+    pub fn insert_journal(
+        &self,
+        id: &str,
+        tables: &[TableName],
+        steps: &[impl Serialize],
+    ) -> Result<()> {
         let values = params![id, to_string(tables)?, to_string(steps)?];
         self.run("INSERT INTO journal VALUES (?, ?, ?)", values).map(drop)
     }
@@ -120,7 +125,7 @@ impl Rows<'_> {
         self.run("DELETE FROM journal WHERE id = ?", [id]).map(drop)
     }
 
-    pub(super) fn select<T>(
+    pub(crate) fn select<T>(
         &self,
         sql: &str,
         values: impl Params,
@@ -129,16 +134,16 @@ impl Rows<'_> {
         self.sql.prepare_cached(sql)?.query_and_then(values, read)?.collect()
     }
 
-    pub(super) fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
+    pub(crate) fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
         Ok(self.sql.prepare_cached(sql)?.execute(values)?)
     }
 }
 
-pub(super) fn text<'a>(row: &'a Row, column: usize) -> Result<&'a str> {
+pub(crate) fn text<'a>(row: &'a Row, column: usize) -> Result<&'a str> {
     Ok(row.get_ref(column)?.as_str().map_err(rusqlite::Error::from)?)
 }
 
-pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+pub(crate) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
     parse(text(row, column)?)
 }
 

@@ -1,7 +1,6 @@
 //! The SQLite file: its schema, and the rows that it holds.
 
-mod catalog;
-mod history;
+pub(crate) mod catalog;
 mod records;
 
 use std::fs;
@@ -31,7 +30,7 @@ pub(crate) struct Store {
 
 /// The metastore within one SQLite transaction.
 pub(crate) struct Rows<'a> {
-    sql: &'a Connection,
+    pub sql: &'a Connection,
     root: &'a Location,
 }
 

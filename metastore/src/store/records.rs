@@ -11,7 +11,7 @@ use skep_storage::Stamp;
 use super::Rows;
 use super::catalog::{json, text};
 use crate::proof::{Basis, Reading};
-use crate::{DataFile, Digest, Fact, FileProof, Partition, Result, Subject, TableId, Written};
+use crate::{Digest, Fact, FileProof, ListedFile, Partition, Result, Subject, TableId, Written};
 
 /// No partition has this name.
 const WHOLE_TABLE: &str = "/";
@@ -76,8 +76,8 @@ impl FileRecords {
         Self { basis, files: BTreeMap::new() }
     }
 
-    pub fn insert(&mut self, file: &DataFile) {
-        let DataFile { stamp, identity, written, .. } = *file;
+    pub fn insert(&mut self, file: &ListedFile) {
+        let ListedFile { stamp, identity, written, .. } = *file;
         let record = FileRecord { stamp, identity, written, proof: file.proof.clone() };
         self.files.insert(file.name.clone(), Box::new(record));
     }

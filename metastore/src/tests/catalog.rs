@@ -87,7 +87,7 @@ fn old_partitions_keep_their_bucket_count_and_their_proofs() {
     let layouts: Vec<_> =
         snapshot.partitions.iter().map(|partition| partition.bucketing.clone()).collect();
     assert_eq!(layouts, [buckets(2), buckets(8), buckets(8)]);
-    assert!(snapshot.files().all(DataFile::is_placed));
+    assert!(snapshot.files().all(ListedFile::is_placed));
 }
 
 #[test]

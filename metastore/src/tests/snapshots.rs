@@ -119,7 +119,7 @@ fn a_file_that_changes_while_it_is_read_gets_no_proof() {
     put(&fixture.path("t/hour=1/000001_0"), "c");
     fixture.warehouse.record(&snapshot, proofs).unwrap();
     assert_eq!(
-        fixture.snapshot().files().map(DataFile::is_placed).collect::<Vec<_>>(),
+        fixture.snapshot().files().map(ListedFile::is_placed).collect::<Vec<_>>(),
         [true, false]
     );
 }
@@ -130,13 +130,13 @@ fn proofs_outlive_a_new_column_but_not_a_new_type_or_key() {
     prove_key(&fixture);
     fixture.alter(|change| change.table.spec.columns.push(Column::new("note", HiveType::String)));
     let snapshot = fixture.snapshot();
-    assert!(snapshot.files().all(DataFile::is_placed));
+    assert!(snapshot.files().all(ListedFile::is_placed));
     assert_eq!(snapshot.constraint_state("pk"), ConstraintState::Proven);
 
     fixture.alter(|change| change.table.spec.constraints = vec![key(&["note"])]);
     assert_eq!(fixture.snapshot().constraint_state("pk"), ConstraintState::Unchecked);
     fixture.alter(|change| change.table.spec.columns[0].data_type = HiveType::BigInt);
-    assert!(!fixture.snapshot().files().any(DataFile::is_placed));
+    assert!(!fixture.snapshot().files().any(ListedFile::is_placed));
 }
 
 #[test]

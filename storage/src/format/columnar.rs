@@ -6,10 +6,10 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 use skep_layout::SortColumn;
 
+use super::counting::CountingReader;
 use super::fault::Outcome;
-use super::prune::Sieve;
+use super::prune::PruningPredicate;
 use super::row_set::RowSet;
-use super::tap::Tap;
 
 /// A file whose footer has been read. A block is a row group or a stripe.
 pub trait Columnar: Send + Sync {
@@ -24,10 +24,20 @@ pub trait Columnar: Send + Sync {
     fn decoded_size(&self, block: usize, column: usize) -> u64;
 
     /// The rows of a block that statistics do not rule out, numbered from its start.
-    fn candidates(&self, tap: &Tap, block: usize, column: usize, sieve: &Sieve) -> Outcome<RowSet>;
+    fn candidates(
+        &self,
+        counting: &CountingReader,
+        block: usize,
+        column: usize,
+        pruning: &PruningPredicate,
+    ) -> Outcome<RowSet>;
 
     /// One decoder for each wanted column.
-    fn decoders(&self, tap: &Tap, request: &Request) -> Outcome<Vec<Box<dyn Decoder>>>;
+    fn decoders(
+        &self,
+        counting: &CountingReader,
+        request: &Request,
+    ) -> Outcome<Vec<Box<dyn Decoder>>>;
 }
 
 pub struct Request<'a> {

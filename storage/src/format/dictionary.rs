@@ -16,12 +16,12 @@ const FEWEST_SLOTS: usize = 256;
 const EMPTY: u32 = u32::MAX;
 
 /// A value's length in the top byte. Below it lies a short value itself, or the hash of a long one.
-type Key = u128;
+type Tag = u128;
 
-const LONGEST_IN_KEY: usize = size_of::<Key>() - 1;
+const LONGEST_IN_KEY: usize = size_of::<Tag>() - 1;
 
 /// For each length, the bits of a key that belong to its value.
-const KEY_MASKS: [Key; LONGEST_IN_KEY + 1] = {
+const KEY_MASKS: [Tag; LONGEST_IN_KEY + 1] = {
     let (mut masks, mut length) = ([0; LONGEST_IN_KEY + 1], 0);
     while length <= LONGEST_IN_KEY {
         masks[length] = (1 << (8 * length)) - 1;
@@ -34,7 +34,7 @@ const KEY_MASKS: [Key; LONGEST_IN_KEY + 1] = {
 pub struct Dictionary {
     pub entries: Strings,
     /// In the order of the entries.
-    keys: Vec<Key>,
+    keys: Vec<Tag>,
     /// Open addressing, from a key's hash to its number.
     slots: Vec<u32>,
     hasher: RandomState,
@@ -96,7 +96,7 @@ impl Dictionary {
         for (id, span) in ids.iter_mut().zip(spans) {
             let length = span.end - span.start;
             *id = if let Some(mask) = KEY_MASKS.get(length) {
-                let key = Key::from_le_bytes(word_at(bytes, span.start)) & mask | tag(length);
+                let key = Tag::from_le_bytes(word_at(bytes, span.start)) & mask | tag(length);
                 match self.find(key, |_| true) {
                     Some(id) => id,
                     None => self.add(key, &bytes[span], most)?,
@@ -110,13 +110,13 @@ impl Dictionary {
 
     #[inline(never)]
     fn number_long(&mut self, value: &[u8], most: usize) -> Option<u32> {
-        let key = Key::from(self.hasher.hash_one(value)) | tag(LONGEST_IN_KEY + 1);
+        let key = Tag::from(self.hasher.hash_one(value)) | tag(LONGEST_IN_KEY + 1);
         let found = self.find(key, |id| self.entries.get(id as usize).bytes == value);
         found.or_else(|| self.add(key, value, most))
     }
 
     #[inline(always)]
-    fn find(&self, key: Key, is_equal: impl Fn(u32) -> bool) -> Option<u32> {
+    fn find(&self, key: Tag, is_equal: impl Fn(u32) -> bool) -> Option<u32> {
         let mut slot = self.hasher.hash_one(key) as usize;
         loop {
             let id = *self.slots.get(slot & self.slots.len().wrapping_sub(1))?;
@@ -128,7 +128,7 @@ impl Dictionary {
     }
 
     #[inline(never)]
-    fn add(&mut self, key: Key, value: &[u8], most: usize) -> Option<u32> {
+    fn add(&mut self, key: Tag, value: &[u8], most: usize) -> Option<u32> {
         let id = self.keys.len();
         self.keys.push(key);
         self.entries.push(value);
@@ -158,8 +158,8 @@ impl Dictionary {
 }
 
 #[inline(always)]
-fn tag(length: usize) -> Key {
-    (length as Key) << (8 * LONGEST_IN_KEY)
+fn tag(length: usize) -> Tag {
+    (length as Tag) << (8 * LONGEST_IN_KEY)
 }
 
 #[cfg(test)]

@@ -22,6 +22,8 @@ pub enum Fault {
     Mismatch(String),
     /// A value would change.
     Refused(String),
+    /// A panic in skep's own code.
+    Bug(String),
     Io(io::Error),
     Storage(Box<Error>),
 }
@@ -56,6 +58,7 @@ impl Fault {
             Self::Damaged(cause) => Error::damaged(location, cause),
             Self::Io(cause) => Error::damaged(location, cause),
             Self::Unsupported(cause) => Error::Unsupported { location: location.clone(), cause },
+            Self::Bug(cause) => Error::Bug { location: location.clone(), cause },
             Self::Mismatch(cause) => Error::SchemaMismatch { location: location.clone(), cause },
             Self::Refused(cause) => {
                 Error::Unrepresentable { place: format!("cannot read {location}"), cause }
@@ -71,7 +74,10 @@ impl Fault {
             Self::Refused(cause) => {
                 Error::Unrepresentable { place: "cannot store a row".into(), cause }
             }
-            Self::Damaged(cause) | Self::Unsupported(cause) | Self::Mismatch(cause) => {
+            Self::Damaged(cause)
+            | Self::Bug(cause)
+            | Self::Unsupported(cause)
+            | Self::Mismatch(cause) => {
                 Error::Unrepresentable { place: format!("cannot write {file}"), cause }
             }
             Self::Storage(error) => *error,
@@ -131,9 +137,19 @@ thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs a decoder. The Parquet and ORC crates panic on some damaged files; here that is an
-/// error like any other, and prints nothing.
+/// Runs skep's own decoder, which should panic on no input. If it does, the file is not to blame.
 pub fn guarded<T>(decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    caught(decode).unwrap_or_else(|cause| Err(Fault::Bug(cause)))
+}
+
+/// Runs code of the Parquet or ORC crate, for which a panic is one way to report a damaged file.
+pub fn foreign<T>(decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let damaged = |cause| Err(Fault::Damaged(format!("its contents do not decode ({cause})")));
+    caught(decode).unwrap_or_else(damaged)
+}
+
+/// Gives the text of a panic, and prints nothing.
+fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
         let report = panic::take_hook();
@@ -144,11 +160,26 @@ pub fn guarded<T>(decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
         }));
     });
     let outer = GUARDED.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(decode));
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDED.set(outer);
-    result.unwrap_or_else(|panic| {
+    result.map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
-        let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-        Err(Fault::Damaged(format!("its contents do not decode ({cause})")))
+        text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default().to_owned()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use skep_runtime::{Classified, ErrorKind};
+
+    use super::*;
+
+    #[test]
+    fn only_a_panic_in_another_crate_counts_against_the_file() {
+        let error = |outcome: Outcome<()>| outcome.unwrap_err().reading(&Location::local("/f"));
+        let own = error(guarded(|| panic!("index out of bounds")));
+        assert!(own.kind() == ErrorKind::Bug && !own.is_unreadable());
+        assert!(own.to_string().contains("(index out of bounds). This is a bug in skep"), "{own}");
+        assert!(error(guarded(|| foreign(|| panic!("bad page")))).is_unreadable());
+    }
 }

@@ -22,6 +22,17 @@ pub enum Test {
     IsNotNull,
 }
 
+impl Test {
+    /// The only values that pass, if it names them.
+    pub fn listed(&self) -> Option<&[Value]> {
+        match self {
+            Self::In(values) => Some(values),
+            Self::IsNull => Some(&[Value::Null]),
+            _ => None,
+        }
+    }
+}
+
 /// A value as statistics compare it.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub enum Scalar {
@@ -119,13 +130,13 @@ impl Extremes {
 }
 
 /// What statistics say of some rows of one column. Unknown counts as true.
-pub struct Summary {
+pub struct ColumnStats {
     pub extremes: Option<Extremes>,
     pub has_nulls: bool,
     pub has_values: bool,
 }
 
-impl Summary {
+impl ColumnStats {
     pub const UNKNOWN: Self = Self { extremes: None, has_nulls: true, has_values: true };
     pub const ALL_NULL: Self = Self { extremes: None, has_nulls: true, has_values: false };
 }
@@ -190,7 +201,7 @@ impl Domain {
 }
 
 /// A [`Test`] in the terms of one stored column.
-pub struct Sieve {
+pub struct PruningPredicate {
     nulls: bool,
     values: Values,
 }
@@ -201,7 +212,7 @@ enum Values {
     Among(Vec<Scalar>),
 }
 
-impl Sieve {
+impl PruningPredicate {
     pub fn new(test: &Test, domain: Domain) -> Self {
         let any = Values::Between(Bound::Unbounded, Bound::Unbounded);
         match test {
@@ -229,7 +240,7 @@ impl Sieve {
         !matches!(self.values, Values::Between(Bound::Unbounded, Bound::Unbounded))
     }
 
-    pub fn may_match(&self, summary: &Summary) -> bool {
+    pub fn may_match(&self, summary: &ColumnStats) -> bool {
         (self.nulls && summary.has_nulls)
             || (summary.has_values && self.values.may_overlap(summary.extremes.as_ref()))
     }

@@ -7,11 +7,11 @@ use itertools::Itertools;
 use skep_layout::{Column, Format, HiveType, SortColumn};
 
 use super::columnar::Columnar;
+use super::counting::CountingReader;
 use super::fault::{Fault, Outcome};
 use super::orc::OrcFile;
 use super::parquet::ParquetFile;
 use super::scan::{Batches, Scan};
-use super::tap::Tap;
 use super::text::TextFile;
 use super::{conform, sniff};
 use crate::{Error, Location, Result, Source, Stamp};
@@ -42,9 +42,15 @@ impl FileReader {
         let source = location.open(expected)?;
         let contents = match Contents::open(&source, format) {
             Ok(Contents::Text(_)) if !matches!(sniff(&source)?, Format::Text(_)) => {
-                return Err(foreign(&source, format, Error::damaged(location, "it is not text")));
+                return Err(in_other_format(
+                    &source,
+                    format,
+                    Error::damaged(location, "it is not text"),
+                ));
             }
-            Err(damage @ Error::Damaged { .. }) => return Err(foreign(&source, format, damage)),
+            Err(damage @ Error::Damaged { .. }) => {
+                return Err(in_other_format(&source, format, damage));
+            }
             opened => opened?,
         };
         Ok(Self { source, columns: columns.into(), contents })
@@ -173,15 +179,15 @@ impl FileReader {
 
 impl Contents {
     fn open(source: &Source, format: &Format) -> Result<Self> {
-        let tap = Tap::new(source);
-        tap.decode(|| {
+        let counting = CountingReader::new(source);
+        counting.decode(|| {
             Ok(match format {
                 Format::Unsupported(name) => {
                     return Err(Fault::Unsupported(format!("skep does not read {name} files")));
                 }
                 _ if source.is_empty() => Self::Nothing,
-                Format::Parquet => Self::Columnar(Arc::new(ParquetFile::open(&tap)?)),
-                Format::Orc => Self::Columnar(Arc::new(OrcFile::open(&tap)?)),
+                Format::Parquet => Self::Columnar(Arc::new(ParquetFile::open(&counting)?)),
+                Format::Orc => Self::Columnar(Arc::new(OrcFile::open(&counting)?)),
                 Format::Text(options) => Self::Text(TextFile::open(source, options)?),
             })
         })
@@ -189,7 +195,7 @@ impl Contents {
 }
 
 /// Names the file's real format, if that is why it did not open.
-fn foreign(source: &Source, declared: &Format, damage: Error) -> Error {
+fn in_other_format(source: &Source, declared: &Format, damage: Error) -> Error {
     match (sniff(source), declared) {
         (_, Format::Unsupported(_)) | (Ok(Format::Text(_)), _) => damage,
         (Ok(found), _) if found == *declared => damage,

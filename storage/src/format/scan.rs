@@ -8,13 +8,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt64Array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use skep_layout::{Column, TimestampUnit};
+use tracing::{Span, debug_span};
 
 use self::blocks::BlockScan;
+use super::counting::CountingReader;
 use super::fault::Outcome;
 use super::prune::ColumnPredicate;
 use super::read::{Contents, FileReader};
 use super::row_set::RowSet;
-use super::tap::Tap;
 use super::time::Clock;
 use crate::Result;
 
@@ -101,23 +102,27 @@ pub(super) trait Pieces: Send {
 /// The rows of a scan, in the file's order. No batch is empty, and none follows an error.
 pub struct Batches {
     schema: SchemaRef,
-    tap: Tap,
+    counting: CountingReader,
     pieces: Option<Box<dyn Pieces>>,
     clock: Clock,
     counts: ScanCounts,
+    _span: Span,
 }
 
 impl Batches {
     pub(super) fn new(file: &FileReader, scan: &Scan) -> Result<Self> {
         let columns: Vec<&Column> =
             scan.columns.iter().map(|name| file.declared(name)).collect::<Result<_>>()?;
-        let tap = Tap::new(file.source());
-        let pieces = tap.decode(|| {
+        let _span = debug_span!("read", file = %file.source().location());
+        let counting = CountingReader::new(file.source());
+        let pieces = counting.decode(|| {
             Ok(match &file.contents {
                 Contents::Nothing => None,
-                Contents::Text(text) => Some(text.scan(&file.columns, &columns, scan, &tap)?),
+                Contents::Text(text) => {
+                    Some(text.scan(&file.columns, &columns, scan, &counting)?)
+                }
                 Contents::Columnar(blocks) => {
-                    Some(Box::new(BlockScan::new(file, blocks, &columns, scan, &tap)?) as _)
+                    Some(Box::new(BlockScan::new(file, blocks, &columns, scan, &counting)?) as _)
                 }
             })
         })?;
@@ -125,7 +130,7 @@ impl Batches {
         let number = scan.row_numbers.then(|| Field::new(ROW_NUMBER, DataType::UInt64, false));
         let schema = Arc::new(Schema::new(fields.chain(number).collect::<Vec<_>>()));
         let clock = Clock::new(scan.unit, scan.strict);
-        Ok(Self { schema, tap, pieces, clock, counts: ScanCounts::default() })
+        Ok(Self { schema, counting, pieces, clock, counts: ScanCounts::default(), _span })
     }
 
     /// The schema of every batch that keeps no dictionary.
@@ -135,7 +140,7 @@ impl Batches {
 
     /// What has been read and skipped so far.
     pub fn counts(&self) -> ScanCounts {
-        let (bytes_read, digits_dropped) = (self.tap.bytes_read(), self.clock.digits_dropped);
+        let (bytes_read, digits_dropped) = (self.counting.bytes_read(), self.clock.digits_dropped);
         ScanCounts { bytes_read, digits_dropped, ..self.counts }
     }
 
@@ -159,8 +164,10 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut pieces = self.pieces.take()?;
+        let piece = self.counting.decode(|| pieces.next(&mut self.clock, &mut self.counts));
+        // Not only at the end: a reader may stop early, and what it has passed on is beyond recall.
         let piece =
-            self.tap.decode(|| pieces.next(&mut self.clock, &mut self.counts)).transpose()?;
+            piece.and_then(|piece| self.counting.verify_unchanged().map(|()| piece)).transpose()?;
         let batch = piece.and_then(|piece| self.batch(piece));
         self.pieces = batch.is_ok().then_some(pieces);
         Some(batch)

@@ -11,70 +11,26 @@ use arrow::datatypes::{
     DataType, Decimal128Type, TimeUnit, TimestampMicrosecondType, TimestampMillisecondType,
     TimestampNanosecondType,
 };
-use skep_layout::{HiveType, TimestampUnit, Value};
+use skep_layout::time::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY};
+use skep_layout::{HiveType, TimestampUnit};
 
 use super::fault::{Fault, Outcome};
 
-pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
-pub const SECONDS_PER_DAY: i64 = 86_400;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment {
-    /// Since 1970, rounded down.
-    pub seconds: i64,
-    pub nanos: u32,
+/// Parquet's INT96: nanoseconds of the day, then the Julian day.
+#[inline]
+pub fn from_int96(bytes: [u8; 12]) -> Moment {
+    let [nanos @ .., a, b, c, d] = bytes;
+    let days = i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_1970;
+    let time = Moment::from_ticks(i64::from_le_bytes(nanos), NANOS_PER_SECOND);
+    Moment { seconds: days * SECONDS_PER_DAY + time.seconds, nanos: time.nanos }
 }
 
-impl Moment {
-    #[inline]
-    fn from_ticks<const PER_SECOND: i64>(ticks: i64) -> Self {
-        let nanos = ticks.rem_euclid(PER_SECOND) * (NANOS_PER_SECOND / PER_SECOND);
-        Self { seconds: ticks.div_euclid(PER_SECOND), nanos: nanos as u32 }
-    }
-
-    #[inline]
-    pub fn from_nanos(nanos: i128) -> Self {
-        match i64::try_from(nanos) {
-            Ok(nanos) => Self::from_ticks::<NANOS_PER_SECOND>(nanos),
-            Err(_) => Self {
-                seconds: nanos.div_euclid(NANOS_PER_SECOND.into()) as i64,
-                nanos: nanos.rem_euclid(NANOS_PER_SECOND.into()) as u32,
-            },
-        }
-    }
-
-    pub fn as_nanos(self) -> i128 {
-        i128::from(self.seconds) * i128::from(NANOS_PER_SECOND) + i128::from(self.nanos)
-    }
-
-    /// Parquet's INT96: nanoseconds of the day, then the Julian day.
-    #[inline]
-    pub fn from_int96(bytes: [u8; 12]) -> Self {
-        let [nanos @ .., a, b, c, d] = bytes;
-        let days = i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_1970;
-        let time = Self::from_ticks::<NANOS_PER_SECOND>(i64::from_le_bytes(nanos));
-        Self { seconds: days * SECONDS_PER_DAY + time.seconds, nanos: time.nanos }
-    }
-
-    #[inline]
-    fn to_int96(self) -> [u8; 12] {
-        let second = self.seconds.rem_euclid(SECONDS_PER_DAY);
-        int96(
-            self.seconds.div_euclid(SECONDS_PER_DAY),
-            second * NANOS_PER_SECOND + i64::from(self.nanos),
-        )
-    }
-
-    #[inline]
-    fn ticks<const PER_SECOND: i64>(self) -> Option<i64> {
-        let fraction = i64::from(self.nanos) / (NANOS_PER_SECOND / PER_SECOND);
-        i64::try_from(i128::from(self.seconds) * i128::from(PER_SECOND) + i128::from(fraction)).ok()
-    }
-
-    pub fn value(self) -> Value {
-        Value::Timestamp(self.as_nanos())
-    }
+#[inline]
+fn to_int96(Moment { seconds, nanos }: Moment) -> [u8; 12] {
+    let second = seconds.rem_euclid(SECONDS_PER_DAY);
+    int96(seconds.div_euclid(SECONDS_PER_DAY), second * NANOS_PER_SECOND + i64::from(nanos))
 }
 
 /// Microseconds if they hold every value, as they mostly do, and otherwise the twelve bytes of INT96.
@@ -90,7 +46,7 @@ pub fn timestamp_array(moments: impl Iterator<Item = Moment> + Clone) -> ArrayRe
     if exact {
         return Arc::new(TimestampMicrosecondArray::from(micros));
     }
-    let raw: Vec<u8> = moments.flat_map(Moment::to_int96).collect();
+    let raw: Vec<u8> = moments.flat_map(to_int96).collect();
     Arc::new(FixedSizeBinaryArray::new(12, raw.into(), None))
 }
 
@@ -104,7 +60,7 @@ pub fn extend_int96(out: &mut Vec<u8>, array: &dyn Array) -> Outcome<()> {
         Some(micros) => slots.zip(micros.values()).for_each(|(slot, at)| {
             *slot = int96(at.div_euclid(MICROS_PER_DAY), at.rem_euclid(MICROS_PER_DAY) * 1000);
         }),
-        None => slots.zip(moments(array)?).for_each(|(slot, at)| *slot = at.to_int96()),
+        None => slots.zip(moments(array)?).for_each(|(slot, at)| *slot = to_int96(at)),
     }
     Ok(())
 }
@@ -124,24 +80,29 @@ pub fn moments(array: &dyn Array) -> Outcome<Vec<Moment>> {
         values.iter().copied().map(moment).collect()
     }
     Ok(match array.data_type() {
-        DataType::Timestamp(TimeUnit::Millisecond, _) => each(
-            array.as_primitive::<TimestampMillisecondType>().values(),
-            Moment::from_ticks::<1_000>,
-        ),
-        DataType::Timestamp(TimeUnit::Microsecond, _) => each(
-            array.as_primitive::<TimestampMicrosecondType>().values(),
-            Moment::from_ticks::<1_000_000>,
-        ),
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => each(
-            array.as_primitive::<TimestampNanosecondType>().values(),
-            Moment::from_ticks::<NANOS_PER_SECOND>,
-        ),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => {
+            each(array.as_primitive::<TimestampMillisecondType>().values(), |ticks| {
+                Moment::from_ticks(ticks, 1_000)
+            })
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            each(array.as_primitive::<TimestampMicrosecondType>().values(), |ticks| {
+                Moment::from_ticks(ticks, 1_000_000)
+            })
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            each(array.as_primitive::<TimestampNanosecondType>().values(), |ticks| {
+                Moment::from_ticks(ticks, NANOS_PER_SECOND)
+            })
+        }
         DataType::Decimal128(_, 9) => {
-            each(array.as_primitive::<Decimal128Type>().values(), Moment::from_nanos)
+            // Only what stands under a NULL can be out of range.
+            let moment = |nanos| Moment::checked_from_nanos(nanos).unwrap_or_default();
+            each(array.as_primitive::<Decimal128Type>().values(), moment)
         }
         DataType::FixedSizeBinary(12) => each(
             &array.as_fixed_size_binary().value_data().as_chunks().0[..array.len()],
-            Moment::from_int96,
+            from_int96,
         ),
         other => return Err(Fault::Mismatch(format!("{other} is not a timestamp"))),
     })
@@ -208,7 +169,7 @@ impl Clock {
 fn all_ticks<const PER_SECOND: i64>(moments: &[Moment], unit: &str) -> Outcome<Vec<i64>> {
     let mut ticks = Vec::with_capacity(moments.len());
     for moment in moments {
-        let Some(tick) = moment.ticks::<PER_SECOND>() else {
+        let Some(tick) = moment.ticks(PER_SECOND) else {
             let value = moment.value();
             return Err(Fault::Refused(format!("the timestamp {value} does not fit in {unit}")));
         };

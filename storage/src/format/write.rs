@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use arrow::array::{ArrayRef, RecordBatch};
 use serde::{Deserialize, Serialize};
 use skep_layout::Column;
+use tracing::{Span, debug_span};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::arrays::prepare;
@@ -26,6 +27,7 @@ pub struct FileWriter {
     pad_chars: bool,
     encoder: Box<dyn Encoder>,
     rows: u64,
+    _span: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +49,7 @@ pub(super) trait Encoder: Send {
 impl FileWriter {
     /// Makes the file, or empties it. Its directory must exist.
     pub fn create(path: &Path, options: &WriteOptions) -> Result<Self> {
+        let _span = debug_span!("write", file = %path.display());
         let file = File::create(path).map_err(Error::io("create", path.display()))?;
         let sink = Sink {
             file: BufWriter::with_capacity(WRITE_BYTES, file),
@@ -67,7 +70,7 @@ impl FileWriter {
         };
         let encoder = start().map_err(|fault| fault.writing(path.display()))?;
         let (columns, pad_chars) = (columns.clone(), *pad_chars);
-        Ok(Self { path: path.to_owned(), columns, pad_chars, encoder, rows: 0 })
+        Ok(Self { path: path.to_owned(), columns, pad_chars, encoder, rows: 0, _span })
     }
 
     /// The batch starts with the stored columns, in their order; any further ones are ignored.

@@ -11,6 +11,7 @@ use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
 use serde::{Deserialize, Serialize};
 use skep_layout::Direction;
+use skep_layout::float::sort_word;
 
 /// One column to sort by. Ascending puts NULLs first and descending puts them last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,11 +46,11 @@ impl Order {
 }
 
 /// The sort keys of one batch, to compare its rows with each other or with another batch's.
-pub struct Keys {
+pub struct SortKeys {
     pub(super) columns: Vec<KeyColumn>,
 }
 
-impl Keys {
+impl SortKeys {
     pub fn new(batch: &RecordBatch, order: &Order) -> Result<Self, ArrowError> {
         let columns =
             order.keys().iter().map(|key| KeyColumn::new(batch.column(key.column), key.direction));
@@ -170,8 +171,8 @@ impl Values {
             DataType::Int64 | DataType::Timestamp(..) => words(array, signed),
             DataType::UInt32 => words(array, |value: u32| value.into()),
             DataType::UInt64 => words(array, |value: u64| value),
-            DataType::Float32 => words(array, |value: f32| float(value.into())),
-            DataType::Float64 => words(array, float),
+            DataType::Float32 => words(array, |value: f32| sort_word(value.into())),
+            DataType::Float64 => words(array, sort_word),
             DataType::Decimal128(..) => {
                 Self::Wide(array.as_primitive::<Decimal128Type>().values().clone())
             }
@@ -196,15 +197,6 @@ fn words<T: ArrowNativeType>(array: &ArrayRef, word: impl Fn(T) -> u64) -> Value
 
 fn signed(value: i64) -> u64 {
     value as u64 ^ SIGN
-}
-
-/// Hive has one NaN, after infinity, and puts -0.0 before 0.0.
-fn float(value: f64) -> u64 {
-    match value.to_bits() {
-        _ if value.is_nan() => u64::MAX,
-        bits if bits & SIGN == 0 => bits | SIGN,
-        bits => !bits,
-    }
 }
 
 #[inline]

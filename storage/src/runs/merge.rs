@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
 
-use super::keys::{Keys, Order};
+use super::keys::{Order, SortKeys};
 use super::radix::sort_batch;
 
 /// Merges `sources`, each already in `order`. Rows that tie come in the order of their sources.
@@ -37,7 +37,7 @@ struct Source<S> {
 
 struct Head {
     batch: RecordBatch,
-    keys: Keys,
+    keys: SortKeys,
     taken: usize,
 }
 
@@ -73,7 +73,7 @@ where
                 let Some(batch) = source.batches.next().transpose()? else { break };
                 if batch.num_rows() > 0 {
                     source.head =
-                        Some(Head { keys: Keys::new(&batch, &self.order)?, batch, taken: 0 });
+                        Some(Head { keys: SortKeys::new(&batch, &self.order)?, batch, taken: 0 });
                 }
             }
         }

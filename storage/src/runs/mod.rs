@@ -2,13 +2,14 @@
 //!
 //! - [`sort_indices`] and [`sort_batch`] sort what is in memory.
 //! - [`merge`] streams several sorted sources as one.
-//! - [`Sorter`] sorts any amount within a budget, spilling [`Run`]s.
+//! - [`Sorter`] sorts any amount within a budget, spilling [`SpilledRun`]s.
 //! - [`Scatter`] groups any amount into numbered cells within a budget.
 //!
 //! Every sort and merge is stable, and in Hive's order.
 
 mod keys;
 mod merge;
+mod packed;
 mod radix;
 mod scatter;
 mod size;
@@ -18,10 +19,10 @@ mod take;
 #[cfg(test)]
 mod tests;
 
-pub use keys::{Keys, Order, SortKey};
+pub use keys::{Order, SortKey, SortKeys};
 pub use merge::{Merge, merge};
 pub use radix::{sort_batch, sort_indices};
 pub use scatter::{Piece, Scatter, Scattered, cells_of};
 pub use size::{batch_bytes, slices};
 pub use sorter::{Sorted, Sorter};
-pub use spill::{Run, RunWriter};
+pub use spill::{RunWriter, SpilledRun};

@@ -10,7 +10,7 @@ use arrow::compute::concat;
 use arrow::error::ArrowError;
 use skep_layout::Direction;
 
-use super::keys::{KeyColumn, Keys, Order};
+use super::keys::{KeyColumn, Order, SortKeys};
 use super::take::permute;
 
 /// Fewer rows than this are compared directly.
@@ -22,7 +22,7 @@ const DIGIT_BITS: u32 = 11;
 
 /// The row numbers of `batch` in `order`.
 pub fn sort_indices(batch: &RecordBatch, order: &Order) -> Result<Vec<u32>, ArrowError> {
-    Ok(Radix::sort(&Keys::new(batch, order)?, batch.num_rows()))
+    Ok(Radix::sort(&SortKeys::new(batch, order)?, batch.num_rows()))
 }
 
 /// The rows of all `batches`, of which there is at least one, as one batch in `order`.
@@ -37,7 +37,7 @@ pub fn sort_batch(batches: &[RecordBatch], order: &Order) -> Result<RecordBatch,
     };
     let columns = order.keys().iter().map(|key| KeyColumn::new(&whole(key.column)?, key.direction));
     let rows = batches.iter().map(RecordBatch::num_rows).sum();
-    let indices = Radix::sort(&Keys { columns: columns.collect::<Result<_, _>>()? }, rows);
+    let indices = Radix::sort(&SortKeys { columns: columns.collect::<Result<_, _>>()? }, rows);
     let indices = (!indices.is_sorted()).then(|| UInt32Array::from(indices));
     let sorted = |column: usize| match &indices {
         Some(indices) => permute(&whole(column)?, indices),
@@ -62,14 +62,14 @@ enum Step {
 }
 
 struct Radix<'a> {
-    keys: &'a Keys,
+    keys: &'a SortKeys,
     /// Within a group that still ties, row numbers always ascend. That makes the sort stable.
     rows: Vec<u32>,
     pending: Vec<(Range<usize>, Step)>,
 }
 
 impl<'a> Radix<'a> {
-    fn sort(keys: &'a Keys, count: usize) -> Vec<u32> {
+    fn sort(keys: &'a SortKeys, count: usize) -> Vec<u32> {
         let mut radix = Self { keys, rows: (0..count as u32).collect(), pending: Vec::new() };
         let (mut words, mut spare) = (Vec::new(), Vec::new());
         radix.refine(0..count, Step::Column(0));

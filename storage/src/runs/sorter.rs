@@ -1,4 +1,7 @@
 //! A sort that spills.
+//!
+//! This is an external merge sort. Batches are held up to the budget, then sorted and written as a run.
+//! The runs and what is still in memory are merged as they are read.
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
@@ -8,7 +11,7 @@ use super::keys::Order;
 use super::merge::merge;
 use super::radix::sort_batch;
 use super::size::{batch_bytes, slices};
-use super::spill::{Run, RunWriter};
+use super::spill::{RunWriter, SpilledRun};
 use crate::Result;
 
 /// Runs merged at once. More take another pass.
@@ -32,7 +35,7 @@ pub struct Sorter {
     /// What sorting the held batches will take, the sorted copy included.
     needed: usize,
     spill: Option<RunWriter>,
-    runs: Vec<Run>,
+    runs: Vec<SpilledRun>,
 }
 
 impl Sorter {

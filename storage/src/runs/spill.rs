@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use skep_runtime::Resources;
 
-use crate::format::packed::{pack, unpack};
+use super::packed::{pack, unpack};
 use crate::{Error, Location, Result, positioned};
 
 /// A nameless file of blocks, so that one descriptor serves any number of threads and runs, and
@@ -120,19 +120,22 @@ impl RunWriter {
     }
 
     /// Ends the current run and starts the next.
-    pub fn finish_run(&mut self) -> Run {
-        Run { file: Arc::clone(&self.file), blocks: std::mem::take(&mut self.blocks).into_iter() }
+    pub fn finish_run(&mut self) -> SpilledRun {
+        SpilledRun {
+            file: Arc::clone(&self.file),
+            blocks: std::mem::take(&mut self.blocks).into_iter(),
+        }
     }
 }
 
 /// Spilled batches, read back one at a time. The disk space is freed with the file's last run.
 #[derive(Clone)]
-pub struct Run {
+pub struct SpilledRun {
     file: Arc<SpillFile>,
     blocks: std::vec::IntoIter<Block>,
 }
 
-impl Iterator for Run {
+impl Iterator for SpilledRun {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {

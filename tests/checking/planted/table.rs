@@ -176,6 +176,7 @@ fn parquet(batch: &RecordBatch) -> Vec<u8> {
 }
 
 /// The file, and the first row of each stripe.
+#[expect(clippy::disallowed_methods, reason = "the test looks at one file by itself")]
 fn orc(batch: &RecordBatch) -> (Vec<u8>, Vec<usize>) {
     use HiveType::{BigInt, Int, String};
     let size = if batch.column(3).data_type().is_integer() { Int } else { String };

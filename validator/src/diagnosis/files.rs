@@ -6,10 +6,11 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
 use itertools::Itertools;
 use skep_layout::file_name::NameStyle;
-use skep_layout::{Column, TableSpec, TimestampUnit, arrow_schema};
-use skep_metastore::{DataFile, Partition};
+use skep_layout::{Column, TimestampUnit, arrow_schema};
+use skep_metastore::Partition;
 use skep_runtime::Resources;
-use skep_storage::format::{FileReader, RowSet, Scan};
+use skep_storage::format::{RowSet, Scan};
+use skep_table::{DataFile, TableReader};
 
 use crate::Result;
 use crate::trouble::attempt;
@@ -22,8 +23,8 @@ const STRETCHES: u64 = 4;
 const MOST_COLUMNS: usize = 200;
 
 pub(super) struct Files<'a> {
-    spec: &'a TableSpec,
-    pub list: Vec<&'a DataFile>,
+    reader: &'a TableReader,
+    pub list: Vec<DataFile>,
     pub resources: &'a Resources,
 }
 
@@ -40,18 +41,18 @@ pub(super) fn bucket_of(file: &DataFile) -> u32 {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(spec: &'a TableSpec, list: Vec<&'a DataFile>, resources: &'a Resources) -> Self {
-        Self { spec, list, resources }
+    pub fn new(reader: &'a TableReader, list: Vec<DataFile>, resources: &'a Resources) -> Self {
+        Self { reader, list, resources }
     }
 
     /// Those that have a bucket in their name.
     pub fn of(
-        spec: &'a TableSpec,
+        reader: &'a TableReader,
         partitions: impl IntoIterator<Item = &'a Partition>,
         resources: &'a Resources,
     ) -> Self {
-        let all = partitions.into_iter().flat_map(|partition| &partition.files);
-        Self::new(spec, all.filter(|file| file.bucket.is_some()).collect(), resources)
+        let all = partitions.into_iter().flat_map(|partition| reader.files(partition));
+        Self::new(reader, all.filter(|file| file.bucket.is_some()).collect(), resources)
     }
 
     /// The least bucket count that the names allow.
@@ -61,7 +62,7 @@ impl<'a> Files<'a> {
 
     /// The count that the names suggest. Where empty buckets are left out, they suggest none.
     pub fn named_count(&self) -> Option<u32> {
-        let buckets = self.list.iter().map(|file| bucket_of(file)).unique().count() as u32;
+        let buckets = self.list.iter().map(bucket_of).unique().count() as u32;
         let is_whole = buckets > 1 && buckets == self.least_count();
         (is_whole || self.has_hive_names()).then(|| self.least_count())
     }
@@ -72,7 +73,7 @@ impl<'a> Files<'a> {
 
     /// The columns that could be part of a key.
     pub fn primitive_columns(&self) -> Vec<Column> {
-        let primitive = self.spec.columns.iter().filter(|column| !column.data_type.is_nested());
+        let primitive = self.reader.columns().iter().filter(|column| !column.data_type.is_nested());
         primitive.take(MOST_COLUMNS).cloned().collect()
     }
 
@@ -82,7 +83,7 @@ impl<'a> Files<'a> {
         let (mut batches, mut files, mut end) = (Vec::new(), Vec::new(), 0);
         for file in self.list.iter().rev() {
             let read = || {
-                let reader = self.open(file)?;
+                let reader = self.reader.open(file)?;
                 let step = length.max(reader.rows().unwrap_or(SAMPLED_ROWS) / STRETCHES);
                 let starts = (0..STRETCHES).map(|stretch| stretch * step);
                 let rows: RowSet = starts.map(|start| start..start + length).collect();
@@ -112,7 +113,7 @@ impl<'a> Files<'a> {
         mut take: impl FnMut(&[ArrayRef]) -> Result<bool>,
     ) -> Result<()> {
         let mut read = || {
-            for batch in self.open(file)?.scan(&scan_of(columns))? {
+            for batch in self.reader.open(file)?.scan(&scan_of(columns))? {
                 self.resources.check_cancelled()?;
                 if !take(batch?.columns())? {
                     break;
@@ -121,11 +122,6 @@ impl<'a> Files<'a> {
             Ok(())
         };
         attempt(&file.location, read()).map(drop)
-    }
-
-    fn open(&self, file: &DataFile) -> Result<FileReader> {
-        let format = self.spec.effective_format()?;
-        Ok(FileReader::open(&file.location, Some(&file.stamp), &format, &self.spec.columns)?)
     }
 }
 

@@ -7,8 +7,8 @@ use arrow::compute::SortOptions;
 use itertools::Itertools;
 use skep_layout::order::{OrderCheck, sort_options};
 use skep_layout::{Bucketing, Column, Direction, HiveType, SortColumn, TableSpec};
-use skep_metastore::DataFile;
 use skep_runtime::Resources;
+use skep_table::{DataFile, TableReader};
 
 use super::files::{Files, Sample};
 use super::search::Term;
@@ -72,6 +72,7 @@ impl fmt::Display for Step {
 /// A clause to follow the message on an unsorted file.
 pub(crate) fn order(
     spec: &TableSpec,
+    reader: &TableReader,
     bucketing: &Bucketing,
     file: &DataFile,
     resources: &Resources,
@@ -83,7 +84,7 @@ pub(crate) fn order(
     };
     let declared = columns.iter().zip(&bucketing.sort).map(step).collect_vec();
     let orders = orders_near(&declared);
-    let holding = holding(&Files::new(spec, vec![file], resources), file, &orders)?;
+    let holding = holding(&Files::new(reader, vec![file.clone()], resources), file, &orders)?;
     Ok(orders.iter().zip(holding).find(|(_, holds)| *holds).map(|(order, _)| {
         let only = if order.len() < declared.len() { "only " } else { "" };
         let has_other_nulls = order.iter().any(|step| step.to_declared().is_none());

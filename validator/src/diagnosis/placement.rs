@@ -4,6 +4,7 @@ use itertools::Itertools;
 use skep_layout::{Bucketing, HiveType, TableSpec};
 use skep_metastore::Partition;
 use skep_runtime::Resources;
+use skep_table::TableReader;
 
 use super::files::{Files, Sample, bucket_of};
 use super::search::{Fit, Layout, Search, Term};
@@ -19,11 +20,12 @@ const SHOWN_NAMES: usize = 3;
 /// A clause to follow the finding's message. There is none for a few rows astray.
 pub(crate) fn placement(
     spec: &TableSpec,
+    reader: &TableReader,
     bucketing: &Bucketing,
     partition: &Partition,
     resources: &Resources,
 ) -> Result<Option<String>> {
-    let files = Files::of(spec, [partition], resources);
+    let files = Files::of(reader, [partition], resources);
     let columns = spec.columns_named(&bucketing.columns)?;
     let key = columns.iter().map(Term::stored).collect();
     let declared = Layout { key, hash: bucketing.hash, count: bucketing.count };
@@ -114,7 +116,7 @@ fn other_names(files: &Files, sample: &Sample, declared: &Layout) -> Result<Opti
     for file in &files.list {
         let tally = declared.tally(files, file)?;
         match tally.only_bucket {
-            Some(bucket) => held.push((*file, bucket)),
+            Some(bucket) => held.push((file, bucket)),
             None if tally.rows == 0 => {}
             None => return Ok(None),
         }
@@ -128,7 +130,7 @@ fn other_names(files: &Files, sample: &Sample, declared: &Layout) -> Result<Opti
     held.retain(|(file, bucket)| bucket_of(file) != *bucket);
     let shown = held.iter().take(SHOWN_NAMES);
     let shown =
-        shown.map(|(file, bucket)| format!("{} holds bucket {bucket}", file.name)).join(", ");
+        shown.map(|(file, bucket)| format!("{} holds bucket {bucket}", file.name())).join(", ");
     let more = if held.len() > SHOWN_NAMES { ", …" } else { "" };
     Ok(Some(format!("the files fit, but their names are in the wrong order: {shown}{more}")))
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use skep_ingest::convert;
 use skep_layout::hash::{bucket_ids, hash_rows, hashes_to_buckets};
 use skep_layout::{BucketHash, Column, HiveType, MAX_BUCKETS, TimestampUnit};
-use skep_metastore::DataFile;
+use skep_table::DataFile;
 
 use super::files::{Files, Sample, bucket_of};
 use crate::Result;

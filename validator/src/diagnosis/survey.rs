@@ -4,6 +4,7 @@ use itertools::Itertools;
 use skep_layout::{BucketHash, Bucketing, Direction, Format, SortColumn, TableSpec};
 use skep_metastore::Partition;
 use skep_runtime::Resources;
+use skep_table::TableReader;
 
 use super::files::Files;
 use super::order::{Step, holding, order_of};
@@ -22,16 +23,19 @@ const SHOWN: usize = 3;
 /// `spec` cannot say, or the files leave open, is returned as sentences.
 pub fn survey(
     spec: &mut TableSpec,
+    reader: &TableReader,
     partitions: &[Partition],
     resources: &Resources,
 ) -> Result<Vec<String>> {
-    let mut survey = Survey { partitions, resources, notes: Vec::new() };
+    let mut survey = Survey { reader, partitions, resources, notes: Vec::new() };
     let layout = survey.layout(spec)?;
     for term in layout.iter().flat_map(|layout| &layout.key) {
         let column = spec.columns.iter_mut().find(|column| column.name == term.column.name);
         column.into_iter().for_each(|column| column.data_type = term.taken_as.clone());
     }
-    let order = survey.order(spec, layout.as_ref())?;
+    let retyped = reader.declared_as(reader.format().clone(), &spec.columns);
+    survey.reader = &retyped;
+    let order = survey.order(layout.as_ref())?;
     let is_spark = layout.as_ref().is_some_and(|layout| layout.hash == BucketHash::Spark);
     let can_declare = |sort: &SortColumn| !is_spark || sort.direction == Direction::Ascending;
     let sort = order.iter().map_while(Step::to_declared).take_while(can_declare).collect_vec();
@@ -55,6 +59,7 @@ pub fn survey(
 }
 
 struct Survey<'a> {
+    reader: &'a TableReader,
     partitions: &'a [Partition],
     resources: &'a Resources,
     notes: Vec<String>,
@@ -80,11 +85,11 @@ impl Survey<'_> {
         }
         // Partitions may differ in their count, and the search needs rows that share one.
         let counts =
-            self.partitions.iter().map(|partition| self.hive_count(spec, partition)).collect_vec();
+            self.partitions.iter().map(|partition| self.hive_count(partition)).collect_vec();
         let latest =
             self.partitions.iter().rposition(|own| own.bytes() > 0).and_then(|at| counts[at]);
         let alike = self.partitions.iter().zip(&counts).filter(|(_, count)| **count == latest);
-        let files = Files::of(spec, alike.map(|(partition, _)| partition), self.resources);
+        let files = Files::of(self.reader, alike.map(|(partition, _)| partition), self.resources);
         if files.named_count() == Some(1) {
             return self.none(
                 "The only bucket is 0, which any key fits, so the files show no buckets.".into(),
@@ -102,12 +107,12 @@ impl Survey<'_> {
                 "The rows fit {layout}, but no table of these files can declare that."
             ));
         }
-        self.verify(spec, layout)
+        self.verify(layout)
     }
 
     /// Only Hive's names promise a file for every bucket.
-    fn hive_count(&self, spec: &TableSpec, partition: &Partition) -> Option<u32> {
-        let files = Files::of(spec, [partition], self.resources);
+    fn hive_count(&self, partition: &Partition) -> Option<u32> {
+        let files = Files::of(self.reader, [partition], self.resources);
         files.has_hive_names().then(|| files.least_count())
     }
 
@@ -162,12 +167,12 @@ impl Survey<'_> {
     }
 
     /// Holds every row against the layout, or against the count that its own partition has.
-    fn verify(&mut self, spec: &TableSpec, layout: Layout) -> Result<Option<Layout>> {
+    fn verify(&mut self, layout: Layout) -> Result<Option<Layout>> {
         let bytes = self.partitions.iter().map(Partition::bytes).sum();
         let progress = self.resources.progress("checking buckets", Some(bytes));
         let (mut rows, mut misplaced, mut recounted) = (0, 0, Vec::new());
         for partition in self.partitions {
-            let files = Files::of(spec, [partition], self.resources);
+            let files = Files::of(self.reader, [partition], self.resources);
             let count = |layout: &Layout| {
                 let tallies =
                     self.resources.run_units(&files.list, |file| layout.tally(&files, file))?;
@@ -208,10 +213,10 @@ impl Survey<'_> {
     }
 
     /// The longest order of the sample that every file is in.
-    fn order(&mut self, spec: &TableSpec, layout: Option<&Layout>) -> Result<Vec<Step>> {
-        let all = self.partitions.iter().flat_map(|partition| &partition.files);
+    fn order(&mut self, layout: Option<&Layout>) -> Result<Vec<Step>> {
+        let all = self.partitions.iter().flat_map(|partition| self.reader.files(partition));
         let named = all.filter(|file| layout.is_none() || file.bucket.is_some());
-        let files = Files::new(spec, named.collect(), self.resources);
+        let files = Files::new(self.reader, named.collect(), self.resources);
         let (mut columns, key) =
             (files.primitive_columns(), layout.map(Layout::names).unwrap_or_default());
         columns.sort_by_key(|column| {

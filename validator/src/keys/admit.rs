@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
+use skep_keystore::hash::hash_keys;
 use skep_layout::file_name::BucketFile;
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
@@ -10,9 +11,9 @@ use skep_runtime::Resources;
 use skep_storage::Location;
 
 use super::claim::{Claim, Found};
-use super::evidence::{Evidence, Example, Row};
 use super::reader::KeyFile;
-use super::{hash_keys, require_read};
+use super::require_read;
+use crate::evidence::{Evidence, Example, Row};
 use crate::wording::{agreeing, counted};
 use crate::{Report, Result};
 
@@ -38,7 +39,7 @@ pub fn admit(
         .collect_vec();
     let files = claim.files(&concerned);
     let (settled, fresh): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file| stored.contains(&file.location));
+        files.iter().partition(|file| stored.contains(&file.data.location));
 
     let mut report = Report::default();
     let found = claim.examine(&fresh, &settled, false, Some(before), &mut report)?;
@@ -81,7 +82,7 @@ fn refusal(
     let files: HashMap<&str, &KeyFile> =
         files.iter().map(|file| (file.path.as_str(), file)).collect();
     let show = |rows: &[&Row]| -> Result<String> {
-        let is_stored = |row: &&Row| stored.contains(&files[row.path.as_str()].location);
+        let is_stored = |row: &&Row| stored.contains(&files[row.path.as_str()].data.location);
         let mut may_be_merged = rows.len() > 1 && !rows.iter().any(is_stored);
         let mut lines = Vec::new();
         for row in rows {
@@ -92,7 +93,7 @@ fn refusal(
                 place = place_before_merging(claim, before, file, row.number)?;
                 may_be_merged = place.is_none();
             }
-            lines.push(match (place, file.partition.name.as_str()) {
+            lines.push(match (place, file.data.partition.name.as_str()) {
                 (Some(place), _) => format!("\n    stored: ({text}) at {place}"),
                 (None, "") => format!("\n    new: ({text})"),
                 (None, partition) => format!("\n    new: ({text}) in {partition}"),
@@ -151,7 +152,9 @@ fn place_before_merging(
     number: u64,
 ) -> Result<Option<Row>> {
     let Claim { reader, resources, .. } = claim;
-    let Some(partition) = before.partition_named(&staged.partition.name) else { return Ok(None) };
+    let Some(partition) = before.partition_named(&staged.data.partition.name) else {
+        return Ok(None);
+    };
     let mut hash = None;
     reader.read(staged, resources, |first_row, keys| {
         if (first_row..first_row + keys[0].len() as u64).contains(&number) {
@@ -161,9 +164,9 @@ fn place_before_merging(
     })?;
     let text = reader.row_text(staged, number)?;
     let bucket_of = |name: &str| BucketFile::parse(name).map(|name| name.bucket);
-    let bucket = bucket_of(staged.location.name());
-    for old in
-        KeyFile::all_of(before, partition).filter(|old| bucket_of(old.location.name()) == bucket)
+    let bucket = bucket_of(staged.data.location.name());
+    for old in KeyFile::all_of(before, reader, partition)
+        .filter(|old| bucket_of(old.data.location.name()) == bucket)
     {
         let mut found = None;
         reader.read(&old, resources, |first_row, keys| {

@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
+use skep_keystore::Nulls;
+use skep_keystore::hash::whole_keys;
 use skep_layout::{Constraint, Value};
-use skep_metastore::{DataFile, Fact, Partition, Problem, Snapshot, Subject};
+use skep_metastore::{Fact, ListedFile, Partition, Problem, Snapshot, Subject};
 use skep_runtime::Resources;
 
-use super::evidence::{Evidence, FileNulls, Nulls, Tally};
-use super::hash::whole_keys;
 use super::reader::{KeyFile, KeyReader};
 use super::reference::Parent;
-use super::store::Store;
+use super::summaries::Summaries;
 use super::{compare, suspects};
+use crate::evidence::{Evidence, FileNulls, Tally};
 use crate::rules::{duplicate_key, null_key, orphan_key};
 use crate::trouble::attempt;
 use crate::{Error, Finding, Report, Result};
@@ -41,7 +42,7 @@ impl<'a> Claim<'a> {
             constraint,
             subject: Subject::Constraint(constraint.name.clone()),
             resources,
-            reader: KeyReader::new(&snapshot.table.spec, &constraint.columns)?,
+            reader: KeyReader::new(snapshot, &constraint.columns)?,
             parent: Parent::of(snapshot, constraint, parents)?,
         })
     }
@@ -105,13 +106,15 @@ impl<'a> Claim<'a> {
                 .entry(in_key.iter().map(|&at| &partition.values[at]).collect())
                 .or_insert(next);
             files.extend(
-                partition.files.iter().zip(KeyFile::all_of(self.snapshot, partition)).map(
-                    |(file, key_file)| {
+                partition
+                    .files
+                    .iter()
+                    .zip(KeyFile::all_of(self.snapshot, &self.reader, partition))
+                    .map(|(file, key_file)| {
                         let bucket =
                             file.bucket.filter(|_| by_bucket).map_or(0, |name| name.bucket);
                         KeyFile { group: (number, bucket), ..key_file }
-                    },
-                ),
+                    }),
             );
         }
         files
@@ -125,11 +128,11 @@ impl<'a> Claim<'a> {
             self.reader.columns().iter().any(|key| key.name == *name && !key.data_type.is_float())
         };
         bucketing.columns.iter().all(is_exact_key)
-            && partitions.iter().flat_map(|partition| &partition.files).all(DataFile::is_placed)
+            && partitions.iter().flat_map(|partition| &partition.files).all(ListedFile::is_placed)
     }
 
-    pub fn store(&self) -> Result<Store<'_>> {
-        Store::open(self.snapshot, &self.reader, self.resources)
+    pub fn store(&self) -> Result<Summaries<'_>> {
+        Summaries::open(self.snapshot, &self.reader, self.resources)
     }
 
     /// What the `fresh` files hold against the constraint, alone or together with `settled` ones.
@@ -180,7 +183,7 @@ impl<'a> Claim<'a> {
 
     fn repeated_and_null_keys(
         &self,
-        store: &mut Store<'_>,
+        store: &mut Summaries<'_>,
         fresh: &[&KeyFile],
         settled: &[&KeyFile],
         report: &mut Report,
@@ -197,25 +200,25 @@ impl<'a> Claim<'a> {
             }
         }
         if self.constraint.kind.forbids_nulls() {
-            let nulls =
-                fresh.iter().filter_map(|file| Some((*file, store.get(file)?.summary.nulls)));
+            let nulls = fresh.iter().filter_map(|file| Some((*file, store.get(file)?.nulls)));
             add_nulls(&mut found, nulls);
         }
         Ok(found)
     }
 
     fn count_nulls(&self, files: &[&KeyFile], report: &mut Report) -> Result<Vec<Nulls>> {
-        let progress = self
-            .resources
-            .progress("looking for NULLs", Some(files.iter().map(|file| file.stamp.size).sum()));
+        let progress = self.resources.progress(
+            "looking for NULLs",
+            Some(files.iter().map(|file| file.data.stamp.size).sum()),
+        );
         let counted = self.resources.run_units(files, |file| {
             let mut nulls = Nulls::default();
             let rows = self.reader.read(file, self.resources, |first_row, keys| {
                 whole_keys(keys).inspect(|whole| nulls.add(first_row, whole));
                 Ok(())
             });
-            progress.advance(*rows.as_ref().unwrap_or(&0), file.stamp.size);
-            Ok::<_, Error>((attempt(&file.location, rows)?, nulls))
+            progress.advance(*rows.as_ref().unwrap_or(&0), file.data.stamp.size);
+            Ok::<_, Error>((attempt(&file.data.location, rows)?, nulls))
         })?;
         let noted = files.iter().zip(counted).map(|(file, (rows, nulls))| {
             file.note(report, rows.as_ref().copied());
@@ -243,8 +246,11 @@ impl<'a> Claim<'a> {
 
 fn add_nulls<'a>(found: &mut Found, files: impl Iterator<Item = (&'a KeyFile, Nulls)>) {
     for (file, nulls) in files.filter(|(_, nulls)| nulls.count > 0) {
-        let nulls =
-            FileNulls { partition: file.partition.name.clone(), path: file.path.clone(), nulls };
-        found.entry(file.partition.name.clone()).or_default().nulls.push(nulls);
+        let nulls = FileNulls {
+            partition: file.data.partition.name.clone(),
+            path: file.path.clone(),
+            nulls,
+        };
+        found.entry(file.data.partition.name.clone()).or_default().nulls.push(nulls);
     }
 }

@@ -10,15 +10,17 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, UInt32Type, UInt64Type};
 use arrow::row::{Row as EncodedKey, RowConverter, Rows, SortField};
 use hashbrown::HashTable;
+use itertools::Itertools;
 use parking_lot::Mutex;
+use skep_keystore::HashFilter;
+use skep_keystore::hash::{hash_keys, whole_keys};
+use skep_layout::float::{Zeros, canonical};
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
-use super::evidence::{Example, Row, Tally};
-use super::hash::{as_sql_compares, hash_keys, whole_keys};
 use super::reader::{KeyFile, KeyReader};
-use super::sorted::HashFilter;
 use super::suspects::Suspects;
+use crate::evidence::{Example, Row, Tally};
 use crate::trouble::attempt;
 use crate::{Report, Result, wording};
 
@@ -80,7 +82,7 @@ pub(super) fn orphans(
     report: &mut Report,
 ) -> Result<Tallies> {
     let parents = spread(parent, parent_files, None, resources, report)?;
-    if parent_files.iter().any(|file| report.gave_up_on(&file.location)) {
+    if parent_files.iter().any(|file| report.gave_up_on(&file.data.location)) {
         // The key of any row might be in the file that could not be read.
         return Ok(Tallies::new());
     }
@@ -109,7 +111,7 @@ pub(super) fn orphans(
 }
 
 fn tally_of<'a>(tallies: &'a mut Tallies, file: &KeyFile) -> &'a mut Tally {
-    tallies.entry(file.partition.name.clone()).or_default()
+    tallies.entry(file.data.partition.name.clone()).or_default()
 }
 
 /// Scatters the whole keys of `files` by hash. Each row is followed by its hash, file and number.
@@ -126,10 +128,13 @@ fn spread(
         .map(|(position, data_type)| Field::new(position.to_string(), data_type, true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let scatter = Scatter::new(&schema, resources.memory() / 4, resources);
-    let progress =
-        resources.progress("comparing keys", Some(files.iter().map(|file| file.stamp.size).sum()));
-    let files: Vec<_> =
-        files.iter().zip(0_u32..).filter(|(file, _)| !report.gave_up_on(&file.location)).collect();
+    let progress = resources
+        .progress("comparing keys", Some(files.iter().map(|file| file.data.stamp.size).sum()));
+    let files: Vec<_> = files
+        .iter()
+        .zip(0_u32..)
+        .filter(|(file, _)| !report.gave_up_on(&file.data.location))
+        .collect();
     let attempts = resources.run_units(&files, |&(file, position)| {
         let read = reader.read(file, resources, |first_row, keys| {
             let (hashes, whole) = (hash_keys(keys)?, whole_keys(keys));
@@ -137,7 +142,8 @@ fn spread(
             let wanted = BooleanBuffer::collect_bool(length, |row| {
                 only.is_none_or(|only| only.contains(hashes[row]))
             });
-            let mut columns: Vec<ArrayRef> = keys.iter().map(as_sql_compares).collect();
+            let mut columns: Vec<ArrayRef> =
+                keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?;
             columns.push(Arc::new(UInt64Array::from(hashes)));
             columns.push(Arc::new(UInt32Array::from_value(position, length)));
             columns.push(Arc::new(UInt64Array::from_iter_values(
@@ -149,8 +155,8 @@ fn spread(
             let cells = hashes.iter().map(|hash| (hash >> (64 - CELL_BITS)) as u32).collect();
             Ok(scatter.add(position.into(), &batch, cells)?)
         });
-        progress.advance(*read.as_ref().unwrap_or(&0), file.stamp.size);
-        attempt(&file.location, read)
+        progress.advance(*read.as_ref().unwrap_or(&0), file.data.stamp.size);
+        attempt(&file.data.location, read)
     })?;
     for ((file, _), attempt) in files.iter().zip(attempts) {
         file.note(report, attempt.as_ref().copied());

@@ -3,32 +3,22 @@
 //! Uniqueness takes three steps. Each data file gets a *summary*, its sorted 64-bit key hashes, which
 //! is kept. Summaries are compared, bucket by bucket or by hash range, for hashes that occur twice.
 //! Only the files that hold such a hash are opened again, to compare the values themselves.
-//!
-//! New summaries lie loose in *segments*. Those of many partitions are merged into a *pack*.
 
 mod admit;
 mod claim;
 mod compare;
-pub(crate) mod evidence;
-mod hash;
-mod pack;
 mod reader;
 mod reference;
-mod sealed;
-mod segment;
-mod sorted;
-mod span;
-mod store;
+mod summaries;
 mod summarise;
-mod summary;
 mod suspects;
-mod wanted;
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use hashbrown::HashSet;
 use itertools::Itertools;
+use skep_keystore::HashFilter;
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::{Fact, Partition, Snapshot};
 use skep_runtime::Resources;
@@ -36,14 +26,11 @@ use skep_storage::{Error as StorageError, Location};
 
 pub use self::admit::admit;
 use self::claim::{Claim, Found};
-use self::evidence::Evidence;
-pub use self::hash::hash_keys;
 use self::reader::KeyReader;
 pub use self::reference::vet_reference;
-use self::sorted::HashFilter;
-use self::store::summaries_of;
+use self::summaries::summaries_of;
 pub use self::summarise::SummariseUnit;
-pub use self::suspects::RangeUnit;
+use crate::evidence::Evidence;
 use crate::{Error, Report, Result};
 
 /// Proves or refutes one constraint, reading only what its facts do not cover.
@@ -106,7 +93,7 @@ fn check_table(claim: &Claim<'_>, full: bool, report: &mut Report) -> Result<Fou
     let files = claim.files(&partitions.iter().collect_vec());
     let held = fact.is_some_and(|fact: &Fact| fact.holds);
     let (settled, fresh): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file| held && covered.contains(file.partition.name.as_str()));
+        files.iter().partition(|file| held && covered.contains(file.data.partition.name.as_str()));
     let evidence =
         Evidence::merged(claim.examine(&fresh, &settled, full, None, report)?.into_values());
     // A proof on some partitions would displace the one on the table, and be worth less.
@@ -166,11 +153,14 @@ fn require_read(report: &Report) -> Result<()> {
 /// Removes the summaries of keys that the table no longer has, or now reads in another way.
 pub fn remove_unused_summaries(snapshot: &Snapshot) -> Result<()> {
     let Some(home) = summaries_of(snapshot).filter(|home| home.exists()) else { return Ok(()) };
+    if skep_table::admit(snapshot).is_err() {
+        return Ok(());
+    }
     let spec = &snapshot.table.spec;
     let keys =
         spec.constraints.iter().filter(|constraint| constraint.kind != ConstraintKind::NotNull);
     let used: Vec<_> = keys
-        .map(|key| Ok::<_, Error>(KeyReader::new(spec, &key.columns)?.fingerprint()))
+        .map(|key| Ok::<_, Error>(KeyReader::new(snapshot, &key.columns)?.fingerprint()))
         .try_collect()?;
     for entry in Location::local(&home).list()?.iter().filter(|entry| !used.contains(&entry.name)) {
         let directory = home.join(&entry.name);

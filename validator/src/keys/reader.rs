@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
-use skep_layout::{Column, Format, TableName, TableSpec, TimestampUnit, Value};
-use skep_metastore::{DataFile, Partition, Snapshot};
+use skep_layout::{Column, TableName, TimestampUnit, Value};
+use skep_metastore::{ListedFile, Partition, Snapshot};
 use skep_runtime::Resources;
-use skep_storage::format::{FileReader, Scan};
-use skep_storage::{Location, Stamp};
+use skep_storage::format::Scan;
+use skep_table::{DataFile, TableReader};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::trouble::Trouble;
@@ -18,73 +18,67 @@ use crate::{Report, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct KeyFile {
-    pub partition: Arc<KeyPartition>,
+    pub data: DataFile,
+    pub table: Arc<TableName>,
     pub path: String,
-    pub location: Location,
-    pub stamp: Stamp,
     /// Stands for its path and content.
     pub id: u64,
     /// Files of different groups cannot share a key.
     pub group: (usize, u32),
 }
 
-/// What the files of one partition share.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct KeyPartition {
-    pub table: TableName,
-    pub name: String,
-    pub values: Vec<Value>,
-}
-
 impl KeyFile {
     /// One for each file of the partition, in order.
-    pub fn all_of(snapshot: &Snapshot, partition: &Partition) -> impl Iterator<Item = Self> {
-        let shared = Arc::new(KeyPartition {
-            table: snapshot.table.name.clone(),
-            name: partition.name.clone(),
-            values: partition.values.clone(),
-        });
-        partition.files.iter().map(move |file| {
+    pub fn all_of<'a>(
+        snapshot: &Snapshot,
+        reader: &'a KeyReader,
+        partition: &'a Partition,
+    ) -> impl Iterator<Item = Self> + use<'a> {
+        let table = Arc::new(snapshot.table.name.clone());
+        partition.files.iter().zip(reader.table.files(partition)).map(move |(file, data)| {
             let path = partition.path_of(&file.name);
             Self {
-                partition: Arc::clone(&shared),
+                data,
+                table: Arc::clone(&table),
                 id: Self::id_of(&path, file),
                 path,
-                location: file.location.clone(),
-                stamp: file.stamp,
                 group: (0, 0),
             }
         })
     }
 
-    pub fn id_of(path: &str, file: &DataFile) -> u64 {
+    pub fn id_of(path: &str, file: &ListedFile) -> u64 {
         xxh3_64_with_seed(path.as_bytes(), file.identity.0)
     }
 
     /// Tells the report how reading this file went.
     pub fn note(&self, report: &mut Report, rows: Result<u64, &Trouble>) {
-        report.note_rows(&self.location, rows.unwrap_or(0));
+        report.note_rows(&self.data.location, rows.unwrap_or(0));
         if let Err(trouble) = rows {
-            let KeyPartition { table, name, .. } = &*self.partition;
-            report.give_up(table, name, &self.path, &self.location, trouble);
+            report.give_up(
+                &self.table,
+                &self.data.partition.name,
+                &self.path,
+                &self.data.location,
+                trouble,
+            );
         }
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct KeyReader {
-    format: Format,
-    stored: Vec<Column>,
+    table: TableReader,
     partition_columns: Vec<Column>,
     /// The key's columns, each with the type that it is compared in.
     columns: Vec<Column>,
 }
 
 impl KeyReader {
-    pub fn new(spec: &TableSpec, names: &[String]) -> Result<Self> {
+    pub fn new(snapshot: &Snapshot, names: &[String]) -> Result<Self> {
+        let spec = &snapshot.table.spec;
         Ok(Self {
-            format: spec.effective_format()?,
-            stored: spec.columns.clone(),
+            table: skep_table::admit(snapshot)?,
             partition_columns: spec.partition_columns.clone(),
             columns: spec.columns_named(names)?,
         })
@@ -117,13 +111,14 @@ impl KeyReader {
     pub fn first_stored_integer(&self) -> Option<usize> {
         let mut typed = self.columns.iter().zip(self.types());
         typed.position(|(key, data_type)| {
-            data_type.is_integer() && self.stored.iter().any(|stored| stored.name == key.name)
+            data_type.is_integer()
+                && self.table.columns().iter().any(|stored| stored.name == key.name)
         })
     }
 
     /// Stands for all that decides which keys a file gives, and names the directory of its summaries.
     pub fn fingerprint(&self) -> String {
-        let place = |name: &str| self.stored.iter().position(|column| column.name == name);
+        let place = |name: &str| self.table.columns().iter().position(|column| column.name == name);
         let columns: Vec<_> = self
             .columns
             .iter()
@@ -131,7 +126,7 @@ impl KeyReader {
             .collect();
         format!(
             "{:016x}",
-            xxh3_64(serde_json::json!([self.format, columns]).to_string().as_bytes())
+            xxh3_64(serde_json::json!([self.table.format(), columns]).to_string().as_bytes())
         )
     }
 
@@ -146,7 +141,7 @@ impl KeyReader {
             self.columns.iter().map(|column| self.constant(file, column)).collect::<Result<_>>()?;
         let stored = self.columns.iter().zip(&constants).filter(|(_, constant)| constant.is_none());
         let scan = Scan::new(stored.map(|(column, _)| &column.name), TimestampUnit::Exact);
-        let reader = self.open(file)?;
+        let reader = self.table.open(&file.data)?;
         let mut rows = 0;
         for batch in reader.scan(&scan)? {
             resources.check_cancelled()?;
@@ -169,23 +164,18 @@ impl KeyReader {
             visit(rows, &keys)?;
             rows += batch.num_rows() as u64;
         }
-        reader.source().verify_unchanged()?;
         Ok(rows)
     }
 
     /// One whole row, for a message.
     pub fn row_text(&self, file: &KeyFile, number: u64) -> Result<String> {
         let mut scan =
-            Scan::new(self.stored.iter().map(|column| &column.name), TimestampUnit::Exact);
+            Scan::new(self.table.columns().iter().map(|column| &column.name), TimestampUnit::Exact);
         scan.rows = Some((number..number + 1).into());
-        let Some(batch) = self.open(file)?.scan(&scan)?.next().transpose()? else {
+        let Some(batch) = self.table.open(&file.data)?.scan(&scan)?.next().transpose()? else {
             return Ok(String::new());
         };
-        Ok(crate::wording::key(&self.stored, batch.columns(), 0))
-    }
-
-    fn open(&self, file: &KeyFile) -> Result<FileReader> {
-        Ok(FileReader::open(&file.location, Some(&file.stamp), &self.format, &self.stored)?)
+        Ok(crate::wording::key(self.table.columns(), batch.columns(), 0))
     }
 
     /// The file's value of a partition column, as an array of one.
@@ -193,7 +183,7 @@ impl KeyReader {
         let found = self
             .partition_columns
             .iter()
-            .zip(&file.partition.values)
+            .zip(&file.data.partition.values)
             .find(|(known, _)| known.name == column.name);
         Ok(found
             .map(|(known, value)| Value::to_array([value], &known.data_type, TimestampUnit::Exact))

@@ -1,14 +1,14 @@
 //! Foreign keys: the table referred to, and the rows that have no match in it.
 
 use itertools::Itertools;
+use skep_keystore::HashFilter;
 use skep_layout::{Constraint, ConstraintKind, TableSpec};
 use skep_metastore::{Digest, Snapshot};
 use skep_runtime::Resources;
 
 use super::compare::{self, Tallies};
 use super::reader::{KeyFile, KeyReader};
-use super::sorted::HashFilter;
-use super::store::Store;
+use super::summaries::Summaries;
 use crate::{Error, Report, Result};
 
 /// Refuses a foreign key whose columns cannot be compared with those that it refers to.
@@ -55,7 +55,7 @@ impl<'a> Parent<'a> {
             return Err(Error::ForeignKey { name: key.name.clone(), cause });
         };
         vet_reference(&child.table.spec, key, &snapshot.table.spec)?;
-        let reader = KeyReader::new(&snapshot.table.spec, parent_columns)?;
+        let reader = KeyReader::new(snapshot, parent_columns)?;
         Ok(Some(Self { snapshot, digest: snapshot.digest(), reader }))
     }
 
@@ -72,7 +72,7 @@ impl<'a> Parent<'a> {
             return Ok(None);
         }
         let (files, mut store) =
-            (self.files(), Store::open(self.snapshot, &self.reader, resources)?);
+            (self.files(), Summaries::open(self.snapshot, &self.reader, resources)?);
         let files = files.iter().collect_vec();
         if reread {
             store.forget(&files);
@@ -108,6 +108,8 @@ impl<'a> Parent<'a> {
 
     fn files(&self) -> Vec<KeyFile> {
         let partitions = self.snapshot.partitions.iter();
-        partitions.flat_map(|partition| KeyFile::all_of(self.snapshot, partition)).collect()
+        partitions
+            .flat_map(|partition| KeyFile::all_of(self.snapshot, &self.reader, partition))
+            .collect()
     }
 }

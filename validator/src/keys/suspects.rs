@@ -1,20 +1,13 @@
 //! Finds, from summaries alone, the hashes that occur twice and the files that hold them.
 
-use std::ops::RangeInclusive;
-use std::sync::Arc;
-
 use hashbrown::HashSet;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use skep_runtime::{Resources, Unit};
+use skep_keystore::{HashFilter, RangeUnit, Span};
+use skep_runtime::Resources;
 
 use super::reader::KeyFile;
-use super::sealed::words;
-use super::segment::{range_size, read_ranges};
-use super::sorted::{HashFilter, piece, repeated};
-use super::span::Span;
-use super::store::{Home, Sources, Store};
-use crate::{Error, Report, Result};
+use super::summaries::{Summaries, ids};
+use crate::{Report, Result};
 
 /// The rows whose values must be compared.
 pub(super) struct Suspects<'a> {
@@ -25,7 +18,7 @@ pub(super) struct Suspects<'a> {
 
 /// Looks for keys of `fresh` files that occur again in `fresh` or `settled` ones.
 pub(super) fn find<'a>(
-    store: &mut Store<'_>,
+    store: &mut Summaries<'_>,
     fresh: &[&'a KeyFile],
     settled: &[&'a KeyFile],
     resources: &Resources,
@@ -34,7 +27,7 @@ pub(super) fn find<'a>(
     store.complete(fresh, report)?;
     let fresh = fresh.iter().copied().filter(|file| store.count(&[file]) > 0).collect_vec();
     let groups: HashSet<_> = fresh.iter().map(|file| file.group).collect();
-    let span_of = |file: &KeyFile| store.get(file).map(|stored| stored.summary.span);
+    let span_of = |file: &KeyFile| store.get(file).map(|summary| summary.span);
     let span = fresh.iter().filter_map(|file| span_of(file)).fold(Span::default(), Span::joined);
     let may_clash = |file: &&KeyFile| {
         groups.contains(&file.group) && span_of(file).is_none_or(|its| its.overlaps(span))
@@ -71,47 +64,11 @@ pub(super) fn find<'a>(
 }
 
 /// One unit for each group of files, such as a bucket, or for each hash range of a large one.
-fn plan(store: &Store<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<RangeUnit> {
+fn plan(store: &Summaries<'_>, files: &[&KeyFile], resources: &Resources) -> Vec<RangeUnit> {
     // A pack holds all groups together, and would be read once for each.
-    let mut stored = files.iter().filter_map(|file| store.get(file));
-    let any_packed = stored.any(|stored| matches!(stored.home, Home::Pack(..)));
+    let any_packed = files.iter().any(|file| store.store.is_packed(file.id));
     let group = |file: &KeyFile| (!any_packed).then_some(file.group);
     let files = files.iter().copied().sorted_by_key(|file| group(file)).collect_vec();
-    let mut units = Vec::new();
-    for files in files.chunk_by(|a, b| group(a) == group(b)) {
-        let sources = Arc::new(store.sources(files));
-        let parts = store.count(files).div_ceil(range_size(sources.runs.len(), resources));
-        let unit = |part| RangeUnit {
-            sources: Arc::clone(&sources),
-            range: piece(&(0..=u64::MAX), part, parts),
-            most: 0,
-        };
-        units.extend((0..parts).map(unit));
-    }
-    units
-}
-
-/// Finds the repeated hashes in one range of some summaries.
-#[derive(Serialize, Deserialize)]
-pub struct RangeUnit {
-    sources: Arc<Sources>,
-    range: RangeInclusive<u64>,
-    most: usize,
-}
-
-impl Unit for RangeUnit {
-    const KIND: &'static str = "key-range";
-    /// `None` if there are more than the most.
-    type Output = Option<Vec<u64>>;
-    type Error = Error;
-
-    fn run(self, _: &Resources) -> Result<Self::Output> {
-        let Sources { runs, packs } = &*self.sources;
-        let loose = read_ranges(runs, &self.range)?;
-        let packed: Vec<_> =
-            packs.iter().map(|(pack, asked)| pack.sorted(asked, &self.range)).try_collect()?;
-        let runs = loose.iter().map(|bytes| words(bytes)).chain(packed.iter().map(Vec::as_slice));
-        let repeats = repeated(&runs.collect_vec(), &self.range);
-        Ok((repeats.len() <= self.most).then_some(repeats))
-    }
+    let groups = files.chunk_by(|a, b| group(a) == group(b));
+    groups.flat_map(|files| store.store.range_units(&ids(files), resources)).collect()
 }

@@ -2,9 +2,10 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use skep_layout::file_name::NameStyle;
-use skep_layout::{TableName, TableSpec, TimestampUnit};
-use skep_metastore::{DataFile, Partition};
-use skep_storage::format::{FileReader, Scan};
+use skep_layout::{TableName, TimestampUnit};
+use skep_metastore::{ListedFile, Partition};
+use skep_storage::format::Scan;
+use skep_table::TableReader;
 
 use crate::{Checksum, Result};
 
@@ -14,20 +15,24 @@ pub(super) struct Buckets<'a> {
     pub partition: &'a Partition,
     pub count: u32,
     /// The files of each bucket that has any.
-    pub runs: BTreeMap<u32, Vec<&'a DataFile>>,
+    pub runs: BTreeMap<u32, Vec<&'a ListedFile>>,
     /// Files named for a bucket past the last.
-    pub beyond: Vec<(&'a DataFile, u32)>,
+    pub beyond: Vec<(&'a ListedFile, u32)>,
     /// Files named for no bucket, and later attempts with the file that they repeat.
-    pub strays: Vec<(&'a DataFile, Option<&'a DataFile>)>,
+    pub strays: Vec<(&'a ListedFile, Option<&'a ListedFile>)>,
     pub has_hive_names: bool,
 }
 
 impl<'a> Buckets<'a> {
-    pub fn of(table: &'a TableName, spec: &TableSpec, partition: &'a Partition) -> Option<Self> {
+    pub fn of(
+        table: &'a TableName,
+        reader: &TableReader,
+        partition: &'a Partition,
+    ) -> Option<Self> {
         let count = partition.bucketing.as_ref()?.count;
         let (mut runs, mut beyond, mut strays) =
             (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
-        let mut attempts = HashMap::<_, Vec<&DataFile>>::with_capacity(partition.files.len());
+        let mut attempts = HashMap::<_, Vec<&ListedFile>>::with_capacity(partition.files.len());
         for file in &partition.files {
             let Some(name) = file.bucket else {
                 strays.push((file, None));
@@ -37,8 +42,10 @@ impl<'a> Buckets<'a> {
                 let copies =
                     file.name.split('.').next().and_then(|stem| stem.splitn(3, '_').nth(2));
                 let earlier = attempts.entry((name.bucket, copies)).or_default();
-                let original =
-                    earlier.iter().copied().find(|first| has_same_rows(spec, first, file));
+                let original = earlier
+                    .iter()
+                    .copied()
+                    .find(|first| has_same_rows(reader, partition, first, file));
                 earlier.push(file);
                 original
             });
@@ -71,13 +78,16 @@ impl<'a> Buckets<'a> {
 
 /// Hive names a file for the attempt that wrote it, so `000001_1` may repeat `000001_0` or be all
 /// that a later insert left. Only the rows tell, and a file that cannot be read repeats none.
-fn has_same_rows(spec: &TableSpec, a: &DataFile, b: &DataFile) -> bool {
-    let checksum = |file: &DataFile| -> Result<Checksum> {
-        let format = spec.effective_format()?;
-        let reader = FileReader::open(&file.location, Some(&file.stamp), &format, &spec.columns)?;
-        let names = spec.columns.iter().map(|column| &column.name);
-        let batches =
-            reader.scan(&Scan { strict: true, ..Scan::new(names, TimestampUnit::Exact) })?;
+fn has_same_rows(
+    reader: &TableReader,
+    partition: &Partition,
+    a: &ListedFile,
+    b: &ListedFile,
+) -> bool {
+    let checksum = |file: &ListedFile| -> Result<Checksum> {
+        let names = reader.columns().iter().map(|column| &column.name);
+        let scan = Scan { strict: true, ..Scan::new(names, TimestampUnit::Exact) };
+        let batches = reader.open(&reader.file(partition, file))?.scan(&scan)?;
         batches.map(|batch| Checksum::of(&batch?)).sum()
     };
     a.rows().zip(b.rows()).is_none_or(|(a, b)| a == b)

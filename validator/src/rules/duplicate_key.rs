@@ -1,6 +1,6 @@
 use skep_layout::{Constraint, TableName};
 
-use crate::keys::evidence::{Example, Tally};
+use crate::evidence::{Example, Tally};
 use crate::wording::{agreeing, counted, repair};
 use crate::{Finding, Group, Rule, Severity};
 

@@ -25,6 +25,7 @@ pub mod wrong_index;
 
 use skep_layout::Constraint;
 use skep_metastore::Snapshot;
+use skep_table::TableReader;
 
 use self::buckets::Buckets;
 use crate::{Finding, Rule};
@@ -55,7 +56,7 @@ pub static ALL: [&Rule; 21] = [
 ];
 
 /// The findings that need no more than the listing and the row counts.
-pub(crate) fn on_files(snapshot: &Snapshot) -> Vec<Finding> {
+pub(crate) fn on_files(snapshot: &Snapshot, reader: &TableReader) -> Vec<Finding> {
     let table = &snapshot.table.name;
     let mut findings = Vec::from_iter(unstated_version::find(&snapshot.table));
     for problem in &snapshot.problems {
@@ -65,7 +66,7 @@ pub(crate) fn on_files(snapshot: &Snapshot) -> Vec<Finding> {
     }
     for partition in &snapshot.partitions {
         let mut found = Vec::from_iter(changed_file::find(table, partition));
-        if let Some(buckets) = &Buckets::of(table, &snapshot.table.spec, partition) {
+        if let Some(buckets) = &Buckets::of(table, reader, partition) {
             found.extend(
                 stray_file::find(&snapshot.table, buckets)
                     .chain(bucket_out_of_range::find(buckets)),

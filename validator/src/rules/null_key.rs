@@ -1,6 +1,6 @@
 use skep_layout::{Constraint, TableName};
 
-use crate::keys::evidence::FileNulls;
+use crate::evidence::FileNulls;
 use crate::wording::{agreeing, counted};
 use crate::{Finding, Group, Rule, Severity};
 

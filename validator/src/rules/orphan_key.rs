@@ -1,6 +1,6 @@
 use skep_layout::{Constraint, ConstraintKind, TableName};
 
-use crate::keys::evidence::{Example, Tally};
+use crate::evidence::{Example, Tally};
 use crate::wording::{agreeing, counted};
 use crate::{Finding, Group, Rule, Severity};
 

@@ -1,5 +1,5 @@
-use skep_layout::{Format, TableName};
-use skep_metastore::{Problem, Snapshot};
+use skep_layout::TableName;
+use skep_table::{Obstacle, Unreadable};
 
 use crate::{Finding, Group, Rule, Severity};
 
@@ -16,31 +16,18 @@ pub static RULE: Rule = Rule {
         as Parquet, ORC or text.",
 };
 
-const HELP: &str = "copy the rows, in Hive or Trino, to a plain Parquet, ORC or text table";
-
-pub(crate) fn find(snapshot: &Snapshot) -> Vec<Finding> {
-    let table = &snapshot.table.name;
-    if let Format::Unsupported(format) = &snapshot.table.spec.format {
-        return vec![of_format(table, format)];
-    }
-    let marked = |problem: &Problem| {
-        let Problem::OtherFormat { path, format } = problem else { return None };
-        let message = format!("it belongs to {format}, which skep does not read");
-        Some(
-            Finding::new(&RULE, table, 1, message, HELP)
-                .in_partition(super::parent_of(path))
-                .in_file(path),
-        )
-    };
-    snapshot.problems.iter().filter_map(marked).collect()
+pub(crate) fn findings(unreadable: &Unreadable) -> impl Iterator<Item = Finding> {
+    unreadable.obstacles.iter().map(|obstacle| finding(&unreadable.table, obstacle))
 }
 
-pub(crate) fn of_format(table: &TableName, format: &str) -> Finding {
-    Finding::new(
-        &RULE,
-        table,
-        1,
-        format!("it is stored as {format}, which skep does not read"),
-        HELP,
-    )
+pub(crate) fn finding(table: &TableName, obstacle: &Obstacle) -> Finding {
+    let finding = |message: String| Finding::new(&RULE, table, 1, message, obstacle.help());
+    match obstacle {
+        Obstacle::Log { path, format } => {
+            finding(format!("it belongs to {format}, which skep does not read"))
+                .in_partition(super::parent_of(path))
+                .in_file(path)
+        }
+        _ => finding(obstacle.to_string()),
+    }
 }

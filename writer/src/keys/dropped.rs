@@ -1,4 +1,4 @@
-//! The rows that lost their contest, at one bit a row.
+//! The rows that deduplication drops, at one bit a row.
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
@@ -10,7 +10,7 @@ use crate::Result;
 
 #[derive(Default)]
 pub(crate) struct Dropped {
-    /// By the number that the door gave them.
+    /// By the number that the key enforcer gave them.
     pub new: RowBits,
     /// How many of those were in each cell.
     pub by_cell: HashMap<u32, u64>,

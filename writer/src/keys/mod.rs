@@ -1,12 +1,12 @@
-//! Keys at the door: NULLs, duplicates within the input, and upserts.
+//! Key enforcement: NULLs, duplicates within the input, and upserts.
 //!
 //! This is what needs the input: naming a row by its line, and dropping rows before they are
 //! written. The proof of a key is made afterwards, by the validator, from the staged files.
 //!
 //! Only suspects are compared: the rows whose key's hash is met twice. They are scattered by that
-//! hash and sorted by key, so that each key's rows meet in a contest.
+//! hash and sorted by key, so that each key's rows meet, and all but one are dropped or the write is refused.
 
-mod contest;
+mod deduplicate;
 mod dropped;
 mod suspects;
 
@@ -17,9 +17,9 @@ use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use itertools::Itertools;
 use parking_lot::Mutex;
+use skep_keystore::hash::hash_keys;
 use skep_layout::{Constraint, TimestampUnit};
 use skep_metastore::Table;
-use skep_validator::keys::hash_keys;
 
 use crate::error::{KeyFault, ShownRow};
 use crate::intake::Arrived;
@@ -27,12 +27,14 @@ use crate::route::Router;
 use crate::{Duplicates, Error, Request, Result, stored};
 pub(crate) use dropped::{Dropped, RowBits};
 
-pub(crate) struct Door<'a> {
+/// Sees every new row once. It refuses NULLs where a constraint forbids them, and keeps the hash of each
+/// key, so that only rows whose hash occurs twice need be compared by value at the end.
+pub(crate) struct KeyEnforcer<'a> {
     table: &'a Table,
     unit: TimestampUnit,
     /// The positions of the columns that may not be NULL, with the constraint that says so.
     required: Vec<(usize, &'a Constraint)>,
-    key: Option<Key<'a>>,
+    key: Option<UniqueKey<'a>>,
     rows: AtomicU64,
     /// The hash of every row's key, until there are more than `most_hashes`.
     hashes: Mutex<Option<Vec<u64>>>,
@@ -40,7 +42,7 @@ pub(crate) struct Door<'a> {
 }
 
 /// The key whose duplicates are refused or dropped.
-struct Key<'a> {
+struct UniqueKey<'a> {
     constraint: &'a Constraint,
     columns: Vec<usize>,
     /// The column whose greatest value wins.
@@ -48,7 +50,7 @@ struct Key<'a> {
     drops: bool,
 }
 
-impl<'a> Door<'a> {
+impl<'a> KeyEnforcer<'a> {
     pub fn new(table: &'a Table, request: &Request, memory: usize) -> Result<Self> {
         let enforced = |key: &&Constraint| key.enabled && request.duplicates != Duplicates::Allow;
         let mut required = Vec::new();
@@ -63,7 +65,7 @@ impl<'a> Door<'a> {
             table,
             unit: request.unit,
             required,
-            key: Key::choose(table, &request.duplicates)?,
+            key: UniqueKey::choose(table, &request.duplicates)?,
             rows: AtomicU64::new(0),
             hashes: Mutex::new(Some(Vec::new())),
             most_hashes: memory / 4 / size_of::<u64>(),
@@ -123,7 +125,7 @@ impl<'a> Door<'a> {
     ) -> Result<Dropped> {
         let Some(key) = &self.key else { return Ok(Dropped::default()) };
         let hashes = self.hashes.into_inner();
-        contest::hold(arrived, key, &suspects::gather(arrived, key, hashes)?, keep)
+        deduplicate::hold(arrived, key, &suspects::gather(arrived, key, hashes)?, keep)
     }
 
     fn null_key(&self, constraint: &Constraint, position: usize, row: ShownRow) -> Error {
@@ -134,7 +136,7 @@ impl<'a> Door<'a> {
     }
 }
 
-impl<'a> Key<'a> {
+impl<'a> UniqueKey<'a> {
     fn choose(table: &'a Table, duplicates: &Duplicates) -> Result<Option<Self>> {
         let spec = &table.spec;
         let keys = || spec.constraints.iter().filter(|key| key.kind.forbids_duplicates());

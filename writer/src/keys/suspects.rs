@@ -9,12 +9,13 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use itertools::Itertools;
 use parking_lot::Mutex;
+use skep_keystore::hash::hash_keys;
 use skep_layout::{Value, arrow_schema};
-use skep_metastore::{DataFile, Partition};
+use skep_metastore::{ListedFile, Partition};
 use skep_storage::runs::{Scatter, Scattered, cells_of};
-use skep_validator::keys::{files_holding, hash_keys};
+use skep_validator::keys::files_holding;
 
-use super::Key;
+use super::UniqueKey;
 use crate::intake::Arrived;
 use crate::{Result, stored};
 
@@ -24,7 +25,7 @@ pub(super) const RANGE_BITS: u32 = 6;
 /// What a suspect has after the table's columns.
 #[derive(Clone, Copy)]
 pub(super) enum Mark {
-    /// A new row's number at the door, or a stored row's in its file.
+    /// A new row's number from the enforcer, or a stored row's in its file.
     Number,
     Origin,
     /// A new row's cell, or a stored row's place in [`Suspects::files`].
@@ -34,13 +35,13 @@ pub(super) enum Mark {
 
 pub(super) struct Suspects<'a> {
     pub rows: Scattered,
-    pub files: Vec<(&'a Partition, &'a DataFile)>,
+    pub files: Vec<(&'a Partition, &'a ListedFile)>,
 }
 
 /// `hashes` are those of all new rows. Without them, every row is a suspect.
 pub(super) fn gather<'a>(
     arrived: &Arrived<'a>,
-    key: &Key,
+    key: &UniqueKey,
     mut hashes: Option<Vec<u64>>,
 ) -> Result<Suspects<'a>> {
     let gatherer = Gatherer::new(arrived, key);
@@ -81,9 +82,9 @@ pub(super) fn gather<'a>(
 /// The files that stay and may hold one of the new keys.
 fn stored_files<'a>(
     arrived: &Arrived<'a>,
-    key: &Key,
+    key: &UniqueKey,
     hashes: Option<&[u64]>,
-) -> Result<Vec<(&'a Partition, &'a DataFile)>> {
+) -> Result<Vec<(&'a Partition, &'a ListedFile)>> {
     let Arrived { snapshot, routes, resources, .. } = arrived;
     let stored_count = snapshot.table.spec.columns.len();
     let levels =
@@ -103,7 +104,7 @@ fn stored_files<'a>(
     let partitions = snapshot.partitions.iter().filter(|partition| may_clash(partition));
     let files =
         partitions.flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
-    let may_hold = |(partition, file): &(&Partition, &DataFile)| {
+    let may_hold = |(partition, file): &(&Partition, &ListedFile)| {
         paths.as_ref().is_none_or(|paths| paths.contains(&partition.path_of(&file.name)))
     };
     Ok(files.filter(may_hold).collect())
@@ -111,13 +112,13 @@ fn stored_files<'a>(
 
 struct Gatherer<'a> {
     arrived: &'a Arrived<'a>,
-    key: &'a Key<'a>,
+    key: &'a UniqueKey<'a>,
     schema: SchemaRef,
     scatter: Scatter,
 }
 
 impl<'a> Gatherer<'a> {
-    fn new(arrived: &'a Arrived<'a>, key: &'a Key<'a>) -> Self {
+    fn new(arrived: &'a Arrived<'a>, key: &'a UniqueKey<'a>) -> Self {
         let columns = arrow_schema(arrived.snapshot.table.spec.all_columns(), arrived.request.unit);
         let marks = [DataType::UInt64, DataType::UInt64, DataType::UInt32, DataType::Boolean];
         let marks = marks.map(|data_type| Arc::new(Field::new("_mark", data_type, true)));
@@ -131,7 +132,7 @@ impl<'a> Gatherer<'a> {
         let spec = &snapshot.table.spec;
         let column = |position| routes.column(spec, position, rows, cells_of(rows), request.unit);
         let mut columns: Vec<_> = (0..spec.all_columns().count()).map(column).try_collect()?;
-        // The door's number and origin, and the cell.
+        // The enforcer's number and origin, and the cell.
         columns.extend_from_slice(&rows.columns()[spec.columns.len()..]);
         columns.push(Arc::new(BooleanArray::from(vec![false; rows.num_rows()])));
         self.add(columns, |hashes| hashes.iter().map(|&hash| is_suspect(hash)).collect())
@@ -141,12 +142,13 @@ impl<'a> Gatherer<'a> {
         &self,
         home: u32,
         partition: &Partition,
-        file: &DataFile,
+        file: &ListedFile,
         choose: impl Fn(&[u64]) -> Vec<bool>,
     ) -> Result<()> {
         let (spec, unit) = (&self.arrived.snapshot.table.spec, self.arrived.request.unit);
+        let reader = &self.arrived.reader;
         let mut first = 0;
-        for batch in stored::read_strictly(spec, &file.location, &file.stamp, unit)? {
+        for batch in stored::read_strictly(reader, &reader.file(partition, file), unit)? {
             self.arrived.resources.check_cancelled()?;
             let (_, mut columns, rows) = batch?.into_parts();
             for (column, value) in spec.partition_columns.iter().zip(&partition.values) {

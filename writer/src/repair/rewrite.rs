@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use skep_layout::{TimestampUnit, Value, arrow_schema};
 use skep_metastore::{Partition, PartitionWrite, Snapshot, Transaction};
 use skep_runtime::{Progress, Resources};
-use skep_storage::{Location, Stamp};
+use skep_table::{DataFile, TableReader, admit};
 use skep_validator::Checksum;
 
 use super::KeptRows;
@@ -79,18 +79,18 @@ impl Rewriter<'_> {
             let (partition, file) = files[(origin >> ROW_BITS) as usize];
             format!("{} row {}", partition.path_of(&file.name), origin % (1 << ROW_BITS) + 1)
         };
+        let reader = admit(self.snapshot)?;
         let intake = Intake::new(self.snapshot, request.clone(), self.resources)?;
         let progress =
             self.progress("reading", files.iter().map(|(_, file)| file.stamp.size).sum());
         let sums =
             self.resources.run_units(files.iter().zip(0..), |((partition, file), number)| {
                 let mut next: u64 = number << ROW_BITS;
-                let sum =
-                    self.read(&request, &partition.values, &file.location, &file.stamp, |rows| {
-                        let origins = next..next + rows.num_rows() as u64;
-                        next = origins.end;
-                        intake.add_from(origins.collect(), rows)
-                    })?;
+                let sum = self.read(&request, &reader, &reader.file(partition, file), |rows| {
+                    let origins = next..next + rows.num_rows() as u64;
+                    next = origins.end;
+                    intake.add_from(origins.collect(), rows)
+                })?;
                 progress.advance(sum.rows, file.stamp.size);
                 Ok::<_, Error>((partition.name.as_str(), sum))
             })?;
@@ -131,18 +131,15 @@ impl Rewriter<'_> {
         went_in: Checksum,
         dropped: Checksum,
     ) -> Result<()> {
+        let reader = admit(self.snapshot)?;
         let mut files = Vec::new();
         for write in writes {
-            for file in &write.files {
-                let location = Location::local(write.directory.join(&file.name));
-                files.push((&write.values, location.stamp()?, location));
-            }
+            files.extend(reader.staged_files(write)?);
         }
-        let progress =
-            self.progress("comparing", files.iter().map(|(_, stamp, _)| stamp.size).sum());
-        let sums = self.resources.run_units(&files, |(values, stamp, location)| {
-            let sum = self.read(request, values, location, stamp, |_| Ok(()))?;
-            progress.advance(sum.rows, stamp.size);
+        let progress = self.progress("comparing", files.iter().map(|file| file.stamp.size).sum());
+        let sums = self.resources.run_units(&files, |file| {
+            let sum = self.read(request, &reader, file, |_| Ok(()))?;
+            progress.advance(sum.rows, file.stamp.size);
             Ok::<_, Error>(sum)
         })?;
         let came_out = sums.into_iter().sum::<Checksum>() + dropped;
@@ -163,15 +160,15 @@ impl Rewriter<'_> {
     fn read(
         &self,
         request: &Request,
-        values: &[Value],
-        location: &Location,
-        stamp: &Stamp,
+        reader: &TableReader,
+        file: &DataFile,
         mut take: impl FnMut(&RecordBatch) -> Result<()>,
     ) -> Result<Checksum> {
         let spec = &self.snapshot.table.spec;
+        let values = &file.partition.values;
         let columns = request.columns(spec);
         let (schema, mut sum) = (arrow_schema(&columns, UNIT), Checksum::default());
-        for batch in stored::read_strictly(spec, location, stamp, UNIT)? {
+        for batch in stored::read_strictly(reader, file, UNIT)? {
             self.resources.check_cancelled()?;
             let (_, mut arrays, rows) = batch?.into_parts();
             for (column, value) in columns[spec.columns.len()..].iter().zip(values) {

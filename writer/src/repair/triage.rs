@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use skep_layout::BucketHash;
-use skep_metastore::{DataFile, Problem, Snapshot};
+use skep_metastore::{ListedFile, Problem, Snapshot};
 use skep_storage::Location;
 use skep_validator::Finding;
 use skep_validator::rules::*;
@@ -194,7 +194,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn file(&self, finding: &Finding) -> Option<&'a DataFile> {
+    fn file(&self, finding: &Finding) -> Option<&'a ListedFile> {
         let partition = self.snapshot.partition_named(&partition_of(finding))?;
         partition.file(finding.file.as_ref()?.rsplit('/').next()?)
     }

@@ -9,8 +9,9 @@ use skep_metastore::{FileProof, StagedFile};
 use skep_runtime::{Progress, Resources};
 use skep_storage::format::{FileWriter, WriteOptions};
 use skep_storage::runs::{Order, SortKey, Sorter, cells_of, merge};
+use skep_table::TableReader;
 
-use super::{Batches, Output, Unit};
+use super::{Batches, Output, SortGroup};
 use crate::files::OldFile;
 use crate::{Result, stored};
 
@@ -19,6 +20,7 @@ const MERGED_FILES: usize = 4;
 
 pub(super) struct Finisher<'a> {
     pub spec: &'a TableSpec,
+    pub reader: &'a TableReader,
     pub unit: TimestampUnit,
     pub resources: &'a Resources,
     pub progress: Progress,
@@ -28,7 +30,7 @@ impl Finisher<'_> {
     /// `new_rows` have the stored columns and then their cell. `finished` hears each file's size.
     pub fn run(
         &self,
-        unit: &Unit,
+        unit: &SortGroup,
         new_rows: Batches,
         finished: impl Fn(&Path, u64),
     ) -> Result<Vec<StagedFile>> {
@@ -84,7 +86,7 @@ impl Finisher<'_> {
 
     fn read<'s>(&self, file: &'s OldFile) -> Result<Batches<'s>> {
         let mut next_row = 0;
-        let batches = stored::read_strictly(self.spec, &file.location, &file.stamp, self.unit)?;
+        let batches = stored::read_strictly(self.reader, &file.data, self.unit)?;
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch?;
             let numbers = next_row..next_row + batch.num_rows() as u64;

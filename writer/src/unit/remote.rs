@@ -12,19 +12,21 @@ use serde::{Deserialize, Serialize};
 use skep_layout::{TableSpec, TimestampUnit};
 use skep_metastore::StagedFile;
 use skep_runtime::Resources;
+use skep_table::TableReader;
 
 use super::finish::Finisher;
-use super::{Batches, Unit};
+use super::{Batches, SortGroup};
 use crate::{Error, Result};
 
 /// Sorts, merges and encodes some files of a write, on any node.
 #[derive(Serialize, Deserialize)]
 pub struct WriteUnit {
     spec: TableSpec,
+    reader: TableReader,
     timestamps: TimestampUnit,
     /// An Arrow stream of the new rows, if there are any.
     rows: Option<PathBuf>,
-    unit: Unit,
+    unit: SortGroup,
 }
 
 impl skep_runtime::Unit for WriteUnit {
@@ -40,7 +42,13 @@ impl skep_runtime::Unit for WriteUnit {
         }
         let rows = self.rows.as_deref().map(import).transpose()?.into_iter().flatten();
         let progress = resources.progress("writing", Some(self.unit.cost));
-        let finisher = Finisher { spec: &self.spec, unit: self.timestamps, resources, progress };
+        let finisher = Finisher {
+            spec: &self.spec,
+            reader: &self.reader,
+            unit: self.timestamps,
+            resources,
+            progress,
+        };
         let files = finisher.run(&self.unit, Box::new(rows), |_, _| {})?;
         Ok(self.unit.outputs.into_iter().map(|output| output.path).zip(files).collect())
     }
@@ -49,16 +57,22 @@ impl skep_runtime::Unit for WriteUnit {
 /// Gives each unit's files, moved into place from the attempt that answered.
 pub(super) fn run<'a>(
     finisher: &Finisher,
-    units: Vec<Unit>,
-    new_rows: impl Fn(&Unit) -> Batches<'a> + Sync,
+    units: Vec<SortGroup>,
+    new_rows: impl Fn(&SortGroup) -> Batches<'a> + Sync,
 ) -> Result<Vec<Vec<StagedFile>>> {
-    let Finisher { spec, unit: timestamps, resources, progress } = finisher;
+    let Finisher { spec, reader, unit: timestamps, resources, progress } = finisher;
     let outputs = units.iter().flat_map(|unit| &unit.outputs);
     let mut places = outputs.map(|output| output.path.clone()).collect_vec().into_iter();
     let units = resources.run_units(units, |unit| -> Result<_> {
         let rows = export(new_rows(&unit), beside_directory(&unit.outputs[0].path, "rows"))?;
         progress.advance(0, unit.cost);
-        Ok(WriteUnit { spec: TableSpec::clone(spec), timestamps: *timestamps, rows, unit })
+        Ok(WriteUnit {
+            reader: (*reader).clone(),
+            spec: TableSpec::clone(spec),
+            timestamps: *timestamps,
+            rows,
+            unit,
+        })
     })?;
     let mut adopt = |files: Vec<(PathBuf, StagedFile)>| {
         let moved = |((from, file), to): ((PathBuf, _), PathBuf)| {

@@ -28,7 +28,7 @@ const SERVERS: &[(&str, Server)] = &[
     server::<skep_writer::WriteUnit>(),
     server::<skep_validator::ScanUnit>(),
     server::<skep_validator::keys::SummariseUnit>(),
-    server::<skep_validator::keys::RangeUnit>(),
+    server::<skep_keystore::RangeUnit>(),
     server::<skep_indexer::BuildUnit>(),
     server::<crate::JoinUnit>(),
 ];

@@ -14,7 +14,7 @@ use crate::listing::{Tree, entries};
 use crate::store::{Declaration, FileRecords, OwnLayout, from_portable, portable};
 use crate::transaction::spell;
 use crate::{
-    DataFile, Error, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk,
+    Error, ListedFile, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk,
 };
 
 /// The table as it is now, and its records as they will be.
@@ -214,18 +214,19 @@ impl Plan<'_> {
     fn content(
         &self,
         old: Option<&Partition>,
-        leaving: &[&DataFile],
+        leaving: &[&ListedFile],
         new: &Partition,
         edits: &mut Edits,
     ) -> Content {
         edits.removed.push(leaving.iter().map(|file| file.rows()).collect());
-        let displace = |file: &&DataFile| Displaced {
+        let displace = |file: &&ListedFile| Displaced {
             name: file.name.clone(),
             stamp: file.stamp,
             is_kept: self.strays.contains(&file.location),
         };
-        let stays =
-            |file: &&DataFile| leaving.binary_search_by(|gone| gone.name.cmp(&file.name)).is_err();
+        let stays = |file: &&ListedFile| {
+            leaving.binary_search_by(|gone| gone.name.cmp(&file.name)).is_err()
+        };
         let stayed = old.iter().flat_map(|old| &old.files).filter(stays);
         Content {
             existed: old.is_some(),

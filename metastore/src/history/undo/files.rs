@@ -14,14 +14,14 @@ use crate::error::During;
 use crate::history::{Content, Displaced};
 use crate::store::{Declaration, FileRecord, OwnLayout, from_portable, portable};
 use crate::{
-    DataFile, Digest, Error, Partition, PartitionWrite, Result, Snapshot, Table, TableChange,
+    Digest, Error, ListedFile, Partition, PartitionWrite, Result, Snapshot, Table, TableChange,
     Transaction, disk,
 };
 
 /// A file that is back in staging, with what is still known of it.
 #[derive(Debug, Clone)]
 pub(crate) struct RestoredFile {
-    pub file: DataFile,
+    pub file: ListedFile,
     /// Of a file that is bound for S3.
     pub xxh3: Option<u64>,
 }
@@ -178,7 +178,7 @@ impl Transaction {
 }
 
 impl Restoring<'_> {
-    fn files(&self) -> &[DataFile] {
+    fn files(&self) -> &[ListedFile] {
         self.present.map_or(&[], |present| &present.files)
     }
 
@@ -198,7 +198,7 @@ impl Restoring<'_> {
     fn staying(&self) -> Result<Vec<String>, String> {
         let Some(stayed) = &self.content.stayed else {
             let is_others =
-                |file: &&DataFile| file.known_xxh3().is_none() && !self.comes_back(&file.name);
+                |file: &&ListedFile| file.known_xxh3().is_none() && !self.comes_back(&file.name);
             return Ok(self
                 .files()
                 .iter()
@@ -238,7 +238,7 @@ impl Restoring<'_> {
             brought => brought?,
         };
         let staged = Location::local(&path);
-        let mut file = DataFile::unknown(
+        let mut file = ListedFile::unknown(
             &Location::local(&write.directory),
             old.name.clone(),
             staged.stamp()?,

@@ -13,7 +13,7 @@ use super::hybrid::Hybrid;
 use super::plain::Plain;
 use crate::format::codec::unsnap;
 use crate::format::decoded::{self, Lookup};
-use crate::format::fault::{Fault, Outcome};
+use crate::format::fault::{Fault, Outcome, foreign};
 use crate::format::selection::Cursor;
 
 pub struct FlatCursor {
@@ -64,7 +64,7 @@ impl FlatCursor {
         let snappy = self.snappy;
         let unpacked = |bytes: Bytes| if snappy { unsnap(bytes) } else { Ok(bytes) };
         let (rows, encoding, levels, mut values) =
-            match self.pages.get_next_page()?.ok_or_else(Fault::cut_short)? {
+            match foreign(|| Ok(self.pages.get_next_page()?))?.ok_or_else(Fault::cut_short)? {
                 Page::DictionaryPage { buf, num_values, .. } => {
                     let entries = self.plain.read(&mut unpacked(buf)?, num_values as usize)?;
                     self.dictionary = Some(Lookup::new(entries, self.keep_dictionary));
@@ -147,10 +147,11 @@ impl Cursor for FlatCursor {
             } else if self.page.rows_left > 0 {
                 left -= std::mem::take(&mut self.page).rows_left;
             } else {
-                let next = self.pages.peek_next_page()?.ok_or_else(Fault::cut_short)?;
+                let next =
+                    foreign(|| Ok(self.pages.peek_next_page()?))?.ok_or_else(Fault::cut_short)?;
                 match next.num_rows.or(next.num_levels) {
                     Some(rows) if rows <= left && !next.is_dict => {
-                        self.pages.skip_next_page()?;
+                        foreign(|| Ok(self.pages.skip_next_page()?))?;
                         left -= rows;
                     }
                     _ => self.next_page()?,

@@ -1,4 +1,6 @@
 //! Parquet's hybrid of runs and bit-packed groups, decoded.
+//!
+//! See "Run Length Encoding / Bit-Packing Hybrid" in parquet-format's `Encodings.md`.
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::NullBuffer;
@@ -12,11 +14,11 @@ pub struct Hybrid {
     /// Starts after the current run.
     rest: Bytes,
     width: usize,
-    run: Run,
+    run: RleRun,
     left: usize,
 }
 
-enum Run {
+enum RleRun {
     Repeated(u32),
     Packed { bytes: Bytes, next_bit: usize },
 }
@@ -26,7 +28,7 @@ impl Hybrid {
         if width > 32 {
             return Err(Fault::damaged("its dictionary numbers are wider than 32 bits"));
         }
-        Ok(Self { rest: bytes, width: width.into(), run: Run::Repeated(0), left: 0 })
+        Ok(Self { rest: bytes, width: width.into(), run: RleRun::Repeated(0), left: 0 })
     }
 
     /// How many of `wanted` values the current run gives, after moving on if it is spent.
@@ -40,10 +42,10 @@ impl Hybrid {
                 let (bytes, length) = (self.rest.clone(), self.rest.len().min(count * self.width));
                 self.rest.advance(length);
                 self.left = (length * 8).checked_div(self.width).unwrap_or(count * 8);
-                self.run = Run::Packed { bytes, next_bit: 0 };
+                self.run = RleRun::Packed { bytes, next_bit: 0 };
             } else {
                 let value = self.rest.try_get_uint_le(self.width.div_ceil(8));
-                self.run = Run::Repeated(value.map_err(|_| Fault::cut_short())? as u32);
+                self.run = RleRun::Repeated(value.map_err(|_| Fault::cut_short())? as u32);
                 self.left = count;
             }
         }
@@ -57,8 +59,8 @@ impl Hybrid {
         while values.len() < count {
             let step = self.take(count - values.len())?;
             match &mut self.run {
-                Run::Repeated(value) => values.extend(std::iter::repeat_n(*value, step)),
-                Run::Packed { bytes, next_bit } => {
+                RleRun::Repeated(value) => values.extend(std::iter::repeat_n(*value, step)),
+                RleRun::Packed { bytes, next_bit } => {
                     let (bytes, first, mask) = (&bytes[..], *next_bit, (1 << width) - 1);
                     values.extend((0..step).map(move |index| {
                         let bit = first + index * width;
@@ -71,22 +73,6 @@ impl Hybrid {
         Ok(values)
     }
 
-    /// The next `count` values, as each value with how many times it comes in a row.
-    pub fn runs(&mut self, mut count: usize) -> Outcome<Vec<(u32, usize)>> {
-        let mut runs = Vec::new();
-        while count > 0 {
-            let step = self.take(count)?;
-            count -= step;
-            if let Run::Repeated(value) = self.run {
-                runs.push((value, step));
-            } else {
-                self.left += step;
-                runs.extend(self.read(step)?.chunk_by(u32::eq).map(|same| (same[0], same.len())));
-            }
-        }
-        Ok(runs)
-    }
-
     /// The definition levels of a column that is not nested; `None` if it has no NULL. Packed
     /// levels of one bit are already Arrow's bitmap.
     pub fn nulls(levels: Bytes, rows: usize) -> Outcome<Option<NullBuffer>> {
@@ -94,12 +80,12 @@ impl Hybrid {
         while valid.len() < rows {
             let step = levels.take(rows - valid.len())?;
             match &levels.run {
-                Run::Repeated(1) if step == rows => return Ok(None),
-                Run::Repeated(level @ (0 | 1)) => valid.append_n(step, *level == 1),
-                Run::Repeated(_) => {
+                RleRun::Repeated(1) if step == rows => return Ok(None),
+                RleRun::Repeated(level @ (0 | 1)) => valid.append_n(step, *level == 1),
+                RleRun::Repeated(_) => {
                     return Err(Fault::damaged("a level is deeper than its column"));
                 }
-                Run::Packed { bytes, .. } => valid.append_packed_range(0..step, bytes),
+                RleRun::Packed { bytes, .. } => valid.append_packed_range(0..step, bytes),
             }
         }
         Ok(Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0))

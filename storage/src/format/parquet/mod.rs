@@ -5,7 +5,6 @@ mod encoding;
 mod flat;
 mod hybrid;
 mod levels;
-mod lists;
 mod plain;
 mod read;
 mod schema;

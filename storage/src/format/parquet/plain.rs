@@ -15,7 +15,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::values;
 use crate::format::decoded::{self, STRIDE, word_at};
 use crate::format::fault::{Fault, Outcome};
-use crate::format::time::{Moment, timestamp_array};
+use crate::format::time::{from_int96, timestamp_array};
 
 pub struct Plain {
     data_type: DataType,
@@ -106,7 +106,7 @@ fn wide_decimals(bytes: &[u8], width: usize, data_type: &DataType) -> ArrayRef {
 }
 
 fn timestamps(bytes: &[u8], _: usize, _: &DataType) -> ArrayRef {
-    timestamp_array(bytes.as_chunks().0.iter().copied().map(Moment::from_int96))
+    timestamp_array(bytes.as_chunks().0.iter().copied().map(from_int96))
 }
 
 /// Also returns how many bytes the strings and their lengths take.

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
-use parquet::basic::{CompressionCodec, Encoding, Type as Physical};
+use parquet::basic::CompressionCodec;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{
@@ -21,15 +21,14 @@ use parquet::schema::types::SchemaDescriptor;
 use skep_layout::{Direction, SortColumn};
 
 use super::flat::{FlatCursor, has_simple_encodings};
-use super::lists::{self, ListCursor};
 use super::plain::Plain;
-use super::{MAGIC, WRITER, schema, statistics};
+use super::{MAGIC, schema, statistics};
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted, end_to_end};
-use crate::format::fault::{Fault, Outcome};
-use crate::format::prune::Sieve;
+use crate::format::counting::{CountingReader, Window, WindowReader};
+use crate::format::fault::{Fault, Outcome, foreign};
+use crate::format::prune::PruningPredicate;
 use crate::format::row_set::RowSet;
 use crate::format::selection::Selected;
-use crate::format::tap::{Tap, Window, WindowReader};
 
 /// Most footers fit in this, so that one read is enough.
 const FOOTER_GUESS: u64 = 4096;
@@ -44,8 +43,14 @@ pub struct ParquetFile {
 }
 
 impl ParquetFile {
-    pub fn open(tap: &Tap) -> Outcome<Self> {
-        let metadata = ParquetMetaDataReader::decode_metadata(&footer(tap)?)?;
+    pub fn open(counting: &CountingReader) -> Outcome<Self> {
+        let footer = footer(counting)?;
+        // The crate panics on bad offsets and types where they are used, not where it reads them.
+        foreign(|| Self::of_footer(counting, &footer))
+    }
+
+    fn of_footer(counting: &CountingReader, footer: &[u8]) -> Outcome<Self> {
+        let metadata = ParquetMetaDataReader::decode_metadata(footer)?;
         let root = metadata.file_metadata().schema_descr().root_schema_ptr();
         let raw_schema = SchemaDescriptor::new(schema::with_raw_int96(&root)?);
         let fields = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?.fields;
@@ -65,7 +70,7 @@ impl ParquetFile {
                     return Err(Fault::Unsupported(
                         "skep does not read Parquet's LZO codec".into(),
                     ));
-                } else if start.saturating_add(length) > tap.len() {
+                } else if start.saturating_add(length) > counting.len() {
                     return Err(Fault::damaged("its footer points past the end of the file"));
                 } else if flat && chunk.num_values() != group.num_rows() {
                     return Err(Fault::damaged("its columns have different numbers of rows"));
@@ -75,13 +80,13 @@ impl ParquetFile {
         Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, fields, blocks })
     }
 
-    fn indexed(&self, tap: &Tap) -> Outcome<&ParquetMetaData> {
+    fn indexed(&self, counting: &CountingReader) -> Outcome<&ParquetMetaData> {
         if let Some(indexed) = self.indexed.get() {
             return Ok(indexed);
         }
         let mut reader = ParquetMetaDataReader::new_with_metadata(self.metadata.clone())
             .with_page_index_policy(PageIndexPolicy::Optional);
-        reader.read_page_indexes(&Window::new(tap, tap.len(), 0))?;
+        foreign(|| Ok(reader.read_page_indexes(&Window::new(counting, counting.len(), 0))?))?;
         let indexed = reader.finish()?;
         Ok(self.indexed.get_or_init(|| indexed))
     }
@@ -102,42 +107,17 @@ impl ParquetFile {
         wanted: &Wanted,
         request: &Request,
     ) -> Outcome<Box<dyn Decoder>> {
-        if let Some(cursor) = self.list_cursor(group, wanted.column)? {
-            return Ok(Box::new(Selected::new(cursor, request.rows)));
-        }
         let chunk = |leaf| group.metadata.row_group(group.block).column(leaf);
         let flat = self.only_leaf(wanted.column).filter(|&leaf| has_simple_encodings(chunk(leaf)));
         let stored = self.fields[wanted.column].data_type();
         let plain = flat.and_then(|leaf| Plain::of(chunk(leaf).column_descr(), stored));
         let Some((leaf, plain)) = flat.zip(plain) else {
-            return self.general_decoder(group, wanted, request);
+            return foreign(|| self.general_decoder(group, wanted, request));
         };
-        let (pages, snappy) = group.pages_left_in_snappy(leaf)?;
+        let (pages, snappy) = foreign(|| Ok(group.pages_left_in_snappy(leaf)?))?;
         let nullable = chunk(leaf).column_descr().max_def_level() > 0;
         let cursor = FlatCursor::new(pages, snappy, plain, nullable, wanted.keep_dictionary);
         Ok(Box::new(Selected::new(cursor, request.rows)))
-    }
-
-    /// For lists of plain values, where skep wrote them and so knows the kind of their pages.
-    fn list_cursor(&self, group: &Group, column: usize) -> Outcome<Option<ListCursor>> {
-        let (DataType::List(item), Some(leaf)) =
-            (self.fields[column].data_type(), self.leaves(column).next())
-        else {
-            return Ok(None);
-        };
-        let chunk = group.metadata.row_group(group.block).column(leaf);
-        let (descriptor, writer) =
-            (chunk.column_descr(), self.metadata.file_metadata().created_by());
-        let is_simple = writer.is_some_and(|writer| writer.starts_with(WRITER))
-            && group.metadata.offset_index().is_some()
-            && descriptor.max_def_level() == lists::VALUE as i16
-            && descriptor.physical_type() == Physical::INT64
-            && chunk.encodings().all(|used| matches!(used, Encoding::PLAIN | Encoding::RLE));
-        let Some(plain) = Plain::of(descriptor, item.data_type()).filter(|_| is_simple) else {
-            return Ok(None);
-        };
-        let (pages, snappy) = group.pages_left_in_snappy(leaf)?;
-        Ok(Some(ListCursor::new(pages, snappy, plain, Arc::clone(item))))
     }
 
     /// The `parquet` crate's own, which knows every type and encoding.
@@ -170,9 +150,9 @@ impl ParquetFile {
     }
 }
 
-fn footer(tap: &Tap) -> Outcome<Bytes> {
-    let length = tap.len();
-    let tail = tap.read(length.saturating_sub(FOOTER_GUESS)..length)?;
+fn footer(counting: &CountingReader) -> Outcome<Bytes> {
+    let length = counting.len();
+    let tail = counting.read(length.saturating_sub(FOOTER_GUESS)..length)?;
     let size = match tail.strip_suffix(MAGIC).and_then(<[u8]>::last_chunk) {
         Some(size) => u64::from(u32::from_le_bytes(*size)) + 8,
         None if tail.ends_with(b"PARE") => {
@@ -186,7 +166,7 @@ fn footer(tap: &Tap) -> Outcome<Bytes> {
     };
     match (tail.len() as u64).checked_sub(size) {
         Some(start) => Ok(tail.slice(start as usize..tail.len() - 8)),
-        None if size < length => Ok(tap.read(length - size..length - 8)?),
+        None if size < length => Ok(counting.read(length - size..length - 8)?),
         None => Err(Fault::damaged("its footer claims to be longer than the file")),
     }
 }
@@ -221,35 +201,45 @@ impl Columnar for ParquetFile {
         self.leaves(column).map(size).fold(0, u64::saturating_add)
     }
 
-    fn candidates(&self, tap: &Tap, block: usize, column: usize, sieve: &Sieve) -> Outcome<RowSet> {
+    fn candidates(
+        &self,
+        counting: &CountingReader,
+        block: usize,
+        column: usize,
+        pruning: &PruningPredicate,
+    ) -> Outcome<RowSet> {
         let Some(leaf) = self.only_leaf(column) else { return Ok(RowSet::all()) };
         let stored = self.fields[column].data_type();
         let chunk = self.metadata.row_group(block).column(leaf);
-        if !sieve.may_match(&statistics::of_chunk(chunk, stored)) {
+        if !pruning.may_match(&statistics::of_chunk(chunk, stored)) {
             return Ok(RowSet::default());
         }
-        if chunk.column_index_offset().is_none() || !sieve.looks_at_values() {
+        if chunk.column_index_offset().is_none() || !pruning.looks_at_values() {
             return Ok(RowSet::all());
         }
-        let pages = statistics::of_pages(self.indexed(tap)?, block, leaf, stored);
+        let pages = statistics::of_pages(self.indexed(counting)?, block, leaf, stored);
         Ok(pages.map_or_else(RowSet::all, |pages| {
-            pages.filter(|(_, summary)| sieve.may_match(summary)).map(|(rows, _)| rows).collect()
+            pages.filter(|(_, summary)| pruning.may_match(summary)).map(|(rows, _)| rows).collect()
         }))
     }
 
-    fn decoders(&self, tap: &Tap, request: &Request) -> Outcome<Vec<Box<dyn Decoder>>> {
+    fn decoders(
+        &self,
+        counting: &CountingReader,
+        request: &Request,
+    ) -> Outcome<Vec<Box<dyn Decoder>>> {
         let block = request.block;
         let partial = request.rows.count() < self.metadata.row_group(block).num_rows() as u64;
         let seeks = partial && !request.columns.is_empty();
-        let metadata = if seeks { self.indexed(tap)? } else { &self.metadata };
-        let group = Group { tap, metadata, block, partial };
+        let metadata = if seeks { self.indexed(counting)? } else { &self.metadata };
+        let group = Group { counting, metadata, block, partial };
         request.columns.iter().map(|wanted| self.decoder(&group, wanted, request)).collect()
     }
 }
 
 /// One row group, to be read in whole or in part.
 struct Group<'a> {
-    tap: &'a Tap,
+    counting: &'a CountingReader,
     metadata: &'a ParquetMetaData,
     block: usize,
     partial: bool,
@@ -275,9 +265,9 @@ impl Group<'_> {
     ) -> ParquetResult<Box<dyn PageReader>> {
         let index = self.metadata.offset_index().and_then(|index| index.get(self.block)?.get(leaf));
         let locations = index.map(|index| index.page_locations.clone());
-        let ahead = if locations.is_some() { 0 } else { self.tap.read_ahead() };
+        let ahead = if locations.is_some() { 0 } else { self.counting.read_ahead() };
         let (start, length) = chunk.byte_range();
-        let window = Window::new(self.tap, start + length, ahead);
+        let window = Window::new(self.counting, start + length, ahead);
         Ok(Box::new(SerializedPageReader::new(
             Arc::new(window),
             chunk,
@@ -320,7 +310,7 @@ impl PageIterator for OneChunk {}
 
 impl Decoder for ParquetRecordBatchReader {
     fn read(&mut self, _rows: usize) -> Outcome<Vec<ArrayRef>> {
-        Ok(self.next().ok_or_else(Fault::cut_short)??.columns().to_vec())
+        foreign(|| Ok(self.next().ok_or_else(Fault::cut_short)??.columns().to_vec()))
     }
 }
 

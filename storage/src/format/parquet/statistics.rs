@@ -7,10 +7,10 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::page_index::column_index::ColumnIndexMetaData as ColumnIndex;
 use parquet::file::statistics::Statistics;
 
-use crate::format::prune::{Extremes, Summary};
+use crate::format::prune::{ColumnStats, Extremes};
 
-pub fn of_chunk(chunk: &ColumnChunkMetaData, stored: &DataType) -> Summary {
-    let Some(statistics) = chunk.statistics() else { return Summary::UNKNOWN };
+pub fn of_chunk(chunk: &ColumnChunkMetaData, stored: &DataType) -> ColumnStats {
+    let Some(statistics) = chunk.statistics() else { return ColumnStats::UNKNOWN };
     let extremes = match statistics {
         Statistics::Boolean(ends) => integers(ends.min_opt(), ends.max_opt(), stored),
         Statistics::Int32(ends) => integers(ends.min_opt(), ends.max_opt(), stored),
@@ -25,7 +25,7 @@ pub fn of_chunk(chunk: &ColumnChunkMetaData, stored: &DataType) -> Summary {
     };
     let nulls = statistics.null_count_opt();
     let has_values = nulls != Some(chunk.num_values() as u64);
-    Summary { extremes, has_nulls: nulls != Some(0), has_values }
+    ColumnStats { extremes, has_nulls: nulls != Some(0), has_values }
 }
 
 /// The rows and the summary of each page, if the file has a page index.
@@ -34,7 +34,7 @@ pub fn of_pages<'a>(
     block: usize,
     leaf: usize,
     stored: &'a DataType,
-) -> Option<impl Iterator<Item = (Range<u64>, Summary)> + 'a> {
+) -> Option<impl Iterator<Item = (Range<u64>, ColumnStats)> + 'a> {
     let index = metadata.column_index()?.get(block)?.get(leaf)?;
     let places = metadata.offset_index()?.get(block)?.get(leaf)?.page_locations();
     let whole = places.first()?.first_row_index == 0
@@ -61,7 +61,7 @@ pub fn of_pages<'a>(
         };
         let (has_nulls, has_values) =
             (index.null_count(page) != Some(0), !index.is_null_page(page));
-        (start(page)..start(page + 1), Summary { extremes, has_nulls, has_values })
+        (start(page)..start(page + 1), ColumnStats { extremes, has_nulls, has_values })
     }))
 }
 

@@ -11,12 +11,12 @@ use super::{Piece, Pieces, Scan, ScanCounts};
 use crate::format::arrays::{payload_bytes, rows_within};
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted};
 use crate::format::conform::conform;
+use crate::format::counting::CountingReader;
 use crate::format::decoded::join;
 use crate::format::fault::{Fault, Outcome};
-use crate::format::prune::{Domain, Sieve, Summary};
+use crate::format::prune::{ColumnStats, Domain, PruningPredicate};
 use crate::format::read::FileReader;
 use crate::format::row_set::{RowSet, Walk};
-use crate::format::tap::Tap;
 use crate::format::time::Clock;
 
 /// Batches of wide rows are cut to about this size.
@@ -26,11 +26,11 @@ const LARGE_PART_BYTES: usize = 16 << 10;
 
 pub struct BlockScan {
     file: Arc<dyn Columnar>,
-    tap: Tap,
+    counting: CountingReader,
     /// Each with whether the file has it; those that it has are in `wanted`, in the same order.
     columns: Vec<(Column, bool)>,
     wanted: Vec<Wanted>,
-    sieves: Vec<(usize, Sieve)>,
+    sieves: Vec<(usize, PruningPredicate)>,
     rows: RowSet,
     row_numbers: bool,
     batch_rows: usize,
@@ -53,11 +53,11 @@ impl BlockScan {
         file: &Arc<dyn Columnar>,
         columns: &[&Column],
         scan: &Scan,
-        tap: &Tap,
+        counting: &CountingReader,
     ) -> Outcome<Self> {
         let mut this = Self {
             file: file.clone(),
-            tap: tap.clone(),
+            counting: counting.clone(),
             columns: Vec::new(),
             wanted: Vec::new(),
             sieves: Vec::new(),
@@ -80,10 +80,10 @@ impl BlockScan {
             match reader.place_of(column)? {
                 Some(place) => {
                     let domain = Domain::of(file.fields()[place].data_type(), &column.data_type);
-                    this.sieves.push((place, Sieve::new(&predicate.test, domain)));
+                    this.sieves.push((place, PruningPredicate::new(&predicate.test, domain)));
                 }
-                None if Sieve::new(&predicate.test, Domain::Unordered)
-                    .may_match(&Summary::ALL_NULL) => {}
+                None if PruningPredicate::new(&predicate.test, Domain::Unordered)
+                    .may_match(&ColumnStats::ALL_NULL) => {}
                 None => this.rows = RowSet::default(),
             }
         }
@@ -93,9 +93,14 @@ impl BlockScan {
     fn open_block(&self, block: usize, counts: &mut ScanCounts) -> Outcome<Option<Block>> {
         let span = self.file.blocks()[block].clone();
         let mut rows = self.rows.within(span.clone());
-        for (column, sieve) in &self.sieves {
+        for (column, pruning) in &self.sieves {
             if !rows.is_empty() {
-                rows = rows.intersect(&self.file.candidates(&self.tap, block, *column, sieve)?);
+                rows = rows.intersect(&self.file.candidates(
+                    &self.counting,
+                    block,
+                    *column,
+                    pruning,
+                )?);
             }
         }
         let stored_rows = span.end - span.start;
@@ -111,7 +116,7 @@ impl BlockScan {
             rows_within(BATCH_BYTES, stored_rows as usize, bytes as usize).min(self.batch_rows);
         let request = Request { block, columns: &self.wanted, rows: &rows, batch_rows };
         Ok(Some(Block {
-            decoders: self.file.decoders(&self.tap, &request)?,
+            decoders: self.file.decoders(&self.counting, &request)?,
             first_row: span.start,
             numbers: self.row_numbers.then(|| Walk::new(&rows)),
             rows_left: rows.count(),

@@ -1,6 +1,6 @@
 mod damage;
 mod peers;
-pub(super) mod random;
+pub(crate) mod random;
 mod text;
 
 use std::fs;
@@ -53,6 +53,7 @@ impl Sample {
         file.finish()
     }
 
+    #[expect(clippy::disallowed_methods, reason = "formats are tested without a table")]
     fn open(&self) -> Result<FileReader> {
         let format = self.spec.effective_format()?;
         FileReader::open(&Location::local(self.path()), None, &format, &self.spec.columns)

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, ListArray, MapArray, StringBuilder, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::kernels::cast_utils::parse_decimal;
-use arrow::datatypes::{DataType, Decimal256Type, i256};
+use arrow::datatypes::DataType;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use itertools::Itertools;
+use skep_layout::numeral::Numeral;
 use skep_layout::{HiveType, TextOptions, TimestampUnit, Value};
 
 use super::separator;
@@ -204,13 +204,9 @@ impl Parser<'_> {
 /// Hive drops the fraction of an integer and rounds a decimal. Also says if that changed nothing.
 fn approximate(text: &str, data_type: &HiveType) -> Option<(Value, bool)> {
     if let &HiveType::Decimal { precision, scale } = data_type {
-        const SPARE_DIGITS: u8 = 30;
-        let fine = parse_decimal::<Decimal256Type>(text, 76, (scale + SPARE_DIGITS) as i8).ok()?;
-        let unit = i256::from_i128(10i128.pow(SPARE_DIGITS.into()));
-        let (whole, rest) = ((fine / unit).to_i128()?, (fine % unit).to_i128()?);
-        let unscaled = whole.checked_add(rest / (10i128.pow(SPARE_DIGITS.into()) / 2))?;
-        let fits = unscaled.unsigned_abs() < 10u128.pow(precision.into());
-        return fits.then_some((Value::Decimal { unscaled, scale }, rest == 0));
+        let found = Numeral::parse(text)?.unscaled(scale.into())?;
+        let value = Value::Decimal { unscaled: found.value, scale };
+        return found.fits(precision).then_some((value, found.is_exact));
     }
     let (whole, fraction) = text.split_once('.').filter(|_| data_type.is_integer())?;
     let value = Value::parse(data_type, whole).ok()?;

@@ -12,10 +12,10 @@ use super::parse::{Cell, Parser, split};
 use crate::Source;
 use crate::format::codec::Codec;
 use crate::format::conform::conform;
+use crate::format::counting::{CountingReader, Window};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::row_set::RowSet;
 use crate::format::scan::{Piece, Pieces, Scan, ScanCounts};
-use crate::format::tap::{Tap, Window};
 use crate::format::time::Clock;
 
 #[derive(Clone)]
@@ -58,9 +58,9 @@ impl TextFile {
         declared: &[Column],
         wanted: &[&Column],
         scan: &Scan,
-        tap: &Tap,
+        counting: &CountingReader,
     ) -> Outcome<Box<dyn Pieces>> {
-        let bytes = Window::new(tap, tap.len(), tap.read_ahead()).reader(0);
+        let bytes = Window::new(counting, counting.len(), counting.read_ahead()).reader(0);
         let reader: Box<dyn Read + Send> = match self.codec {
             Codec::Gzip => Box::new(MultiGzDecoder::new(bytes)),
             Codec::Deflate => Box::new(ZlibDecoder::new(bytes)),

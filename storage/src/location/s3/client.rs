@@ -55,10 +55,12 @@ pub(super) fn request<T>(
     patience: Patience,
     send: impl AsyncFn(&AmazonS3, &Path) -> object_store::Result<T>,
 ) -> Result<T> {
-    let unusable = |cause: String| Error::io(action, location)(io::Error::other(cause));
+    let unusable =
+        |cause: String| Error::io(action, location)(io::Error::new(ErrorKind::InvalidInput, cause));
     let runtime = RUNTIME.as_ref().map_err(|cause| unusable(cause.to_string()))?;
     let Bucket { store, server } = bucket(split(location).0, patience).map_err(unusable)?;
     let (key, _context) = (key(location)?, runtime.enter());
+    let _span = tracing::debug_span!("request", action, %location).entered();
     let mut attempts = 0;
     loop {
         attempts += 1;
@@ -155,12 +157,17 @@ fn explain(error: &object_store::Error, server: &str) -> io::Error {
     let status = answer.split(':').next().unwrap_or_default();
     let code = answer.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next());
     let (kind, advice) = match (code, error) {
-        (Some("NoSuchBucket"), _) => (ErrorKind::Other, "; check the bucket's name, or create it"),
+        (Some("NoSuchBucket"), _) => {
+            (ErrorKind::InvalidInput, "; check the bucket's name, or create it")
+        }
         (Some("InvalidRange"), _) | (_, object_store::Error::NotFound { .. }) => {
             (ErrorKind::NotFound, "")
         }
         _ if status.starts_with("403") || status.starts_with("401") => {
             (ErrorKind::PermissionDenied, "; check the AWS_* credentials and what they may do")
+        }
+        _ if status.starts_with("400") && code != Some("RequestTimeout") => {
+            (ErrorKind::InvalidInput, "")
         }
         _ => (ErrorKind::Other, ""),
     };

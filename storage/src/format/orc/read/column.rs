@@ -12,7 +12,7 @@ use orc_rust::proto::stream::Kind as StreamKind;
 use orc_rust::proto::r#type::Kind;
 
 use super::input::{Input, Positions, SLACK};
-use super::runs::{Booleans, Runs};
+use super::runs::{Booleans, RleDecoder};
 use super::stripe::Stripe;
 use super::time::{WallClock, from_julian};
 use super::types;
@@ -30,30 +30,30 @@ pub struct ColumnReader {
 
 enum Values {
     Booleans(Booleans),
-    Bytes(Runs<u8>),
-    Integers(Runs<i64>, Kind),
-    JulianDates(Runs<i64>),
+    Bytes(RleDecoder<u8>),
+    Integers(RleDecoder<i64>, Kind),
+    JulianDates(RleDecoder<i64>),
     Floats(Input),
     Doubles(Input),
     Strings {
         bytes: Input,
-        lengths: Runs<i64>,
+        lengths: RleDecoder<i64>,
         text: bool,
     },
-    Dictionary(Runs<i64>, Lookup),
+    Dictionary(RleDecoder<i64>, Lookup),
     Decimals {
         digits: Input,
-        scales: Runs<i64>,
+        scales: RleDecoder<i64>,
         precision: u8,
         scale: i8,
     },
     Timestamps {
-        seconds: Runs<i64>,
-        nanos: Runs<i64>,
+        seconds: RleDecoder<i64>,
+        nanos: RleDecoder<i64>,
         clock: WallClock,
     },
     /// Of a list or of a map.
-    Lengths(Runs<i64>),
+    Lengths(RleDecoder<i64>),
     Struct(Vec<String>),
 }
 
@@ -62,11 +62,12 @@ impl ColumnReader {
         let node = &stripe.file.footer.types[id as usize];
         let encoding = stripe.encoding(id)?;
         let input = |kind| stripe.input(id, kind);
-        let runs = |kind, signed| Runs::integers(input(kind), encoding.second_version, signed);
+        let runs =
+            |kind, signed| RleDecoder::integers(input(kind), encoding.second_version, signed);
         let data = || input(StreamKind::Data);
         let values = match (node.kind(), encoding.dictionary_size) {
             (Kind::Boolean, _) => Values::Booleans(Booleans::new(data())),
-            (Kind::Byte, _) => Values::Bytes(Runs::bytes(data())),
+            (Kind::Byte, _) => Values::Bytes(RleDecoder::bytes(data())),
             (Kind::Date, _) if stripe.file.is_julian() => {
                 Values::JulianDates(runs(StreamKind::Data, true))
             }

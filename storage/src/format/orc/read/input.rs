@@ -9,8 +9,8 @@ use orc_rust::proto::{self, CompressionKind};
 use orc_rust::reader::metadata::read_metadata;
 use prost::Message;
 
-use crate::format::fault::{Fault, Outcome};
-use crate::format::tap::Window;
+use crate::format::counting::Window;
+use crate::format::fault::{Fault, Outcome, foreign};
 
 /// No chunk's header can express more.
 const LARGEST_CHUNK: u64 = 1 << 23;
@@ -57,7 +57,7 @@ impl Chunks {
         let postscript = postscript.encode_to_vec();
         let stored = [(footer.len() as u8) << 1 | 1, 0, 0];
         let file = [&stored[..], &footer, &postscript, &[postscript.len() as u8]].concat();
-        let codec = read_metadata(&mut Bytes::from(file))?.compression();
+        let codec = foreign(|| Ok(read_metadata(&mut Bytes::from(file))?))?.compression();
         Ok(codec.map_or(Self::Uncompressed, Self::Other))
     }
 
@@ -71,7 +71,9 @@ impl Chunks {
             Self::Zlib => drop(append(&mut flate2::bufread::DeflateDecoder::new(body))?),
             Self::Zstd => drop(append(&mut zstd::Decoder::with_buffer(body)?)?),
             Self::Other(codec) => {
-                append(&mut Decompressor::new(chunk.clone(), Some(codec), Vec::new()))?;
+                foreign(|| {
+                    Ok(append(&mut Decompressor::new(chunk.clone(), Some(codec), Vec::new()))?)
+                })?;
             }
             Self::Snappy => {
                 let length = snap::raw::decompress_len(body).map_err(Fault::damaged)?;

@@ -20,11 +20,11 @@ use self::input::{Chunks, Input};
 use self::stripe::Stripe;
 use super::{MAGIC, SOFTWARE};
 use crate::format::columnar::{Columnar, Decoder, Request, end_to_end};
+use crate::format::counting::{CountingReader, Window};
 use crate::format::fault::{Fault, Outcome};
-use crate::format::prune::Sieve;
+use crate::format::prune::PruningPredicate;
 use crate::format::row_set::RowSet;
 use crate::format::selection::Selected;
-use crate::format::tap::{Tap, Window};
 
 /// Most tails fit in this, so that one read is enough.
 const TAIL_GUESS: u64 = 4096;
@@ -41,17 +41,19 @@ pub struct OrcFile {
 }
 
 impl OrcFile {
-    pub fn open(tap: &Tap) -> Outcome<Self> {
+    pub fn open(counting: &CountingReader) -> Outcome<Self> {
         let no_tail = || Fault::damaged("it has no ORC footer: it is cut short, or not ORC");
-        let window = Window::new(tap, tap.len(), u64::MAX);
-        let tail = window.at_least(tap.len().saturating_sub(TAIL_GUESS), 1)?;
+        let window = Window::new(counting, counting.len(), u64::MAX);
+        let tail = window.at_least(counting.len().saturating_sub(TAIL_GUESS), 1)?;
         let (&length, tail) = tail.split_last().ok_or_else(no_tail)?;
         let postscript = &tail[tail.len().checked_sub(length.into()).ok_or_else(no_tail)?..];
         let postscript = PostScript::decode(postscript).map_err(|_| no_tail())?;
         // Hive 0.11 has the word only at the start of the file.
         let is_orc = match &postscript.magic {
             Some(magic) => magic == MAGIC,
-            None => postscript.footer_length() > 0 && tap.read(0..tap.len().min(3))? == MAGIC,
+            None => {
+                postscript.footer_length() > 0 && counting.read(0..counting.len().min(3))? == MAGIC
+            }
         };
         if !is_orc {
             return Err(no_tail());
@@ -61,7 +63,7 @@ impl OrcFile {
         }
         let chunks = Chunks::of(&postscript)?;
         let before = |end: u64, length| Some(end.checked_sub(length)?..end);
-        let footer_end = tap.len() - 1 - u64::from(length);
+        let footer_end = counting.len() - 1 - u64::from(length);
         let footer_span = before(footer_end, postscript.footer_length()).ok_or_else(no_tail)?;
         let metadata_span =
             before(footer_span.start, postscript.metadata_length()).ok_or_else(no_tail)?;
@@ -102,11 +104,11 @@ impl OrcFile {
         self.footer.types[0].subtypes[column]
     }
 
-    fn metadata(&self, tap: &Tap) -> Outcome<&Metadata> {
+    fn metadata(&self, counting: &CountingReader) -> Outcome<&Metadata> {
         if let Some(metadata) = self.metadata.get() {
             return Ok(metadata);
         }
-        let window = Window::new(tap, self.metadata_span.end, u64::MAX);
+        let window = Window::new(counting, self.metadata_span.end, u64::MAX);
         let metadata = Input::new(window, self.metadata_span.clone(), self.chunks).message()?;
         Ok(self.metadata.get_or_init(|| metadata))
     }
@@ -160,33 +162,43 @@ impl Columnar for OrcFile {
         (sizes.sum::<f64>() * rows as f64 / self.footer.number_of_rows() as f64) as u64
     }
 
-    fn candidates(&self, tap: &Tap, block: usize, column: usize, sieve: &Sieve) -> Outcome<RowSet> {
+    fn candidates(
+        &self,
+        counting: &CountingReader,
+        block: usize,
+        column: usize,
+        pruning: &PruningPredicate,
+    ) -> Outcome<RowSet> {
         let (id, rows) = (self.id(column), self.footer.stripes[block].number_of_rows());
-        let stripes = &self.metadata(tap)?.stripe_stats;
+        let stripes = &self.metadata(counting)?.stripe_stats;
         let stated = stripes.get(block).filter(|_| stripes.len() == self.blocks.len());
         let stated = stated.and_then(|stripe| stripe.col_stats.get(id as usize));
-        if !sieve.may_match(&self.summary(id, rows, stated)) {
+        if !pruning.may_match(&self.summary(id, rows, stated)) {
             return Ok(RowSet::default());
         }
-        if rows <= self.stride() || !sieve.looks_at_values() {
+        if rows <= self.stride() || !pruning.looks_at_values() {
             return Ok(RowSet::all());
         }
-        let Some(index) = Stripe::open(self, tap, block)?.row_index(id)? else {
+        let Some(index) = Stripe::open(self, counting, block)?.row_index(id)? else {
             return Ok(RowSet::all());
         };
         let starts = (0..rows).step_by(self.stride() as usize);
         let groups = starts.map(|start| start..rows.min(start + self.stride())).zip(&index.entry);
         let kept = groups.filter(|(rows, entry)| {
-            sieve.may_match(&self.summary(id, rows.end - rows.start, entry.statistics.as_ref()))
+            pruning.may_match(&self.summary(id, rows.end - rows.start, entry.statistics.as_ref()))
         });
         Ok(kept.map(|(rows, _)| rows).collect())
     }
 
-    fn decoders(&self, tap: &Tap, request: &Request) -> Outcome<Vec<Box<dyn Decoder>>> {
+    fn decoders(
+        &self,
+        counting: &CountingReader,
+        request: &Request,
+    ) -> Outcome<Vec<Box<dyn Decoder>>> {
         if request.columns.is_empty() {
             return Ok(Vec::new());
         }
-        let stripe = Stripe::open(self, tap, request.block)?;
+        let stripe = Stripe::open(self, counting, request.block)?;
         stripe.refuse_null_rows()?;
         let skipped = self.footer.stripes[request.block].number_of_rows() - request.rows.count();
         let decoders = request.columns.iter().map(|wanted| {

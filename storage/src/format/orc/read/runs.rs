@@ -1,4 +1,6 @@
 //! ORC's run-length encodings, decoded.
+//!
+//! See "Run Length Encoding" in the ORC v1 specification.
 
 use arrow::buffer::{BooleanBuffer, Buffer};
 
@@ -12,13 +14,13 @@ const MOST_RESERVED: usize = 1 << 16;
 const LONGEST_RUN: usize = 512;
 
 /// Values of one stream. A run that a read ends in is kept for the next.
-pub struct Runs<T> {
+pub struct RleDecoder<T> {
     input: Input,
     decode_run: fn(&mut Input, &mut Vec<T>) -> Outcome<()>,
     left_over: Vec<T>,
 }
 
-impl<T: Copy> Runs<T> {
+impl<T: Copy> RleDecoder<T> {
     pub fn read(&mut self, count: usize) -> Outcome<Vec<T>> {
         let mut values = Vec::with_capacity(count.min(MOST_RESERVED) + LONGEST_RUN);
         values.append(&mut self.left_over);
@@ -36,7 +38,7 @@ impl<T: Copy> Runs<T> {
     }
 }
 
-impl Runs<i64> {
+impl RleDecoder<i64> {
     pub fn integers(input: Input, second_version: bool, signed: bool) -> Self {
         let decode_run = match (second_version, signed) {
             (true, true) => version_2::<true>,
@@ -48,21 +50,21 @@ impl Runs<i64> {
     }
 }
 
-impl Runs<u8> {
+impl RleDecoder<u8> {
     pub fn bytes(input: Input) -> Self {
         Self { input, decode_run: byte_run, left_over: Vec::new() }
     }
 }
 
 pub struct Booleans {
-    bytes: Runs<u8>,
+    bytes: RleDecoder<u8>,
     /// How many bits of the next byte have been read.
     used: usize,
 }
 
 impl Booleans {
     pub fn new(input: Input) -> Self {
-        Self { bytes: Runs::bytes(input), used: 0 }
+        Self { bytes: RleDecoder::bytes(input), used: 0 }
     }
 
     pub fn read(&mut self, count: usize) -> Outcome<BooleanBuffer> {

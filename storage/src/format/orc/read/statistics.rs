@@ -2,12 +2,12 @@
 
 use orc_rust::proto::ColumnStatistics;
 use orc_rust::proto::r#type::Kind;
+use skep_layout::time::SECONDS_PER_DAY;
 use skep_layout::{HiveType, Value};
 
 use super::time::FIRST_GREGORIAN_DAY;
 use super::{OrcFile, types};
-use crate::format::prune::{Extremes, Summary};
-use crate::format::time::SECONDS_PER_DAY;
+use crate::format::prune::{ColumnStats, Extremes};
 
 impl OrcFile {
     /// The summary of `rows` rows of a top-level column.
@@ -16,9 +16,9 @@ impl OrcFile {
         column: u32,
         rows: u64,
         stated: Option<&ColumnStatistics>,
-    ) -> Summary {
-        let Some(stated) = stated else { return Summary::UNKNOWN };
-        Summary {
+    ) -> ColumnStats {
+        let Some(stated) = stated else { return ColumnStats::UNKNOWN };
+        ColumnStats {
             // The first writers merged their maxima wrongly (HIVE-8732).
             extremes: self.extremes(column, stated).filter(|_| self.writer_version > 0),
             has_nulls: stated.number_of_values != Some(rows),

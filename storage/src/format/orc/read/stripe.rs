@@ -11,13 +11,13 @@ use super::OrcFile;
 use super::column::ColumnReader;
 use super::input::Input;
 use super::runs::Booleans;
+use crate::format::counting::{CountingReader, Window};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::selection::Cursor;
-use crate::format::tap::{Tap, Window};
 
 pub struct Stripe<'a> {
     pub file: &'a OrcFile,
-    tap: &'a Tap,
+    counting: &'a CountingReader,
     footer: StripeFooter,
     /// Where each of the footer's streams lies in the file.
     spans: Vec<Range<u64>>,
@@ -30,11 +30,11 @@ pub struct ColumnEncoding {
 }
 
 impl<'a> Stripe<'a> {
-    pub fn open(file: &'a OrcFile, tap: &'a Tap, block: usize) -> Outcome<Self> {
+    pub fn open(file: &'a OrcFile, counting: &'a CountingReader, block: usize) -> Outcome<Self> {
         let place = &file.footer.stripes[block];
         let data_end = place.offset() + place.index_length() + place.data_length();
         let end = data_end + place.footer_length();
-        let window = Window::new(tap, end, u64::MAX);
+        let window = Window::new(counting, end, u64::MAX);
         let footer: StripeFooter = Input::new(window, data_end..end, file.chunks).message()?;
         let mut next = place.offset();
         let spans = footer.streams.iter().map(|stream| {
@@ -46,7 +46,7 @@ impl<'a> Stripe<'a> {
         if next != data_end {
             return Err(Fault::damaged("the streams of a stripe do not add up to its length"));
         }
-        Ok(Self { file, tap, footer, spans, rows: place.number_of_rows() })
+        Ok(Self { file, counting, footer, spans, rows: place.number_of_rows() })
     }
 
     /// The format lets a whole row be NULL, which would shift every column under it.
@@ -88,7 +88,11 @@ impl<'a> Stripe<'a> {
     /// A stream that is absent reads as empty.
     pub fn input(&self, column: u32, kind: Kind) -> Input {
         let span = self.span(column, kind);
-        Input::new(Window::new(self.tap, span.end, self.tap.read_ahead()), span, self.file.chunks)
+        Input::new(
+            Window::new(self.counting, span.end, self.counting.read_ahead()),
+            span,
+            self.file.chunks,
+        )
     }
 
     /// `None` unless it has an entry for each group of rows.

@@ -2,10 +2,10 @@
 
 use arrow::array::timezone::Tz;
 use chrono::{DateTime, Days, NaiveDate, Offset, TimeZone};
+use skep_layout::time::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY};
 
 use crate::format::fault::{Fault, Outcome};
 use crate::format::orc::{EPOCH, is_stored_late};
-use crate::format::time::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY};
 
 /// 1582-10-15, in days from 1970.
 pub const FIRST_GREGORIAN_DAY: i64 = -141_427;

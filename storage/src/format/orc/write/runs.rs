@@ -19,7 +19,7 @@ struct Integers<'a> {
 }
 
 /// What one pass over some values tells about the cheapest way to store them.
-struct Shape {
+struct RunProfile {
     direct_bits: u32,
     /// `None` unless the values only rise or only fall.
     delta_bits: Option<u32>,
@@ -31,7 +31,7 @@ impl Integers<'_> {
         if self.signed { zigzag(value) } else { value as u64 }
     }
 
-    fn shape(&self, values: &[i64]) -> Shape {
+    fn shape(&self, values: &[i64]) -> RunProfile {
         let (mut all, mut rises, mut falls, mut changes) = (zigzag(values[0]), 0, 0, 0);
         for (&before, &value) in values.iter().zip(&values[1..]) {
             all |= zigzag(value);
@@ -41,7 +41,7 @@ impl Integers<'_> {
         }
         // Between values of 63 bits, no difference wraps.
         let steps = [rises, falls].into_iter().find(|&steps| steps >= 0 && all >> 63 == 0);
-        Shape {
+        RunProfile {
             direct_bits: bit_width(if self.signed { all } else { all >> 1 }),
             delta_bits: steps.map(|steps| bit_width(steps as u64)),
             changes,
@@ -73,7 +73,7 @@ impl Integers<'_> {
         }
     }
 
-    fn literals(&mut self, values: &[i64], shape: &Shape) {
+    fn literals(&mut self, values: &[i64], shape: &RunProfile) {
         // The first step of a delta run gives its direction, so it must not be zero.
         let level = values.windows(2).take_while(|pair| pair[0] == pair[1]).count();
         match shape.delta_bits {

@@ -9,6 +9,7 @@ use orc_rust::proto::ColumnEncoding;
 use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind;
 use skep_layout::HiveType;
+use skep_layout::time::Moment;
 
 use super::statistics::Tally;
 use super::stream::{Bits, Skip, Stream};
@@ -17,7 +18,7 @@ use crate::format::arrays::offsets_and_items;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::orc::{EPOCH, is_stored_late};
 use crate::format::prune::Extremes;
-use crate::format::time::{Moment, moments};
+use crate::format::time::moments;
 use crate::format::varint;
 
 pub enum Values {

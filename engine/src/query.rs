@@ -1,0 +1,74 @@
+//! `SELECT` and `EXPLAIN`.
+
+use std::time::Instant;
+
+use skep_dialect::Relation;
+use skep_hiveql::{ExplainMode, Name, Query};
+use skep_planner::{Environment, QueryPlan, SystemTables};
+
+use crate::constraints::{KEY_CONSTRAINTS, key_constraints};
+use crate::{Result, Session, Sink, cluster};
+
+pub(crate) fn select(session: &Session, query: &Query, sink: &mut dyn Sink) -> Result<()> {
+    send(&plan(session, query)?, sink)
+}
+
+pub(crate) fn explain(
+    session: &Session,
+    mode: ExplainMode,
+    query: &Query,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let started = Instant::now();
+    let plan = plan(session, query)?;
+    sink.text(&match mode {
+        ExplainMode::Plain => plan.explain(false),
+        ExplainMode::Extended => format!("{}\n{}\n", plan.explain(false), plan.explain_logical()),
+        ExplainMode::Analyze => {
+            plan.for_each(|_, _| Ok(()))?;
+            format!("{}time={:.3}s\n", plan.explain(true), started.elapsed().as_secs_f64())
+        }
+    })
+}
+
+pub(crate) fn plan(session: &Session, query: &Query) -> Result<QueryPlan> {
+    match session.resources().cluster() {
+        Some(_) => cluster::plan(session, query),
+        None => Ok(QueryPlan::new(session.environment(), query)?),
+    }
+}
+
+pub(crate) fn send(plan: &QueryPlan, sink: &mut dyn Sink) -> Result<()> {
+    plan.in_order(|rows| {
+        // A query that fails at once prints no header.
+        let first = rows.next().transpose()?;
+        sink.begin(plan.schema())?;
+        first.map(Ok).into_iter().chain(rows).try_for_each(|batch| sink.batch(&batch?))
+    })??;
+    sink.end()
+}
+
+impl Session {
+    pub(crate) fn environment(&self) -> Environment<'_> {
+        Environment {
+            warehouse: self.warehouse(),
+            database: self.database(),
+            settings: self.settings(),
+            resources: self.resources(),
+            system_tables: self,
+        }
+    }
+}
+
+impl SystemTables for Session {
+    /// `KEY_CONSTRAINTS`, unless a table has taken that name.
+    fn find(&self, name: &Name) -> skep_planner::Result<Option<Relation>> {
+        if name.table != KEY_CONSTRAINTS
+            || self.warehouse().find_table(&self.resolve(name))?.is_some()
+        {
+            return Ok(None);
+        }
+        let (columns, batch) = key_constraints(self)?;
+        Ok(Some(Relation::Rows { columns, batch }))
+    }
+}

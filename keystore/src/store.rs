@@ -1,0 +1,153 @@
+//! The summaries of one key: a directory of segments and packs, which is only ever a cache.
+
+mod read;
+mod upkeep;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use itertools::Itertools;
+use skep_runtime::Resources;
+use skep_storage::{Entry, Error, Location, Result};
+use tempfile::TempDir;
+
+pub use self::read::{Hits, Sources};
+use super::pack::{self, Pack};
+use super::segment::{HashRun, Listed, read_directory};
+use super::summary::Summary;
+
+/// The open summaries of one key, each by the id of its data file. One process has it at a time.
+/// A summary that proves damaged is forgotten, and its owner makes it again from the data.
+pub struct Store<'a> {
+    resources: &'a Resources,
+    directory: PathBuf,
+    /// Each with how many summaries it lists, superseded ones too.
+    segments: Vec<(Arc<Location>, usize)>,
+    packs: Vec<Arc<Pack>>,
+    summaries: HashMap<u64, Stored>,
+    temporary: Option<TempDir>,
+    _lock: File,
+}
+
+struct Stored {
+    pub summary: Summary,
+    pub home: Home,
+    /// Made or verified by this process.
+    is_whole: bool,
+}
+
+/// Where the hashes of a file are.
+enum Home {
+    Segment(Arc<Location>, Vec<HashRun>),
+    /// With its number there.
+    Pack(Arc<Pack>, usize),
+}
+
+impl<'a> Store<'a> {
+    /// Opens the summaries in a directory, or temporary ones without it.
+    pub fn open(directory: Option<PathBuf>, resources: &'a Resources) -> Result<Self> {
+        let (directory, temporary) = match directory {
+            Some(directory) => (directory, None),
+            None => {
+                let spill = resources.spill_directory()?;
+                let temporary =
+                    TempDir::new_in(spill).map_err(Error::io("spill to", spill.display()))?;
+                (temporary.path().to_owned(), Some(temporary))
+            }
+        };
+        fs::create_dir_all(&directory).map_err(Error::io("create", directory.display()))?;
+        let _lock = lock(&directory, resources)?;
+        let location = Location::local(&directory);
+        let (segments, packs, summaries) = Default::default();
+        let mut store = Self { resources, directory, segments, packs, summaries, temporary, _lock };
+        // A pack may still list a summary that was made again since, so the newer comes later.
+        let is_pack = |entry: &Entry| entry.name.ends_with(pack::SUFFIX);
+        let age = |entry: &Entry| (!is_pack(entry), entry.stamp.mtime);
+        for entry in location.list()?.into_iter().sorted_by_key(age) {
+            let file = location.join(&entry.name);
+            let source = file.open(None).ok();
+            let as_pack = source.as_ref().filter(|_| is_pack(&entry));
+            match as_pack.and_then(Pack::read_directory) {
+                Some((pack, members)) => store.add_pack(pack, members, false),
+                None => {
+                    let listed = source.as_ref().and_then(read_directory).unwrap_or_default();
+                    store.add_segment(file, listed.len(), listed, false);
+                }
+            }
+        }
+        Ok(store)
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub fn summary(&self, id: u64) -> Option<&Summary> {
+        self.summaries.get(&id).map(|stored| &stored.summary)
+    }
+
+    pub fn is_packed(&self, id: u64) -> bool {
+        self.summaries.get(&id).is_some_and(|stored| matches!(stored.home, Home::Pack(..)))
+    }
+
+    /// The hashes in the summaries that these files have.
+    pub fn count(&self, ids: &[u64]) -> u64 {
+        ids.iter().filter_map(|id| self.summary(*id)).map(|summary| summary.hashes).sum()
+    }
+
+    pub fn forget(&mut self, id: u64) {
+        self.summaries.remove(&id);
+    }
+
+    /// Takes in a segment that was just written, with the summaries of its `count` files that are
+    /// of use.
+    pub fn add(&mut self, segment: Location, count: usize, listed: Vec<Listed>) {
+        self.add_segment(segment, count, listed, true);
+    }
+
+    fn add_segment(
+        &mut self,
+        segment: Location,
+        count: usize,
+        listed: Vec<Listed>,
+        is_whole: bool,
+    ) {
+        let segment = Arc::new(segment);
+        self.summaries.extend(listed.into_iter().map(|(summary, runs)| {
+            let home = Home::Segment(Arc::clone(&segment), runs);
+            (summary.id, Stored { summary, home, is_whole })
+        }));
+        self.segments.push((segment, count));
+    }
+
+    fn add_pack(&mut self, pack: Pack, members: Vec<Summary>, is_whole: bool) {
+        let pack = Arc::new(pack);
+        self.summaries.extend(members.into_iter().enumerate().map(|(member, summary)| {
+            let home = Home::Pack(Arc::clone(&pack), member);
+            (summary.id, Stored { summary, home, is_whole })
+        }));
+        self.packs.push(pack);
+    }
+}
+
+/// Checks and loads take turns, as each removes the segments that it has no use for.
+fn lock(directory: &Path, resources: &Resources) -> skep_storage::Result<File> {
+    let file = File::open(directory).map_err(Error::io("open", directory.display()))?;
+    let mut has_waited = false;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(cause)) => {
+                return Err(Error::io("lock", directory.display())(cause));
+            }
+            Err(TryLockError::WouldBlock) => resources.check_cancelled()?,
+        }
+        if !std::mem::replace(&mut has_waited, true) {
+            resources.notice("waiting for another process that is checking the same key");
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

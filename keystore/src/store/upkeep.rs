@@ -1,0 +1,150 @@
+//! Keeps summaries quick to search, and frees the space of those that are of no more use.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+use itertools::Itertools;
+use skep_storage::{Error, Location, Result};
+
+use super::{Home, Stored};
+use crate::Store;
+use crate::pack::{Pack, Packer};
+use crate::sealed::words;
+use crate::segment::SegmentWriter;
+use crate::sorted::HashFilter;
+use crate::wanted::Wanted;
+
+/// With fewer, looking a new partition up in them saves less than packing them costs.
+const PARTITIONS_WORTH_PACKING: usize = 16;
+/// Bounds what one damaged byte costs to rebuild, and the room that a rewrite needs.
+const MOST_PACKED: u64 = 1 << 28;
+
+impl Store<'_> {
+    /// Packs the loose summaries of these files, each given with its partition, once there are
+    /// enough. Packs that are no larger join them,
+    /// so that there are few and a hash is rewritten only a few times.
+    pub fn pack_loose<'p>(&mut self, files: impl Iterator<Item = (u64, &'p str)>) -> Result<()> {
+        let (mut ids, mut partitions, mut hashes) = (Vec::new(), HashSet::new(), 0);
+        let mut packed: HashMap<*const Pack, (u64, Vec<u64>)> = HashMap::new();
+        for (id, partition) in files {
+            let Some(stored) = self.summaries.get(&id) else { continue };
+            match &stored.home {
+                Home::Segment(..) => {
+                    ids.push(id);
+                    partitions.insert(partition);
+                    hashes += stored.summary.hashes;
+                }
+                Home::Pack(pack, _) => {
+                    let its = packed.entry(Arc::as_ptr(pack));
+                    its.or_insert_with(|| (pack.hashes(), Vec::new())).1.push(id);
+                }
+            }
+        }
+        // A partition too large for this is compared range by range, which runs serve better.
+        let would_be_looked_up =
+            hashes <= (partitions.len() * HashFilter::most(self.resources)) as u64;
+        if self.temporary.is_some()
+            || partitions.len() < PARTITIONS_WORTH_PACKING
+            || !would_be_looked_up
+        {
+            return Ok(());
+        }
+        for (size, members) in packed.into_values().sorted_by_key(|(size, _)| *size) {
+            if size <= hashes + hashes / 2 && size + hashes <= MOST_PACKED {
+                ids.extend(members);
+                hashes += size;
+            }
+        }
+        self.pack(&ids)
+    }
+
+    /// Moves summaries to new packs. Any that prove damaged are forgotten.
+    fn pack(&mut self, ids: &[u64]) -> Result<()> {
+        self.probe(ids, Wanted::Nothing)?;
+        let (mut packers, mut room) = (Vec::new(), 0);
+        for Stored { summary, home, .. } in ids.iter().filter_map(|id| self.summaries.get(id)) {
+            if packers.is_empty() || summary.hashes > room {
+                packers.push(Packer::default());
+                room = MOST_PACKED;
+            }
+            room = room.saturating_sub(summary.hashes);
+            let last = packers.len() - 1;
+            match home {
+                Home::Segment(segment, runs) => packers[last].add_loose(*summary, segment, runs),
+                Home::Pack(pack, member) => packers[last].add_packed(*summary, pack, *member),
+            }
+        }
+        for packer in packers {
+            let (pack, members) = packer.write(&self.directory, self.resources)?;
+            self.add_pack(pack, members, true);
+        }
+        Ok(())
+    }
+
+    /// Frees the space of superseded summaries, and of those whose files are not `live`.
+    pub fn tidy(mut self, live: Option<HashSet<u64>>) -> Result<()> {
+        if self.temporary.is_some() {
+            return Ok(());
+        }
+        if let Some(live) = live {
+            self.summaries.retain(|id, _| live.contains(id));
+        }
+        self.tidy_packs()?;
+        self.tidy_segments()
+    }
+
+    /// A pack is rewritten before the hashes that are of no more use push it past ten bytes a key.
+    fn tidy_packs(&mut self) -> Result<()> {
+        for pack in self.packs.clone() {
+            let is_member = |stored: &&Stored| matches!(&stored.home, Home::Pack(its, _) if Arc::ptr_eq(its, &pack));
+            let kept = self.summaries.values().filter(is_member).map(|stored| &stored.summary);
+            let (ids, hashes): (Vec<_>, Vec<_>) = kept.map(|its| (its.id, its.hashes)).unzip();
+            if ids.is_empty() || hashes.iter().sum::<u64>() * 6 < pack.hashes() * 5 {
+                self.pack(&ids)?;
+                remove(&pack.location, &self.directory)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tidy_segments(&self) -> Result<()> {
+        let mut kept: HashMap<*const Location, Vec<&Stored>> = HashMap::new();
+        for stored in self.summaries.values() {
+            if let Home::Segment(segment, _) = &stored.home {
+                kept.entry(Arc::as_ptr(segment)).or_default().push(stored);
+            }
+        }
+        let untidy = self.segments.iter().filter_map(|(segment, listed)| {
+            let kept = kept.remove(&Arc::as_ptr(segment)).unwrap_or_default();
+            (kept.is_empty() || kept.len() < *listed).then_some((segment, kept))
+        });
+        self.resources.run_units(untidy.collect_vec(), |(segment, kept)| {
+            match copy(segment, &kept, &self.directory) {
+                Ok(()) | Err(Error::Damaged { .. }) => remove(segment, &self.directory),
+                Err(error) => Err(error),
+            }
+        })?;
+        Ok(())
+    }
+}
+
+fn remove(file: &Location, directory: &Path) -> skep_storage::Result<()> {
+    fs::remove_file(directory.join(file.name())).map_err(Error::io("remove", file))
+}
+
+fn copy(segment: &Location, kept: &[&Stored], directory: &Path) -> skep_storage::Result<()> {
+    if kept.is_empty() {
+        return Ok(());
+    }
+    let (source, mut writer) = (segment.open(None)?, SegmentWriter::create(directory)?);
+    for Stored { summary, home, .. } in kept.iter().sorted_by_key(|stored| stored.summary.id) {
+        let Home::Segment(_, runs) = home else { continue };
+        for run in runs {
+            writer.write_run(words(&run.read(&source)?))?;
+        }
+        writer.list(summary, runs);
+    }
+    writer.finish().map(drop)
+}

@@ -1,0 +1,169 @@
+//! A whole query: `WITH`, its body, `ORDER BY` and `LIMIT`.
+
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, SortExpr};
+use skep_hiveql::{ast, marker};
+
+use super::calls::marked;
+use super::scope::{Named, Output, Rows, Scope};
+use super::{Binder, Definition, unsupported};
+use crate::functions::Typed;
+use crate::{Result, refuse};
+
+/// A sort key, which need not be a column of the result.
+#[derive(Clone)]
+pub(super) struct OrderItem {
+    pub value: Typed,
+    pub options: ast::OrderByOptions,
+}
+
+impl OrderItem {
+    /// NULL is the least value.
+    pub fn sort(self) -> SortExpr {
+        let ascending = self.options.asc.unwrap_or(true);
+        self.value.expr.sort(ascending, self.options.nulls_first.unwrap_or(ascending))
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn query(&mut self, query: &ast::Query, outer: Option<&Scope>) -> Result<Rows> {
+        let visible = self.definitions.len();
+        for definition in query.with.iter().flat_map(|with| &with.cte_tables) {
+            let (name, before) = (definition.alias.name.value.clone(), self.sources);
+            if self.definitions[visible..].iter().any(|known| known.name == name) {
+                refuse!("WITH defines `{name}` twice");
+            }
+            let mut rows = self.query(&definition.query, outer)?;
+            if !definition.alias.columns.is_empty() {
+                rows = rows.rename(&name, &definition.alias.columns)?;
+            }
+            let sources = std::mem::replace(&mut self.sources, before) - before;
+            self.definitions.push(Definition { name, rows, sources });
+        }
+        let order = match query.order_by.as_ref().map(|order| &order.kind) {
+            Some(ast::OrderByKind::Expressions(keys)) => &keys[..],
+            Some(ast::OrderByKind::All(_)) => return unsupported("ORDER BY ALL"),
+            None => &[],
+        };
+        let mut rows = match &*query.body {
+            ast::SetExpr::Select(select) => self.select(select, order, outer)?,
+            body if order.is_empty() => self.body(body, outer)?,
+            body => {
+                let Rows { plan, columns } = self.body(body, outer)?;
+                let outputs: Vec<Output> = columns.iter().map(Named::output).collect();
+                let keys = self.keys(order, &outputs, &Scope::new(&columns, outer))?;
+                sorted(plan, outputs, keys, false)?
+            }
+        };
+        if let Some(clause) = &query.limit_clause {
+            rows.plan = self.limit(rows.plan, clause)?;
+        }
+        self.definitions.truncate(visible);
+        Ok(rows)
+    }
+
+    /// One reducer would get every row, so `DISTRIBUTE BY` is checked and then has nothing to do.
+    pub(super) fn keys(
+        &mut self,
+        order: &[ast::OrderByExpr],
+        outputs: &[Output],
+        scope: &Scope,
+    ) -> Result<Vec<OrderItem>> {
+        let scope = Scope { aliases: outputs, ..*scope };
+        let mut keys = Vec::new();
+        for ast::OrderByExpr { expr, options, .. } in order {
+            if let Some(distributed) = marked(expr, marker::DISTRIBUTE)? {
+                self.expressions(distributed, &scope)?;
+            } else {
+                keys.push(OrderItem {
+                    value: self.positional(expr, outputs, &scope)?,
+                    options: *options,
+                });
+            }
+        }
+        Ok(keys)
+    }
+
+    /// An expression, unless it is the number of a result column.
+    pub(super) fn positional(
+        &mut self,
+        expr: &ast::Expr,
+        outputs: &[Output],
+        scope: &Scope,
+    ) -> Result<Typed> {
+        let value = self.expression(expr, scope)?;
+        let Some(position) =
+            value.constant_integer().filter(|_| matches!(expr, ast::Expr::Value(_)))
+        else {
+            return Ok(value);
+        };
+        match outputs.get((position as usize).wrapping_sub(1)) {
+            Some((_, value)) => Ok(value.clone()),
+            None => refuse!(
+                "there is no column number {position}: the select list has {}",
+                outputs.len()
+            ),
+        }
+    }
+
+    fn limit(&mut self, plan: LogicalPlan, clause: &ast::LimitClause) -> Result<LogicalPlan> {
+        let (offset, limit) = match clause {
+            ast::LimitClause::OffsetCommaLimit { offset, limit } => (Some(offset), Some(limit)),
+            ast::LimitClause::LimitOffset { limit, offset, .. } => {
+                (offset.as_ref().map(|o| &o.value), limit.as_ref())
+            }
+        };
+        let mut count = |expr: &ast::Expr| -> Result<usize> {
+            match self.expression(expr, &Scope::default())?.constant_integer() {
+                Some(count @ 0..) => Ok(count as usize),
+                _ => refuse!("LIMIT and OFFSET need a number of rows, not {expr}"),
+            }
+        };
+        let (offset, limit) = (offset.map(&mut count).transpose()?, limit.map(count).transpose()?);
+        Ok(LogicalPlanBuilder::from(plan).limit(offset.unwrap_or(0), limit)?.build()?)
+    }
+}
+
+/// Makes the outputs, in order. A key that is not among them is carried as far as the sort.
+pub(super) fn sorted(
+    input: LogicalPlan,
+    mut outputs: Vec<Output>,
+    mut keys: Vec<OrderItem>,
+    distinct: bool,
+) -> Result<Rows> {
+    let width = outputs.len();
+    keys.retain(|key| key.value.constant().is_none());
+    let mut positions = Vec::new();
+    for OrderItem { value, .. } in &keys {
+        positions.push(outputs.iter().position(|(_, output)| output == value).unwrap_or_else(
+            || {
+                outputs.push(("#order".to_owned(), value.clone()));
+                outputs.len() - 1
+            },
+        ));
+    }
+    let follows_outputs = |(_, key): &Output| {
+        let is_output = |column: &&_| {
+            outputs[..width].iter().any(|(_, o)| o.expr.try_as_col() == Some(*column))
+        };
+        !key.expr.is_volatile() && key.expr.column_refs().iter().all(is_output)
+    };
+    if distinct && !outputs[width..].iter().all(follows_outputs) {
+        refuse!("after SELECT DISTINCT, ORDER BY can use only the selected columns");
+    }
+    let Rows { plan, columns } = Rows::project(input, outputs)?;
+    let mut builder = LogicalPlanBuilder::from(plan);
+    if distinct {
+        builder = builder.distinct()?;
+    }
+    if !keys.is_empty() {
+        let keys = keys.into_iter().zip(positions);
+        builder = builder
+            .sort(keys.map(|(key, at)| OrderItem { value: columns[at].value(), ..key }.sort()))?;
+    }
+    match columns.len() == width {
+        true => Ok(Rows { plan: builder.build()?, columns }),
+        false => {
+            Rows::project(builder.build()?, columns[..width].iter().map(Named::output).collect())
+        }
+    }
+}

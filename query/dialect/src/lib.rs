@@ -1,0 +1,18 @@
+//! Gives a parsed query Hive's meanings, as a DataFusion logical plan.
+//!
+//! Names are resolved and types converted here, and not by DataFusion's SQL planner, because
+//! nearly every rule differs: what `7/2` is, how text compares with a number, where NULLs sort.
+
+#![forbid(unsafe_code)]
+
+mod binder;
+mod catalog;
+mod error;
+pub mod functions;
+mod known_rows;
+pub mod sample;
+
+pub use binder::{PartitionFilter, Planned, plan};
+pub use catalog::{Catalog, FILE_NAME_COLUMN, Relation};
+pub use error::{Error, Result};
+pub use known_rows::{KnownRows, rows_plan};

@@ -1,0 +1,178 @@
+//! Groups in memory, with DataFusion's accumulators.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
+use arrow::compute::{concat, filter, take};
+use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use datafusion::physical_expr::GroupsAccumulatorAdapter;
+use itertools::Itertools;
+
+use super::batch::{assemble, decode, pick};
+use super::grouping::{AggregateMode, Grouping, Measure};
+use super::key_table::{KeyTable, first_rows};
+use crate::Result;
+
+pub struct Groups<'a> {
+    grouping: &'a Grouping,
+    state: State,
+}
+
+enum State {
+    /// With no key there is one group, even of no rows.
+    Whole(Vec<Total>),
+    Keyed {
+        table: KeyTable,
+        /// For each key column, the values of the groups in their order.
+        keys: Vec<Vec<ArrayRef>>,
+        accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    },
+}
+
+impl<'a> Groups<'a> {
+    pub fn new(grouping: &'a Grouping, expected: usize) -> Result<Self> {
+        let measures = grouping.measures.iter();
+        let state = if grouping.keys.is_empty() {
+            State::Whole(measures.map(Total::new).try_collect()?)
+        } else {
+            State::Keyed {
+                table: KeyTable::new(&grouping.keys, expected)?,
+                keys: vec![Vec::new(); grouping.keys.len()],
+                accumulators: measures.map(for_groups).try_collect()?,
+            }
+        };
+        Ok(Self { grouping, state })
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.state {
+            State::Whole(_) => 1,
+            State::Keyed { table, .. } => table.len(),
+        }
+    }
+
+    /// What giving the groups up would free.
+    pub fn bytes(&self) -> usize {
+        match &self.state {
+            State::Whole(_) => 0,
+            State::Keyed { table, accumulators, .. } => {
+                2 * table.bytes() + 2 * accumulators.iter().map(|each| each.size()).sum::<usize>()
+            }
+        }
+    }
+
+    pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
+        let inputs = self.grouping.measures.iter().map(|measure| {
+            let only = measure.only.map(|column| batch.column(column).as_boolean());
+            (measure.merges, pick(batch, &measure.arguments), only)
+        });
+        match &mut self.state {
+            State::Whole(accumulators) => {
+                for (total, (merges, values, only)) in accumulators.iter_mut().zip(inputs) {
+                    match total {
+                        Total::Plain(total) if merges => total.merge_batch(&values)?,
+                        Total::Plain(total) => total.update_batch(&chosen(values, only)?)?,
+                        Total::OneGroup(total) if merges => {
+                            total.merge_batch(&values, &vec![0; batch.num_rows()], 1)?
+                        }
+                        Total::OneGroup(total) => {
+                            total.update_batch(&values, &vec![0; batch.num_rows()], only, 1)?
+                        }
+                    }
+                }
+            }
+            State::Keyed { table, keys, accumulators } => {
+                let (known, key) = (table.len(), &batch.columns()[..keys.len()]);
+                let numbers = table.intern(key)?;
+                if table.len() > known {
+                    let rows = UInt32Array::from(first_rows(&numbers, known));
+                    for (values, column) in keys.iter_mut().zip(key) {
+                        values.push(decode(&take(column, &rows, None)?)?);
+                    }
+                }
+                let groups = numbers.into_iter().map(|number| number as usize).collect_vec();
+                for (accumulator, (merges, values, only)) in accumulators.iter_mut().zip(inputs) {
+                    match merges {
+                        true => accumulator.merge_batch(&values, &groups, table.len())?,
+                        false => accumulator.update_batch(&values, &groups, only, table.len())?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A row for each group: its key, then each measure's value or state.
+    pub fn finish(self, mode: AggregateMode) -> Result<RecordBatch> {
+        let (rows, schema) = (self.len(), self.grouping.schema(mode));
+        let mut columns = Vec::new();
+        match self.state {
+            _ if rows == 0 => return Ok(RecordBatch::new_empty(Arc::clone(schema))),
+            State::Whole(accumulators) => {
+                for total in accumulators {
+                    columns.extend(total.finish(mode)?);
+                }
+            }
+            State::Keyed { keys, accumulators, .. } => {
+                for values in keys {
+                    columns.push(concat(&values.iter().map(AsRef::as_ref).collect_vec())?);
+                }
+                for accumulator in accumulators {
+                    columns.extend(emit(accumulator, mode)?);
+                }
+            }
+        }
+        assemble(schema, columns, rows)
+    }
+}
+
+/// An aggregate of all rows.
+enum Total {
+    Plain(Box<dyn Accumulator>),
+    OneGroup(Box<dyn GroupsAccumulator>),
+}
+
+impl Total {
+    /// Plain accumulators are faster, but some misread a grouped stage's states (`corr`) or merge
+    /// only the first of a batch (`percentile_cont`).
+    fn new(measure: &Measure) -> Result<Self> {
+        let function = &measure.function;
+        if ["count", "sum", "min", "max", "avg"].contains(&function.fun().name()) {
+            return Ok(Self::Plain(function.create_accumulator()?));
+        }
+        // The group is there even if no row comes.
+        let types = function.state_fields()?.into_iter().map(|field| field.data_type().clone());
+        let mut total = for_groups(measure)?;
+        total.merge_batch(&types.map(|of| new_empty_array(&of)).collect_vec(), &[], 1)?;
+        Ok(Self::OneGroup(total))
+    }
+
+    fn finish(self, mode: AggregateMode) -> Result<Vec<ArrayRef>> {
+        let values = match (self, mode) {
+            (Self::OneGroup(total), _) => return emit(total, mode),
+            (Self::Plain(mut total), AggregateMode::Partial) => total.state()?,
+            (Self::Plain(mut total), AggregateMode::Final) => vec![total.evaluate()?],
+        };
+        Ok(values.iter().map(|value| value.to_array()).try_collect()?)
+    }
+}
+
+fn emit(mut accumulator: Box<dyn GroupsAccumulator>, mode: AggregateMode) -> Result<Vec<ArrayRef>> {
+    Ok(match mode {
+        AggregateMode::Partial => accumulator.state(EmitTo::All)?,
+        AggregateMode::Final => vec![accumulator.evaluate(EmitTo::All)?],
+    })
+}
+
+fn for_groups(measure: &Measure) -> Result<Box<dyn GroupsAccumulator>> {
+    let function = Arc::clone(&measure.function);
+    if function.groups_accumulator_supported() {
+        return Ok(function.create_groups_accumulator()?);
+    }
+    Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())))
+}
+
+fn chosen(values: Vec<ArrayRef>, only: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+    let Some(only) = only else { return Ok(values) };
+    Ok(values.iter().map(|column| filter(column, only)).try_collect()?)
+}

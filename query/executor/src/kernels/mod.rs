@@ -1,0 +1,14 @@
+//! The work on rows. A kernel runs on one thread, within one budget, and knows nothing of plans.
+
+pub mod batch;
+pub mod grouping;
+mod groups;
+pub mod joining;
+pub mod key_ranges;
+pub mod key_set;
+mod key_table;
+pub mod matching;
+mod slots;
+pub mod stream;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,385 @@
+//! Reads a table's files, of any format.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::compute::{filter_record_batch, take};
+use arrow::datatypes::SchemaRef;
+use bytesize::ByteSize;
+use datafusion::physical_expr::PhysicalExprRef;
+use itertools::Itertools;
+use parking_lot::Mutex;
+use skep_dialect::FILE_NAME_COLUMN;
+use skep_layout::{Format, Value};
+use skep_metastore::Snapshot;
+use skep_storage::Location;
+use skep_storage::format::{self, Batches, ColumnPredicate, FileReader, RowSet, ScanCounts};
+use skep_table::TableReader;
+
+use super::project::passing;
+use super::scan_files::{FileGroup, ScanFile, WantedBuckets, by_bucket, by_size};
+use super::units::{Share, Units};
+use super::{
+    Demand, Execution, KeyFilter, Node, Operator, Reach, Split, Started, column_of, columns_in,
+};
+use crate::Result;
+use crate::kernels::batch::{BATCH_ROWS, Need, assemble, evaluate, unused};
+use crate::kernels::key_set::KeySet;
+use crate::kernels::stream::{Stream, lazily, mapped, nothing};
+
+pub struct Scan {
+    pub snapshot: Arc<Snapshot>,
+    pub reader: TableReader,
+    /// Those that the filters and indexes leave.
+    pub files: Vec<ScanFile>,
+    /// The node's columns, then those that only `filter` reads.
+    pub sources: Vec<Source>,
+    pub schema: SchemaRef,
+    pub filter: Option<PhysicalExprRef>,
+    pub predicates: Vec<ColumnPredicate>,
+    pub prunes_buckets: bool,
+    pub key_filters: Vec<KeyFilter>,
+    pub tally: Mutex<Tally>,
+}
+
+/// Where a column comes from, by its position among the table's stored or partition columns.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Stored(usize),
+    Partition(usize),
+    FileName,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    counts: ScanCounts,
+    opened: BTreeSet<(usize, Location)>,
+}
+
+impl Scan {
+    fn name_of(&self, column: usize) -> &str {
+        let spec = &self.snapshot.table.spec;
+        match self.sources[column] {
+            Source::Stored(position) => &spec.columns[position].name,
+            Source::Partition(position) => &spec.partition_columns[position].name,
+            Source::FileName => FILE_NAME_COLUMN,
+        }
+    }
+
+    fn is_on_partitions(&self, key: &PhysicalExprRef) -> bool {
+        let mut columns = columns_in(key).peekable();
+        columns.peek().is_some()
+            && columns.all(|at| matches!(self.sources[at], Source::Partition(_)))
+    }
+
+    /// A row for each partition, with only its own columns filled.
+    fn partition_values(&self) -> Result<RecordBatch> {
+        let (partitions, spec) = (&self.snapshot.partitions, &self.snapshot.table.spec);
+        let column = |source: &Source| match *source {
+            Source::Partition(position) => {
+                let values = partitions.iter().map(|partition| &partition.values[position]);
+                Value::to_array(
+                    values,
+                    &spec.partition_columns[position].data_type,
+                    spec.timestamp_unit(),
+                )
+            }
+            _ => Ok(unused(partitions.len())),
+        };
+        assemble(&self.schema, self.sources.iter().map(column).try_collect()?, partitions.len())
+    }
+
+    /// Narrows the reading by the keys that joins have learnt, and gives the files that are left.
+    fn apply_keys<'a>(&'a self, reading: &mut Reading<'a>) -> Result<Vec<&'a ScanFile>> {
+        let mut files = self.files.iter().collect_vec();
+        for KeyFilter { key, keys, .. } in &self.key_filters {
+            let Some(keys) = keys.get() else { continue };
+            if self.is_on_partitions(key) {
+                let is_wanted = keys.contains(&evaluate(key, &reading.partition_values)?)?;
+                files.retain(|file| is_wanted.value(file.partition));
+            } else if let Some(column) = column_of(key) {
+                reading.needs[column] = Need::Plain;
+                reading.row_filters.push(RowFilter {
+                    column,
+                    keys,
+                    is_useful: AtomicBool::new(true),
+                });
+                let name = self.name_of(column).to_owned();
+                let predicate = keys.as_test()?.map(|test| ColumnPredicate { column: name, test });
+                reading.request.predicates.extend(predicate);
+            }
+        }
+        if self.prunes_buckets && !reading.row_filters.is_empty() {
+            let wanted = WantedBuckets::new(&self.snapshot, &reading.request.predicates);
+            files.retain(|file| {
+                let layout = self.snapshot.partitions[file.partition].bucketing.as_ref();
+                layout.zip(file.bucket).is_none_or(|(layout, bucket)| wanted.allows(layout, bucket))
+            });
+        }
+        Ok(files)
+    }
+}
+
+impl Operator for Scan {
+    fn start<'a>(
+        &'a self,
+        node: &'a Node,
+        demand: Demand,
+        execution: Execution<'a>,
+    ) -> Result<Started<'a>> {
+        let mut needs = demand.needs.clone();
+        needs.resize(self.sources.len(), Need::Nothing);
+        self.filter.iter().flat_map(columns_in).for_each(|column| needs[column] = Need::Plain);
+        let mut request = format::Scan::new([""; 0], self.snapshot.table.spec.timestamp_unit());
+        request.predicates = self.predicates.clone();
+        let mut reading = Reading {
+            scan: self,
+            node,
+            given: demand.needs,
+            needs,
+            request,
+            partition_values: self.partition_values()?,
+            row_filters: Vec::new(),
+            units: Vec::new(),
+            execution,
+        };
+        let files = self.apply_keys(&mut reading)?;
+        for (column, need) in reading.needs.iter().enumerate() {
+            if *need != Need::Nothing && matches!(self.sources[column], Source::Stored(_)) {
+                reading.request.columns.push(self.name_of(column).to_owned());
+                if *need == Need::Encoded {
+                    reading.request.dictionaries.push(self.name_of(column).to_owned());
+                }
+            }
+        }
+        reading.units = match (demand.split, &node.layout.placement) {
+            (Split::Modulo(count), _) => by_bucket(files, count),
+            (Split::ByKey, Ok(placement)) => by_bucket(files, placement.count),
+            _ => by_size(files, execution.threads(), reading.is_divisible() && !demand.sorted),
+        };
+        Ok(Box::new(reading))
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::OwnUnit
+    }
+
+    fn prune_by(&mut self, _: &mut [Node], filter: KeyFilter) -> bool {
+        let is_stored = |column: usize| matches!(self.sources[column], Source::Stored(_));
+        let is_useful = self.is_on_partitions(&filter.key)
+            || (!filter.is_for_partitions && column_of(&filter.key).is_some_and(is_stored));
+        self.key_filters.extend(is_useful.then_some(filter));
+        is_useful
+    }
+
+    fn details(&self, has_run: bool) -> Vec<String> {
+        let pruning = |KeyFilter { key, .. }: &KeyFilter| {
+            let what = if self.is_on_partitions(key) { "partition pruning" } else { "filter" };
+            format!(
+                "dynamic {what} on {}",
+                columns_in(key).sorted().map(|at| self.name_of(at)).join(", ")
+            )
+        };
+        let mut lines = self.key_filters.iter().map(pruning).collect_vec();
+        if has_run {
+            lines.extend(self.tally.lock().report(&self.snapshot));
+        }
+        lines
+    }
+}
+
+impl Tally {
+    fn report(&self, snapshot: &Snapshot) -> [String; 2] {
+        let Self { counts, opened } = self;
+        let numbered = snapshot.partitions.iter().enumerate();
+        let files =
+            numbered.flat_map(|(at, partition)| partition.files.iter().map(move |file| (at, file)));
+        let unopened = files
+            .filter(|(at, file)| !opened.contains(&(*at, file.location.clone())))
+            .collect_vec();
+        let partitions = opened.iter().map(|(partition, _)| partition).dedup().count();
+        let rows =
+            unopened.iter().filter_map(|(_, file)| file.rows()).sum::<u64>() + counts.rows_skipped;
+        [
+            format!(
+                "partitions_read={partitions} files_read={} blocks_read={} rows_read={} bytes_read={} ({})",
+                opened.len(),
+                counts.blocks_read,
+                counts.rows_read,
+                counts.bytes_read,
+                ByteSize(counts.bytes_read),
+            ),
+            format!(
+                "partitions_skipped={} files_skipped={} blocks_skipped={} rows_skipped={rows} bytes_skipped={}",
+                snapshot.partition_count - partitions,
+                unopened.len(),
+                counts.blocks_skipped,
+                snapshot.bytes().saturating_sub(counts.bytes_read),
+            ),
+        ]
+    }
+}
+
+/// A started scan.
+struct Reading<'a> {
+    scan: &'a Scan,
+    node: &'a Node,
+    /// What the consumer needs of the node's columns, and what the scan needs of all of its own.
+    given: Vec<Need>,
+    needs: Vec<Need>,
+    request: format::Scan,
+    partition_values: RecordBatch,
+    row_filters: Vec<RowFilter<'a>>,
+    units: Vec<FileGroup<'a>>,
+    execution: Execution<'a>,
+}
+
+struct RowFilter<'a> {
+    column: usize,
+    keys: &'a KeySet,
+    is_useful: AtomicBool,
+}
+
+impl Units for Reading<'_> {
+    fn weights(&self) -> Vec<u64> {
+        let weight =
+            |unit: &FileGroup| unit.iter().map(|(file, share)| file.weight / share.of as u64).sum();
+        self.units.iter().map(weight).collect()
+    }
+
+    /// A text file can be read only from its start.
+    fn is_divisible(&self) -> bool {
+        !matches!(self.scan.reader.format(), Format::Text(_))
+    }
+
+    fn open(&self, unit: usize, share: Share) -> Vec<Stream<'_>> {
+        let open = |&(file, own): &(_, Share)| {
+            let share = Share { index: own.index * share.of + share.index, of: own.of * share.of };
+            lazily(move || self.read(file, share))
+        };
+        self.units[unit].iter().map(open).collect()
+    }
+}
+
+impl Reading<'_> {
+    fn read<'s>(&'s self, file: &'s ScanFile, share: Share) -> Result<Stream<'s>> {
+        let reader = self.scan.reader.open(&file.data)?;
+        self.scan.tally.lock().opened.insert((file.partition, file.data.location.clone()));
+        let mut rows = file.rows.as_ref().map(|ranges| ranges.iter().cloned().collect::<RowSet>());
+        let mut of_other_shares = ScanCounts::default();
+        if share != Share::WHOLE {
+            let window = rows_of_share(&reader, share);
+            if window.is_empty() {
+                return Ok(nothing());
+            }
+            let is_outside =
+                |block: &&Range<u64>| block.end <= window.start || block.start >= window.end;
+            of_other_shares.blocks_skipped =
+                reader.blocks().iter().filter(is_outside).count() as u64;
+            of_other_shares.rows_skipped = reader.rows().unwrap_or(0) - (window.end - window.start);
+            rows = Some(rows.unwrap_or_else(RowSet::all).intersect(&window.into()));
+        }
+        let batches = reader.scan(&format::Scan { rows, ..self.request.clone() })?;
+        Ok(mapped(Box::new(Counted { batches, of_other_shares, reading: self }), |stored| {
+            self.finish(&stored, file)
+        }))
+    }
+
+    fn finish(&self, stored: &RecordBatch, file: &ScanFile) -> Result<RecordBatch> {
+        let (rows, mut stored) = (stored.num_rows(), stored.columns().iter().cloned());
+        let mut columns = Vec::with_capacity(self.needs.len());
+        for (position, (source, need)) in self.scan.sources.iter().zip(&self.needs).enumerate() {
+            match source {
+                _ if *need == Need::Nothing => columns.push(unused(rows)),
+                Source::Stored(_) => columns.extend(stored.next()),
+                Source::Partition(_) => {
+                    let own_row = UInt32Array::from_value(file.partition as u32, rows);
+                    columns.push(take(self.partition_values.column(position), &own_row, None)?);
+                }
+                Source::FileName => columns
+                    .push(Arc::new(StringArray::new_repeated(file.data.location.uri(), rows))),
+            }
+        }
+        let mut batch = assemble(&self.scan.schema, columns, rows)?;
+        if let Some(filter) = &self.scan.filter {
+            batch = passing(filter, &batch)?;
+        }
+        for RowFilter { column, keys, is_useful } in &self.row_filters {
+            if is_useful.load(Relaxed) {
+                let is_wanted = keys.contains(batch.column(*column))?;
+                // The join looks each row up again, so a filter that drops few only costs.
+                if batch.num_rows() >= BATCH_ROWS / 8
+                    && is_wanted.true_count() > batch.num_rows() / 2
+                {
+                    is_useful.store(false, Relaxed);
+                }
+                batch = filter_record_batch(&batch, &is_wanted)?;
+            }
+        }
+        let given = |(column, need): (&ArrayRef, &Need)| match need {
+            Need::Nothing => unused(batch.num_rows()),
+            _ => Arc::clone(column),
+        };
+        assemble(
+            &self.node.schema,
+            batch.columns().iter().zip(&self.given).map(given).collect(),
+            batch.num_rows(),
+        )
+    }
+}
+
+/// Whole row groups or stripes, where there are enough to go round.
+fn rows_of_share(reader: &FileReader, share: Share) -> Range<u64> {
+    let (blocks, rows) = (reader.blocks(), reader.rows().unwrap_or(0));
+    if blocks.len() < share.of {
+        return share.range(rows);
+    }
+    let start_of = |block: u64| blocks.get(block as usize).map_or(rows, |block| block.start);
+    let own = share.range(blocks.len() as u64);
+    start_of(own.start)..start_of(own.end)
+}
+
+/// Adds a file's counts to the scan's, however far it was read.
+struct Counted<'s> {
+    batches: Batches,
+    of_other_shares: ScanCounts,
+    reading: &'s Reading<'s>,
+}
+
+impl Iterator for Counted<'_> {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let cancelled = self.reading.execution.resources.check_cancelled();
+        cancelled
+            .map_or_else(|error| Some(Err(error.into())), |()| self.batches.next())
+            .map(|batch| Ok(batch?))
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        let Reading { scan, execution, .. } = self.reading;
+        let (mut counts, table, mut tally) =
+            (Batches::counts(&self.batches), &scan.snapshot.table.name, scan.tally.lock());
+        if counts.digits_dropped > 0 && tally.counts.digits_dropped == 0 {
+            execution.resources.notice(format!(
+                "timestamps of {table} lost their digits below a microsecond; set the table property \
+                 'skep.timestamp.unit'='ns' to keep them"
+            ));
+        }
+        if counts.malformed_values > 0 && tally.counts.malformed_values == 0 {
+            execution.resources.notice(format!(
+                "some fields of {table} do not spell their type, and read as NULL"
+            ));
+        }
+        counts.rows_skipped = counts.rows_skipped.saturating_sub(self.of_other_shares.rows_skipped);
+        counts.blocks_skipped =
+            counts.blocks_skipped.saturating_sub(self.of_other_shares.blocks_skipped);
+        tally.counts += counts;
+    }
+}

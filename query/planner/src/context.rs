@@ -1,0 +1,263 @@
+//! What everyone who shapes one query's plan shares: its tables, their files, and the notes for EXPLAIN.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, ExprSchemable, TableScan, TableSource, lit};
+use datafusion::physical_expr::execution_props::ExecutionProps;
+use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
+use skep_dialect::{Catalog, Relation, refuse};
+use skep_executor::kernels::batch::{assemble, evaluate};
+use skep_hiveql::Name;
+use skep_hiveql::settings::{Setting, Settings};
+use skep_layout::{TableName, TableSpec, Value, arrow_schema};
+use skep_metastore::{Snapshot, Table, TableKind, Warehouse};
+use skep_runtime::Resources;
+use skep_storage::{Location, Stamp};
+
+use super::predicates::implied;
+use super::source::TableInput;
+use crate::statistics::stored::Cache;
+use crate::{Error, Result};
+
+/// Snapshots by the partition filter that chose them; `None` is the whole table.
+type Listings = Vec<(Option<Expr>, Arc<Snapshot>)>;
+
+/// All that the planner is given.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub warehouse: &'a Warehouse,
+    /// Where names without a database are looked up.
+    pub database: &'a str,
+    pub settings: &'a Settings,
+    pub resources: &'a Resources,
+    pub system_tables: &'a dyn SystemTables,
+}
+
+/// Tables that the catalog makes up, such as `KEY_CONSTRAINTS`.
+pub trait SystemTables {
+    fn find(&self, name: &Name) -> Result<Option<Relation>>;
+}
+
+/// The state of one query's planning. It lists each table once, so that every conclusion is about
+/// the same files that the scans will read.
+pub(crate) struct Planning<'s> {
+    environment: Environment<'s>,
+    pub(crate) options: Arc<ConfigOptions>,
+    pub(crate) properties: ExecutionProps,
+    pub statistics: Cache,
+    tables: RefCell<BTreeMap<TableName, Arc<Table>>>,
+    listings: RefCell<BTreeMap<TableName, Listings>>,
+    notes: RefCell<Vec<String>>,
+}
+
+impl<'s> Planning<'s> {
+    pub fn new(environment: Environment<'s>) -> Self {
+        let mut options = ConfigOptions::default();
+        // A join skips NULL keys faster than a filter would.
+        options.optimizer.filter_null_join_keys = false;
+        // Those that can be are evaluated before the optimizer runs; the rest become joins.
+        options.optimizer.enable_physical_uncorrelated_scalar_subquery = false;
+        options.optimizer.enable_leaf_expression_pushdown = false;
+        let options = Arc::new(options);
+        let mut properties = ExecutionProps::new();
+        properties.mark_start_execution(Arc::clone(&options));
+        Self {
+            environment,
+            options,
+            properties,
+            statistics: Cache::default(),
+            tables: RefCell::default(),
+            listings: RefCell::default(),
+            notes: RefCell::default(),
+        }
+    }
+
+    pub fn warehouse(&self) -> &'s Warehouse {
+        self.environment.warehouse
+    }
+
+    pub fn settings(&self) -> &'s Settings {
+        self.environment.settings
+    }
+
+    pub fn resources(&self) -> &'s Resources {
+        self.environment.resources
+    }
+
+    pub fn flag(&self, setting: Setting) -> bool {
+        self.settings().flag(setting)
+    }
+
+    /// Adds a line to EXPLAIN. False if it was there already.
+    pub fn note(&self, text: impl Into<String>) -> bool {
+        let (text, mut notes) = (text.into(), self.notes.borrow_mut());
+        let is_new = !notes.contains(&text);
+        notes.extend(is_new.then_some(text));
+        is_new
+    }
+
+    pub(crate) fn take_notes(&self) -> Vec<String> {
+        self.notes.take()
+    }
+
+    /// A table to scan. Its columns are the stored ones, the partition columns and, if asked for,
+    /// the name of each row's file.
+    pub fn table(&self, name: &TableName, with_file_name: bool) -> Result<Arc<dyn TableSource>> {
+        let known = self.tables.borrow().get(name).cloned();
+        let table = match known {
+            Some(table) => table,
+            None => self.remember(self.warehouse().table(name)?),
+        };
+        Ok(Arc::new(TableInput::new(table, with_file_name, self.flag(Setting::Pushdown))))
+    }
+
+    fn remember(&self, table: Table) -> Arc<Table> {
+        let mut tables = self.tables.borrow_mut();
+        Arc::clone(tables.entry(table.name.clone()).or_insert_with(|| Arc::new(table)))
+    }
+
+    /// The tables whose locks guard all that has been named so far.
+    pub(crate) fn names_to_lock(&self) -> Vec<TableName> {
+        let guarded = |table: &Arc<Table>| match &table.kind {
+            TableKind::Index { of } => of.clone(),
+            _ => table.name.clone(),
+        };
+        self.tables.borrow().values().map(guarded).collect()
+    }
+
+    /// The partitions that can hold rows which pass the scan's filters.
+    pub fn snapshot(&self, scan: &TableScan) -> Result<Arc<Snapshot>> {
+        let Some(input) = TableInput::of(scan) else {
+            refuse!("{} is not a table of this warehouse", scan.table_name)
+        };
+        let spec = &input.table().spec;
+        let filters = scan.filters.iter().filter_map(|filter| implied(filter, spec));
+        let snapshot = self.listing(&input.table().name, spec, conjunction(filters))?;
+        // Also for rules that answer from statistics or an index, and open no file.
+        skep_table::admit(&snapshot).map_err(Error::other)?;
+        Ok(snapshot)
+    }
+
+    pub fn whole_snapshot(&self, name: &TableName) -> Result<Arc<Snapshot>> {
+        if let Some(whole) = self.listed(name, &None) {
+            return Ok(whole);
+        }
+        let whole = Arc::new(self.unchanged(self.warehouse().snapshot(name)?)?);
+        // What is concluded from this listing must hold for the files that are scanned.
+        self.listings.borrow_mut().insert(name.clone(), vec![(None, Arc::clone(&whole))]);
+        Ok(whole)
+    }
+
+    /// Every file that the plan may rest on.
+    pub(crate) fn listed_files(&self) -> Vec<(Location, Stamp)> {
+        let listings = self.listings.borrow();
+        let partitions = listings.values().flatten().flat_map(|(_, snapshot)| &snapshot.partitions);
+        partitions
+            .flat_map(|partition| &partition.files)
+            .map(|file| (file.location.clone(), file.stamp))
+            .collect()
+    }
+
+    fn listed(&self, name: &TableName, filter: &Option<Expr>) -> Option<Arc<Snapshot>> {
+        let listings = self.listings.borrow();
+        let (_, snapshot) = listings.get(name)?.iter().find(|(known, _)| known == filter)?;
+        Some(Arc::clone(snapshot))
+    }
+
+    fn listing(
+        &self,
+        name: &TableName,
+        spec: &TableSpec,
+        filter: Option<Expr>,
+    ) -> Result<Arc<Snapshot>> {
+        let Some(expr) = &filter else { return self.whole_snapshot(name) };
+        if let Some(snapshot) = self.listed(name, &filter) {
+            return Ok(snapshot);
+        }
+        let passes = self.partition_test(expr, spec)?;
+        let mut failure = None;
+        let mut wanted =
+            |values: &[Value]| passes(values).map_err(|error| failure = Some(error)) == Ok(true);
+        let snapshot = match self.listed(name, &None) {
+            Some(whole) => {
+                let mut part = Snapshot::clone(&whole);
+                part.partitions.retain(|partition| wanted(&partition.values));
+                part
+            }
+            None => self.unchanged(self.warehouse().snapshot_where(name, wanted)?)?,
+        };
+        let snapshot = Arc::new(failure.map_or(Ok(snapshot), Err)?);
+        let mut listings = self.listings.borrow_mut();
+        listings.entry(name.clone()).or_default().push((filter, Arc::clone(&snapshot)));
+        Ok(snapshot)
+    }
+
+    fn partition_test<'t>(
+        &self,
+        filter: &Expr,
+        spec: &'t TableSpec,
+    ) -> Result<impl Fn(&[Value]) -> Result<bool> + use<'t>> {
+        let (columns, unit) = (&spec.partition_columns, spec.timestamp_unit());
+        let schema = arrow_schema(columns, unit);
+        let filter = self.compile(filter, &DFSchema::try_from(Arc::clone(&schema))?)?;
+        Ok(move |values: &[Value]| {
+            let arrays = (values.iter().zip(columns))
+                .map(|(value, column)| Value::to_array([value], &column.data_type, unit));
+            let row = assemble(&schema, arrays.collect::<Result<_, _>>()?, 1)?;
+            let verdict = evaluate(&filter, &row)?;
+            Ok(verdict.as_boolean_opt().is_some_and(|verdict| verdict.true_count() == 1))
+        })
+    }
+
+    /// Names are bound before their locks are held, so another process may have come between.
+    fn unchanged(&self, snapshot: Snapshot) -> Result<Snapshot> {
+        let Table { name, spec, .. } = &snapshot.table;
+        let differs = |bound: &Arc<Table>| !bound.spec.all_columns().eq(spec.all_columns());
+        if self.tables.borrow().get(name).is_some_and(differs) {
+            refuse!("the columns of {name} changed as the query began; run it again");
+        }
+        Ok(snapshot)
+    }
+
+    pub fn compile(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
+        let context = PhysicalPlanningContext::default();
+        let expr = expr.clone().transform_up(|part| with_one_zero(part, schema))?.data;
+        Ok(create_physical_expr(&expr, schema, &self.properties, &context)?)
+    }
+}
+
+/// `IN` compares floats by their bits. Adding zero makes -0.0 the 0.0 that it equals.
+fn with_one_zero(expr: Expr, schema: &DFSchema) -> datafusion::error::Result<Transformed<Expr>> {
+    let Expr::InList(test) = &expr else { return Ok(Transformed::no(expr)) };
+    let data_type = test.expr.get_type(schema)?;
+    if !data_type.is_floating() {
+        return Ok(Transformed::no(expr));
+    }
+    let zero = lit(ScalarValue::new_zero(&data_type)?);
+    let plus_zero = |value: &Expr| value.clone() + zero.clone();
+    let list = test.list.iter().map(plus_zero).collect();
+    Ok(Transformed::yes(plus_zero(&test.expr).in_list(list, test.negated)))
+}
+
+impl Catalog for Planning<'_> {
+    fn relation(&self, name: &Name) -> Result<Relation> {
+        if let Some(rows) = self.environment.system_tables.find(name)? {
+            return Ok(rows);
+        }
+        let table = self.warehouse().table(&name.resolve(self.environment.database))?;
+        let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
+        if let TableKind::View { sql, .. } = table.kind {
+            return Ok(Relation::View { name, spec, sql });
+        }
+        self.remember(table);
+        Ok(Relation::Table { source: self.table(&name, true)?, name, spec })
+    }
+}

@@ -1,0 +1,83 @@
+//! From the plan of a query as it was written to the logical plan that is best to run.
+//!
+//! Uncorrelated subqueries are answered first. DataFusion's rules then push filters into scans and
+//! find the keys of joins, and skep's own follow: `RELY`, answers from statistics, join order, and
+//! answers from indexes. An estimate may rest on stale knowledge, as a wrong one costs only time.
+//! A rewrite that could change an answer rests on a fact about the very files that would be read.
+
+mod join_order;
+mod metadata;
+mod rely;
+mod subqueries;
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::{Analyzer, Optimizer, OptimizerContext};
+use skep_executor::operators::Node;
+use skep_hiveql::settings::Setting;
+
+use crate::context::Planning;
+use crate::tree::bottom_up;
+use crate::{Result, index};
+
+pub(crate) struct QueryOptimizer<'p> {
+    planning: &'p Planning<'p>,
+    hints: &'p [String],
+    /// One for the whole query, so that the aliases it invents never repeat.
+    context: OptimizerContext,
+    /// The plans of the subqueries that have been answered, for EXPLAIN.
+    pub answered: Vec<Node>,
+}
+
+impl<'p> QueryOptimizer<'p> {
+    pub fn new(planning: &'p Planning<'p>, hints: &'p [String]) -> Self {
+        let context = OptimizerContext::new_with_config_options(Arc::clone(&planning.options));
+        Self { planning, hints, context, answered: Vec::new() }
+    }
+
+    pub fn optimize(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let plan = Analyzer::new().execute_and_check(plan, &self.planning.options, |_, _| {})?;
+        let plan = self.answer_subqueries(plan)?;
+        self.rewrite(plan)
+    }
+
+    fn rewrite(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let mut plan = self.apply_rules(plan)?;
+        for rewrite in [use_knowledge, index::rewrite] {
+            let rewritten = rewrite(plan.clone(), self.planning)?;
+            if rewritten != plan {
+                plan = self.apply_rules(rewritten)?;
+            }
+        }
+        Ok(plan)
+    }
+
+    fn apply_rules(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let mut optimizer = Optimizer::new();
+        optimizer.rules.retain(|rule| match rule.name() {
+            // Lowering splits every DISTINCT aggregate into stages, not only a lone one.
+            "single_distinct_aggregation_to_group_by" => false,
+            "push_down_filter" => self.planning.flag(Setting::Pushdown),
+            _ => true,
+        });
+        Ok(optimizer.optimize(plan, &self.context, |_, _| {})?)
+    }
+}
+
+/// Takes a plan that DataFusion has optimized, so that filters are in scans and joins have keys.
+fn use_knowledge(mut plan: LogicalPlan, planning: &Planning) -> Result<LogicalPlan> {
+    if planning.flag(Setting::Rely) {
+        plan = rely::simplify(plan, planning)?;
+    }
+    if planning.flag(Setting::AnswerFromStatistics) {
+        plan = bottom_up(plan, |node| metadata::from_statistics(node, planning))?;
+    }
+    if planning.flag(Setting::CostBased) {
+        plan = join_order::reorder(plan, planning)?;
+    }
+    if planning.flag(Setting::Rely) {
+        plan = bottom_up(plan, |node| rely::aggregate_below_join(node, planning))?;
+    }
+    Ok(plan)
+}

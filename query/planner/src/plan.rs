@@ -1,0 +1,140 @@
+//! A planned query, ready to run or to explain.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::logical_expr::LogicalPlan;
+use itertools::Itertools;
+use skep_dialect::Planned;
+use skep_executor::explain::render;
+use skep_executor::kernels::batch::{BATCH_ROWS, assemble, types_of};
+use skep_executor::operators::units::{for_each, in_order};
+use skep_executor::operators::{Demand, Execution, Node};
+use skep_hiveql::Query;
+use skep_layout::Column;
+use skep_metastore::ReadGuard;
+use skep_runtime::Resources;
+use tracing::info_span;
+
+use crate::Result;
+use crate::context::{Environment, Planning};
+use crate::lower::{Lowering, converted, unit_of};
+use crate::optimizer::QueryOptimizer;
+
+/// It holds its tables' read locks until it is dropped.
+pub struct QueryPlan {
+    pub root: Node,
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    resources: Resources,
+    logical: LogicalPlan,
+    subqueries: Vec<Node>,
+    notes: Vec<String>,
+    _locks: ReadGuard,
+}
+
+impl QueryPlan {
+    /// Binds, optimizes and lowers. Subqueries that no outer row affects are run here.
+    pub fn new(environment: Environment, query: &Query) -> Result<Self> {
+        Self::with(&Planning::new(environment), query)
+    }
+
+    /// Also gives a number that is equal for equal plans over the same files.
+    pub fn with_fingerprint(environment: Environment, query: &Query) -> Result<(Self, u64)> {
+        let planning = Planning::new(environment);
+        let plan = Self::with(&planning, query)?;
+        let mut text = plan.logical.display_indent().to_string();
+        render(&plan.root, 0, false, &mut text);
+        let mut hasher = DefaultHasher::new();
+        (text, planning.listed_files()).hash(&mut hasher);
+        Ok((plan, hasher.finish()))
+    }
+
+    fn with(planning: &Planning, query: &Query) -> Result<Self> {
+        let _span = info_span!("plan").entered();
+        let Planned { plan, columns, mapjoin } = skep_dialect::plan(query, planning)?;
+        let locks = planning.warehouse().read_lock(&planning.names_to_lock())?;
+        let mut optimizer = QueryOptimizer::new(planning, &mapjoin);
+        let logical = optimizer.optimize(plan)?;
+        let root = Lowering::new(planning, &mapjoin).lower(&logical)?;
+        let field = |(column, made): (&Column, _)| column.to_arrow(unit_of(&made));
+        let fields: Vec<Field> =
+            columns.iter().zip(types_of(&root.schema)).map(field).collect_vec();
+        let schema = Arc::new(Schema::new(fields));
+        Ok(Self {
+            root: converted(root, types_of(&schema))?,
+            columns,
+            schema,
+            resources: planning.resources().clone(),
+            logical,
+            subqueries: optimizer.answered,
+            notes: planning.take_notes(),
+            _locks: locks,
+        })
+    }
+
+    /// Replaces the operators with others that give the same rows.
+    pub fn map_root(self, change: impl FnOnce(Node) -> Node) -> Self {
+        Self { root: change(self.root), ..self }
+    }
+
+    /// For a query that runs beside other work.
+    pub fn with_memory(self, bytes: usize) -> Self {
+        Self { resources: self.resources.with_memory(bytes), ..self }
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Calls `take` from all threads, with numbers that put the batches in order.
+    pub fn for_each(&self, take: impl Fn(u64, RecordBatch) -> Result<()> + Sync) -> Result<()> {
+        let _span = info_span!("execute").entered();
+        let execution = Execution::new(&self.root, &self.resources);
+        let units = self.root.start(Demand::plain(&self.root), execution)?;
+        for_each(&*units, execution, BATCH_ROWS / 2, |sequence, batch| {
+            take(sequence, self.named(&batch)?)
+        })
+    }
+
+    /// Gives `consume` the batches in order, none of them empty. It may stop before their end.
+    pub fn in_order<T: Send>(
+        &self,
+        consume: impl FnOnce(&mut dyn Iterator<Item = Result<RecordBatch>>) -> T + Send,
+    ) -> Result<T> {
+        let _span = info_span!("execute").entered();
+        let execution = Execution::new(&self.root, &self.resources);
+        let units = self.root.start(Demand::plain(&self.root), execution)?;
+        in_order(&*units, execution, usize::MAX, |rows| {
+            let rows = rows.filter_ok(|batch| batch.num_rows() > 0);
+            Ok(consume(&mut rows.map(|batch| self.named(&batch?))))
+        })
+    }
+
+    /// The text of EXPLAIN, with each operator's counts if the plan has run.
+    pub fn explain(&self, has_run: bool) -> String {
+        let mut text = String::new();
+        render(&self.root, 0, has_run, &mut text);
+        for subquery in &self.subqueries {
+            text += "Subquery, answered first\n";
+            render(subquery, 1, has_run, &mut text);
+        }
+        text.extend(self.notes.iter().map(|note| format!("{note}\n")));
+        text
+    }
+
+    /// The optimized logical plan, for EXPLAIN EXTENDED.
+    pub fn explain_logical(&self) -> String {
+        self.logical.display_indent_schema().to_string()
+    }
+
+    fn named(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        assemble(&self.schema, batch.columns().to_vec(), batch.num_rows())
+    }
+}

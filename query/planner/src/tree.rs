@@ -1,0 +1,43 @@
+//! Small tools for rewriting logical plans.
+
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+
+use crate::Result;
+
+/// Puts in each node's place what `rule` gives for it, which must have the same columns.
+pub(crate) fn bottom_up(
+    plan: LogicalPlan,
+    rule: impl Fn(&LogicalPlan) -> Result<Option<LogicalPlan>>,
+) -> Result<LogicalPlan> {
+    let apply = |node| Ok(rule(&node)?.map_or_else(|| Transformed::no(node), Transformed::yes));
+    Ok(plan.transform_up(apply)?.data)
+}
+
+/// Where the column is that the expression merely names.
+pub(crate) fn position(expr: &Expr, schema: &DFSchema) -> Option<usize> {
+    match expr {
+        Expr::Alias(alias) => position(&alias.expr, schema),
+        Expr::Column(column) => schema.maybe_index_of_column(column),
+        _ => None,
+    }
+}
+
+/// Whether a projection only picks columns, under their own names.
+pub(crate) fn only_picks(projection: &Projection) -> bool {
+    projection.expr.iter().all(|expr| matches!(expr, Expr::Column(_)))
+}
+
+/// A projection of `values` under the names of `schema`, to stand where a node with it stood.
+pub(crate) fn project_as(
+    values: Vec<Expr>,
+    input: LogicalPlan,
+    schema: &DFSchema,
+) -> Result<LogicalPlan> {
+    let named = values.into_iter().zip(schema.columns()).map(|(value, column)| match value {
+        Expr::Column(ref same) if *same == column => value,
+        value => value.unalias().alias_qualified(column.relation, column.name),
+    });
+    Ok(LogicalPlan::Projection(Projection::try_new(named.collect(), input.into())?))
+}

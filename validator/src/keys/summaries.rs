@@ -1,0 +1,157 @@
+//! The summaries of one key of a table, made from its files where the store has none.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use skep_keystore::{HashFilter, Hits, Store, Summary, Wanted};
+use skep_metastore::Snapshot;
+use skep_runtime::Resources;
+use skep_storage::{Error, Location};
+
+use super::reader::{KeyFile, KeyReader};
+use super::summarise::{SummariseUnit, Summarised};
+use crate::shares::shares;
+use crate::{Report, Result};
+
+pub(super) fn summaries_of(table: &Snapshot) -> Option<PathBuf> {
+    table.side_directory.as_ref().map(|directory| directory.join("keys"))
+}
+
+pub(super) fn ids(files: &[&KeyFile]) -> Vec<u64> {
+    files.iter().map(|file| file.id).collect()
+}
+
+pub(super) struct Summaries<'a> {
+    reader: &'a KeyReader,
+    resources: &'a Resources,
+    pub store: Store<'a>,
+}
+
+impl<'a> Summaries<'a> {
+    /// They are temporary if the table is in no warehouse.
+    pub fn open(table: &Snapshot, reader: &'a KeyReader, resources: &'a Resources) -> Result<Self> {
+        let directory = summaries_of(table).map(|home| home.join(reader.fingerprint()));
+        Ok(Self { reader, resources, store: Store::open(directory, resources)? })
+    }
+
+    pub fn get(&self, file: &KeyFile) -> Option<&Summary> {
+        self.store.summary(file.id)
+    }
+
+    pub fn count(&self, files: &[&KeyFile]) -> u64 {
+        self.store.count(&ids(files))
+    }
+
+    /// Makes the next search read these files again.
+    pub fn forget(&mut self, files: &[&KeyFile]) {
+        files.iter().for_each(|file| self.store.forget(file.id));
+    }
+
+    pub fn pack_loose(&mut self, files: &[&KeyFile]) -> Result<()> {
+        Ok(self
+            .store
+            .pack_loose(files.iter().map(|file| (file.id, file.data.partition.name.as_str())))?)
+    }
+
+    /// Frees the space of superseded summaries, and of those whose files `table` no longer has.
+    pub fn tidy(self, table: Option<&Snapshot>) -> Result<()> {
+        let live = table.filter(|table| table.is_complete()).map(|table| {
+            let files = table
+                .partitions
+                .iter()
+                .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
+            files
+                .map(|(partition, file)| KeyFile::id_of(&partition.path_of(&file.name), file))
+                .collect()
+        });
+        Ok(self.store.tidy(live)?)
+    }
+
+    /// Sees to it that each readable file has a summary that is whole.
+    pub fn complete(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<()> {
+        self.search(files, Wanted::Nothing, report).map(drop)
+    }
+
+    pub fn hashes(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<Vec<u64>> {
+        Ok(self.search(files, Wanted::All, report)?.into_values().concat())
+    }
+
+    /// Those of `files` that hold any of the hashes.
+    pub fn holding<'f>(
+        &mut self,
+        files: &[&'f KeyFile],
+        hashes: &HashFilter,
+        report: &mut Report,
+    ) -> Result<Vec<&'f KeyFile>> {
+        self.with_hits(files, Wanted::OneAmong(hashes), report)
+    }
+
+    /// Those of `files` that hold any other hash than these.
+    pub fn going_beyond<'f>(
+        &mut self,
+        files: &[&'f KeyFile],
+        hashes: &HashFilter,
+        report: &mut Report,
+    ) -> Result<Vec<&'f KeyFile>> {
+        self.with_hits(files, Wanted::OneOutside(hashes), report)
+    }
+
+    fn with_hits<'f>(
+        &mut self,
+        files: &[&'f KeyFile],
+        wanted: Wanted<'_>,
+        report: &mut Report,
+    ) -> Result<Vec<&'f KeyFile>> {
+        let hits = self.search(files, wanted, report)?;
+        Ok(files.iter().copied().filter(|file| hits.contains_key(&file.id)).collect())
+    }
+
+    /// Summaries that are missing or damaged are made first. A file that cannot be read goes into
+    /// the report, and is left without one.
+    fn search(
+        &mut self,
+        files: &[&KeyFile],
+        wanted: Wanted<'_>,
+        report: &mut Report,
+    ) -> Result<Hits> {
+        let mut hits = self.store.probe(&ids(files), wanted)?;
+        let lacking =
+            |file: &&KeyFile| self.get(file).is_none() && !report.gave_up_on(&file.data.location);
+        let mut missing = files.iter().copied().filter(lacking).collect_vec();
+        self.summarise(&missing, report)?;
+        missing.retain(|file| self.get(file).is_some());
+        hits.extend(self.store.probe(&ids(&missing), wanted)?);
+        if missing.iter().any(|file| self.get(file).is_none()) {
+            return Err(Error::Changed { location: Location::local(self.store.directory()) }.into());
+        }
+        Ok(hits)
+    }
+
+    fn summarise(&mut self, files: &[&KeyFile], report: &mut Report) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let total = files.iter().map(|file| file.data.stamp.size).sum();
+        let progress = self.resources.progress("reading keys", Some(total));
+        // A segment holds one partition at most, so that it goes when the partition does.
+        let shares =
+            shares(files, self.resources, |file| (&file.data.partition.name, file.data.stamp.size));
+        let unit = |files: &&[&KeyFile]| SummariseUnit {
+            reader: self.reader.clone(),
+            files: files.iter().copied().cloned().collect(),
+            directory: self.store.directory().to_owned(),
+        };
+        let made = self.resources.distribute_with(shares.iter().map(unit).collect(), |made| {
+            let rows = made.attempts.iter().flatten().map(|(summary, _)| summary.rows);
+            progress.advance(rows.sum(), made.bytes);
+        })?;
+        for (files, Summarised { segment, attempts, .. }) in shares.iter().zip(made) {
+            let noted = files.iter().zip(attempts).filter_map(|(file, attempt)| {
+                file.note(report, attempt.as_ref().map(|(summary, _)| summary.rows));
+                attempt.ok()
+            });
+            self.store.add(segment, files.len(), noted.collect());
+        }
+        Ok(())
+    }
+}
