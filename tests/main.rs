@@ -7,6 +7,7 @@ mod durability;
 mod formats;
 mod hms;
 mod indexes;
+mod inherited;
 mod inputs;
 mod loading;
 mod manual;

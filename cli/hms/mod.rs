@@ -18,7 +18,13 @@ enum Direction {
     /// Register a metastore's tables here, as external tables
     Pull(TransferArgs),
     /// Create or update tables in a metastore, as external tables
-    Push(TransferArgs),
+    Push {
+        #[command(flatten)]
+        shared: TransferArgs,
+        /// The only engine that uses the metastore; hive3 and trino are given version 2 buckets
+        #[arg(long = "for", value_name = "ENGINE")]
+        engine: Option<Engine>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -47,23 +53,42 @@ pub struct ExportArgs {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Engine {
     Hive,
+    Hive3,
     Trino,
     Spark,
     Glue,
+    Athena,
+}
+
+impl From<Engine> for Target {
+    fn from(engine: Engine) -> Self {
+        match engine {
+            Engine::Hive => Self::Hive,
+            Engine::Hive3 => Self::Hive3,
+            Engine::Trino => Self::Trino,
+            Engine::Spark => Self::Spark,
+            Engine::Glue => Self::Glue,
+            Engine::Athena => Self::Athena,
+        }
+    }
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let (Direction::Pull(shared) | Direction::Push(shared)) = &args.direction;
+    let (shared, engine) = match &args.direction {
+        Direction::Pull(shared) => (shared, None),
+        Direction::Push { shared, engine } => (shared, *engine),
+    };
     let transfer = Transfer {
         uri: shared.uri.clone(),
         tables: shared.tables.clone(),
         timeout: Duration::from_secs(shared.timeout),
         dry_run: shared.dry_run,
+        reader: engine.map(Target::from),
     };
     let session = context.session()?;
     let lines: Vec<String> = match args.direction {
         Direction::Pull(_) => session.pull(&transfer)?.iter().map(describe_pull).collect(),
-        Direction::Push(_) => session.push(&transfer)?.iter().map(describe_push).collect(),
+        Direction::Push { .. } => session.push(&transfer)?.iter().map(describe_push).collect(),
     };
     terminal::print_lines(&lines.join("\n"))?;
     match args.direction {
@@ -71,19 +96,13 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         Direction::Pull(_) => {
             context.status("buckets and keys are only claims until skep check proves them")
         }
-        Direction::Push(_) => {}
+        Direction::Push { .. } => {}
     }
     Ok(Outcome::Fine)
 }
 
 pub fn export(args: ExportArgs, context: &Context) -> Result<Outcome> {
-    let target = match args.engine {
-        Engine::Hive => Target::Hive,
-        Engine::Trino => Target::Trino,
-        Engine::Spark => Target::Spark,
-        Engine::Glue => Target::Glue,
-    };
-    terminal::print_lines(context.session()?.export(&args.table, target)?.trim_end())?;
+    terminal::print_lines(context.session()?.export(&args.table, args.engine.into())?.trim_end())?;
     Ok(Outcome::Fine)
 }
 

@@ -1,14 +1,14 @@
 //! From what a `CREATE TABLE` says to the spec that it declares, and back to Hive's properties.
 
 use itertools::Itertools;
-use skep_layout::property::{BUCKETING_VERSION, CONSTRAINTS};
+use skep_layout::property::{BUCKETING_VERSION, BUCKETS, CONSTRAINTS};
 use skep_layout::{
     BucketHash, Bucketing, Column, Constraint, ConstraintKind, Error, Format, Result, Skew,
     SortColumn, TableName, TableSpec, TextOptions, suggest,
 };
 
 use crate::cursor::{Cursor, whole};
-use crate::{CreateTable, Name, Properties};
+use crate::{CreateTable, Name, Properties, storage};
 
 /// Hive's own notes on a table. They are stale once copied, and Hive answers `count(*)` from them.
 const BOOKKEEPING: [&str; 11] = [
@@ -26,7 +26,8 @@ const BOOKKEEPING: [&str; 11] = [
 ];
 
 /// Where Spark keeps the layout of a `USING` table in a Hive Metastore.
-const SPARK_SCHEMA: &str = "spark.sql.sources.schema";
+pub const SPARK_SCHEMA: &str = "spark.sql.sources.schema";
+pub const SPARK_PROVIDER: &str = "spark.sql.sources.provider";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct TableDefinition {
@@ -49,6 +50,12 @@ pub struct BucketClause {
     pub columns: Vec<String>,
     pub sort: Vec<SortColumn>,
     pub count: u32,
+}
+
+impl From<&Bucketing> for BucketClause {
+    fn from(Bucketing { columns, sort, count, .. }: &Bucketing) -> Self {
+        Self { columns: columns.clone(), sort: sort.clone(), count: *count }
+    }
 }
 
 impl BucketClause {
@@ -146,6 +153,17 @@ impl CreateTable {
 }
 
 impl TableDefinition {
+    /// Takes in what the SerDe's properties and Spark's say of how the files are read. Spark registers
+    /// a format that Hive lacks under the classes of another.
+    pub fn adopt(&mut self, serde: &Properties) {
+        let provider =
+            self.properties.get(SPARK_PROVIDER).filter(|name| !name.eq_ignore_ascii_case("hive"));
+        self.format = provider.map(|name| storage::provided_format(name)).or(self.format.take());
+        if let Some(format) = &self.format {
+            storage::adopt_properties(format, serde, &mut self.properties);
+        }
+    }
+
     pub fn spec(
         &self,
         table: &TableName,
@@ -167,10 +185,14 @@ impl TableDefinition {
         let stated = self.stated_hash()?;
         if let Some(buckets) = &self.buckets {
             let unstated = if external { BucketHash::HiveV1 } else { BucketHash::HiveV2 };
-            spec.bucketing = Some(buckets.with_hash(stated.unwrap_or(unstated)));
+            let declared = buckets.with_hash(stated.unwrap_or(unstated));
+            spec.bucketing = self
+                .carried_buckets(Some(declared.hash))?
+                .filter(|whole| whole.refines(&declared))
+                .or(Some(declared));
             spec.unstated_version = stated.is_none() && external;
         } else {
-            spec.bucketing = self.spark_buckets()?;
+            spec.bucketing = self.spark_buckets()?.or(self.carried_buckets(stated)?);
         }
         for clause in self.all_constraints()? {
             spec.constraints.push(clause.resolve(table, current_database, &spec.constraints));
@@ -199,7 +221,7 @@ impl TableDefinition {
                 properties.entry(format!("skip.{end}.line.count")).or_insert(count.to_string());
             }
         }
-        let spark = hash == Some(BucketHash::Spark);
+        let spark = hash == Some(BucketHash::Spark) || spec.format.is_sparks();
         let clauses = spec.constraints.iter().map(clause_of).collect_vec();
         let is_known = |clause: &&ConstraintClause| {
             let is_key = !matches!(clause.form, ConstraintForm::Unique | ConstraintForm::NotNull);
@@ -220,9 +242,7 @@ impl TableDefinition {
             columns: spec.columns.clone(),
             partition_columns: spec.partition_columns.clone(),
             partition_names: Vec::new(),
-            buckets: (spec.bucketing.clone()).map(|Bucketing { columns, sort, count, .. }| {
-                BucketClause { columns, sort, count }
-            }),
+            buckets: spec.bucketing.as_ref().map(BucketClause::from),
             skew: spec.skew.clone(),
             format: Some(spec.format.clone()),
             spark,
@@ -259,6 +279,19 @@ impl TableDefinition {
         }))
     }
 
+    /// The layout that was kept from the catalog's own engines.
+    pub fn carried_buckets(&self, hash: Option<BucketHash>) -> Result<Option<Bucketing>> {
+        let Some(text) = self.properties.get(BUCKETS).filter(|text| !text.is_empty()) else {
+            return Ok(None);
+        };
+        let clause =
+            whole(text, |cursor| cursor.expect("CLUSTERED").and_then(|()| cursor.clustered_by()));
+        let clause = clause.map_err(|fault| {
+            Error::InvalidSpec(format!("in '{BUCKETS}': {}", fault.locate(text)))
+        })?;
+        Ok(Some(clause.with_hash(hash.unwrap_or(BucketHash::HiveV1))))
+    }
+
     /// Those of the property, and each declared one that the property does not restate.
     fn all_constraints(&self) -> Result<Vec<ConstraintClause>> {
         let Some(text) = self.properties.get(CONSTRAINTS) else {
@@ -276,7 +309,7 @@ impl TableDefinition {
     fn kept_properties(&self) -> impl Iterator<Item = (String, String)> {
         self.properties.clone().into_iter().filter(|(key, _)| {
             !BOOKKEEPING.contains(&key.as_str())
-                && ![BUCKETING_VERSION, CONSTRAINTS].contains(&key.as_str())
+                && ![BUCKETING_VERSION, BUCKETS, CONSTRAINTS].contains(&key.as_str())
                 && !key.starts_with("spark.sql.")
         })
     }

@@ -17,7 +17,9 @@ mod statement;
 pub mod storage;
 mod variables;
 
-pub use definition::{BucketClause, ConstraintClause, ConstraintForm, TableDefinition};
+pub use definition::{
+    BucketClause, ConstraintClause, ConstraintForm, SPARK_PROVIDER, SPARK_SCHEMA, TableDefinition,
+};
 pub use error::SyntaxError;
 pub use parser::{parse_expression, parse_name, parse_query, parse_statement, parse_type};
 pub use query::{Hint, Query, marker};

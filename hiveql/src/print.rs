@@ -1,8 +1,9 @@
 //! Values as HiveQL that both skep and Hive 2.3 read back.
 
 use itertools::Itertools;
+use skep_layout::read_options::Property;
 use skep_layout::{
-    Column, DEFAULT_DATABASE, Direction, Format, HiveType, Skew, TableName, TableSpec, TextOptions,
+    Column, DEFAULT_DATABASE, Format, HiveType, Skew, TableName, TableSpec, TextOptions,
 };
 
 use crate::{BucketClause, ConstraintClause, ConstraintForm, Properties, TableDefinition, storage};
@@ -60,7 +61,12 @@ pub fn create_table(
     external: bool,
     location: Option<&str>,
 ) -> String {
-    let definition = TableDefinition::of(spec);
+    let mut definition = TableDefinition::of(spec);
+    // Spark passes only its options to a reader.
+    let is_option = |key: &String, _: &mut String| {
+        spec.format.is_sparks() && Property::find(key, &spec.format).is_some()
+    };
+    let options: Properties = definition.properties.extract_if(.., is_option).collect();
     let TableDefinition { columns, partition_columns, constraints, spark, .. } = &definition;
     let kind = if external && !(*spark && location.is_some()) { "EXTERNAL TABLE" } else { "TABLE" };
     let listed = columns.iter().chain(partition_columns.iter().filter(|_| *spark));
@@ -68,6 +74,9 @@ pub fn create_table(
     let mut lines = vec![format!("CREATE {kind} {} {}", table_name(name), block(elements))];
     if *spark {
         lines.push(format!("USING {}", spec.format));
+    }
+    if !options.is_empty() {
+        lines.push(format!("OPTIONS {}", properties(&options)));
     }
     lines.extend(spec.comment.as_ref().map(|comment| format!("COMMENT {}", quote_text(comment))));
     if !partition_columns.is_empty() {
@@ -97,10 +106,8 @@ pub fn properties(properties: &Properties) -> String {
 pub fn buckets(clause: &BucketClause) -> String {
     let mut text = format!("CLUSTERED BY ({})", names(&clause.columns));
     if !clause.sort.is_empty() {
-        let mut keys = clause.sort.iter().map(|key| match key.direction {
-            Direction::Ascending => format!("{} ASC", quote_name(&key.name)),
-            Direction::Descending => format!("{} DESC", quote_name(&key.name)),
-        });
+        let mut keys =
+            clause.sort.iter().map(|key| format!("{} {}", quote_name(&key.name), key.direction));
         text += &format!(" SORTED BY ({})", keys.join(", "));
     }
     format!("{text} INTO {} BUCKETS", clause.count)
@@ -154,6 +161,11 @@ fn stored_as(format: &Format) -> Vec<String> {
     match format {
         Format::Text(options) => {
             delimited(options).into_iter().chain(["STORED AS TEXTFILE".into()]).collect()
+        }
+        Format::Csv(_) | Format::Json(_) => {
+            let serde = storage::classes(format)
+                .map(|classes| format!("ROW FORMAT SERDE {}", quote_text(classes.serde)));
+            serde.into_iter().chain(["STORED AS TEXTFILE".into()]).collect()
         }
         Format::Unsupported(class) if !storage::is_format_word(class) => {
             vec![format!("ROW FORMAT SERDE {}", quote_text(class))]

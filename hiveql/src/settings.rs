@@ -98,6 +98,10 @@ settings! {
         "Always on: every write is sorted";
     Substitute: "hive.variable.substitute", Kind::Flag, "true",
         "Replace variables in statements";
+    TrustStatistics: "skep.trust.statistics", Kind::Flag, "false",
+        "Skip rows by the statistics in files that no check has held against their rows";
+    ReadPartial: "skep.read.partial", Kind::Flag, "false",
+        "Answer from the files that can be read, where others lie unread or have gone";
     Force: "skep.force", Kind::Flag, "false",
         "Let a dynamic overwrite shrink a partition to under a tenth, and a write rebucket an external table";
     TrashHours: "skep.trash.hours", Kind::Hours, "72",

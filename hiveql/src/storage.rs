@@ -1,6 +1,7 @@
 //! The Java classes and SerDe properties by which Hive names a file format.
 
-use skep_layout::{Format, Result, TextOptions};
+use skep_layout::read_options::{self, Property};
+use skep_layout::{CsvSerde, Format, JsonSerde, Result, TextOptions};
 
 use crate::Properties;
 
@@ -27,9 +28,22 @@ const TEXT: Classes = Classes {
     output: "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
 };
 
+const AVRO: Classes = Classes {
+    serde: "org.apache.hadoop.hive.serde2.avro.AvroSerDe",
+    input: "org.apache.hadoop.hive.ql.io.avro.AvroContainerInputFormat",
+    output: "org.apache.hadoop.hive.ql.io.avro.AvroContainerOutputFormat",
+};
+
+/// The SerDes that read lines of text in other ways.
+const OF_LINES: [(&str, Format); 4] = [
+    ("org.apache.hadoop.hive.serde2.OpenCSVSerde", Format::Csv(CsvSerde::OpenCsv)),
+    ("org.apache.hadoop.hive.serde2.JsonSerDe", Format::Json(JsonSerde::Hive)),
+    ("org.apache.hive.hcatalog.data.JsonSerDe", Format::Json(JsonSerde::HCatalog)),
+    ("org.openx.data.jsonserde.JsonSerDe", Format::Json(JsonSerde::OpenX)),
+];
+
 /// The words after `STORED AS` that skep knows by name only, by a part of their input class.
-const UNSUPPORTED: [(&str, &str); 3] =
-    [("RCFile", "RCFILE"), ("SequenceFile", "SEQUENCEFILE"), ("Avro", "AVRO")];
+const UNSUPPORTED: [(&str, &str); 2] = [("RCFile", "RCFILE"), ("SequenceFile", "SEQUENCEFILE")];
 
 /// Whether an unsupported format's name may follow `STORED AS`. Any other is a class.
 pub(crate) fn is_format_word(name: &str) -> bool {
@@ -41,41 +55,60 @@ pub fn classes(format: &Format) -> Option<Classes> {
         Format::Parquet => Some(PARQUET),
         Format::Orc => Some(ORC),
         Format::Text(_) => Some(TEXT),
-        Format::Unsupported(_) => None,
+        Format::Avro => Some(AVRO),
+        _ => OF_LINES
+            .iter()
+            .find(|(_, known)| known == format)
+            .map(|(serde, _)| Classes { serde, ..TEXT }),
     }
 }
 
 /// The format that a SerDe and an input class make together. Either may be left out.
 pub fn format(serde: Option<&str>, input: Option<&str>, properties: &Properties) -> Result<Format> {
-    let known = [PARQUET, ORC, TEXT].into_iter().find(|classes| {
-        serde.is_none_or(|serde| serde == classes.serde)
-            && input.is_none_or(|input| input == classes.input)
+    let formats =
+        [Format::Text(TextOptions::default()), Format::Parquet, Format::Orc, Format::Avro];
+    let formats = formats.into_iter().chain(OF_LINES.map(|(_, format)| format));
+    let known: Vec<_> = formats.filter_map(|format| Some((classes(&format)?, format))).collect();
+    let has_serde = |classes: &Classes| serde.is_none_or(|serde| serde == classes.serde);
+    let found = known.iter().find(|(classes, _)| {
+        has_serde(classes) && input.is_none_or(|input| input == classes.input)
     });
     let by_input = UNSUPPORTED.iter().find(|(part, _)| input.is_some_and(|i| i.contains(part)));
-    Ok(match (known, by_input) {
-        (Some(PARQUET), _) if serde.or(input).is_some() => Format::Parquet,
-        (Some(ORC), _) => Format::Orc,
-        (Some(_), _) => text_format(properties)?,
+    Ok(match (found, by_input) {
+        (Some((_, Format::Text(_))), _) => text_format(properties)?,
+        (Some((_, format)), _) => format.clone(),
         (None, Some((_, word))) => Format::Unsupported((*word).to_owned()),
         (None, None) => {
-            let foreign = serde.filter(|&serde| serde != TEXT.serde).or(input);
-            Format::Unsupported(foreign.unwrap_or_default().to_owned())
+            let foreign = serde.filter(|_| !known.iter().any(|(classes, _)| has_serde(classes)));
+            Format::Unsupported(foreign.or(input).unwrap_or_default().to_owned())
         }
     })
 }
 
-fn text_format(properties: &Properties) -> Result<Format> {
-    // These change how bytes become values, so reading past them would misread the table.
-    const UNREAD: [(&str, &[&str]); 3] = [
-        ("serialization.encoding", &["utf-8", "utf8"]),
-        ("serialization.last.column.takes.rest", &["false"]),
-        ("timestamp.formats", &[]),
-    ];
-    for (key, harmless) in UNREAD {
-        if properties.get(key).is_some_and(|value| !harmless.contains(&&*value.to_lowercase())) {
-            return Ok(Format::Unsupported(format!("text with {key}")));
+/// The format that Spark means by a word after `USING`.
+pub fn provided_format(provider: &str) -> Format {
+    match provider.to_lowercase().as_str() {
+        "parquet" => Format::Parquet,
+        "orc" => Format::Orc,
+        "avro" => Format::Avro,
+        "csv" => Format::Csv(CsvSerde::Spark),
+        "json" => Format::Json(JsonSerde::Spark),
+        _ => Format::Unsupported(provider.to_owned()),
+    }
+}
+
+/// Adds the SerDe properties or Spark options that change the rows to a table's own, which win as
+/// they do in Hive.
+pub fn adopt_properties(format: &Format, serde: &Properties, table: &mut Properties) {
+    for (key, value) in serde {
+        let key = if key == "comment" { read_options::SPARK_COMMENT } else { key };
+        if Property::find(key, format).is_some() {
+            table.entry(key.to_owned()).or_insert_with(|| value.clone());
         }
     }
+}
+
+fn text_format(properties: &Properties) -> Result<Format> {
     let mut options = TextOptions::default();
     if let Some(fallback) = properties.get("serialization.format") {
         options.set("field.delim", fallback)?;

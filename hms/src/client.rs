@@ -90,7 +90,11 @@ impl Metastore {
     pub(crate) fn table(&self, name: &TableName) -> Result<Option<thrift::Table>> {
         use thrift::ThriftHiveMetastoreGetTableReqException::{O1 as Other, O2 as NoSuchTable};
         let (db_name, tbl_name) = parts(name);
-        let request = thrift::GetTableRequest { db_name, tbl_name, capabilities: None };
+        // Hive 3 fails the call for an insert-only table unless the client claims to know of them.
+        const INSERT_ONLY_TABLES: i32 = 2;
+        let capabilities =
+            Some(thrift::ClientCapabilities { values: vec![INSERT_ONLY_TABLES.into()] });
+        let request = thrift::GetTableRequest { db_name, tbl_name, capabilities };
         match self.wait("get_table_req", self.client.get_table_req(request))? {
             MaybeException::Ok(found) => Ok(Some(found.table)),
             MaybeException::Exception(NoSuchTable(_)) => Ok(None),

@@ -12,7 +12,8 @@ mod push;
 mod records;
 mod spark;
 
-use skep_layout::{Bucketing, TableName, TableSpec};
+use skep_hiveql::print;
+use skep_layout::{BucketHash, Bucketing, TableName, TableSpec, property};
 
 pub use client::Metastore;
 pub use error::{Error, Result};
@@ -28,6 +29,43 @@ pub struct Registration {
     /// Of a table with no partition columns.
     pub totals: Option<Totals>,
     pub partitions: Vec<Partition>,
+    /// False where the engine finds the partitions by their directories, as Spark may.
+    pub lists_partitions: bool,
+    /// The catalog's engines are known to read version 2 of Hive's buckets.
+    pub knows_version_2: bool,
+}
+
+impl Registration {
+    /// Hive 2 and Spark take version 2 for version 1, and then miss rows and misplace them.
+    pub fn withholds_buckets(&self) -> bool {
+        !self.knows_version_2
+            && self.spec.bucketing.as_ref().is_some_and(|own| own.hash == BucketHash::HiveV2)
+    }
+
+    /// As much of a layout as the catalog may show its engines, which expect NULLs to be least.
+    fn declared(&self, layout: Option<&Bucketing>) -> Option<Bucketing> {
+        let mut layout = layout.filter(|_| !self.withholds_buckets())?.clone();
+        layout.sort.truncate(layout.sort.iter().take_while(|key| key.direction.is_usual()).count());
+        Some(layout)
+    }
+
+    /// The spec to show, with a property for the layout if it cannot all be declared.
+    fn declared_spec(&self) -> TableSpec {
+        let mut spec = self.spec.clone();
+        spec.bucketing = self.declared(self.spec.bucketing.as_ref());
+        if let Some(whole) =
+            self.spec.bucketing.as_ref().filter(|_| spec.bucketing != self.spec.bucketing)
+        {
+            spec.properties.insert(property::BUCKETS.into(), print::buckets(&whole.into()));
+            spec.properties.extend(
+                whole
+                    .hash
+                    .hive_version()
+                    .map(|version| (property::BUCKETING_VERSION.into(), version.to_string())),
+            );
+        }
+        spec
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

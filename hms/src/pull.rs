@@ -1,11 +1,13 @@
 //! The metastore's records as a registration.
 
 use hive_metastore as thrift;
-use skep_hiveql::{BucketClause, TableDefinition, parse_type, storage};
-use skep_layout::{BucketHash, Column, Direction, Format, Skew, SortColumn, TableName, TableSpec};
+use skep_hiveql::{BucketClause, Properties, TableDefinition, parse_type, storage};
+use skep_layout::{
+    BucketHash, Column, Direction, Format, Skew, SortColumn, TableName, TableSpec, property,
+};
 
 use crate::records::{properties, string, strings};
-use crate::{Error, Metastore, Partition, Registration, Result};
+use crate::{Error, Metastore, Partition, Registration, Result, spark};
 
 /// Names the skep table that a pushed one came from.
 pub(crate) const ORIGIN: &str = "skep.origin";
@@ -29,13 +31,21 @@ impl Metastore {
         }
         spec.validate().map_err(|error| undefined(name, error))?;
         let mut partitions = Vec::new();
-        if !spec.partition_columns.is_empty() {
+        let lists_partitions = spark::lists_partitions(&table);
+        if lists_partitions && !spec.partition_columns.is_empty() {
             for record in self.partitions(name)? {
-                partitions.push(partition(name, &spec, &record)?);
+                partitions.push(partition(name, &table, &spec, &record)?);
             }
         }
-        let location = string(&table.sd.unwrap_or_default().location);
-        Ok(Registration { name: name.clone(), spec, location, totals: None, partitions })
+        Ok(Registration {
+            name: name.clone(),
+            spec,
+            location: location(&table),
+            totals: None,
+            partitions,
+            lists_partitions,
+            knows_version_2: true,
+        })
     }
 }
 
@@ -64,6 +74,8 @@ pub(crate) fn spec(name: &TableName, table: &thrift::Table) -> Result<TableSpec>
         ..TableDefinition::default()
     };
     definition.properties.remove(ORIGIN);
+    definition.adopt(&serde_properties(&descriptor));
+    spark::read_schema(&mut definition).map_err(|cause| Error::unsupported(name, cause))?;
     let spec =
         definition.spec(name, &name.database, true).map_err(|error| undefined(name, error))?;
     // In a metastore, no version means the first.
@@ -72,20 +84,37 @@ pub(crate) fn spec(name: &TableName, table: &thrift::Table) -> Result<TableSpec>
 
 pub(crate) fn partition(
     name: &TableName,
+    table: &thrift::Table,
     spec: &TableSpec,
     record: &thrift::Partition,
 ) -> Result<Partition> {
     let descriptor = record.sd.clone().unwrap_or_default();
     let (location, own) = (string(&descriptor.location), format(name, &descriptor)?);
-    if own != spec.format {
+    let of_table = table.sd.clone().unwrap_or_default();
+    let mut bearing = Properties::new();
+    storage::adopt_properties(&spec.format, &serde_properties(&descriptor), &mut bearing);
+    let is_read_otherwise = bearing
+        .iter()
+        .any(|(key, value)| spec.properties.get(key) != Some(value) && !key.starts_with("avro."));
+    if own != format(name, &of_table)? || is_read_otherwise {
         let cause = format!(
-            "has a partition at {location} that is stored as {own}, or with other delimiters than the table; skep reads one format for each table"
+            "has a partition at {location} that is stored as {own}, or with other SerDe properties than the table; skep reads one format for each table"
         );
         return Err(Error::unsupported(name, cause));
     }
     let bucketing = match spec.bucketing.as_ref().map(|bucketing| bucketing.hash) {
         None | Some(BucketHash::Spark) => spec.bucketing.clone(),
-        Some(hash) => buckets(&descriptor).map(|buckets| buckets.with_hash(hash)),
+        Some(hash) => {
+            let own = TableDefinition {
+                properties: properties(&record.parameters),
+                ..TableDefinition::default()
+            };
+            match own.properties.contains_key(property::BUCKETS) {
+                true => own.carried_buckets(Some(hash)).map_err(|error| undefined(name, error))?,
+                false if buckets(&descriptor) == buckets(&of_table) => spec.bucketing.clone(),
+                false => buckets(&descriptor).map(|buckets| buckets.with_hash(hash)),
+            }
+        }
     };
     TableSpec { bucketing: bucketing.clone(), ..spec.clone() }
         .validate()
@@ -98,7 +127,7 @@ fn foreign_kind(table: &thrift::Table) -> Option<String> {
     let parameters = properties(&table.parameters);
     let lower = |key: &str| parameters.get(key).map(|value| value.to_lowercase());
     let provider = lower("spark.sql.sources.provider")
-        .filter(|name| !["parquet", "orc", "hive"].contains(&name.as_str()));
+        .filter(|name| !["parquet", "orc", "avro", "csv", "json", "hive"].contains(&name.as_str()));
     let descriptor = table.sd.as_ref();
     match table.table_type.as_deref() {
         Some("VIRTUAL_VIEW") => Some("a view".into()),
@@ -135,7 +164,7 @@ fn columns(table: &TableName, fields: &Option<Vec<thrift::FieldSchema>>) -> Resu
     fields.iter().flatten().map(column).collect()
 }
 
-fn buckets(descriptor: &thrift::StorageDescriptor) -> Option<BucketClause> {
+pub(crate) fn buckets(descriptor: &thrift::StorageDescriptor) -> Option<BucketClause> {
     let count = u32::try_from(descriptor.num_buckets?).ok().filter(|count| *count > 0)?;
     let columns: Vec<_> =
         strings(&descriptor.bucket_cols).iter().map(|name| name.to_lowercase()).collect();
@@ -159,6 +188,20 @@ fn format(table: &TableName, descriptor: &thrift::StorageDescriptor) -> Result<F
         &properties(&serde.parameters),
     )
     .map_err(|error| undefined(table, error))
+}
+
+fn serde_properties(descriptor: &thrift::StorageDescriptor) -> Properties {
+    descriptor.serde_info.as_ref().map(|serde| properties(&serde.parameters)).unwrap_or_default()
+}
+
+/// Spark may give Hive a placeholder, and keep the real one among the SerDe's properties.
+fn location(table: &thrift::Table) -> String {
+    let descriptor = table.sd.clone().unwrap_or_default();
+    let stated = string(&descriptor.location);
+    serde_properties(&descriptor)
+        .remove("path")
+        .filter(|_| stated.ends_with("__PLACEHOLDER__"))
+        .unwrap_or(stated)
 }
 
 fn undefined(table: &TableName, error: skep_layout::Error) -> Error {

@@ -29,6 +29,8 @@ pub struct Push {
     /// Partitions that only the metastore has. They stay.
     pub other_partitions: usize,
     pub keys: KeyChanges,
+    /// The table goes without its buckets, which are kept in a property.
+    pub withholds_buckets: bool,
     record: thrift::Table,
     new_partitions: Vec<thrift::Partition>,
     changed_partitions: Vec<thrift::Partition>,
@@ -59,20 +61,29 @@ impl Metastore {
 
     fn plan_table<'a>(&self, table: &'a Registration, origin: &str) -> Result<(Push, Keyed<'a>)> {
         let name = &table.name;
+        let old = self.table(name)?;
+        let is_ours = old.as_ref().is_none_or(|old| {
+            properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin)
+        });
+        // Buckets that the table's owner has declared there stay declared.
+        let has_buckets = old.as_ref().and_then(|old| pull::buckets(old.sd.as_ref()?)).is_some();
+        let shown = Registration {
+            knows_version_2: table.knows_version_2 || (has_buckets && !is_ours),
+            ..table.clone()
+        };
         let mut push = Push {
+            withholds_buckets: shown.withholds_buckets(),
             name: name.clone(),
             action: Action::Create,
             other_partitions: 0,
             keys: KeyChanges::default(),
-            record: records::table(table)?,
+            record: records::table(&shown)?,
             new_partitions: Vec::new(),
             changed_partitions: Vec::new(),
         };
-        let mut keyed = Keyed { table, theirs: Vec::new(), is_ours: true, changes_columns: false };
+        let mut keyed = Keyed { table, theirs: Vec::new(), is_ours, changes_columns: false };
         let mut partitions = Vec::new();
-        if let Some(old) = self.table(name)? {
-            keyed.is_ours =
-                properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin);
+        if let Some(old) = old {
             keyed.theirs = self.keys(name)?;
             let theirs = TableSpec { constraints: keyed.theirs.clone(), ..pull::spec(name, &old)? };
             let location = string(&old.sd.clone().unwrap_or_default().location);
@@ -90,7 +101,7 @@ impl Metastore {
         } else {
             push.record.parameters.get_or_insert_default().insert(text(ORIGIN), text(origin));
         }
-        plan_partitions(&mut push, table, partitions)?;
+        plan_partitions(&mut push, &shown, partitions)?;
         Ok((push, keyed))
     }
 
@@ -145,7 +156,7 @@ fn plan_partitions(
             push.new_partitions.push(new);
             continue;
         };
-        let location = pull::partition(&table.name, &table.spec, &old)?.location;
+        let location = pull::partition(&table.name, &push.record, &table.spec, &old)?.location;
         if plain(&location) != plain(&ours.location) {
             let difference = format!("its partition at {} is at {location} there", ours.location);
             return Err(Error::Conflict { table: table.name.clone(), difference });
@@ -176,12 +187,7 @@ pub(crate) fn difference(
     };
     let buckets = |spec: &TableSpec| match &spec.bucketing {
         Some(own) => {
-            let clause = skep_hiveql::TableDefinition::of(spec).buckets;
-            format!(
-                "{} with {}",
-                clause.as_ref().map(skep_hiveql::print::buckets).unwrap_or_default(),
-                own.hash
-            )
+            format!("{} with {}", skep_hiveql::print::buckets(&own.into()), own.hash)
         }
         None => "not bucketed".to_owned(),
     };
@@ -244,6 +250,7 @@ pub(crate) fn merged(
     }
     // These are written as a whole, so nothing of the old ones may stay beside ours.
     parameters.remove(property::CONSTRAINTS);
+    parameters.remove(property::BUCKETS);
     if ours.contains_key("spark.sql.sources.schema") {
         parameters.retain(|key, _| !key.starts_with("spark.sql.sources.schema"));
     } else if parameters.contains_key("spark.sql.sources.schema.numBuckets") {

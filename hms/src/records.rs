@@ -2,8 +2,8 @@
 
 use hive_metastore as thrift;
 use pilota::{AHashMap, FastStr};
-use skep_hiveql::{Properties, TableDefinition, storage};
-use skep_layout::{BucketHash, Bucketing, Column, Direction, Format};
+use skep_hiveql::{Properties, TableDefinition, print, storage};
+use skep_layout::{BucketHash, Bucketing, Column, Direction, Format, property};
 
 use crate::client::text;
 use crate::{Error, Partition, Registration, Result, Totals, spark};
@@ -12,7 +12,8 @@ pub(crate) const ROWS: &str = "numRows";
 pub(crate) const BYTES: &str = "totalSize";
 
 pub(crate) fn table(table: &Registration) -> Result<thrift::Table> {
-    let Registration { name, spec, location, totals, .. } = table;
+    let Registration { name, location, totals, .. } = table;
+    let spec = &table.declared_spec();
     let mut parameters = TableDefinition::of(spec).properties;
     parameters.insert("EXTERNAL".into(), "TRUE".into());
     parameters.extend(spec.comment.clone().map(|comment| ("comment".into(), comment)));
@@ -49,16 +50,20 @@ pub(crate) fn partition(table: &Registration, partition: &Partition) -> Result<t
         );
         return Err(Error::unsupported(&table.name, cause));
     }
+    let declared = table.declared(hashes[0].and(partition.bucketing.as_ref()));
+    let mut parameters = statistics(partition.totals);
+    if partition.bucketing != table.spec.bucketing
+        && (table.withholds_buckets() || declared != partition.bucketing)
+    {
+        let clause = partition.bucketing.as_ref().map(|own| print::buckets(&own.into()));
+        parameters.insert(property::BUCKETS.into(), clause.unwrap_or_default());
+    }
     Ok(thrift::Partition {
         db_name: Some(text(&table.name.database)),
         table_name: Some(text(&table.name.table)),
         values: Some(texts(&partition.values)),
-        sd: Some(descriptor(
-            table,
-            &partition.location,
-            hashes[0].and(partition.bucketing.as_ref()),
-        )?),
-        parameters: Some(map(statistics(partition.totals))),
+        sd: Some(descriptor(table, &partition.location, declared.as_ref())?),
+        parameters: Some(map(parameters)),
         ..Default::default()
     })
 }
@@ -73,7 +78,7 @@ fn descriptor(
     let classes = classes.ok_or_else(|| {
         Error::unsupported(
             &table.name,
-            format!("is stored as {format}, which skep knows by name only"),
+            format!("is stored as {format} in a way for which skep knows no classes of Hive"),
         )
     })?;
     let mut serde = match format {

@@ -7,6 +7,8 @@ fn registration(ddl: &str) -> Registration {
     let Statement::CreateTable(create) = parse_statement(ddl).unwrap() else { panic!() };
     let (name, spec) = (TableName::new("default", "t"), create.spec("default", false).unwrap());
     Registration {
+        lists_partitions: true,
+        knows_version_2: true,
         name,
         spec,
         location: "file:/data/t".into(),

@@ -154,12 +154,10 @@ fn result_type(base: &TableSpec, aggregate: &Aggregate) -> Result<HiveType> {
 fn entry_format(format: &Format) -> Result<Format> {
     let mut format = format.clone();
     match &mut format {
-        Format::Unsupported(name) => {
-            refuse!("an index cannot be stored as {name}; choose PARQUET, ORC or TEXTFILE")
-        }
         // A key may hold the delimiter.
         Format::Text(options) => drop(options.escape.get_or_insert(b'\\')),
         Format::Parquet | Format::Orc => {}
+        name => refuse!("an index cannot be stored as {name}; choose PARQUET, ORC or TEXTFILE"),
     }
     Ok(format)
 }

@@ -152,8 +152,8 @@ impl Binder<'_> {
         if !folder.is_data && (supply.field.is_some() || supply.constant.is_some()) {
             return Ok(());
         }
-        let text = folder.value.as_deref().unwrap_or_default();
-        let value = partition::parse_value(column, text)
+        let text = folder.value.as_deref().unwrap_or(partition::DEFAULT_PARTITION);
+        let value = partition::parse_directory_value(column, text)
             .map_err(|cause| format!("folder `{}={text}`: {cause}", folder.name))?;
         match &supply.constant {
             Some(fixed) if *fixed != value => Err(format!(

@@ -11,6 +11,7 @@ use skep_storage::Source;
 use super::file::{Compression, InputFile};
 use super::rejects::is_rejects_file;
 use super::{Encoding, Error, Result};
+use crate::json;
 
 const MAX_RECORD: usize = 64 << 20;
 /// How much of a file's start is read to tell how it is written.
@@ -83,13 +84,22 @@ impl<'a> Chunks<'a> {
 
     /// The first whole lines. Also settles whether lines end in a carriage return alone.
     pub fn head(&mut self) -> Result<String> {
-        let has_a_line = |bytes: &[u8]| memchr2(b'\n', b'\r', &bytes[..bytes.len() - 1]);
+        let ends_an_object =
+            |bytes: &[u8]| json::whole_objects(bytes).filter(|_| bytes.starts_with(b"{"));
+        let has_a_line = |bytes: &[u8]| {
+            memchr2(b'\n', b'\r', &bytes[..bytes.len() - 1]).or_else(|| ends_an_object(bytes))
+        };
         self.fill_until(HEAD_BYTES, has_a_line)?;
-        if memchr(b'\n', &self.pending).is_none() && memchr(b'\r', &self.pending).is_some() {
+        if has_bare_returns(self.pending.trim_ascii_end())
+            || memchr(b'\n', &self.pending).is_none() && self.pending.contains(&b'\r')
+        {
             self.decoding.newline = b'\r';
+            self.end_last_line();
         }
-        let whole = memrchr(self.newline(), &self.pending).filter(|_| !self.at_end);
-        let head = &self.pending[..whole.map_or(self.pending.len(), |last| last + 1)];
+        let whole = memrchr(self.newline(), &self.pending)
+            .map(|last| last + 1)
+            .or_else(|| ends_an_object(&self.pending));
+        let head = &self.pending[..whole.filter(|_| !self.at_end).unwrap_or(self.pending.len())];
         if memchr(0, &head[..head.len().min(4)]).is_some() || head.starts_with(b"PAR1\x15") {
             let cause = "it is not text in UTF-8; if it is UTF-16 with no byte-order mark, give --encoding utf-16le";
             return Err(Error::bad(&self.file.name, cause));
@@ -147,6 +157,7 @@ impl<'a> Chunks<'a> {
             }
             if self.at_end {
                 self.source.verify_unchanged()?;
+                self.end_last_line();
                 return Ok(self.pending.len());
             }
             if let Some(found) = find(&self.pending) {
@@ -159,6 +170,25 @@ impl<'a> Chunks<'a> {
             size = if size * 2 < MAX_RECORD { size * 2 } else { most };
         }
     }
+
+    /// An editor that adds a last line break adds LF, whatever the other lines end with.
+    fn end_last_line(&mut self) {
+        if self.at_end && self.newline() == b'\r' {
+            self.pending
+                .iter_mut()
+                .rev()
+                .take_while(|byte| b"\r\n".contains(byte))
+                .for_each(|byte| *byte = b'\r');
+        }
+    }
+}
+
+/// Whether the first line and most others end in a carriage return alone.
+fn has_bare_returns(text: &[u8]) -> bool {
+    let is_bare =
+        |at: &usize| text[*at] == b'\r' && !matches!(text.get(at + 1), Some(b'\n' | b'\r'));
+    memchr2(b'\n', b'\r', text).is_some_and(|first| is_bare(&first))
+        && memchr_iter(b'\r', text).filter(is_bare).count() > memchr_iter(b'\n', text).count()
 }
 
 impl Chunk {

@@ -1,4 +1,4 @@
-//! Parquet and ORC, read with their own types.
+//! Parquet, ORC and Avro, read with their own types.
 
 use std::ops::Range;
 
@@ -38,8 +38,11 @@ impl Columnar {
         Ok(Self { reader: reader.with_columns(&columns), columns, fields })
     }
 
-    /// Each row group or stripe, with its share of the file's bytes.
+    /// Each row group or stripe, with its share of the file's bytes. Avro is read in one piece.
     pub fn blocks(&self) -> Vec<(Range<u64>, u64)> {
+        if self.reader.rows().is_none() {
+            return vec![(0..u64::MAX, self.reader.source().len())];
+        }
         let bytes_per_row =
             self.reader.source().len() as f64 / self.reader.rows().unwrap_or(0).max(1) as f64;
         let share = |rows: &Range<u64>| ((rows.end - rows.start) as f64 * bytes_per_row) as u64;

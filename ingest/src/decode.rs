@@ -8,8 +8,6 @@ use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
-use parking_lot::{Mutex, MutexGuard};
-use skep_layout::time::DayOrder;
 use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
 
 use super::bind::{Binder, Names, Supply, missing};
@@ -32,8 +30,7 @@ struct Decoder<'a> {
     rejects: Rejects<'a>,
     /// Which columns any row has named. A JSON object may leave out its NULLs, but not all of them may.
     supplied: Vec<AtomicBool>,
-    /// What a file's field says about `03/04/2024`, once that has come up.
-    day_orders: Mutex<BTreeMap<(u64, String), Option<DayOrder>>>,
+
     has_content: AtomicBool,
 }
 
@@ -54,7 +51,7 @@ impl Inputs {
             schema: arrow_schema(target.columns, target.unit),
             rejects: Rejects::new(&self.options, &self.resources, target),
             supplied: target.columns.iter().map(|_| AtomicBool::new(false)).collect(),
-            day_orders: Mutex::default(),
+
             has_content: AtomicBool::new(self.options.no_header),
         };
         let progress = self.resources.progress("reading", Some(self.total_bytes()));
@@ -169,17 +166,18 @@ impl<'a> Decoder<'a> {
                 .as_ref()
                 .map_or_else(|| Ok(new_null_array(&to.to_arrow(unit), rows)), repeated)?);
         };
-        let array = self.convert(opened.file, part, field, column, faults)?;
-        if to.is_numeric() {
-            self.refuse_ambiguous_points(opened, part, field, faults);
-        }
+        let mark =
+            if to.is_numeric() { self.settle_points(opened, part, field, faults)? } else { None };
+        let array = self.convert(opened.file, part, field, column, mark, faults)?;
         let Some(constant) = &supply.constant else { return Ok(array) };
         let expected = repeated(constant)?;
         if *array != *expected {
             for row in 0..rows {
                 let value = partition::stored_value(Value::from_array(&array, row, to)?);
                 // An object that leaves the key out does not contradict its folder.
-                if value != *constant && !(value.is_null() && part.is_json()) {
+                if value != partition::stored_value(constant.clone())
+                    && !(value.is_null() && part.is_json())
+                {
                     let name = &column.name;
                     let cause = || {
                         format!(
@@ -199,21 +197,32 @@ impl<'a> Decoder<'a> {
         part: &Part,
         field: usize,
         column: &Column,
+        mark: Option<DecimalMark>,
         faults: &mut Faults,
     ) -> Result<ArrayRef> {
         let unit = self.binder.target.unit;
         let run = |spelling: &Spelling| part.convert(field, &column.data_type, unit, spelling);
         let mut spelling = self.inputs.spelling(part);
+        spelling.decimal_mark = mark.unwrap_or(spelling.decimal_mark);
         let name = &part.fields[field].name;
         let is_time = matches!(column.data_type, HiveType::Date | HiveType::Timestamp);
         if is_time {
-            spelling.day_order =
-                self.day_orders().get(&(file.origin(0), name.clone())).copied().flatten();
+            spelling.day_order = self.inputs.day_orders.known(file, name);
         }
         let (mut array, mut found) = run(&spelling);
         if is_time && found.iter().any(|bad| spelling.time(&bad.value) == Err(Flaw::AmbiguousDate))
         {
-            spelling.day_order = self.day_order(file, name)?;
+            spelling.day_order = self.inputs.day_order(file, self.binder.names, name)?;
+            (array, found) = run(&spelling);
+        }
+        let is_open = column.data_type.is_numeric()
+            && spelling.decimal_mark == DecimalMark::Unstated
+            && matches!(part.cells, Cells::Csv(_));
+        if is_open
+            && found.iter().any(|bad| bad.value.contains([',', '.']))
+            && let Some(mark) = self.inputs.decimal_mark(file, self.binder.names, name)?
+        {
+            spelling.decimal_mark = mark;
             (array, found) = run(&spelling);
         }
         for bad in found {
@@ -223,29 +232,34 @@ impl<'a> Decoder<'a> {
         Ok(array)
     }
 
-    fn refuse_ambiguous_points(
+    /// Asks the column what `1.234` means, if it has such a number. Without an answer, a file with
+    /// semicolons is in doubt.
+    fn settle_points(
         &self,
         opened: &Opened,
         part: &Part,
         field: usize,
         faults: &mut Faults,
-    ) {
+    ) -> Result<Option<DecimalMark>> {
         let (InputFormat::Csv(csv), Cells::Csv(grid)) = (&opened.format, &part.cells) else {
-            return;
+            return Ok(None);
         };
         if !csv.may_group_by_points || self.inputs.options.decimal_mark != DecimalMark::Unstated {
-            return;
+            return Ok(None);
         }
+        let name = &part.fields[field].name;
         for (row, text) in grid.column(field, false).enumerate() {
-            if let Some(text) = text.filter(|text| could_be_thousands(text)) {
-                let cause = format!(
-                    "column `{}`: {text:?} is ambiguous in a file with semicolons: give --decimal-comma \
-                     if the point groups thousands, or --decimal-point if it marks decimals",
-                    part.fields[field].name
-                );
-                faults.insert(row, cause);
+            let Some(text) = text.filter(|text| could_be_thousands(text)) else { continue };
+            if let Some(mark) = self.inputs.decimal_mark(opened.file, self.binder.names, name)? {
+                return Ok(Some(mark));
             }
+            let cause = format!(
+                "column `{name}`: {text:?} is ambiguous in a file with semicolons: give --decimal-comma \
+             if the point groups thousands, or --decimal-point if it marks decimals"
+            );
+            faults.insert(row, cause);
         }
+        Ok(None)
     }
 
     fn refuse_values(&self, part: &Part, field: usize, faults: &mut Faults) {
@@ -266,37 +280,6 @@ impl<'a> Decoder<'a> {
                     .or_insert_with(|| format!("{:?} has no column: {advice}", excerpt(&value)));
             }
         }
-    }
-
-    fn day_orders(&self) -> MutexGuard<'_, BTreeMap<(u64, String), Option<DayOrder>>> {
-        self.day_orders.lock()
-    }
-
-    /// The one order in which all of a field's dates can be read, if there is one. It costs a pass over the file.
-    fn day_order(&self, file: &InputFile, name: &str) -> Result<Option<DayOrder>> {
-        let mut known = self.day_orders();
-        let key = (file.origin(0), name.to_owned());
-        if let Some(&order) = known.get(&key) {
-            return Ok(order);
-        }
-        let mut proven = Vec::new();
-        for split in self.inputs.splits(file, self.binder.names)? {
-            self.inputs.resources.check_cancelled()?;
-            split?.read(&self.inputs.options, |part| {
-                let field = part.fields.iter().position(|field| field.name == name);
-                let texts = field
-                    .into_iter()
-                    .cartesian_product(0..part.lines.len())
-                    .filter_map(|(field, row)| part.cell(field, row));
-                proven.extend(texts.filter_map(|text| DayOrder::proven_by(&text)).dedup());
-                proven.dedup();
-                Ok::<_, Error>(())
-            })?;
-            if proven.len() > 1 {
-                break;
-            }
-        }
-        Ok(*known.entry(key).or_insert(proven.into_iter().exactly_one().ok()))
     }
 
     fn finish(self, rows: u64, skipped: &[Skipped]) -> Result<ReadTotals> {
@@ -332,7 +315,7 @@ fn advice(bad: &BadValue, to: &HiveType) -> String {
         None if to.is_numeric() && is_dressed_number(&bad.value) => {
             "save numbers with no unit or brackets, and a minus sign in front".to_owned()
         }
-        None if is_time && bad.value.trim().parse::<f64>().is_ok() => {
+        None if is_time && bad.value.trim().parse::<f64>().is_ok() && !bad.cause.contains("%Q") => {
             "format a spreadsheet's day numbers as dates, or give --date-format, such as %Y%m%d or \
              %s for Unix seconds"
                 .to_owned()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-use skep_layout::{file_name, partition, suggest};
+use skep_layout::{TableFormat, file_name, partition, suggest};
 use skep_runtime::Resources;
 use skep_storage::{Entry, EntryKind, Location};
 use walkdir::WalkDir;
@@ -18,7 +18,8 @@ use super::{Error, Result};
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 pub(super) fn find(names: &[String], resources: &Resources) -> Result<Vec<InputFile>> {
-    let mut search = Search { resources, files: Vec::new(), seen: HashSet::new() };
+    let mut search =
+        Search { resources, files: Vec::new(), seen: HashSet::new(), plain: HashSet::new() };
     for name in names {
         search.add_name(name)?;
     }
@@ -30,6 +31,8 @@ struct Search<'a> {
     files: Vec<InputFile>,
     /// Overlapping globs must not load a file twice.
     seen: HashSet<PathBuf>,
+    /// The directories that are known to be no part of a table with a log.
+    plain: HashSet<Location>,
 }
 
 impl Search<'_> {
@@ -58,6 +61,7 @@ impl Search<'_> {
             let path = path.map_err(|cause| Error::bad(name, cause))?;
             let mut parts = path.iter().filter_map(|part| part.to_str());
             if parts.all(|part| !file_name::is_hidden(part) || asks_for(name, part)) {
+                self.refuse_within_log(&Location::local(directory_of(&path)), false)?;
                 self.add_path(&path)?;
                 any = true;
             }
@@ -78,6 +82,7 @@ impl Search<'_> {
     }
 
     fn add_directory(&mut self, directory: &Path) -> Result<()> {
+        self.refuse_within_log(&Location::local(directory), true)?;
         let walk = WalkDir::new(directory).min_depth(1).follow_links(true).sort_by_file_name();
         let visible =
             |entry: &walkdir::DirEntry| !file_name::is_hidden(&entry.file_name().to_string_lossy());
@@ -85,7 +90,11 @@ impl Search<'_> {
         for entry in walk.into_iter().filter_entry(visible) {
             self.resources.check_cancelled()?;
             let entry = entry.map_err(|cause| Error::bad(directory.display(), cause))?;
-            if entry.file_type().is_file() {
+            if entry.file_type().is_dir() {
+                self.refuse_within_log(&Location::local(entry.path()), true)?;
+            } else if entry.file_type().is_file()
+                && !file_name::is_folder_marker(&entry.file_name().to_string_lossy())
+            {
                 self.add_file(entry.path(), entry.depth() - 1)?;
                 any = true;
             }
@@ -101,6 +110,7 @@ impl Search<'_> {
         match (location.entry()?, location.parent().zip(pattern)) {
             (Some(entry), _) => self.add_remote(location, entry.kind, 0)?,
             (None, Some((parent, pattern))) if location.name().contains(WILDCARDS) => {
+                self.refuse_within_log(&parent, false)?;
                 for entry in visible_entries(&parent)?.filter(|entry| pattern.matches(&entry.name))
                 {
                     self.add_remote(&parent.join(&entry.name), entry.kind, 0)?;
@@ -117,12 +127,53 @@ impl Search<'_> {
     fn add_remote(&mut self, location: &Location, kind: EntryKind, depth: usize) -> Result<()> {
         self.resources.check_cancelled()?;
         if kind == EntryKind::Directory {
+            self.refuse_within_log(location, true)?;
             return visible_entries(location)?.try_for_each(|entry| {
                 self.add_remote(&location.join(&entry.name), entry.kind, depth + 1)
             });
         }
         let name = location.to_string();
         self.add_once(name.clone().into(), name, location.clone(), depth.saturating_sub(1))
+    }
+
+    /// Such a table keeps its superseded files beside its live ones. ACID tables are known only by
+    /// the names of subdirectories, which count if all of them are being loaded.
+    fn refuse_within_log(&mut self, directory: &Location, is_whole: bool) -> Result<()> {
+        if !self.plain.insert(directory.clone()) {
+            return Ok(());
+        }
+        let entries = match directory.list() {
+            // A grant may cover only what was named.
+            Err(_) if !is_whole => return Ok(()),
+            listed => listed?,
+        };
+        for Entry { name, kind, .. } in entries {
+            let is_iceberg = || {
+                directory.join(&name).list().is_ok_and(|files| {
+                    files.iter().any(|file| TableFormat::is_iceberg_metadata(&file.name))
+                })
+            };
+            let format = match kind {
+                EntryKind::Directory if name == TableFormat::ICEBERG_METADATA => {
+                    is_iceberg().then_some(TableFormat::Iceberg)
+                }
+                EntryKind::Directory => TableFormat::of_directory(&name)
+                    .filter(|format| is_whole || *format != TableFormat::HiveAcid),
+                _ => TableFormat::of_file(&name),
+            };
+            if let Some(format) = format {
+                let cause = format!(
+                    "`{name}` shows {format}, whose files include superseded rows; export the live rows with the table's own engine"
+                );
+                return Err(Error::bad(directory, cause));
+            }
+        }
+        let is_part =
+            directory.name().contains('=') || directory.name() == TableFormat::ICEBERG_DATA;
+        directory
+            .parent()
+            .filter(|_| is_part)
+            .map_or(Ok(()), |above| self.refuse_within_log(&above, false))
     }
 
     fn add_file(&mut self, path: &Path, depth: usize) -> Result<()> {
@@ -198,7 +249,7 @@ fn folders(path: &str, walked: usize) -> Vec<Folder> {
         if let Some((name, value)) = partition::split_directory_name(directory)
             && folders.iter().all(|folder| folder.name != name)
         {
-            let is_null = value.is_empty() || value == partition::DEFAULT_PARTITION;
+            let is_null = value == partition::DEFAULT_PARTITION;
             folders.insert(
                 0,
                 Folder { name, value: (!is_null).then_some(value), is_data: height < walked },

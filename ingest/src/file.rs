@@ -103,6 +103,10 @@ impl Content {
             [] if name.ends_with(".parquet") || name.ends_with(".orc") => {
                 return Err(Error::bad(name, "it is empty; the export may have failed"));
             }
+            [0, ..] if name.ends_with(".snappy") || name.ends_with(".lz4") => {
+                let cause = "it is text in Hadoop's snappy or lz4 blocks; declare an external table on its directory, and INSERT from that";
+                return Err(Error::bad(name, cause));
+            }
             _ => match format::sniff(source)? {
                 Format::Unsupported(format) => {
                     return Err(Error::bad(

@@ -55,6 +55,8 @@ pub(super) struct Number {
     beyond_double: bool,
     /// NaN or infinity.
     has_word: bool,
+    /// It has a comma that may mark decimals.
+    needs_mark: bool,
 }
 
 /// A common spelling of NULL, which is still only text until the user says so.
@@ -104,6 +106,9 @@ impl Guess {
 
     /// A folder's value has a type only if it is spelled as Hive spells that type.
     pub fn of_folder(text: &str) -> Self {
+        if text.is_empty() {
+            return Self::Nothing;
+        }
         let guess = Self::of_text(text, &Spelling::default());
         let is_plain =
             Value::parse(&guess.to_type(), text).is_ok_and(|value| value.to_string() == text);
@@ -163,6 +168,12 @@ impl Guess {
             }
             (Stated(a), Stated(b)) if a.widens_to(&b) => Stated(b),
             (Stated(a), Stated(b)) if b.widens_to(&a) => Stated(a),
+            (Stated(a), Stated(b))
+                if a.is_numeric()
+                    && let Some(common) = a.common(&b) =>
+            {
+                Stated(common)
+            }
             (Stated(stated), other) | (other, Stated(stated)) => {
                 Self::of_type(&stated).merge(other)
             }
@@ -191,6 +202,7 @@ impl Guess {
                 is_fraction: scale > 0,
                 beyond_double,
                 has_word: false,
+                needs_mark: false,
             })
         };
         match stated {
@@ -218,6 +230,10 @@ impl Guess {
                 Self::Text
             }
         }
+    }
+
+    pub fn needs_decimal_mark(&self) -> bool {
+        matches!(self, Self::Number(number) if number.needs_mark)
     }
 
     pub fn has_nanos(&self) -> bool {
@@ -317,7 +333,9 @@ impl Number {
         let plain = match plain_number(text, mark) {
             Ok(plain) => plain,
             // The load will ask what the comma means.
-            Err(Flaw::AmbiguousComma | Flaw::DecimalComma) => return Some(fraction),
+            Err(Flaw::AmbiguousComma | Flaw::DecimalComma) => {
+                return Some(Self { needs_mark: true, ..fraction });
+            }
             Err(_) => return None,
         };
         let is_fraction = plain.contains(['.', 'e', 'E']);
@@ -339,6 +357,7 @@ impl Number {
             is_fraction,
             beyond_double: !is_safe && !survives_as_float(digits, plain.parse().unwrap_or(0.0)),
             has_word: false,
+            needs_mark: false,
         })
     }
 
@@ -350,6 +369,7 @@ impl Number {
             is_fraction: self.is_fraction | other.is_fraction,
             beyond_double: self.beyond_double | other.beyond_double,
             has_word: self.has_word | other.has_word,
+            needs_mark: self.needs_mark | other.needs_mark,
         }
     }
 

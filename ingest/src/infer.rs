@@ -15,6 +15,7 @@ use super::guess::{Guess, Members, is_dressed_number, null_word};
 use super::part::{Cells, Part};
 use super::split::{InputFormat, Splits};
 use super::{Error, Inferred, Inputs, MAX_COLUMNS, Result};
+use crate::DecimalMark;
 use crate::convert::{Spelling, excerpt};
 
 /// Columns from folders come after all of the files' own.
@@ -90,7 +91,22 @@ impl Inputs {
         for (position, field) in part.fields.iter().enumerate() {
             let (guess, first_line) = match &part.cells {
                 Cells::Csv(grid) => {
-                    let (guess, misfit) = guess_csv(grid, position, &spelling);
+                    let (mut guess, mut misfit) = guess_csv(grid, position, &spelling);
+                    let is_in_doubt = guess.needs_decimal_mark()
+                        || misfit.is_some_and(|(_, text)| {
+                            DecimalMark::proven_by(text) == Some(DecimalMark::Comma)
+                        });
+                    if is_in_doubt
+                        && spelling.decimal_mark == DecimalMark::Unstated
+                        && let Some(decimal_mark) =
+                            self.decimal_mark(file, &Names::default(), &field.name)?
+                    {
+                        (guess, misfit) = guess_csv(
+                            grid,
+                            position,
+                            &Spelling { decimal_mark, ..spelling.clone() },
+                        );
+                    }
                     let placed = |(row, text): (usize, &str)| {
                         (field.name.clone(), (file.origin(part.lines[row]), excerpt(text)))
                     };

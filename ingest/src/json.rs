@@ -1,8 +1,9 @@
-//! JSON Lines: one object on each line.
+//! JSON Lines: one object on each line, or several with nothing between them.
 
 use std::borrow::Cow;
 
 use foldhash::HashMap;
+use serde::de::IgnoredAny;
 
 use super::grid::{CellText, Grid, Span};
 use super::part::{BadRow, Cells, Field, Part};
@@ -26,6 +27,20 @@ pub(super) fn document_advice(head: &str) -> Option<&'static str> {
         .then_some("its JSON is spread over lines, and skep reads one object a line; pipe it through `jq -c .` and load `-`")
 }
 
+/// How many bytes at the start of `text` are whole objects, if any are.
+pub(super) fn whole_objects(text: &[u8]) -> Option<usize> {
+    let mut objects = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+    std::iter::from_fn(|| objects.next()?.ok().map(|_| objects.byte_offset())).last()
+}
+
+/// The first object of a line that has more than one, as Kinesis Firehose writes them, and the rest.
+fn first_of_several(line: &str) -> Option<(&str, &str)> {
+    let mut objects = serde_json::Deserializer::from_str(line).into_iter::<IgnoredAny>();
+    objects.next()?.ok()?;
+    Some(line.split_at(objects.byte_offset()))
+        .filter(|(_, rest)| rest.trim_start().starts_with('{'))
+}
+
 /// Hands over the objects of `text` in one part or more. A part has the fields that its own rows name.
 pub(super) fn read<E>(
     text: &str,
@@ -35,15 +50,23 @@ pub(super) fn read<E>(
     mut take: impl FnMut(Part) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut lines = text.split(char::from(newline)).zip(first_line..).peekable();
-    while lines.peek().is_some() {
+    let mut rest_of_line = None;
+    while rest_of_line.is_some() || lines.peek().is_some() {
         let mut table = Table::new(text, options);
         let (mut written, mut numbers, mut broken) = (Vec::new(), Vec::new(), Vec::new());
-        for (object, line) in lines.by_ref() {
-            let object = object.trim().trim_start_matches('\u{feff}');
+        while let Some((object, line)) = rest_of_line.take().or_else(|| lines.next()) {
+            let mut object = object.trim().trim_start_matches('\u{feff}');
             if object.is_empty() {
                 continue;
             }
-            match table.add(object, written.len()) {
+            let mut added = table.add(object, written.len());
+            if added.is_err()
+                && let Some((first, rest)) = first_of_several(object)
+            {
+                (object, rest_of_line) = (first, Some((rest, line)));
+                added = table.add(object, written.len());
+            }
+            match added {
                 Ok(()) => {
                     written.push(object);
                     numbers.push(line);

@@ -1,4 +1,4 @@
-//! What `skep load` reads: CSV, JSON Lines, Parquet and ORC, as people save them.
+//! What `skep load` reads: CSV, JSON Lines, Parquet, ORC and Avro, as people save them.
 //!
 //! One thread at a time cuts a file into splits of whole records. All threads turn splits into
 //! [`part::Part`]s, whose cells still have the file's own names and types, and those into rows of the table.
@@ -20,6 +20,7 @@ mod options;
 mod part;
 mod quick;
 mod rejects;
+mod settle;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use arrow::record_batch::RecordBatch;
+use skep_layout::time::DayOrder;
 use skep_layout::{Column, TimestampUnit, Value};
 use skep_runtime::Resources;
 use skep_storage::Location;
@@ -34,6 +36,7 @@ use skep_storage::Location;
 pub use self::error::{Error, Result};
 use self::file::InputFile;
 pub use self::options::{Encoding, InputOptions, Symbol};
+use self::settle::Settled;
 pub use crate::convert::{DateFormat, DecimalMark};
 
 /// The most columns that an input may have.
@@ -46,6 +49,8 @@ pub struct Inputs {
     files: Vec<InputFile>,
     options: InputOptions,
     resources: Resources,
+    day_orders: Settled<DayOrder>,
+    decimal_marks: Settled<DecimalMark>,
 }
 
 /// The columns of a table that would hold every value of the inputs.
@@ -85,7 +90,8 @@ impl Inputs {
         let files = discover::find(names, resources)?;
         options.validate()?;
         rejects::check_path(&options, &files)?;
-        Ok(Self { files, options, resources: resources.clone() })
+        let (day_orders, decimal_marks) = Default::default();
+        Ok(Self { files, options, resources: resources.clone(), day_orders, decimal_marks })
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {

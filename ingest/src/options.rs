@@ -13,7 +13,8 @@ pub struct InputOptions {
     pub delimiter: Option<Symbol>,
     pub quote: Option<Symbol>,
     pub no_quotes: bool,
-    /// Inside quotes, makes the next quote or escape an ordinary character.
+    /// Inside quotes, makes the next quote or escape an ordinary character. In MySQL's files it acts
+    /// everywhere.
     pub escape: Option<Symbol>,
     pub no_header: bool,
     /// The line that names the columns, from 1.

@@ -127,9 +127,9 @@ impl<'a> Iterator for Splits<'a> {
             InputFormat::Csv(csv) => {
                 chunks.next(self.chunk_bytes, |text| csv.dialect.whole_records(text))
             }
-            InputFormat::Json { newline } => {
-                chunks.next(self.chunk_bytes, |text| Some(memrchr(*newline, text)? + 1))
-            }
+            InputFormat::Json { newline } => chunks.next(self.chunk_bytes, |text| {
+                memrchr(*newline, text).map(|last| last + 1).or_else(|| json::whole_objects(text))
+            }),
             InputFormat::Empty | InputFormat::Columnar(_) => return None,
         };
         self.chunks = chunk.is_ok().then_some(chunks);

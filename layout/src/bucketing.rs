@@ -43,12 +43,49 @@ impl fmt::Display for BucketHash {
     }
 }
 
-/// Hive ties the place of NULLs to the direction: they are the least value.
+/// NULLs are the least value, unless the name says otherwise: Hive 4.1 can write the other two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Direction {
     Ascending,
     Descending,
+    AscendingNullsLast,
+    DescendingNullsFirst,
+}
+
+impl Direction {
+    pub fn new(descends: bool, nulls_first: bool) -> Self {
+        match (descends, nulls_first) {
+            (false, true) => Self::Ascending,
+            (false, false) => Self::AscendingNullsLast,
+            (true, false) => Self::Descending,
+            (true, true) => Self::DescendingNullsFirst,
+        }
+    }
+
+    pub fn descends(self) -> bool {
+        matches!(self, Self::Descending | Self::DescendingNullsFirst)
+    }
+
+    pub fn nulls_first(self) -> bool {
+        matches!(self, Self::Ascending | Self::DescendingNullsFirst)
+    }
+
+    /// Whether NULLs are where every catalog and engine expects them.
+    pub fn is_usual(self) -> bool {
+        matches!(self, Self::Ascending | Self::Descending)
+    }
+}
+
+impl fmt::Display for Direction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ascending => "ASC",
+            Self::Descending => "DESC",
+            Self::AscendingNullsLast => "ASC NULLS LAST",
+            Self::DescendingNullsFirst => "DESC NULLS FIRST",
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -65,10 +102,7 @@ impl SortColumn {
 
 impl fmt::Display for SortColumn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.direction {
-            Direction::Ascending => write!(f, "{} ASC", self.name),
-            Direction::Descending => write!(f, "{} DESC", self.name),
-        }
+        write!(f, "{} {}", self.name, self.direction)
     }
 }
 
@@ -86,6 +120,17 @@ impl Bucketing {
     pub fn involves(&self, column: &str) -> bool {
         self.columns.iter().any(|name| name == column)
             || self.sort.iter().any(|sort| sort.name == column)
+    }
+
+    /// Whether it is `declared`, with more said of its order than a catalog can hold.
+    pub fn refines(&self, declared: &Self) -> bool {
+        let is_alike = |(ours, theirs): (&SortColumn, &SortColumn)| {
+            ours.name == theirs.name && ours.direction.descends() == theirs.direction.descends()
+        };
+        (&self.columns, self.count, self.hash) == (&declared.columns, declared.count, declared.hash)
+            && self.sort.iter().any(|key| !key.direction.is_usual())
+            && self.sort.len() >= declared.sort.len()
+            && self.sort.iter().zip(&declared.sort).all(is_alike)
     }
 }
 

@@ -5,6 +5,24 @@ pub fn is_hidden(name: &str) -> bool {
     name.starts_with(['_', '.'])
 }
 
+/// EMR and Hadoop's first S3 client leave an empty file of this name beside each directory.
+pub fn is_folder_marker(name: &str) -> bool {
+    name.ends_with("_$folder$")
+}
+
+/// Whether Hive made this directory for one branch of a `UNION ALL`, and reads the rows in it.
+pub fn is_union_directory(name: &str) -> bool {
+    let branch = name.strip_prefix("HIVE_UNION_SUBDIR_").or(name.strip_prefix("-ext-"));
+    branch.and_then(number).is_some()
+}
+
+/// Whether a file of this name is more likely rows than a document.
+pub fn looks_like_data(name: &str) -> bool {
+    let is_data =
+        |ending: &str| ending != "txt" && ending != "json" && EXTENSIONS.contains(&ending);
+    is_engine_name(name) || name.rsplit_once('.').is_some_and(|(_, ending)| is_data(ending))
+}
+
 /// Whether Hive, Trino, Spark or MapReduce would give a data file this name, bucketed or not.
 pub fn is_engine_name(name: &str) -> bool {
     let task = ["part-m-", "part-r-", "part-"].iter().find_map(|prefix| name.strip_prefix(prefix));
@@ -50,9 +68,15 @@ pub struct BucketFile {
     pub copy: u32,
 }
 
-const EXTENSIONS: [&str; 17] = [
+const EXTENSIONS: [&str; 23] = [
     "parquet",
     "orc",
+    "avro",
+    "json",
+    "br",
+    "bzip2",
+    "lz4hadoop",
+    "lz4raw",
     "txt",
     "csv",
     "tsv",
@@ -73,7 +97,7 @@ const EXTENSIONS: [&str; 17] = [
 impl BucketFile {
     /// `None` for a name that no engine gives to a finished bucket file, such as `000001_0.tmp`.
     pub fn parse(name: &str) -> Option<Self> {
-        let mut parts = name.split('.');
+        let mut parts = name.rsplit('/').next()?.split('.');
         let stem = parts.next()?;
         let is_known = |part: &str| {
             EXTENSIONS.contains(&part) || part.strip_prefix('c').and_then(number).is_some()
@@ -90,6 +114,8 @@ impl BucketFile {
         if stem.starts_with("part-") {
             return Some(plain(number(stem.rsplit_once('_')?.1)?, NameStyle::Spark));
         }
+        // EMR's Hive adds the user and the query to each name that it writes to S3.
+        let stem = stem.split_once("-hadoop_").map_or(stem, |(task, _)| task);
         let mut fields = stem.splitn(3, '_');
         let (bucket, attempt) = (number(fields.next()?)?, number(fields.next()?)?);
         let (style, copy) = match fields.next() {
@@ -97,7 +123,7 @@ impl BucketFile {
             Some(rest) if rest.starts_with("part-") => (NameStyle::SparkHive, 0),
             Some(rest) => match rest.strip_prefix("copy_") {
                 // Hive appends a further `_copy_N` when it moves a copy onto a taken name.
-                Some(copy) => (NameStyle::Hive, number(copy.split("_copy_").next()?)?),
+                Some(copy) => (NameStyle::Hive, copy_number(copy.split("_copy_").next()?)?),
                 None => (NameStyle::Trino, 0),
             },
         };
@@ -107,6 +133,12 @@ impl BucketFile {
 
 fn number(digits: &str) -> Option<u32> {
     digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
+}
+
+/// On object stores Hive 4 takes random hex digits, to save listing the copies that there are.
+fn copy_number(digits: &str) -> Option<u32> {
+    let is_hex = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    number(digits).or(is_hex.then_some(u32::MAX))
 }
 
 #[cfg(test)]
@@ -120,6 +152,12 @@ mod tests {
             ("000003_0", Hive, 0, 0),
             ("000003_1", Hive, 1, 0),
             ("000003_0.parquet", Hive, 0, 0),
+            ("HIVE_UNION_SUBDIR_1/000003_0", Hive, 0, 0),
+            ("000003_0-hadoop_20240101120000_5f1c-77-1.gz", Hive, 0, 0),
+            ("000003_0_copy_5f1c77ab", Hive, 0, u32::MAX),
+            ("part-00001-5f1c-77_00003.c000.lz4hadoop.parquet", Spark, 0, 0),
+            ("part-00001-5f1c-77_00003.c000.lz4raw.parquet", Spark, 0, 0),
+            ("part-00001-5f1c-77_00003.c000.lzo.orc", Spark, 0, 0),
             ("000003_0_copy_2.deflate", Hive, 0, 2),
             ("000003_0_5f1c-77_20240101_000000_00001_abcde", Trino, 0, 0),
             ("20180101_000000_00001_abcde_bucket-00003.gz", Trino, 0, 0),

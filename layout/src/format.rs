@@ -11,17 +11,54 @@ pub enum Format {
     Parquet,
     Orc,
     Text(TextOptions),
+    /// skep reads this and the next two, and does not write them.
+    Csv(CsvSerde),
+    Json(JsonSerde),
+    Avro,
     /// A format or SerDe that skep knows by name only, such as `RCFILE`.
     Unsupported(String),
 }
 
+/// Who cuts the lines of a CSV table into fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CsvSerde {
+    OpenCsv,
+    Spark,
+}
+
+/// Who reads the objects of a JSON table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum JsonSerde {
+    Hive,
+    HCatalog,
+    OpenX,
+    Spark,
+}
+
+impl Format {
+    /// Whether its files have footers, and can be read from any row.
+    pub fn is_columnar(&self) -> bool {
+        matches!(self, Self::Parquet | Self::Orc)
+    }
+
+    /// Whether it is one of Spark's own, which only `USING` can declare.
+    pub fn is_sparks(&self) -> bool {
+        matches!(self, Self::Csv(CsvSerde::Spark) | Self::Json(JsonSerde::Spark))
+    }
+}
+
 impl fmt::Display for Format {
-    /// The word after `STORED AS`.
+    /// The word after `STORED AS` or `USING`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Parquet => "PARQUET",
             Self::Orc => "ORC",
             Self::Text(_) => "TEXTFILE",
+            Self::Csv(_) => "CSV",
+            Self::Json(_) => "JSON",
+            Self::Avro => "AVRO",
             Self::Unsupported(name) => name,
         })
     }
@@ -69,19 +106,6 @@ impl TextOptions {
             "skip.footer.line.count" => self.skip_footer_lines = line_count(key, value)?,
             "line.delim" if delimiter(key, value)? == b'\n' => {}
             "line.delim" => refuse!("lines of a text table end with '\\n', not {value:?}"),
-            "serialization.encoding" if !value.replace('-', "").eq_ignore_ascii_case("utf8") => {
-                refuse!(
-                    "skep reads Hive's text as UTF-8, not {value}; convert the files, or bring them in with `skep load`"
-                )
-            }
-            "serialization.last.column.takes.rest" if value.eq_ignore_ascii_case("true") => {
-                refuse!("skep does not implement {key}; declare every column")
-            }
-            "timestamp.formats" => {
-                refuse!(
-                    "skep does not implement {key}; declare the column as STRING, and convert it with unix_timestamp"
-                )
-            }
             _ => return Ok(false),
         }
         Ok(true)
@@ -99,7 +123,7 @@ fn delimiter(key: &str, value: &str) -> Result<u8> {
     }
 }
 
-fn line_count(key: &str, value: &str) -> Result<u64> {
+pub(crate) fn line_count(key: &str, value: &str) -> Result<u64> {
     match value.trim().parse() {
         Ok(count) => Ok(count),
         Err(_) => refuse!("{key} is {value:?}, but must be a number of lines"),

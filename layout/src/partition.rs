@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 
+use crate::numeral::Numeral;
+use crate::time::{self, Spellings};
 use crate::{Column, Error, HiveType, Result, Value};
 
 /// The directory of NULL and of the empty string.
@@ -21,18 +23,25 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// Each `%XX` is one character, not a UTF-8 byte as in a URL; a malformed escape stays as it is.
+/// Hive escapes only ASCII, and other writers the bytes of UTF-8. Escapes that are not UTF-8 are
+/// each one character, as Hive reads them, and a malformed one stays as it is.
 pub fn unescape(name: &str) -> String {
-    let mut text = String::with_capacity(name.len());
+    let mut bytes = Vec::with_capacity(name.len());
     let mut rest = name;
     while let Some((before, after)) = rest.split_once('%') {
-        text.push_str(before);
+        bytes.extend_from_slice(before.as_bytes());
         let digits = after.get(..2).filter(|pair| pair.bytes().all(|b| b.is_ascii_hexdigit()));
         let code = digits.and_then(|pair| u8::from_str_radix(pair, 16).ok());
-        text.push(code.map_or('%', char::from));
+        bytes.push(code.unwrap_or(b'%'));
         rest = if code.is_some() { &after[2..] } else { after };
     }
-    text + rest
+    bytes.extend_from_slice(rest.as_bytes());
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().copied().map(char::from));
+    }
+    text
 }
 
 /// The value that a partition of `value` reads back as.
@@ -49,6 +58,32 @@ pub fn parse_value(column: &Column, text: &str) -> Result<Value> {
         return Ok(Value::Null);
     }
     Value::parse(&column.data_type, text).map(stored_value)
+}
+
+/// Reads the unescaped value in a directory's name, as any of Hive, Spark, DuckDB, Arrow, pandas and
+/// Polars spells it. Those after Spark give the empty string a directory of its own.
+pub fn parse_directory_value(column: &Column, text: &str) -> Result<Value> {
+    let respelled = || match column.data_type {
+        _ if column.data_type.is_text() => None,
+        _ if ["null", "nan", "<na>", "nat"].contains(&text.to_lowercase().as_str()) => {
+            Some(Value::Null)
+        }
+        HiveType::Timestamp => Some(time::parse(text, Spellings::Cast).ok()?.moment.value()),
+        HiveType::Decimal { precision, scale } => {
+            let found = Numeral::parse(text)?.unscaled(scale.into())?;
+            (found.is_exact && found.fits(precision))
+                .then_some(Value::Decimal { unscaled: found.value, scale })
+        }
+        // pandas holds integers as floats once one is missing.
+        _ if column.data_type.is_integer() => {
+            Value::parse(&column.data_type, text.strip_suffix(".0")?).ok()
+        }
+        _ => None,
+    };
+    match text {
+        "" if column.data_type.is_text() => Ok(Value::String(String::new())),
+        _ => parse_value(column, text).or_else(|error| respelled().ok_or(error)),
+    }
 }
 
 /// The unescaped text of a partition value.
@@ -84,7 +119,7 @@ pub fn parse_directory_name(column: &Column, name: &str) -> Result<Value> {
     let bad = |cause| Error::BadPartition { name: name.to_owned(), cause };
     match split_directory_name(name) {
         Some((named, text)) if named == column.name => {
-            parse_value(column, &text).map_err(|error| bad(error.to_string()))
+            parse_directory_value(column, &text).map_err(|error| bad(error.to_string()))
         }
         _ => Err(bad(format!("directories at this level are named {}=VALUE", column.name))),
     }
@@ -136,5 +171,30 @@ mod tests {
     #[test]
     fn a_malformed_escape_stays() {
         assert_eq!(unescape("50%-%2f%+1%é%4"), "50%-/%+1%é%4");
+    }
+
+    #[test]
+    fn other_writers_spellings_are_read() {
+        let decimal = HiveType::Decimal { precision: 9, scale: 8 };
+        let cases = [
+            (HiveType::String, "p=S%C3%A3o%20P%2F+", "São P/+"),
+            (HiveType::String, "p=caf%E9", "café"),
+            (HiveType::String, "p=", ""),
+            (HiveType::Int, "p=NULL", "NULL"),
+            (HiveType::Int, "p=7.0", "7"),
+            (decimal, "p=1E-8", "0.00000001"),
+            (HiveType::Timestamp, "p=2024-01-02%2003%3A04%3A05%2B01", "2024-01-02 02:04:05"),
+            (
+                HiveType::Timestamp,
+                "p=2024-01-02%2003%3A04%3A05.000600Z",
+                "2024-01-02 03:04:05.0006",
+            ),
+        ];
+        for (data_type, name, value) in cases {
+            assert_eq!(
+                parse_directory_name(&Column::new("p", data_type), name).unwrap().to_string(),
+                value
+            );
+        }
     }
 }

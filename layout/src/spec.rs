@@ -1,6 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::datatypes::{Schema, SchemaRef};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,10 @@ pub mod property {
     /// `UNIQUE`, `NOT NULL`, and keys on partition columns.
     pub const CONSTRAINTS: &str = "skep.constraints";
     pub const TIMESTAMP_UNIT: &str = "skep.timestamp.unit";
+    /// `absent`: the table's writer leaves out the file of an empty bucket, as Hive on Tez does.
+    pub const EMPTY_BUCKETS: &str = "skep.empty.buckets";
+    /// Carries a layout through a catalog whose engines would misread it.
+    pub const BUCKETS: &str = "skep.buckets";
     pub const APPEND: &str = "skep.append";
     pub const TRASH_HOURS: &str = "skep.trash.hours";
     /// With it, Hive deletes an external table's files when the table is dropped.
@@ -51,6 +57,9 @@ pub struct TableSpec {
     pub skew: Option<Skew>,
     pub comment: Option<String>,
     pub properties: BTreeMap<String, String>,
+    /// The columns that one query holds in nanoseconds, having found such digits in their files.
+    #[serde(skip)]
+    pub nanos_columns: BTreeSet<String>,
 }
 
 /// `SKEWED BY (columns) ON (values)`: keys that the user knows to be hot.
@@ -75,6 +84,7 @@ impl TableSpec {
             skew: None,
             comment: None,
             properties: BTreeMap::new(),
+            nanos_columns: BTreeSet::new(),
         }
     }
 
@@ -110,13 +120,32 @@ impl TableSpec {
         self.constraints.iter().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)
     }
 
-    /// The unit in which queries and writes hold this table's timestamps.
+    /// The unit in which this table's timestamps are held, unless their values need another.
     pub fn timestamp_unit(&self) -> TimestampUnit {
         if self.property_is(property::TIMESTAMP_UNIT, "ns") {
             TimestampUnit::Nanos
         } else {
             TimestampUnit::Micros
         }
+    }
+
+    pub fn unit_of(&self, column: &str) -> TimestampUnit {
+        if self.nanos_columns.contains(column) {
+            TimestampUnit::Nanos
+        } else {
+            self.timestamp_unit()
+        }
+    }
+
+    /// With each column in its own unit.
+    pub fn schema_of<'a>(&self, columns: impl IntoIterator<Item = &'a Column>) -> SchemaRef {
+        let fields = columns.into_iter().map(|column| column.to_arrow(self.unit_of(&column.name)));
+        Arc::new(Schema::new(fields.collect_vec()))
+    }
+
+    /// Whether a bucket with no file is taken to have no rows, whatever the files' names.
+    pub fn omits_empty_buckets(&self) -> bool {
+        self.property_is(property::EMPTY_BUCKETS, "absent")
     }
 
     /// Whether an append adds `_copy_N` runs and leaves the bucket files as they are.
@@ -156,6 +185,7 @@ impl TableSpec {
         }
         self.validate_constraints()?;
         self.validate_choice(property::TIMESTAMP_UNIT, ["us", "ns"])?;
+        self.validate_choice(property::EMPTY_BUCKETS, ["present", "absent"])?;
         self.validate_choice(property::APPEND, ["merge", "copy"])?;
         if let Some(hours) = self.properties.get(property::TRASH_HOURS)
             && parse_hours(hours).is_none()
@@ -206,11 +236,15 @@ impl TableSpec {
         let sort = bucketing.sort.iter().map(|sort| sort.name.clone()).collect_vec();
         self.validate_stored_key("SORTED BY", &sort)?;
         if bucketing.hash == BucketHash::Spark {
-            if bucketing.sort.iter().any(|sort| sort.direction == Direction::Descending) {
-                refuse!("Spark sorts its buckets in ascending order only; remove DESC");
+            if bucketing.sort.iter().any(|sort| sort.direction != Direction::Ascending) {
+                refuse!(
+                    "Spark sorts its buckets in ascending order only; remove DESC or NULLS LAST"
+                );
             }
-            if !matches!(self.format, Format::Parquet | Format::Orc) {
-                refuse!("Spark's buckets are supported with USING parquet and USING orc only");
+            if matches!(self.format, Format::Text(_) | Format::Unsupported(_)) {
+                refuse!(
+                    "Spark's buckets are supported with USING parquet, orc, avro, csv and json only"
+                );
             }
         }
         Ok(())

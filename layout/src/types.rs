@@ -166,6 +166,20 @@ impl HiveType {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
     }
 
+    /// The types of its primitive parts, depth first: the order of Parquet's leaves.
+    pub fn leaves(&self) -> Vec<&Self> {
+        match self {
+            Self::Array(item) => item.leaves(),
+            Self::Map(key, value) => [key.leaves(), value.leaves()].concat(),
+            Self::Struct(fields) => fields.iter().flat_map(|(_, field)| field.leaves()).collect(),
+            primitive => vec![primitive],
+        }
+    }
+
+    pub fn has_timestamps(&self) -> bool {
+        self.leaves().contains(&&Self::Timestamp)
+    }
+
     pub fn is_text(&self) -> bool {
         matches!(self, Self::String | Self::Varchar(_) | Self::Char(_))
     }
@@ -212,6 +226,44 @@ impl HiveType {
             }
             _ => self.integer_bits().zip(wider.integer_bits()).is_some_and(|(a, b)| a <= b),
         }
+    }
+
+    /// The type that reads files of both types, if there is one. An integer is read as a DOUBLE only
+    /// while that changes no value.
+    pub fn common(&self, other: &Self) -> Option<Self> {
+        let digits = |of: &Self| match *of {
+            Self::Decimal { precision, scale } => Some((precision - scale, scale)),
+            _ => of.integer_bits().map(|bits| ((1u64 << (bits - 1)).ilog10() as u8 + 1, 0)),
+        };
+        let is_binary_number = |of: &Self| of.is_integer() || of.is_float();
+        Some(match (self, other) {
+            _ if self.widens_to(other) => other.clone(),
+            _ if other.widens_to(self) => self.clone(),
+            _ if self.is_text() && other.is_text() => Self::String,
+            _ if is_binary_number(self) && is_binary_number(other) => Self::Double,
+            (Self::Date, Self::Timestamp) | (Self::Timestamp, Self::Date) => Self::Timestamp,
+            (Self::Array(a), Self::Array(b)) => Self::Array(Box::new(a.common(b)?)),
+            (Self::Map(key, value), Self::Map(k, v)) => {
+                Self::Map(Box::new(key.common(k)?), Box::new(value.common(v)?))
+            }
+            (Self::Struct(ours), Self::Struct(theirs)) => {
+                let mut fields = ours.clone();
+                for (name, field) in theirs {
+                    match fields.iter_mut().find(|(known, _)| known == name) {
+                        Some((_, known)) => *known = known.common(field)?,
+                        None => fields.push((name.clone(), field.clone())),
+                    }
+                }
+                Self::Struct(fields)
+            }
+            _ => {
+                let (a, b) = digits(self).zip(digits(other))?;
+                let scale = a.1.max(b.1);
+                let precision =
+                    Some(a.0.max(b.0) + scale).filter(|digits| *digits <= WIDEST_DECIMAL)?;
+                Self::Decimal { precision, scale }
+            }
+        })
     }
 
     pub fn validate(&self) -> Result<()> {

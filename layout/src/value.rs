@@ -46,6 +46,11 @@ impl Value {
         matches!(self, Self::Null)
     }
 
+    /// Whether it is a timestamp with digits finer than a microsecond.
+    pub fn has_nanos(&self) -> bool {
+        matches!(self, Self::Timestamp(nanos) if nanos % 1000 != 0)
+    }
+
     fn rank(&self) -> Rank<'_> {
         match self {
             Self::Null => Rank::Null,

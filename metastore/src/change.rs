@@ -196,6 +196,9 @@ impl TableChange {
             Problem::StrayFile { location, .. }
             | Problem::StrayDirectory { location, .. }
             | Problem::BadPartition { location, .. } => !set_aside.contains(location),
+            Problem::MissingDirectory { path, .. } => {
+                !(replaced.contains(path) || (path.is_empty() && !self.writes.is_empty()))
+            }
             Problem::OtherFormat { .. } | Problem::DuplicatePartition { .. } => true,
         });
         let mut after = Snapshot {

@@ -17,9 +17,18 @@ use crate::{Partition, Problem, Result, Snapshot};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest(pub u64);
 
+/// Raise this when others' files come to be read differently: all that was derived from them lapses.
+pub(crate) const READER_VERSION: u64 = 2;
+
 impl Digest {
     pub(crate) fn of_stamp(stamp: &Stamp) -> Self {
-        Self::of_numbers([stamp.size, stamp.inode, stamp.mtime as u64, stamp.ctime as u64])
+        Self::of_numbers([
+            stamp.size,
+            stamp.inode,
+            stamp.mtime as u64,
+            stamp.ctime as u64,
+            READER_VERSION,
+        ])
     }
 
     pub(crate) fn of_numbers<const N: usize>(numbers: [u64; N]) -> Self {
@@ -233,10 +242,11 @@ impl Snapshot {
                     && fact.covers.get(&partition.name) == digests.get(partition.name.as_str())
             })
         };
-        if self
-            .partitions
-            .iter()
-            .all(|partition| partition.files.is_empty() || is_proven(partition))
+        if self.unread().next().is_none()
+            && self
+                .partitions
+                .iter()
+                .all(|partition| partition.files.is_empty() || is_proven(partition))
         {
             ConstraintState::Proven
         } else if self.facts_on(&subject).next().is_some() {

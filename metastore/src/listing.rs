@@ -1,11 +1,12 @@
 //! Finds a table's partitions and files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::io::ErrorKind;
 
-use skep_layout::file_name::is_hidden;
+use skep_layout::file_name::{is_folder_marker, is_hidden, is_union_directory};
 use skep_layout::partition::{parse_directory_name, parse_partition_name};
-use skep_layout::{Column, TableFormat, Value};
+use skep_layout::read_options::RECURSIVE;
+use skep_layout::{Column, ReadOptions, TableFormat, Value};
 use skep_runtime::Resources;
 use skep_storage::{Entry, EntryKind, Location};
 
@@ -41,9 +42,14 @@ impl Tree {
         let location = table.location.clone();
         let top = ListedPartition { name: String::new(), values: Vec::new(), location };
         let mut tree = Self { partitions: vec![top], ..Self::default() };
+        if !table.owns_files() {
+            tree.problems.extend(
+                missing_directory("", &table.location).map(|problem| (Vec::new(), problem)),
+            );
+        }
         for column in &table.spec.partition_columns {
             let parents = std::mem::take(&mut tree.partitions);
-            let listed = list_each(&parents, resources, |_, entries, marks| (entries, marks))?;
+            let listed = list_each(&parents, resources, |_, entries, marks| Ok((entries, marks)))?;
             for (parent, (entries, marks)) in parents.iter().zip(listed) {
                 tree.problems.extend(marks.into_iter().map(|mark| (parent.values.clone(), mark)));
                 entries.into_iter().for_each(|entry| tree.descend(parent, column, entry));
@@ -95,11 +101,11 @@ impl Tree {
             let values = parse_partition_name(&table.spec.partition_columns, name)?;
             let name = name.clone();
             if let Some(location) = &said.location {
-                declared.push(ListedPartition {
-                    name,
-                    values,
-                    location: from_portable(root, location)?,
-                });
+                let location = from_portable(root, location)?;
+                self.problems.extend(
+                    missing_directory(&name, &location).map(|problem| (values.clone(), problem)),
+                );
+                declared.push(ListedPartition { name, values, location });
             } else if let Some(rows) = said.written_rows.filter(|_| table.owns_files()) {
                 self.problems
                     .push((values.clone(), Problem::MissingPartition { name, values, rows }));
@@ -159,27 +165,46 @@ impl Tree {
             snapshot.problems.push(Problem::DuplicatePartition { first, second });
         }
 
-        let listed = list_each(&self.partitions, resources, |found, entries, mut problems| {
-            let ListedPartition { name, values, location } = found.clone();
-            let mut partition =
-                Partition { location, ..Partition::empty(&snapshot.table, name, values) };
-            let said = self.declarations.get(&partition.name);
-            if let Some(own) = said.and_then(|said| said.layout.as_ref()) {
-                partition.bucketing = own.bucketing.clone();
-            }
-            partition.files.reserve_exact(entries.len());
-            for entry in entries {
-                match entry.kind {
-                    EntryKind::File => partition.files.push(ListedFile::unknown(
-                        &partition.location,
-                        entry.name,
-                        entry.stamp,
-                    )),
-                    _ => problems.push(not_a_file(&partition, &entry)),
+        let is_recursive =
+            ReadOptions::of(&snapshot.table.spec).is_ok_and(|options| options.is_on(RECURSIVE));
+        let listed =
+            list_each(&self.partitions, resources, |found, entries, mut problems| {
+                let ListedPartition { name, values, location } = found.clone();
+                let mut partition =
+                    Partition { location, ..Partition::empty(&snapshot.table, name, values) };
+                let said = self.declarations.get(&partition.name);
+                if let Some(own) = said.and_then(|said| said.layout.as_ref()) {
+                    partition.bucketing = own.bucketing.clone();
                 }
-            }
-            (partition, problems)
-        })?;
+                partition.files.reserve_exact(entries.len());
+                let mut entries = VecDeque::from(entries);
+                while let Some(entry) = entries.pop_front() {
+                    match entry.kind {
+                        EntryKind::File => partition.files.push(ListedFile::unknown(
+                            &partition.location,
+                            entry.name,
+                            entry.stamp,
+                        )),
+                        EntryKind::Directory
+                            if is_recursive || entry.name.split('/').all(is_union_directory) =>
+                        {
+                            let (inner, marks) = list(
+                                &partition.path_of(&entry.name),
+                                &partition.location.join(&entry.name),
+                            )?;
+                            entries.extend(inner.into_iter().map(|inner| Entry {
+                                name: below(&entry.name, &inner.name),
+                                ..inner
+                            }));
+                            problems.extend(marks);
+                        }
+                        _ => problems.push(not_a_file(&partition, &entry)),
+                    }
+                }
+                partition.files.sort_by(|a, b| a.name.cmp(&b.name));
+
+                Ok((partition, problems))
+            })?;
         for (partition, problems) in listed {
             snapshot.partitions.push(partition);
             snapshot.problems.extend(problems);
@@ -201,24 +226,39 @@ fn not_a_file(partition: &Partition, entry: &Entry) -> Problem {
     }
 }
 
-/// Gives `take` the visible entries of each directory, and apart from them the marks of other formats.
+/// In S3 a directory is only a prefix, and is never missing.
+fn missing_directory(path: &str, location: &Location) -> Option<Problem> {
+    let is_missing =
+        location.local_path().is_some_and(|path| path.try_exists().is_ok_and(|exists| !exists));
+    is_missing
+        .then(|| Problem::MissingDirectory { path: path.to_owned(), location: location.clone() })
+}
+
+/// The visible entries of a directory, and apart from them the marks of other formats.
+fn list(path: &str, directory: &Location) -> Result<(Vec<Entry>, Vec<Problem>)> {
+    let all = entries(directory)?.unwrap_or_default();
+    let (mut visible, mut marks) = (Vec::with_capacity(all.len()), Vec::new());
+    for entry in all {
+        match format_marked_by(directory, &entry)? {
+            Some(format) => {
+                marks.push(Problem::OtherFormat { path: below(path, &entry.name), format })
+            }
+            None if is_hidden(&entry.name) => {}
+            None => visible.push(entry),
+        }
+    }
+    Ok((visible, marks))
+}
+
+/// Gives `take` what [`list`] finds in each directory.
 fn list_each<R: Send>(
     partitions: &[ListedPartition],
     resources: &Resources,
-    take: impl Fn(&ListedPartition, Vec<Entry>, Vec<Problem>) -> R + Sync,
+    take: impl Fn(&ListedPartition, Vec<Entry>, Vec<Problem>) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let list = |found: &ListedPartition| {
-        let all = entries(&found.location)?.unwrap_or_default();
-        let (mut visible, mut marks) = (Vec::with_capacity(all.len()), Vec::new());
-        for entry in all {
-            match format_marked_by(&found.location, &entry)? {
-                Some(format) => marks
-                    .push(Problem::OtherFormat { path: below(&found.name, &entry.name), format }),
-                None if is_hidden(&entry.name) => {}
-                None => visible.push(entry),
-            }
-        }
-        Ok(take(found, visible, marks))
+        let (visible, marks) = list(&found.name, &found.location)?;
+        take(found, visible, marks)
     };
     if partitions.iter().any(|partition| partition.location.is_remote()) {
         resources.for_requests().run_units(partitions, list)
@@ -268,7 +308,14 @@ pub(crate) fn visible_entries(directory: &Location) -> Result<Vec<Entry>> {
 /// `None` if there is no such directory.
 pub(crate) fn entries(directory: &Location) -> Result<Option<Vec<Entry>>> {
     match directory.list() {
-        Ok(entries) => Ok(Some(entries)),
+        Ok(mut entries) => {
+            entries.retain(|entry| {
+                !(entry.kind == EntryKind::File
+                    && entry.stamp.size == 0
+                    && is_folder_marker(&entry.name))
+            });
+            Ok(Some(entries))
+        }
         Err(error) if error.is_not_found() => Ok(None),
         Err(skep_storage::Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotADirectory => {
             Err(Error::NotADirectory(directory.to_string()))

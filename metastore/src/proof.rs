@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use skep_layout::{Bucketing, TableSpec, TimestampUnit};
+use skep_layout::{Bucketing, ReadOptions, TableSpec, TimestampUnit};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Digest;
@@ -23,6 +23,27 @@ pub struct FileProof {
     /// Why the file could not be read, by the name of the rule. `rows` then means nothing.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub faults: BTreeMap<String, Fault>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survey: Option<Box<Survey>>,
+}
+
+/// What only writing a file, or reading all of its columns, shows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Survey {
+    /// How many columns the table had. It says nothing of those added since.
+    pub columns: usize,
+    /// The declared columns that the file lacks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<String>,
+    /// If any is absent, the stored columns that are not declared.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undeclared: Vec<String>,
+    /// The columns with timestamps finer than a microsecond.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nanos: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong_statistics: Option<Fault>,
 }
 
 impl FileProof {
@@ -39,6 +60,7 @@ impl FileProof {
             is_partial: self.is_partial && earlier.is_partial,
             placement: self.placement.or(earlier.placement),
             order: self.order.or(earlier.order),
+            survey: self.survey.or(earlier.survey),
             ..self
         }
     }
@@ -93,7 +115,11 @@ impl Reading {
         let columns: Vec<_> =
             columns.map(|column| (&column.name, column.data_type.to_string())).collect();
         let options = (spec.effective_format().ok(), spec.timestamp_unit() == TimestampUnit::Nanos);
-        Self { columns: count, hash: fingerprint(&(CHECKER_VERSION, columns, options)) }
+        let hash = fingerprint(&(CHECKER_VERSION, columns, options));
+        match ReadOptions::of(spec) {
+            Ok(options) if options.is_default() => Self { columns: count, hash },
+            options => Self { columns: count, hash: fingerprint(&(hash, options.ok())) },
+        }
     }
 
     /// Whether the columns that were read then are still read in the same way.

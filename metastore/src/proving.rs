@@ -82,8 +82,14 @@ impl Warehouse {
         let mut proven = BTreeMap::new();
         for (position, partition) in snapshot.partitions.iter().enumerate() {
             let Some(learned) = proofs.files.get(&partition.name) else { continue };
-            let unchanged = visible_entries(&partition.location)?.into_iter().filter_map(|entry| {
-                let file = partition.file(&entry.name).filter(|file| file.stamp == entry.stamp)?;
+            let listed = visible_entries(&partition.location)?
+                .into_iter()
+                .map(|entry| (entry.name, entry.stamp));
+            let nested = partition.files.iter().filter(|file| file.is_in_subdirectory());
+            let nested =
+                nested.filter_map(|file| Some((file.name.clone(), file.location.stamp().ok()?)));
+            let unchanged = listed.chain(nested).filter_map(|(name, stamp)| {
+                let file = partition.file(&name).filter(|file| file.stamp == stamp)?;
                 Some(learned.get(&file.name)?.applied_to(file, snapshot.table.owns_files()))
             });
             proven.insert(position, unchanged.collect());
@@ -117,7 +123,11 @@ impl Warehouse {
                     records.files = earlier.under(&table.spec, partition.bucketing.as_ref());
                 }
                 records.files.retain(|name, record| {
-                    partition.file(name).is_some() || record.written.is_some()
+                    let is_lost =
+                        || partition.lost.binary_search_by(|lost| lost.name.cmp(name)).is_ok();
+                    partition.file(name).is_some()
+                        || (record.written.is_some() && table.owns_files())
+                        || is_lost()
                 });
                 files.iter().for_each(|file| records.insert(file));
                 rows.put_files(table.id, &partition.name, &records)?;

@@ -9,6 +9,7 @@ use crate::listing::{Tree, share_out};
 use crate::store::{Declaration, FileRecord, FileRecords};
 use crate::{
     ListedFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
+    losses,
 };
 
 /// A file that has a new stamp, but may still hold what skep wrote.
@@ -105,6 +106,9 @@ impl Warehouse {
         let _span = tracing::info_span!("list", table = %table.name).entered();
         let mut tree = Tree::walk(table, &self.resources)?;
         tree.correct(table, &self.location(), declarations)?;
+        if !table.owns_files() {
+            self.store.read(|rows| losses::note_missing_partitions(&mut tree, table, rows))?;
+        }
         Ok(tree)
     }
 
@@ -172,10 +176,13 @@ fn recall_files(
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     let mut records = records.under(&table.spec, partition.bucketing.as_ref());
+    if !table.owns_files() {
+        partition.lost = losses::lost_files(partition, &records);
+    }
     for (position, file) in partition.files.iter_mut().enumerate() {
         let Some(record) = records.remove(&file.name) else { continue };
         file.written = record.written;
-        if record.stamp == file.stamp {
+        if record.stamp == file.stamp && record.is_current() {
             file.identity = record.identity;
             file.proof = record.proof;
         } else if record.written.is_some_and(|written| written.size == file.stamp.size) {

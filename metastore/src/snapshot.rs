@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use skep_layout::file_name::BucketFile;
-use skep_layout::{Bucketing, TableFormat, Value};
+use skep_layout::file_name::{BucketFile, looks_like_data};
+use skep_layout::{Bucketing, TableFormat, TableSpec, Value};
 use skep_storage::{Location, Stamp};
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::proof::Survey;
 use crate::{Digest, Fact, FileProof, ListedPartition, Table, Verdict, Written};
 
 /// A table's definition, one listing of its directories, and those stored proofs that still fit the
@@ -40,9 +41,10 @@ pub struct Partition {
     pub location: Location,
     /// Its own layout, which may be older than the table's.
     pub bucketing: Option<Bucketing>,
-    /// Every file that is not hidden, whatever its name, in name order.
+    /// Every file that is not hidden, whatever its name, in name order. That of one in a
+    /// subdirectory is its path from here.
     pub files: Vec<ListedFile>,
-    /// In a managed table, the files that skep wrote and that have gone.
+    /// The files that skep wrote or saw with rows, and that have gone.
     pub lost: Vec<LostFile>,
 }
 
@@ -83,7 +85,9 @@ pub enum Problem {
     BadPartition { path: String, location: Location, cause: String },
     /// Two spellings of one value. Both are among the partitions.
     DuplicatePartition { first: String, second: String },
-    /// A partition that skep wrote to a managed table has gone. It is not among the partitions.
+    /// The directory of an external table, or one that a partition was given, is not there.
+    MissingDirectory { path: String, location: Location },
+    /// A partition that skep wrote or saw with rows has gone. It is not among the partitions.
     MissingPartition { name: String, values: Vec<Value>, rows: u64 },
 }
 
@@ -126,6 +130,20 @@ impl Snapshot {
 
     pub fn bytes(&self) -> u64 {
         self.files().map(|file| file.stamp.size).sum()
+    }
+
+    /// What lies in the table, seems to hold rows of it, and is not among its files.
+    pub fn unread(&self) -> impl Iterator<Item = (&str, &Problem)> {
+        self.problems.iter().filter_map(|problem| match problem {
+            Problem::StrayFile { path, location } if looks_like_data(location.name()) => {
+                Some((path.as_str(), problem))
+            }
+            Problem::BadPartition { path, location, .. } if location.name().contains('=') => {
+                Some((path.as_str(), problem))
+            }
+            Problem::StrayDirectory { path, .. } => Some((path.as_str(), problem)),
+            _ => None,
+        })
     }
 
     /// The first sign that the directories are not a plain Hive table's, with its path.
@@ -228,6 +246,22 @@ impl ListedFile {
     /// Whether the rows are proven to be in the partition's sort order.
     pub fn is_sorted(&self) -> bool {
         self.proof.as_ref().is_some_and(|proof| proof.order == Some(Verdict::Holds))
+    }
+
+    /// What is known of all of its columns, unless the table has gained some since.
+    pub fn survey(&self, spec: &TableSpec) -> Option<&Survey> {
+        let survey = self.proof.as_ref()?.survey.as_deref()?;
+        (survey.columns == spec.columns.len() || self.known_xxh3().is_some()).then_some(survey)
+    }
+
+    /// Whether rows may be skipped by what its footer says.
+    pub fn has_proven_statistics(&self, spec: &TableSpec) -> bool {
+        self.known_xxh3().is_some()
+            || self.survey(spec).is_some_and(|survey| survey.wrong_statistics.is_none())
+    }
+
+    pub fn is_in_subdirectory(&self) -> bool {
+        self.name.contains('/')
     }
 
     /// The XXH3 of the content, if it is still what skep wrote.

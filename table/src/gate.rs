@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use skep_layout::{Format, TableFormat, TableName};
+use skep_layout::{Format, ReadOptions, TableFormat, TableName};
 use skep_metastore::{Problem, Snapshot};
 use skep_runtime::{Classified, ErrorKind};
 
@@ -37,29 +37,35 @@ pub fn admit(snapshot: &Snapshot) -> Result<TableReader, Unreadable> {
         _ => None,
     };
     let logs: Vec<_> = snapshot.problems.iter().filter_map(log).collect();
-    let obstacles = match spec.effective_format() {
-        Ok(Format::Unsupported(name)) => vec![Obstacle::Format(name)],
-        Ok(format) if logs.is_empty() => return Ok(TableReader::new(format, &spec.columns)),
-        Ok(_) => logs,
-        Err(cause) => vec![Obstacle::Property(cause.to_string())],
-    };
+    let obstacles =
+        match spec.effective_format().and_then(|format| Ok((format, ReadOptions::of(spec)?))) {
+            Ok((Format::Unsupported(name), _)) => vec![Obstacle::Format(name)],
+            Ok((format, options)) if logs.is_empty() => {
+                return Ok(TableReader::new(format, options, spec));
+            }
+            Ok(_) => logs,
+            Err(cause) => vec![Obstacle::Property(cause.to_string())],
+        };
     Err(Unreadable { table: snapshot.table.name.clone(), obstacles })
 }
 
-/// What lies in the table's directories and is not read, and what should lie there and has gone.
+/// Why an answer from the table's files would lack rows.
 pub fn gaps(snapshot: &Snapshot) -> impl Iterator<Item = String> {
-    let listed = snapshot.problems.iter().filter_map(|problem| match problem {
-        Problem::StrayFile { path, .. }
-        | Problem::StrayDirectory { path, .. }
-        | Problem::BadPartition { path, .. } => Some(format!("{path} is not read")),
-        Problem::MissingPartition { name, .. } => Some(format!("{name} has gone")),
-        Problem::OtherFormat { .. } | Problem::DuplicatePartition { .. } => None,
+    // The owner of an external table may remove rows, but all of them gone is more likely a mount.
+    let is_bare = snapshot.is_complete() && snapshot.files().next().is_none();
+    let minds_losses = snapshot.table.owns_files() || is_bare;
+    let gone = snapshot.problems.iter().filter_map(move |problem| match problem {
+        Problem::MissingDirectory { location, .. } => {
+            Some(format!("the directory {location} does not exist"))
+        }
+        Problem::MissingPartition { name, .. } if minds_losses => Some(format!("{name} has gone")),
+        _ => None,
     });
-    let lost = snapshot.partitions.iter().flat_map(|partition| {
+    let lost = snapshot.partitions.iter().filter(move |_| minds_losses).flat_map(|partition| {
         let lost = partition.lost.iter().filter(|file| file.rows > 0);
         lost.map(|file| format!("{} has gone", partition.path_of(&file.name)))
     });
-    listed.chain(lost)
+    gone.chain(lost).chain(snapshot.unread().map(|(path, _)| format!("{path} is not read")))
 }
 
 impl Obstacle {

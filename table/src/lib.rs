@@ -14,4 +14,4 @@ mod tests;
 
 pub use file::{DataFile, PartitionId};
 pub use gate::{Obstacle, Unreadable, admit, gaps};
-pub use reader::TableReader;
+pub use reader::{TableReader, known_nanos_columns};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use skep_layout::file_name::BucketFile;
-use skep_layout::{Column, Format};
-use skep_metastore::{ListedFile, Partition, PartitionWrite, StagedFile};
-use skep_storage::format::FileReader;
-use skep_storage::{Location, Result};
+use skep_layout::{Column, Format, ReadOptions, TableSpec, TimestampUnit};
+use skep_metastore::{ListedFile, Partition, PartitionWrite, StagedFile, Table};
+use skep_storage::format::{FileReader, Scan};
+use skep_storage::{Error, Location, Result};
 
 use crate::{DataFile, PartitionId};
 
@@ -17,16 +17,23 @@ pub struct TableReader {
     format: Arc<Format>,
     /// The stored columns.
     columns: Arc<[Column]>,
+    partition_columns: Arc<[Column]>,
+    options: Arc<ReadOptions>,
 }
 
 impl TableReader {
-    pub(crate) fn new(format: Format, columns: &[Column]) -> Self {
-        Self { format: Arc::new(format), columns: columns.into() }
+    pub(crate) fn new(format: Format, options: ReadOptions, spec: &TableSpec) -> Self {
+        Self {
+            format: Arc::new(format),
+            columns: spec.columns.as_slice().into(),
+            partition_columns: spec.partition_columns.as_slice().into(),
+            options: Arc::new(options),
+        }
     }
 
     /// The same table under a trial declaration, for finding out what its files hold.
     pub fn declared_as(&self, format: Format, columns: &[Column]) -> Self {
-        Self::new(format, columns)
+        Self { format: Arc::new(format), columns: columns.into(), ..self.clone() }
     }
 
     pub fn format(&self) -> &Format {
@@ -35,6 +42,14 @@ impl TableReader {
 
     pub fn columns(&self) -> &[Column] {
         &self.columns
+    }
+
+    pub fn partition_columns(&self) -> &[Column] {
+        &self.partition_columns
+    }
+
+    pub fn options(&self) -> &ReadOptions {
+        &self.options
     }
 
     /// One for each file of the partition, in order.
@@ -68,7 +83,33 @@ impl TableReader {
     /// given out and after the last, so no caller sees rows of two versions of a file.
     #[expect(clippy::disallowed_methods, reason = "this is the one place")]
     pub fn open(&self, file: &DataFile) -> Result<FileReader> {
-        FileReader::open(&file.location, Some(&file.stamp), &file.format, &self.columns)
+        Ok(FileReader::open(&file.location, Some(&file.stamp), &file.format, &self.columns)?
+            .with_options(&self.options))
+    }
+
+    /// Those of the scan's columns in which the rows that it would read have timestamps finer than a
+    /// microsecond. A file that cannot be read has none: whoever needs its rows reports it.
+    pub fn nanos_columns(&self, file: &DataFile, scan: &Scan) -> Vec<String> {
+        let timed = |column: &&Column| {
+            column.data_type.has_timestamps() && scan.columns.contains(&column.name)
+        };
+        let Some(reader) = self.columns.iter().find(timed).and_then(|_| self.open(file).ok())
+        else {
+            return Vec::new();
+        };
+        let has_nanos = |column: &&Column| {
+            let scan = Scan {
+                columns: vec![column.name.clone()],
+                unit: TimestampUnit::Micros,
+                nanos_columns: Vec::new(),
+                ..scan.clone()
+            };
+            let mut batches = reader.scan(&scan).into_iter().flatten();
+            batches.any(|batch| matches!(batch, Err(Error::Unrepresentable { .. })))
+        };
+        let doubtful =
+            self.columns.iter().filter(timed).filter(|column| reader.may_have_nanos(column));
+        doubtful.filter(has_nanos).map(|column| column.name.clone()).collect()
     }
 
     fn describe(&self, partition: Arc<PartitionId>, file: &ListedFile) -> DataFile {
@@ -84,4 +125,11 @@ impl TableReader {
 
 fn id_of(partition: &Partition) -> Arc<PartitionId> {
     Arc::new(PartitionId { name: partition.name.clone(), values: partition.values.clone() })
+}
+
+/// What [`TableReader::nanos_columns`] would find, if that is known without reading.
+pub fn known_nanos_columns<'a>(table: &Table, file: &'a ListedFile) -> Option<&'a [String]> {
+    // A load into a managed table refuses digits that its unit lacks.
+    let is_loaded = table.owns_files() && file.known_xxh3().is_some();
+    file.survey(&table.spec).map(|survey| survey.nanos.as_slice()).or(is_loaded.then_some(&[]))
 }

@@ -47,6 +47,7 @@ fn a_new_day_is_all_that_is_read_whatever_the_key() {
         assert_eq!(states(&sandbox, "t"), ["pk stale"]);
         assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 2, "{key}");
         fs::remove_dir_all(sandbox.path("t/dt=1")).unwrap();
+        sandbox.sql("ALTER TABLE t DROP PARTITION (dt=1)");
         assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 0, "{key}");
         assert_eq!(states(&sandbox, "t"), ["pk proven"]);
     }
@@ -198,6 +199,7 @@ fn packs_are_merged_and_shed_dropped_days_with_no_file_read_twice() {
     }
     for day in 0..12 {
         fs::remove_dir_all(sandbox.path(&format!("t/dt={day}"))).unwrap();
+        sandbox.sql(&format!("ALTER TABLE t DROP PARTITION (dt={day})"));
         assert_eq!(files_read(&sandbox.check(&[]).exits(0)), 0);
         assert!((8.0..10.0).contains(&bytes_a_key(47 - day)), "{}", bytes_a_key(47 - day));
     }

@@ -63,7 +63,7 @@ fn nulls_sort_first_ascending_and_last_descending() {
     check_order("DESC", r"\N 2 1").exits(1);
     let checked = check_order("ASC", r"1 2 \N").exits(1);
     assert_eq!(found(&checked), ["unsorted-file 000000_0 1"]);
-    checked.prints("row 3: k=NULL comes after k=2").prints("with NULLs last");
+    checked.prints("row 3: k=NULL comes after k=2").prints("NULLS LAST");
 }
 
 #[test]
@@ -92,8 +92,8 @@ fn text_that_would_be_misread_is_named() {
     let sandbox = table_over(&text_table("k INT", "", ""), &[("a", "1 two 3 four")]);
     let checked = sandbox.check(&[]).exits(1).prints("line 2 has");
     assert_eq!(found(&checked), ["schema-mismatch a 2"]);
-    let in_gbk = "ALTER TABLE t SET TBLPROPERTIES ('serialization.encoding'='GBK')";
-    sandbox.try_sql(in_gbk).exits(2).says("UTF-8, not GBK");
+    sandbox.sql("ALTER TABLE t SET TBLPROPERTIES ('serialization.encoding'='UTF-16')");
+    sandbox.try_sql("SELECT * FROM t").exits(2).says("'serialization.encoding' is \"UTF-16\"");
 }
 
 #[test]

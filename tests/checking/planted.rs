@@ -181,10 +181,15 @@ fn finds_each_fault(format: Format, seed: u64) {
         table.write(&sandbox);
         let [first, again, alone] = [&["t"][..], &["t"], &["--ddl", "schema.sql"]]
             .map(|arguments| sandbox.check(arguments).exits(code));
-        assert_eq!(found(&first), expected, "{first}");
+        assert_eq!(found(&alone), expected, "{alone}");
         assert_eq!(again.json()["findings"], first.json()["findings"]);
-        assert_eq!(alone.json()["findings"], first.json()["findings"]);
+        // Only the warehouse knows that a file was there.
+        let mut remembered = first.json()["findings"].as_array().unwrap().clone();
+        remembered.retain(|finding| finding["rule"] != "changed-file");
+        assert_eq!(alone.json()["findings"], serde_json::Value::from(remembered));
         assert_eq!(files_read(&again), 0, "{again}");
+        clean.write(&sandbox);
+        sandbox.run(&["repair", "t", "--accept"]).exits(0);
     }
     clean.write(&sandbox);
     assert_eq!(found(&sandbox.check(&[]).exits(0)), NOTHING);

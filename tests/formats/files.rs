@@ -134,8 +134,8 @@ fn a_transactional_directory_is_unsupported_and_never_empty() {
 }
 
 #[test]
-fn sequence_and_avro_tables_are_unsupported_and_never_empty() {
-    for format in ["SEQUENCEFILE", "AVRO"] {
+fn sequence_and_rcfile_tables_are_unsupported_and_never_empty() {
+    for format in ["SEQUENCEFILE", "RCFILE"] {
         let sandbox = Sandbox::new();
         sandbox.write("t/000000_0", "rows");
         sandbox.sql(&format!("CREATE EXTERNAL TABLE t (k INT) STORED AS {format} LOCATION 't'"));

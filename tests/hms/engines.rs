@@ -128,12 +128,12 @@ fn what_hive_wrote_is_pulled_checked_and_joined() {
         + &export(&ours, "shop.users", "hive")
         + &export(&ours, "shop.orders", "hive");
     let elsewhere = metastore.home.path("elsewhere");
-    // Unless told not to, Hive 2.3 copies the buckets of `users` to `people`, whose hash is another.
+
     let answer = metastore.hive(&format!(
         "{exported} {SPENDING}; SELECT sum(id) FROM shop.days;
          CREATE TABLE people (id int, name string, PRIMARY KEY (id) DISABLE NOVALIDATE)
          CLUSTERED BY (id) SORTED BY (id) INTO 2 BUCKETS ROW FORMAT DELIMITED FIELDS TERMINATED BY '|';
-         SET hive.optimize.bucketingsorting=false;
+         
          INSERT INTO people SELECT id, name FROM shop.users;
          CREATE TABLE sales (user_id int, amount decimal(10,2)) PARTITIONED BY (hour int)
          CLUSTERED BY (user_id) SORTED BY (user_id) INTO 4 BUCKETS STORED AS ORC;
@@ -174,7 +174,7 @@ fn trino_answers_from_pushed_and_exported_tables() {
             .spawn()
             .unwrap(),
     );
-    metastore.skep(&ours, "push", &["shop.*"]).exits(0);
+    metastore.skep(&ours, "push", &["shop.*", "--for", "trino"]).exits(0);
     rows(&mut trino(&["wait", &port, "500"]));
     let sql = |statement: &str| rows(&mut trino(&["sql", &port, statement]));
     let check = || {
@@ -198,4 +198,35 @@ fn trino_answers_from_pushed_and_exported_tables() {
         sql(statement);
     }
     check();
+}
+
+#[test]
+#[ignore = "needs Java and Hive"]
+fn sparks_own_tables_are_pulled_by_the_schema_in_their_properties() {
+    let (metastore, ours) = (Metastore::start(), Sandbox::new());
+    let data = ours
+        .write("data/day=1/part-00000.csv", "id\n7\n")
+        .parent()
+        .unwrap()
+        .parent()
+        .unwrap()
+        .to_owned();
+    let field =
+        |name, of| format!(r#"{{"name":"{name}","type":"{of}","nullable":true,"metadata":{{}}}}"#);
+    let schema = format!(
+        r#"{{"type":"struct","fields":[{},{}]}}"#,
+        field("Id", "long"),
+        field("day", "integer")
+    );
+    let (first, second) = schema.split_at(40);
+    metastore.hive(&format!(
+        "CREATE EXTERNAL TABLE t (col array<string>)
+         ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe' WITH SERDEPROPERTIES ('header'='true', 'path'='{}')
+         STORED AS SEQUENCEFILE LOCATION '{}' TBLPROPERTIES ('spark.sql.sources.provider'='csv',
+         'spark.sql.sources.schema.part.0'='{first}', 'spark.sql.sources.schema.part.1'='{second}', 'spark.sql.sources.schema.partCol.0'='day');",
+        data.display(),
+        ours.path("t-__PLACEHOLDER__").display()
+    ));
+    metastore.skep(&ours, "pull", &["t"]).exits(0);
+    assert_eq!(ours.rows("SELECT id + day FROM t"), ["8"]);
 }

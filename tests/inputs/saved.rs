@@ -12,6 +12,9 @@ fn a_file_that_reads_only_one_way_needs_no_flag() {
         CLEAN.replace('\n', "\r\n"),
         format!("\u{feff}{CLEAN}"),
         semicolons(),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.trim_end().replace('\n', "\r") + "\n",
+        semicolons().replace("1234.50", "1.234,50").replace("0.75", "0,75"),
         CLEAN.replace(',', "\t"),
         CLEAN.replace(',', "|"),
         format!("Orders of spring\n\n{CLEAN}"),
@@ -39,7 +42,7 @@ fn an_ambiguous_file_names_the_flag_that_settles_it() {
     let latin = CLEAN.chars().map(|character| character as u8).collect();
     let cases: [(Vec<u8>, &[&str]); 4] = [
         (
-            semicolons().replace("1234.50", "1.234,50").replace("0.75", "0,75").into(),
+            semicolons().replace("1234.50", "1234,50").replace("0.75", "0,75").into(),
             &["--decimal-comma"],
         ),
         (CLEAN.replace("2024-04-03,", "03/04/2024,").into(), &["--date-format", "%d/%m/%Y"]),
@@ -103,4 +106,53 @@ fn inference_tells_what_keeps_a_column_from_being_typed() {
     let run = run.says("`order_id` is STRING, not BIGINT, because in.csv line 5 has \"Total\"");
     let run = run.says("`price` is STRING, not DOUBLE, because in.csv line 2 has \"$5\"");
     assert!(!run.says("--null 'NA'").says("the type of `remark`").stderr.contains("city"));
+}
+
+fn inferred(name: &str, text: &str, flags: &[&str]) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, text);
+    sandbox
+        .run(&[&["load", "t", name, "--stored-as", "parquet", "--memory", "2M"], flags].concat())
+        .exits(0);
+    sandbox.sql("SELECT * FROM t ORDER BY 1")
+}
+
+#[test]
+fn the_rest_of_a_column_settles_its_separators() {
+    assert_eq!(
+        inferred("a.csv", "n,c\na,\"2,192,098\"\nb,\"983,727\"\n", &[]),
+        "n,c\na,2192098\nb,983727\n"
+    );
+    assert_eq!(inferred("a.csv", "n;c\na;1.200\nb;1.234,5\n", &[]), "n,c\na,1200.0\nb,1234.5\n");
+}
+
+#[test]
+fn a_year_may_name_a_column() {
+    assert_eq!(inferred("a.csv", "state,2018\nAL,4\n", &[]), "state,2018\nAL,4\n");
+    load(&Sandbox::new(), "AL,2018\nAK,2019\n", &["--stored-as", "orc"])
+        .exits(2)
+        .says("--no-header");
+}
+
+#[test]
+fn json_objects_need_nothing_between_them() {
+    let objects: String = (0..20_000).map(|id| format!(r#"{{"id":{id},"s":"}}{{é"}}"#)).collect();
+    let rows: String = (0..20_000).map(|id| format!("{id},}}{{é\n")).collect();
+    assert!(inferred("a.json", &objects, &[]) == format!("id,s\n{rows}"));
+}
+
+#[test]
+fn mysqls_escapes_act_outside_quotes() {
+    let text = "1\ta\\\\b\n2\tc\\\nd\n3\t\\N\n4\t\n5\te\\\tf\\tg\n";
+    let rows = inferred("a.tsv", text, &["--no-header", "--escape", "\\"]);
+    assert_eq!(rows, "c1,c2\n1,a\\b\n2,\"c\nd\"\n3,\n4,\"\"\n5,e\tf\tg\n");
+}
+
+#[test]
+fn milliseconds_are_not_taken_for_seconds() {
+    let (sandbox, text) =
+        (Sandbox::with("CREATE TABLE t (id INT, ts TIMESTAMP)"), "id,ts\n1,1700000000123\n");
+    load(&sandbox, text, &["--date-format", "%s"]).exits(2).says("milliseconds").says("%Q");
+    load(&sandbox, text, &["--date-format", "%Q"]).exits(0);
+    assert_eq!(sandbox.rows("SELECT ts FROM t"), ["2023-11-14 22:13:20.123"]);
 }

@@ -4,6 +4,7 @@ mod failures;
 mod http;
 mod mounts;
 mod proxy;
+mod quirks;
 mod s3;
 mod safekeeping;
 mod server;

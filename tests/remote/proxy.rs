@@ -18,6 +18,12 @@ pub enum Fate {
     Unanswered,
     /// It is carried out, and the answer lacks its end.
     CutShort,
+    /// Answered with 403.
+    Forbidden,
+    /// A listing's page has no keys, and says that more follow.
+    EmptyPage,
+    /// The listing gains this prefix, which the server itself would not store.
+    AlsoListing(&'static str),
     /// Nothing happens until the client hangs up.
     Stalled,
 }
@@ -72,6 +78,36 @@ fn relay(mut client: TcpStream, server: u16, state: &Mutex<State>) -> io::Result
     let refusal = b"HTTP/1.1 503 Slow Down\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
     match fate {
         Fate::Unavailable => return client.write_all(refusal),
+        Fate::Forbidden => {
+            return client.write_all(
+                b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+            );
+        }
+        Fate::EmptyPage => {
+            // SeaweedFS takes the token for the key to start after.
+            let prefix = request.head[0]
+                .split(['&', '?', ' '])
+                .find_map(|pair| pair.strip_prefix("prefix="))
+                .unwrap();
+            let token = format!(
+                "<NextContinuationToken>{}!</NextContinuationToken>",
+                percent_encoding::percent_decode_str(prefix).decode_utf8_lossy()
+            );
+            return client.write_all(&page(
+                format!(
+                    "<ListBucketResult><IsTruncated>true</IsTruncated>{token}</ListBucketResult>"
+                )
+                .as_bytes(),
+            ));
+        }
+        Fate::AlsoListing(prefix) => {
+            let listing = String::from_utf8(request.send(server)?.body).unwrap();
+            let more = format!(
+                "<CommonPrefixes><Prefix>{prefix}</Prefix></CommonPrefixes><CommonPrefixes>"
+            );
+            return client
+                .write_all(&page(listing.replacen("<CommonPrefixes>", &more, 1).as_bytes()));
+        }
         Fate::Dropped => return Ok(()),
         Fate::Stalled => return incoming.read_to_end(&mut Vec::new()).map(drop),
         Fate::Pass | Fate::Unanswered | Fate::CutShort => {}
@@ -83,4 +119,13 @@ fn relay(mut client: TcpStream, server: u16, state: &Mutex<State>) -> io::Result
         Fate::CutShort => client.write_all(&answer[..answer.len() - 8]),
         _ => client.write_all(&answer),
     }
+}
+
+fn page(body: &[u8]) -> Vec<u8> {
+    [
+        format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len())
+            .as_bytes(),
+        body,
+    ]
+    .concat()
 }

@@ -87,7 +87,7 @@ fn a_loss_is_not_papered_over_and_does_not_stop_other_partitions() {
     assert_eq!(sandbox.files("warehouse/t/dt=1").len(), 3);
     sandbox.check(&["t"]).exits(1);
 
-    repair(&sandbox, &["--accept"]).exits(0).prints("the file has gone; skep wrote it with 2 rows");
+    repair(&sandbox, &["--accept"]).exits(0).prints("the file has gone; it had 2 rows");
     assert_eq!(ids(&sandbox), "1 2 2 3 3 4 4 5 6 6 7 7 8 8");
     assert_clean(&sandbox);
 }

@@ -108,13 +108,9 @@ fn nothing_is_claimed_that_any_row_contradicts() {
 #[test]
 fn the_order_that_a_file_has_is_named() {
     let cases = [
-        ("1|1 2|1 \\N|1", "a", "the order (a ASC with NULLs last), which Hive cannot declare"),
+        ("1|1 2|1 \\N|1", "a", "the order (a ASC NULLS LAST)"),
         ("2|1 1|1 \\N|1", "a", "the order (a DESC)"),
-        (
-            "\\N|1 2|1 1|1",
-            "a DESC",
-            "the order (a DESC with NULLs first), which Hive cannot declare",
-        ),
+        ("\\N|1 2|1 1|1", "a DESC", "the order (a DESC NULLS FIRST)"),
         ("1|1 10|1 2|1", "a", "the order (a ASC as text)"),
         ("1|2 1|1 2|2 2|1", "a, b", "the order (a ASC, b DESC)"),
         ("1|1 2|1 1|2 2|2", "a, b", "the order (b ASC, a ASC)"),

@@ -113,6 +113,7 @@ fn the_tables_of_real_engines_keep_their_rows_in_other_buckets() {
             &format!("CLUSTERED BY (f) SORTED BY (d DESC) INTO 5 BUCKETS STORED AS {format}"),
             2,
         );
+        sandbox.sql("ALTER TABLE t SET TBLPROPERTIES ('skep.timestamp.zone'='UTC')");
         repair(&sandbox, &[]).exits(0).prints("in 5 files");
         assert_eq!(sandbox.sorted_rows("SELECT * FROM t"), rows);
         assert_clean(&sandbox);

@@ -168,7 +168,7 @@ fn an_undone_repair_puts_back_its_strays_and_rows() {
     skep(&sandbox, "repair t --quarantine --drop-identical").exits(0).says("1 row removed");
     skep(&sandbox, "undo t").exits(0);
     assert_eq!(sandbox.files("x"), before);
-    assert_eq!(rows(&sandbox), ["1", "1", "2"]);
+    assert_eq!(sandbox.sorted_rows("SET skep.read.partial=true; SELECT * FROM t"), ["1", "1", "2"]);
 }
 
 #[test]

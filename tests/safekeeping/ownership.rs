@@ -147,12 +147,12 @@ fn folders_of_other_table_formats_are_never_written() {
 #[test]
 fn rows_in_a_subdirectory_are_not_moved_out_by_an_append_or_a_quarantine() {
     let sandbox = Sandbox::new();
-    sandbox.write("x/p=1/HIVE_UNION_SUBDIR_1/000000_0", "1\n");
+    sandbox.write("x/p=1/more/000000_0", "1\n");
     sandbox.write("in.csv", "a,p\n5,1\n");
     sandbox.sql("CREATE EXTERNAL TABLE t (a INT) PARTITIONED BY (p INT) LOCATION 'x'");
     for line in ["load t in.csv", "load t in.csv --append", "repair t --quarantine"] {
         assert_ne!(skep(&sandbox, line).code, Some(0), "{line}");
     }
     skep(&sandbox, "load t in.csv --overwrite").exits(2).says("cannot be counted");
-    assert_eq!(sandbox.files("x"), ["p=1/HIVE_UNION_SUBDIR_1/000000_0"]);
+    assert_eq!(sandbox.files("x"), ["p=1/more/000000_0"]);
 }

@@ -199,7 +199,7 @@ impl State {
                 "--format",
                 "csv",
                 "-e",
-                &format!("SELECT * FROM {table}"),
+                &format!("SET skep.read.partial=true; SELECT * FROM {table}"),
             ]);
             let mut rows: Vec<_> = (run.stdout + &run.stderr).lines().map(str::to_owned).collect();
             rows.sort();

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
+use skep_layout::TableSpec;
 use skep_metastore::{FileProof, ListedFile, Partition, Snapshot, Verdict};
 use skep_runtime::Resources;
 use skep_table::TableReader;
 
 use crate::rules::{
     self, misplaced_row, schema_mismatch, unportable_key, unsorted_file, unsupported_layout,
+    wrong_statistics,
 };
 use crate::scan::{FileToScan, ScanUnit, Scanned};
 use crate::shares::shares;
@@ -98,8 +100,9 @@ fn read_files(
         .partitions
         .iter()
         .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
-    let files =
-        files.filter(|(partition, file)| needs_reading(partition, file, options)).collect_vec();
+    let files = files
+        .filter(|(partition, file)| needs_reading(&table.spec, partition, file, options))
+        .collect_vec();
     if files.is_empty() {
         return Ok(false);
     }
@@ -157,7 +160,12 @@ fn claims(partition: &Partition, file: &ListedFile, options: &Options) -> (Optio
     (bucket.filter(|_| options.includes(Group::Placement)), options.includes(Group::Order))
 }
 
-fn needs_reading(partition: &Partition, file: &ListedFile, options: &Options) -> bool {
+fn needs_reading(
+    spec: &TableSpec,
+    partition: &Partition,
+    file: &ListedFile,
+    options: &Options,
+) -> bool {
     let (bucket, order) = claims(partition, file, options);
     match &file.proof {
         // It is a stray file, whatever it holds.
@@ -165,6 +173,13 @@ fn needs_reading(partition: &Partition, file: &ListedFile, options: &Options) ->
         Some(proof) if proof.is_partial && options.groups.is_empty() => true,
         // Reading only some columns could pass over the fault, and so clear it.
         Some(proof) if !proof.faults.is_empty() => options.full && options.groups.is_empty(),
+        Some(_)
+            if options.groups.is_empty()
+                && file.known_xxh3().is_none()
+                && file.survey(spec).is_none() =>
+        {
+            true
+        }
         Some(proof) if !options.full => {
             (bucket.is_some() && proof.placement.is_none()) || (order && proof.order.is_none())
         }
@@ -262,6 +277,12 @@ fn report_layout(
             {
                 found.push(unsorted_file::finding(table, fault));
             }
+            let refuted = proof.survey.as_ref().and_then(|survey| survey.wrong_statistics.as_ref());
+            found.extend(
+                refuted
+                    .filter(|_| options.includes(Group::Files))
+                    .map(|fault| wrong_statistics::finding(table, fault)),
+            );
             let placed = |finding: Finding| {
                 finding.in_partition(&partition.name).in_file(&partition.path_of(&file.name))
             };

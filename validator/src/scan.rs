@@ -1,15 +1,17 @@
 //! The unit that reads files for their schema, placement, order and checksum.
 
+use std::collections::BTreeSet;
+
 use arrow::array::{ArrayRef, RecordBatch};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::{Bucketing, Column, TimestampUnit};
-use skep_metastore::FileProof;
+use skep_metastore::{FileProof, Survey};
 use skep_runtime::{Resources, Unit};
-use skep_storage::format::{Batches, Scan};
+use skep_storage::format::{Batches, Scan, has_nanos};
 use skep_table::{DataFile, TableReader};
 
-use crate::rules::{misplaced_row, schema_mismatch, unsorted_file};
+use crate::rules::{misplaced_row, schema_mismatch, unsorted_file, wrong_statistics};
 use crate::trouble::{Attempt, attempt};
 use crate::{Error, Result};
 
@@ -95,6 +97,8 @@ impl ScanUnit {
         let names = placed.chain(sorted).chain(others).map(|column| &column.name).unique();
         let mut scan = Scan::new(names, TimestampUnit::Exact);
         scan.dictionaries.clone_from(&scan.columns);
+        scan.audits = every_column;
+        let mut nanos = BTreeSet::new();
         let (mut batches, mut rows) = (file.scan(&scan)?, 0);
         for batch in &mut batches {
             resources.check_cancelled()?;
@@ -105,11 +109,36 @@ impl ScanUnit {
             if let Some(search) = &mut order {
                 search.push(&arrays(&batch, &search.columns))?;
             }
+            for column in self
+                .reader
+                .columns()
+                .iter()
+                .filter(|column| every_column && column.data_type.has_timestamps())
+            {
+                if batch
+                    .column_by_name(&column.name)
+                    .is_some_and(|array| has_nanos(array, &column.data_type))
+                {
+                    nanos.insert(column.name.clone());
+                }
+            }
             rows += batch.num_rows() as u64;
+        }
+        let mut survey = None;
+        if every_column {
+            let absent = file.absent_columns()?.unwrap_or_default();
+            survey = Some(Box::new(Survey {
+                columns: self.reader.columns().len(),
+                undeclared: if absent.is_empty() { Vec::new() } else { file.undeclared_columns() },
+                absent,
+                nanos: nanos.into_iter().collect(),
+                wrong_statistics: wrong_statistics::fault(batches.wrong_statistics()),
+            }));
         }
         let malformed = schema_mismatch::malformed(Batches::counts(&batches), &file, scan);
         Ok(FileProof {
             is_partial: !self.whole,
+            survey,
             rows,
             placement: placement.map(|search| search.verdict(rows)),
             order: order.map(|search| search.verdict(rows)),

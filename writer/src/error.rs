@@ -48,6 +48,12 @@ pub enum Error {
         columns.join(", ")
     )]
     Undeclared { location: Location, columns: Vec<String> },
+    #[error(
+        "{location} has timestamps that its writer moved to UTC from a time zone that it does not name, \
+         so a rewrite would shift them; set the table property 'skep.timestamp.zone' to that zone, \
+         such as 'UTC' or 'Asia/Shanghai'"
+    )]
+    UnknownZone { location: Location },
     /// Merging would give the fault a fresh proof.
     #[error(
         "cannot add to {place}, which has errors:\n  {}\n  help: see `skep check`, then run \

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -9,10 +10,11 @@ use skep_layout::file_name::{NameStyle, hive_file_name, spark_file_name};
 use skep_layout::{BucketHash, Bucketing, TableSpec, Value};
 use skep_metastore::ListedFile;
 use skep_storage::format::WriteOptions;
-use skep_storage::runs::Scattered;
-use skep_table::{DataFile, TableReader};
+use skep_table::{DataFile, known_nanos_columns};
 
 use crate::Result;
+use crate::inherited::Inherited;
+use crate::intake::Arrived;
 use crate::keys::{Dropped, RowBits};
 use crate::route::Route;
 
@@ -28,6 +30,7 @@ pub(crate) struct Job {
     /// Which share of that cell's rows it takes, and of how many.
     pub share: (usize, usize),
     pub old: Vec<OldFile>,
+    pub inherited: Arc<Inherited>,
 }
 
 /// A stored file whose rows go into a new one.
@@ -35,6 +38,8 @@ pub(crate) struct Job {
 pub(crate) struct OldFile {
     pub data: DataFile,
     pub dropped: RowBits,
+    /// It may have timestamps finer than a microsecond.
+    pub may_have_nanos: bool,
 }
 
 pub(crate) struct PartitionFiles {
@@ -44,24 +49,29 @@ pub(crate) struct PartitionFiles {
     /// In the order of their cells.
     pub jobs: Vec<Job>,
     pub rows_rewritten: u64,
-    /// The files that an append builds on, by name.
-    stored: HashMap<String, DataFile>,
+    /// The files that an append builds on, by name, and whether each may have nanoseconds.
+    stored: HashMap<String, (DataFile, bool)>,
+    inherited: Arc<Inherited>,
 }
 
 impl PartitionFiles {
     pub fn new(
         route: &Route,
-        reader: &TableReader,
+        Arrived { snapshot, reader, rows, .. }: &Arrived,
         namer: &Namer,
         dropped: &Dropped,
-        rows: &Scattered,
         has_rows: impl Fn(u32) -> bool,
-    ) -> Self {
+    ) -> Result<Self> {
         let (values, bucketing) = (route.values.clone(), route.bucketing.cloned());
         let stored = route.stored.filter(|_| route.appends).into_iter();
-        let stored = stored
-            .flat_map(|stored| reader.files(stored))
-            .map(|file| (file.name().to_owned(), file));
+        let stored = stored.flat_map(|stored| stored.files.iter().zip(reader.files(stored))).map(
+            |(file, data)| {
+                let is_coarse =
+                    known_nanos_columns(&snapshot.table, file).is_some_and(<[_]>::is_empty);
+                (file.name.clone(), (data, !is_coarse))
+            },
+        );
+        let inherited = Arc::new(Inherited::find(snapshot, reader, route.stored, &values)?);
         let mut files = Self {
             values,
             bucketing,
@@ -69,13 +79,14 @@ impl PartitionFiles {
             jobs: Vec::new(),
             rows_rewritten: 0,
             stored: stored.collect(),
+            inherited,
         };
         let old = route.stored.filter(|_| route.appends).map_or(&[][..], |stored| &stored.files);
         let cell =
             |bucket: u32| route.cells.clone().nth(bucket as usize).filter(|&cell| has_rows(cell));
         let Some(layout) = route.bucketing else {
             files.without_buckets(old, cell(0), rows.bytes(route.cells.clone()), namer, dropped);
-            return files;
+            return Ok(files);
         };
         let mut old = old.iter().into_group_map_by(|file| file.bucket.map(|named| named.bucket));
         for bucket in 0..layout.count {
@@ -83,7 +94,7 @@ impl PartitionFiles {
             files.bucket(layout, bucket, old, cell(bucket), namer, dropped);
         }
         files.keep.extend(old.into_values().flatten().map(|file| file.name.clone()));
-        files
+        Ok(files)
     }
 
     fn bucket(
@@ -106,7 +117,10 @@ impl PartitionFiles {
         let merges = !namer.copies
             && (cell.is_some() || old.iter().any(|file| loses_rows(file) || !is_as_written(file)));
         let (rewritten, kept): (Vec<_>, Vec<_>) = old.into_iter().partition(|file| {
-            merges || loses_rows(file) || (cell.is_some() && file.rows() == Some(0))
+            merges
+                || loses_rows(file)
+                || file.is_in_subdirectory()
+                || (cell.is_some() && file.rows() == Some(0))
         });
         if cell.is_some() || !rewritten.is_empty() || kept.is_empty() {
             let name = namer.name(style, bucket, free_copy(bucket..bucket + 1, &kept));
@@ -124,8 +138,9 @@ impl PartitionFiles {
         dropped: &Dropped,
     ) {
         let old = old.iter().filter(|file| file.rows() != Some(0));
-        let (rewritten, kept): (Vec<_>, Vec<_>) =
-            old.partition(|file| dropped.stored.contains_key(&file.location));
+        let (rewritten, kept): (Vec<_>, Vec<_>) = old.partition(|file| {
+            file.is_in_subdirectory() || dropped.stored.contains_key(&file.location)
+        });
         let shares = match cell {
             Some(_) => bytes.div_ceil(UNBUCKETED_FILE_BYTES) as usize,
             None => usize::from(kept.is_empty() && rewritten.is_empty()),
@@ -151,10 +166,17 @@ impl PartitionFiles {
     ) {
         self.rows_rewritten += old.iter().filter_map(|file| file.rows()).sum::<u64>();
         let old = old.iter().map(|file| OldFile {
-            data: self.stored[&file.name].clone(),
+            data: self.stored[&file.name].0.clone(),
+            may_have_nanos: self.stored[&file.name].1,
             dropped: dropped.stored.get(&file.location).cloned().unwrap_or_default(),
         });
-        self.jobs.push(Job { name, cell, share, old: old.collect() });
+        self.jobs.push(Job {
+            name,
+            cell,
+            share,
+            old: old.collect(),
+            inherited: Arc::clone(&self.inherited),
+        });
     }
 }
 

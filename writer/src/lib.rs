@@ -9,6 +9,7 @@
 
 mod error;
 mod files;
+mod inherited;
 mod intake;
 mod keys;
 mod plan;

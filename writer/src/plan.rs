@@ -166,7 +166,7 @@ impl<'a> Plan<'a> {
     }
 
     fn partition(&self, route: &Route, namer: &Namer) -> Result<(PartitionChange, PartitionFiles)> {
-        let Arrived { snapshot, request, rows, .. } = &self.arrived;
+        let Arrived { snapshot, request, .. } = &self.arrived;
         let old_files = route.stored.map_or(&[][..], |stored| &stored.files);
         let counted = route.stored.map(|stored| stored::count_partition(snapshot, stored));
         let (RowCount { rows: rows_before, uncounted_files }, unread) =
@@ -186,10 +186,9 @@ impl<'a> Plan<'a> {
             return Err(Error::Uncounted { place: place(&snapshot.table.name, &route.name), path });
         }
         let files_uncounted = if effect == Effect::Replace { uncounted_files } else { 0 };
-        let files =
-            PartitionFiles::new(route, &self.arrived.reader, namer, &self.dropped, rows, |cell| {
-                self.rows_in(cell) > 0
-            });
+        let files = PartitionFiles::new(route, &self.arrived, namer, &self.dropped, |cell| {
+            self.rows_in(cell) > 0
+        })?;
         let (name, files_written) = (route.name.clone(), files.jobs.len() as u64);
         Ok((
             PartitionChange {

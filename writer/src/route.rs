@@ -176,7 +176,11 @@ impl<'a> Router<'a> {
             .partition
             .iter()
             .filter_map(|fixed| fixed.clone().or_else(|| dynamic.next()));
-        let values = values.map(stored_value).collect_vec();
+        let mut values = values.collect_vec();
+        // Only another writer gives the empty string a directory of its own.
+        if self.snapshot.partition(&values).is_none() {
+            values = values.into_iter().map(stored_value).collect();
+        }
         let mut routes = self.routes.write();
         let route = routes.by_values.get(&values).copied().unwrap_or(routes.list.len());
         if route == routes.list.len() {

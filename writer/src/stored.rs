@@ -8,6 +8,7 @@ use skep_storage::format::Scan;
 use skep_table::{DataFile, TableReader, admit};
 use skep_validator::rules::stray_file::help_for_rows_in;
 
+use crate::inherited::RepeatedColumns;
 use crate::{Error, Result};
 
 /// The place of a column among the stored ones, then the partition columns.
@@ -94,10 +95,31 @@ pub(crate) fn read_strictly(
     unit: TimestampUnit,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
     let reader = table.open(file)?;
+    if reader.lacks_zone() {
+        return Err(Error::UnknownZone { location: file.location.clone() });
+    }
+    let repeated = RepeatedColumns::of(table, &reader, &file.partition.values)?;
+    let columns = [table.columns(), &repeated.columns].concat();
+    let reader = reader.with_columns(&columns);
     let undeclared = reader.undeclared_columns();
     if !undeclared.is_empty() {
         return Err(Error::Undeclared { location: file.location.clone(), columns: undeclared });
     }
-    let names = table.columns().iter().map(|column| &column.name);
-    Ok(reader.scan(&Scan { strict: true, ..Scan::new(names, unit) })?.map(|batch| Ok(batch?)))
+    let batches = reader.scan(&Scan {
+        strict: true,
+        ..Scan::new(columns.iter().map(|column| &column.name), unit)
+    })?;
+    let (location, width) = (file.location.clone(), table.columns().len());
+    Ok(batches.map(move |batch| {
+    let mut batch = batch?;
+    for (expected, column) in repeated.arrays(batch.num_rows(), unit)?.iter().zip(&repeated.columns) {
+        if *batch.remove_column(width) != **expected {
+            return Err(Error::Invalid(format!(
+                "{location} stores other values of `{}` than its directory's, and a rewrite would lose them; move the file to its partition",
+                column.name
+            )));
+        }
+    }
+    Ok(batch)
+}))
 }

@@ -26,7 +26,7 @@ pub(super) fn alter(name: &TableName, change: &str) -> String {
 pub(crate) fn clustered(Bucketing { columns, sort, count, .. }: &Bucketing) -> String {
     let key = |key: &SortColumn| match key.direction {
         Direction::Ascending => plain_name(&key.name),
-        Direction::Descending => format!("{} DESC", plain_name(&key.name)),
+        direction => format!("{} {direction}", plain_name(&key.name)),
     };
     let sorted = match &sort[..] {
         [] => String::new(),

@@ -1,7 +1,7 @@
 //! `CHANGE COLUMN`, which rewrites no file and so must keep the meaning of every stored value.
 
 use skep_hiveql::ColumnPosition;
-use skep_layout::{Column, ConstraintKind, Format, TableSpec};
+use skep_layout::{Column, ConstraintKind, Format, ReadOptions, TableSpec};
 use skep_metastore::{Snapshot, TableChange};
 
 use super::references::children;
@@ -35,8 +35,10 @@ pub(super) fn change(
         check_type(before, &old, &new)?;
     }
     let has_files = before.files().next().is_some();
+    let goes_by_position = matches!(spec.format, Format::Text(_) | Format::Csv(_))
+        || ReadOptions::of(spec).is_ok_and(|options| options.matches_by_position());
     if old.name != new.name {
-        if has_files && !matches!(spec.format, Format::Text(_)) {
+        if has_files && !goes_by_position {
             refuse!(
                 "{} files find a column by its name, so renaming `{name}` would hide its values; {COPY_INSTEAD}",
                 spec.format
@@ -51,7 +53,7 @@ pub(super) fn change(
         Some(ColumnPosition::First) => 0,
         Some(ColumnPosition::After(other)) => place_of(spec, other)? + 1,
     };
-    if to != from && has_files && spec.format != Format::Parquet {
+    if to != from && has_files && (goes_by_position || spec.format == Format::Orc) {
         refuse!(
             "Hive finds the columns of {} files by position, so moving `{name}` would mix up their values; {COPY_INSTEAD}",
             spec.format

@@ -1,7 +1,7 @@
 //! `SET TBLPROPERTIES` and `UNSET TBLPROPERTIES`.
 
 use skep_hiveql::Properties;
-use skep_layout::{BucketHash, TableSpec, property, suggest};
+use skep_layout::{BucketHash, ReadOptions, TableSpec, property, suggest};
 use skep_metastore::{TableChange, TableKind};
 use skep_storage::format::WriteOptions;
 
@@ -66,10 +66,12 @@ fn check_change(change: &TableChange) -> Result<()> {
     if !before.table.owns_files() {
         return Ok(());
     }
-    let is_read_otherwise = spec.effective_format()? != before.table.spec.effective_format()?;
+    let is_read_otherwise = spec.effective_format()? != before.table.spec.effective_format()?
+        || ReadOptions::of(&before.table.spec)
+            .is_ok_and(|old| ReadOptions::of(spec).is_ok_and(|new| old != new));
     if is_read_otherwise && before.files().next().is_some() {
         refuse!(
-            "the files of {} were written with its present delimiters, NULL text and header lines, and this change would alter the values read from them; create a table with the new properties and INSERT the rows",
+            "the files of {} were written with its present delimiters, NULL text, header lines, encoding and time zone, and this change would alter the values read from them; create a table with the new properties and INSERT the rows",
             before.table.name
         );
     }

@@ -25,6 +25,8 @@ pub struct Transfer {
     pub timeout: Duration,
     /// Finds what would change, and changes nothing.
     pub dry_run: bool,
+    /// For a push: the only engine that uses the metastore, if that is known.
+    pub reader: Option<Target>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use skep_hms::{Action, Metastore, Registration};
 use skep_layout::{TableSpec, partition};
-use skep_metastore::{Change, NewPartition, Snapshot, Table, TableChange, TableKind};
+use skep_metastore::{Change, NewPartition, Problem, Snapshot, Table, TableChange, TableKind};
 use skep_storage::Location;
 
 use super::{Pulled, Transfer};
@@ -86,7 +86,7 @@ impl Session {
                 change
             }
         };
-        let is_rebucketed = change.before.table.spec.bucketing != spec.bucketing;
+        let is_rebucketed = change.before.table.spec.bucketing != change.table.spec.bucketing;
         let mut registered = HashSet::new();
         for partition in &remote.partitions {
             let pairs = spec.partition_columns.iter().zip(&partition.values);
@@ -98,8 +98,13 @@ impl Session {
                     values.iter().join(", ")
                 );
             }
-            let (location, bucketing) =
-                (Location::parse(&partition.location)?, partition.bucketing.clone());
+            let location = Location::parse(&partition.location)?;
+            let bucketing = if partition.bucketing == spec.bucketing {
+                &change.table.spec.bucketing
+            } else {
+                &partition.bucketing
+            }
+            .clone();
             let found = change.before.partition(&values).filter(|found| found.location == location);
             if is_rebucketed || found.is_none_or(|found| found.bucketing != bucketing) {
                 let location = found
@@ -114,7 +119,16 @@ impl Session {
             .partitions
             .iter()
             .filter(|found| !found.values.is_empty() && !registered.contains(&found.values));
-        change.drop_partitions = unregistered.map(|found| found.name.clone()).collect();
+        let gone = change.before.problems.iter().filter_map(|problem| match problem {
+            Problem::MissingPartition { name, values, .. } if !registered.contains(values) => {
+                Some(name)
+            }
+            _ => None,
+        });
+        if remote.lists_partitions {
+            change.drop_partitions =
+                unregistered.map(|found| &found.name).chain(gone).cloned().collect();
+        }
         Ok(change)
     }
 }
@@ -140,6 +154,12 @@ fn keeping_local(mut pulled: TableSpec, local: TableSpec) -> Result<TableSpec> {
         .properties
         .extend(local.properties.into_iter().filter(|(key, _)| key.starts_with("skep.")));
     pulled.indexes = local.indexes;
+    // A metastore cannot say where NULLs sort.
+    if let Some((own, theirs)) = local.bucketing.zip(pulled.bucketing.as_mut())
+        && own.refines(theirs)
+    {
+        *theirs = own;
+    }
     for index in &pulled.indexes {
         for name in index
             .columns

@@ -4,7 +4,7 @@ use arrow::array::{RecordBatch, new_null_array};
 use itertools::Itertools;
 use skep_hiveql::TableTarget;
 use skep_ingest::convert;
-use skep_layout::{Column, arrow_schema};
+use skep_layout::{Column, TimestampUnit, arrow_schema};
 use skep_metastore::{Snapshot, Table};
 use skep_planner::QueryPlan;
 use skep_writer::{Intake, Plan, Request};
@@ -43,9 +43,14 @@ impl Feed {
     pub fn run<'a>(
         &self,
         snapshot: &'a Snapshot,
-        request: Request,
+        mut request: Request,
         session: &Session,
     ) -> Result<Plan<'a>> {
+        if request.unit == TimestampUnit::Micros
+            && timestamp_units(&self.query).any(|unit| unit != request.unit)
+        {
+            request.unit = TimestampUnit::Exact;
+        }
         let (columns, unit) = (request.columns(&snapshot.table.spec), request.unit);
         let schema = arrow_schema(&columns, unit);
         let source = |column: &Column| self.filled.iter().position(|name| *name == column.name);
@@ -111,4 +116,13 @@ pub(super) fn filled_columns(
         ),
         None => Ok(filled),
     }
+}
+
+/// The unit of each of the query's columns that has timestamps.
+pub(super) fn timestamp_units(query: &QueryPlan) -> impl Iterator<Item = TimestampUnit> {
+    let made = query.columns().iter().zip(query.schema().fields());
+    made.filter(|(column, _)| column.data_type.has_timestamps()).map(|(column, field)| {
+        let is_micros = *field.data_type() == column.data_type.to_arrow(TimestampUnit::Micros);
+        if is_micros { TimestampUnit::Micros } else { TimestampUnit::Nanos }
+    })
 }

@@ -4,7 +4,7 @@ use std::slice;
 
 use skep_hiveql::LoadData;
 use skep_ingest::{InputOptions, Inputs};
-use skep_layout::Format;
+use skep_layout::{Format, ReadOptions};
 use skep_metastore::{Snapshot, TableChange};
 use skep_storage::format::{FileReader, Scan, sniff};
 use skep_writer::{Intake, Mode, Request};
@@ -54,10 +54,13 @@ fn read_own_text<'a>(
     let columns = request.columns(&snapshot.table.spec);
     let names = columns.iter().map(|column| &column.name);
     let scan = Scan { strict: true, ..Scan::new(names, request.unit) };
+    let options = ReadOptions::of(&snapshot.table.spec)?.into();
     let intake = Intake::new(snapshot, request, session.resources())?;
     let files: Vec<_> = inputs.locations().zip(0_u64..).collect();
     session.resources().run_units(files, |(location, file)| -> Result<()> {
-        let batches = FileReader::open(location, None, format, &columns)?.scan(&scan)?;
+        let batches = FileReader::open(location, None, format, &columns)?
+            .with_options(&options)
+            .scan(&scan)?;
         for (batch, sequence) in batches.zip(file << BATCH_BITS..) {
             intake.add(sequence, &batch?)?;
         }

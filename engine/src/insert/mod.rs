@@ -125,10 +125,10 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
     if let Some(lacking) = table.spec.all_columns().find(|column| !names.contains(&column.name)) {
         refuse!("the query has no column `{}` to partition by; add one with AS", lacking.name);
     }
-    let mut made = query.columns().iter().zip(query.schema().fields());
-    if made.any(|(column, field)| {
-        *field.data_type() != column.data_type.to_arrow(TimestampUnit::Micros)
-    }) {
+    if feed::timestamp_units(&query)
+        .all_equal_value()
+        .is_ok_and(|unit| unit == TimestampUnit::Nanos)
+    {
         table.spec.properties.entry(property::TIMESTAMP_UNIT.into()).or_insert("ns".into());
     }
     let request = write::request(session, &table, &Vec::new(), Mode::Fill)?;

@@ -1,4 +1,4 @@
-//! The columns of Parquet and ORC files, from all of their footers.
+//! The columns of Parquet, ORC and Avro files, from all of their footers.
 
 use std::collections::BTreeSet;
 
@@ -48,9 +48,11 @@ pub(super) fn describe(
 /// Says so if no type reads both.
 fn widen(column: &mut Column, stored: &HiveType) -> Option<String> {
     let Column { name, data_type, .. } = column;
-    if data_type.widens_to(stored) {
-        *data_type = stored.clone();
-    }
-    (!stored.widens_to(data_type))
-        .then(|| format!("Some files store `{name}` as {stored}, which {data_type} cannot read."))
+    let Some(common) = data_type.common(stored) else {
+        return Some(format!(
+            "Some files store `{name}` as {stored}, which {data_type} cannot read."
+        ));
+    };
+    *data_type = common;
+    None
 }

@@ -4,6 +4,8 @@ mod columnar;
 mod spelling;
 mod text;
 
+pub(crate) use self::text::as_lines;
+
 use itertools::Itertools;
 use skep_hiveql::{parse_name, print};
 use skep_layout::file_name::is_hidden;

@@ -157,7 +157,7 @@ fn widen(columns: &mut Vec<Spelled>, others: impl Iterator<Item = Spelled>) {
 }
 
 /// Reads lines as a table of one column, so that compression and line ends are the table reader's.
-pub(super) fn as_lines(table: &TableReader) -> TableReader {
+pub(crate) fn as_lines(table: &TableReader) -> TableReader {
     let format = Format::Text(TextOptions { field_delimiter: b'\n', ..TextOptions::default() });
     table.declared_as(format, &[Column::new("line", HiveType::String)])
 }

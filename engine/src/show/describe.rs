@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 use skep_hiveql::{Describe, storage};
-use skep_layout::{Bucketing, Column, ConstraintKind, Direction, Format, partition};
+use skep_layout::{Bucketing, Column, ConstraintKind, Format, partition};
 use skep_metastore::Error::NoSuchPartition;
 use skep_metastore::{Partition, Snapshot, Table, TableKind};
 use skep_planner::statistics::row_count;
@@ -158,7 +158,7 @@ impl Page {
         self.field("Num Buckets:", bucketing.map_or(-1, |layout| i64::from(layout.count)));
         self.field("Bucket Columns:", list(bucketing.iter().flat_map(|layout| &layout.columns)));
         let orders = bucketing.iter().flat_map(|layout| &layout.sort).map(|sort| {
-            let order = u8::from(sort.direction == Direction::Ascending);
+            let order = u8::from(!sort.direction.descends());
             format!("Order(col:{}, order:{order})", sort.name)
         });
         self.field("Sort Columns:", list(orders));

@@ -84,7 +84,14 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
         resources.run_units(files, |(listed, file)| {
             let collected = match (listed.rows(), columns) {
                 (Some(rows), []) => Collected::counted(rows),
-                _ => Collected::read(&reader, file, unit, columns, resources)?,
+                _ => Collected::read(
+                    &reader,
+                    file,
+                    unit,
+                    skep_table::known_nanos_columns(&snapshot.table, listed),
+                    columns,
+                    resources,
+                )?,
             };
             progress.advance(collected.rows, file.stamp.size);
             Result::<_>::Ok(collected)

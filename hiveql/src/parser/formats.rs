@@ -1,6 +1,6 @@
 //! `ROW FORMAT` and `STORED AS`.
 
-use skep_layout::Format;
+use skep_layout::{Format, JsonSerde};
 
 use crate::cursor::Cursor;
 use crate::error::{Fault, Result};
@@ -30,8 +30,8 @@ enum StoredAs {
 }
 
 impl StorageClauses {
-    pub fn serde_property(&self, key: &str) -> Option<&String> {
-        self.row_format.as_ref()?.1.get(key)
+    pub fn serde_properties(&self) -> Properties {
+        self.row_format.as_ref().map(|(_, properties)| properties.clone()).unwrap_or_default()
     }
 
     pub fn format(self) -> Result<Option<Format>> {
@@ -41,6 +41,9 @@ impl StorageClauses {
             None if !has_row_format => return Ok(None),
             None => None,
             Some(StoredAs::InputClass(class)) => Some(class.as_str()),
+            Some(StoredAs::Named(format @ Format::Json(_))) if serde.is_none() => {
+                return Ok(Some(format.clone()));
+            }
             Some(StoredAs::Named(format)) => match storage::classes(format) {
                 Some(classes) => Some(classes.input),
                 None => return Ok(Some(format.clone())),
@@ -89,8 +92,9 @@ impl Cursor<'_, '_> {
 
     /// What follows `STORED`.
     pub(super) fn stored_as(&mut self, clauses: &mut StorageClauses) -> Result<()> {
-        const WORDS: [&str; 9] = [
+        const WORDS: [&str; 10] = [
             "PARQUET",
+            "JSONFILE",
             "ORC",
             "TEXTFILE",
             "INPUTFORMAT",
@@ -110,6 +114,8 @@ impl Cursor<'_, '_> {
         clauses.stored_as = Some(match self.one_of(&WORDS)? {
             "PARQUET" | "PARQUETFILE" => StoredAs::Named(Format::Parquet),
             "ORC" | "ORCFILE" => StoredAs::Named(Format::Orc),
+            "AVRO" => StoredAs::Named(Format::Avro),
+            "JSONFILE" => StoredAs::Named(Format::Json(JsonSerde::Hive)),
             "TEXTFILE" => StoredAs::Named(Format::Text(Default::default())),
             "INPUTFORMAT" => {
                 let input = self.text("a class name")?;

@@ -1,10 +1,12 @@
 //! `CREATE` of tables, views and databases.
 
-use skep_layout::{Column, Direction, Format, MAX_BUCKETS, Skew, SortColumn};
+use skep_layout::read_options::SPARK_COMMENT;
+use skep_layout::{Column, Direction, MAX_BUCKETS, Skew, SortColumn};
 
 use super::formats::StorageClauses;
 use crate::cursor::{Cursor, Seen};
 use crate::error::{Fault, Result};
+use crate::storage::provided_format;
 use crate::{
     BucketClause, CreateDatabase, CreateTable, CreateView, Statement, TableDefinition, ViewMode,
 };
@@ -149,22 +151,26 @@ impl Cursor<'_, '_> {
                 "LOCATION" => table.location = Some(self.path()?),
                 "TBLPROPERTIES" => definition.properties.extend(self.properties()?),
                 "USING" => {
-                    let is_orc = self.one_of(&["PARQUET", "ORC"])? == "ORC";
-                    definition.format = Some(if is_orc { Format::Orc } else { Format::Parquet });
+                    let provider = self.one_of(&["PARQUET", "ORC", "AVRO", "CSV", "JSON"])?;
+                    definition.format = Some(provided_format(provider));
                     definition.spark = true;
                 }
                 _ => {
                     let mut options = self.properties()?;
                     table.location = options.remove("path").or(table.location.take());
-                    definition.properties.extend(options);
+                    let comment =
+                        options.remove("comment").map(|mark| (SPARK_COMMENT.to_owned(), mark));
+                    definition.properties.extend(options.into_iter().chain(comment));
                 }
             }
         }
+        let serde = storage.serde_properties();
         // Spark gives Hive a placeholder as the location, and keeps the real one here.
         if table.location.as_ref().is_some_and(|location| location.ends_with("__PLACEHOLDER__")) {
-            table.location = storage.serde_property("path").cloned().or(table.location.take());
+            table.location = serde.get("path").cloned().or(table.location.take());
         }
         definition.format = storage.format()?.or(definition.format.take());
+        definition.adopt(&serde);
         Ok(())
     }
 
@@ -181,7 +187,7 @@ impl Cursor<'_, '_> {
     }
 
     /// What follows `CLUSTERED`.
-    pub(super) fn clustered_by(&mut self) -> Result<BucketClause> {
+    pub(crate) fn clustered_by(&mut self) -> Result<BucketClause> {
         self.expect("BY")?;
         let columns = self.column_names()?;
         let sort = self.after("SORTED BY", |cursor| cursor.list(Cursor::sort_column))?;
@@ -201,12 +207,9 @@ impl Cursor<'_, '_> {
     fn sort_column(&mut self) -> Result<SortColumn> {
         let name = self.name("a column name")?;
         let descending = !self.eat("ASC") && self.eat("DESC");
-        self.eat(if descending { "NULLS LAST" } else { "NULLS FIRST" });
-        if self.at("NULLS") {
-            let message = "in a bucket, NULLs come first under ASC and last under DESC";
-            return Err(Fault::new(self.offset(), message));
-        }
-        let direction = if descending { Direction::Descending } else { Direction::Ascending };
+        let stated = self.after("NULLS", |cursor| cursor.one_of(&["FIRST", "LAST"]))?;
+        let direction =
+            Direction::new(descending, stated.map_or(!descending, |end| end == "FIRST"));
         Ok(SortColumn { name, direction })
     }
 

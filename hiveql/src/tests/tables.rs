@@ -64,9 +64,12 @@ fn sparks_buckets_come_from_its_syntax_or_its_properties() {
 
 #[test]
 fn a_foreign_serde_is_known_by_name_and_never_read_as_text() {
-    let csv = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
+    let regex = "org.apache.hadoop.hive.serde2.RegexSerDe";
     let format = |clauses: &str| spec(&format!("CREATE TABLE t (a int) {clauses}")).format;
-    assert_eq!(format(&format!("ROW FORMAT SERDE '{csv}' STORED AS TEXTFILE")).to_string(), csv);
+    assert_eq!(
+        format(&format!("ROW FORMAT SERDE '{regex}' STORED AS TEXTFILE")).to_string(),
+        regex
+    );
     assert_eq!(format("ROW FORMAT DELIMITED STORED AS RCFILE").to_string(), "RCFILE");
     assert_eq!(format("ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' STORED AS ORC"), Format::Orc);
 }
@@ -142,7 +145,15 @@ fn a_lone_type_parses() {
 }
 
 #[test]
-fn a_table_property_that_respells_timestamps_is_refused() {
-    let table = create("CREATE TABLE t (a timestamp) TBLPROPERTIES ('timestamp.formats'='millis')");
-    assert!(table.spec("default", true).unwrap_err().to_string().contains("timestamp.formats"));
+fn serde_properties_and_options_that_change_the_rows_are_kept_and_printed() {
+    for clauses in [
+        "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde' WITH SERDEPROPERTIES ('separatorChar'=';', 'other'='x')",
+        "ROW FORMAT SERDE 'org.openx.data.jsonserde.JsonSerDe' WITH SERDEPROPERTIES ('mapping.a'='b')",
+        "USING csv OPTIONS (header 'true')",
+    ] {
+        let declared = spec(&format!("CREATE TABLE t (a int) {clauses}"));
+        assert_eq!(declared.properties.len(), 1, "{clauses}");
+        let printed = print::create_table(&TableName::new("default", "t"), &declared, false, None);
+        assert_eq!(spec(&printed), declared, "{printed}");
+    }
 }

@@ -15,9 +15,22 @@ use crate::{Partition, Registration, Result, records};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Target {
     Hive,
+    Hive3,
     Trino,
     Spark,
     Glue,
+    /// Glue, for a table that only Athena reads.
+    Athena,
+}
+
+impl Target {
+    pub fn knows_version_2(self) -> bool {
+        matches!(self, Self::Hive3 | Self::Trino | Self::Athena)
+    }
+
+    pub fn is_trino(self) -> bool {
+        matches!(self, Self::Trino | Self::Athena)
+    }
 }
 
 /// Glue takes no more in one call, and it keeps a statement readable.
@@ -30,15 +43,26 @@ pub fn export(table: &Registration, target: Target) -> Result<String> {
     let partitions = partitions.collect::<Result<Vec<_>>>()?;
     let is_foreign =
         |bucketing: &Bucketing| bucketing.hash == BucketHash::Spark && target != Target::Spark;
-    let mut table = table.clone();
     let mut preface = String::new();
+    if table.withholds_buckets() {
+        preface += "-- Hive 2 and Spark would misread this table's buckets, so they are only kept in a property.\n";
+    }
+    let declared = |own: &Partition| Partition {
+        bucketing: table.declared(own.bucketing.as_ref()),
+        ..own.clone()
+    };
+    let mut table = Registration {
+        spec: table.declared_spec(),
+        partitions: table.partitions.iter().map(declared).collect(),
+        ..table.clone()
+    };
     if table.spec.bucketing.take_if(|bucketing| is_foreign(bucketing)).is_some() {
         preface += "-- Only Spark can use this table's buckets, so they are not declared.\n";
     }
     Ok(match target {
-        Target::Glue => glue::requests(&record, &partitions),
+        Target::Glue | Target::Athena => glue::requests(&record, &partitions),
         Target::Trino => preface + &trino::statements(&table)?,
-        Target::Hive => {
+        Target::Hive | Target::Hive3 => {
             let script = statements(&table, quote_text);
             let has_null = table
                 .partitions
@@ -47,9 +71,12 @@ pub fn export(table: &Registration, target: Target) -> Result<String> {
                 .any(|value| value == DEFAULT_PARTITION);
             preface + &if has_null { allowing_null_partitions(&script) } else { script }
         }
-        Target::Spark => statements(&for_spark(table), |value| {
-            if value == DEFAULT_PARTITION { "NULL".to_owned() } else { quote_text(value) }
-        }),
+        Target::Spark => {
+            preface
+                + &statements(&for_spark(table), |value| {
+                    if value == DEFAULT_PARTITION { "NULL".to_owned() } else { quote_text(value) }
+                })
+        }
     })
 }
 

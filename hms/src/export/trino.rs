@@ -1,6 +1,6 @@
 //! Statements for Trino's Hive connector, to be run in its catalog.
 
-use skep_layout::{Column, Direction, Format, HiveType, TableSpec, TextOptions};
+use skep_layout::{Column, Direction, Format, HiveType, ReadOptions, TableSpec, TextOptions};
 
 use crate::{Error, Registration, Result};
 
@@ -42,6 +42,13 @@ pub(super) fn statements(table: &Registration) -> Result<String> {
 
 fn properties(table: &Registration) -> Result<Vec<(&'static str, String)>> {
     let spec = &table.spec;
+    let has_options = !ReadOptions::of(spec).is_ok_and(|options| options.is_default());
+    if has_options || matches!(spec.format, Format::Csv(_) | Format::Json(_)) {
+        return Err(Error::unsupported(
+            &table.name,
+            "has a SerDe or properties that Trino's statements cannot declare; use skep hms push",
+        ));
+    }
     let mut properties = vec![
         ("external_location", text(&table.location)),
         ("format", text(&spec.format.to_string())),
@@ -52,7 +59,7 @@ fn properties(table: &Registration) -> Result<Vec<(&'static str, String)>> {
     if let Some(bucketing) = &spec.bucketing {
         let sort = bucketing.sort.iter().map(|key| match key.direction {
             Direction::Ascending => key.name.clone(),
-            Direction::Descending => key.to_string(),
+            _ => key.to_string(),
         });
         properties.extend([
             ("bucketed_by", array(&bucketing.columns)),

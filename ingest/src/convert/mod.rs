@@ -73,6 +73,7 @@ pub(crate) enum Flaw {
     AmbiguousComma,
     DecimalComma,
     AmbiguousDate,
+    Milliseconds,
 }
 
 impl Flaw {
@@ -99,6 +100,9 @@ impl Flaw {
             (Flaw::TooLong, _) => format!("is too long for {name}; use a wider type"),
             (Flaw::TimeOfDay, _) => {
                 "has a time of day, which DATE would lose; use TIMESTAMP".into()
+            }
+            (Flaw::Milliseconds, _) => {
+                "is too large for seconds; if it counts milliseconds, give --date-format %Q".into()
             }
             (Flaw::NotUtf8, _) => "is not UTF-8 text; use BINARY".into(),
             (Flaw::NullMapKey, _) => "cannot be a map key".into(),

@@ -18,6 +18,15 @@ pub enum DecimalMark {
 }
 
 impl DecimalMark {
+    /// The mark of a number such as `2,192,098` or `1.234,5`, which only one of them can read.
+    pub(crate) fn proven_by(text: &str) -> Option<Self> {
+        match [Self::Point, Self::Comma].map(|mark| ungroup(text.trim(), mark).is_some()) {
+            [true, false] => Some(Self::Point),
+            [false, true] => Some(Self::Comma),
+            _ => None,
+        }
+    }
+
     fn point_and_group(self) -> (char, char) {
         if self == DecimalMark::Comma { (',', '.') } else { ('.', ',') }
     }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
+use chrono::format::{Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
 use skep_layout::time::{
     self, DatePattern, Days, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Spellings, TimeFlaw,
     WrittenTime,
@@ -13,12 +13,22 @@ use super::{Flaw, Spelling};
 
 /// A pattern for dates, in strftime's letters (`%d/%m/%Y`) or Hive's (`dd/MM/yyyy`).
 #[derive(Debug, Clone)]
-pub struct DateFormat(Arc<[Item<'static>]>);
+pub struct DateFormat {
+    items: Arc<[Item<'static>]>,
+    /// `%Q`: milliseconds since 1970.
+    is_millis: bool,
+}
+
+/// A count of seconds for the year 5138, and of milliseconds for 1973.
+const LEAST_MILLIS: u64 = 100_000_000_000;
 
 impl FromStr for DateFormat {
     type Err = String;
 
     fn from_str(pattern: &str) -> Result<Self, String> {
+        if pattern == "%Q" {
+            return Ok(Self { items: Arc::default(), is_millis: true });
+        }
         let strftime = if pattern.contains('%') {
             pattern.to_owned()
         } else {
@@ -28,8 +38,9 @@ impl FromStr for DateFormat {
         if strftime.contains("%Z") && !strftime.contains('z') {
             return Err("%Z gives no offset; write %z, or UTC if that is the zone".to_owned());
         }
-        let format =
-            StrftimeItems::new(&strftime).parse_to_owned().map(|items| DateFormat(items.into()));
+        let format = StrftimeItems::new(&strftime)
+            .parse_to_owned()
+            .map(|items| DateFormat { items: items.into(), is_millis: false });
         format.ok().filter(DateFormat::names_a_day).ok_or_else(|| {
             format!(
                 "{pattern:?} is not a pattern with a year, a month and a day, such as '%d/%m/%Y'"
@@ -43,17 +54,31 @@ impl DateFormat {
         self.read(text).is_some()
     }
 
+    /// Whether it would read a count of milliseconds, or of anything finer, as seconds.
+    fn takes_for_seconds(&self, text: &str) -> bool {
+        matches!(*self.items, [Item::Numeric(Numeric::Timestamp, _), ..])
+            && text.split('.').next().is_some_and(|whole| {
+                whole.parse::<i128>().is_ok_and(|count| count.unsigned_abs() >= LEAST_MILLIS.into())
+            })
+    }
+
     fn names_a_day(&self) -> bool {
         use std::fmt::Write;
         let (sample, mut text) = (chrono::DateTime::UNIX_EPOCH, String::new());
-        write!(text, "{}", sample.format_with_items(self.0.iter())).is_ok()
+        write!(text, "{}", sample.format_with_items(self.items.iter())).is_ok()
             && self.read(&text).is_some()
     }
 
     /// A time may follow a pattern that has only a date, so one pattern serves both types.
     fn read(&self, text: &str) -> Option<WrittenTime> {
+        if self.is_millis {
+            return Some(WrittenTime {
+                moment: Moment::from_ticks(text.parse().ok()?, 1000),
+                has_time: true,
+            });
+        }
         let mut parsed = Parsed::new();
-        let rest = parse_and_remainder(&mut parsed, text, self.0.iter()).ok()?;
+        let rest = parse_and_remainder(&mut parsed, text, self.items.iter()).ok()?;
         // `%Y` would take the 24 of `03/04/24` for the year 24.
         if parsed.year().is_some_and(|year| year < 1000) {
             return None;
@@ -76,6 +101,7 @@ impl Spelling {
         let text = text.trim();
         let days = match &self.date_format {
             None => Days::Any(self.day_order),
+            Some(format) if format.takes_for_seconds(text) => return Err(Flaw::Milliseconds),
             Some(format) => match format.read(text) {
                 Some(written) => return Ok(written),
                 None => Days::Unmistakable,

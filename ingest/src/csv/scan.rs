@@ -17,6 +17,8 @@ pub(crate) struct Dialect {
     pub padded: bool,
     pub quote: Option<u8>,
     pub escape: Option<u8>,
+    /// As in MySQL, the escape acts outside quotes too, and on any character.
+    pub escapes_all: bool,
     pub newline: u8,
 }
 
@@ -36,6 +38,9 @@ impl Dialect {
     /// How many bytes of `text` are whole records, if any. It looks only at quotes, and agrees with [`Scanner`].
     pub fn whole_records(&self, text: &[u8]) -> Option<usize> {
         let text = &text[..=memrchr(self.newline, text)?];
+        if self.escapes_all {
+            return self.whole_escaped_records(text);
+        }
         let Some(quote) = self.quote else { return Some(text.len()) };
         let (mut at, mut record) = (0, 0);
         while let Some(open) = memchr(quote, &text[at..]).map(|found| at + found) {
@@ -50,6 +55,30 @@ impl Dialect {
             };
         }
         Some(text.len())
+    }
+
+    fn whole_escaped_records(&self, text: &[u8]) -> Option<usize> {
+        let (mut at, mut whole) = (0, None);
+        while at < text.len() {
+            let end = match (Some(text[at]) == self.quote).then(|| self.quoted(text, at)) {
+                None => self.escaped_field_end(text, at),
+                Some(Quoted::Closed { end, .. }) => end,
+                Some(Quoted::TextAfterQuote) => self.line_end(text, at),
+                Some(Quoted::Unclosed) => break,
+            };
+            at = end + 1;
+            whole = (text.get(end) == Some(&self.newline)).then_some(at).or(whole);
+        }
+        whole
+    }
+
+    fn escaped_field_end(&self, text: &[u8], mut at: usize) -> usize {
+        while let Some(&byte) =
+            text.get(at).filter(|&&byte| byte != self.delimiter && byte != self.newline)
+        {
+            at += 1 + usize::from(Some(byte) == self.escape);
+        }
+        at.min(text.len())
     }
 
     fn starts_field(&self, before: &[u8]) -> bool {
@@ -88,8 +117,9 @@ impl Dialect {
     /// Whether two bytes inside quotes stand for the second.
     fn escapes(&self, first: u8, second: u8) -> bool {
         let is_escape = Some(first) == self.escape;
-        (is_escape || Some(first) == self.quote)
-            && (Some(second) == self.quote || (is_escape && second == first))
+        is_escape && self.escapes_all
+            || (is_escape || Some(first) == self.quote)
+                && (Some(second) == self.quote || (is_escape && second == first))
     }
 
     fn line_end(&self, text: &[u8], from: usize) -> usize {
@@ -153,6 +183,8 @@ impl<'a> Scanner<'a> {
                     Ok(end) => end,
                     Err(flaw) => break self.give_up(&mut record, start, flaw),
                 }
+            } else if self.dialect.escapes_all {
+                self.escaped_field(start)
             } else {
                 let end = self.stops.next();
                 if bytes.get(end) != Some(&delimiter) {
@@ -189,7 +221,11 @@ impl<'a> Scanner<'a> {
     ) {
         let bytes = self.text.chunk.as_bytes();
         let Dialect { delimiter, padded, quote, newline, .. } = self.dialect;
-        let Some((last, others)) = columns.split_last_mut().filter(|_| !padded) else { return };
+        let Some((last, others)) =
+            columns.split_last_mut().filter(|_| !padded && !self.dialect.escapes_all)
+        else {
+            return;
+        };
         if self.unquoted_end <= self.at {
             let rest = &bytes[self.at..];
             let unquoted =
@@ -230,6 +266,29 @@ impl<'a> Scanner<'a> {
         self.fields
             .iter()
             .all(|&span| self.text.get(span).trim_ascii().is_empty() && !self.text.is_quoted(span))
+    }
+
+    fn escaped_field(&mut self, start: usize) -> usize {
+        let (chunk, dialect) = (self.text.chunk, self.dialect);
+        let end = dialect.escaped_field_end(chunk.as_bytes(), start);
+        let is_last = chunk.as_bytes().get(end) != Some(&dialect.delimiter);
+        let span =
+            if is_last { last_field(chunk.as_bytes(), start, end) } else { Span::new(start, end) };
+        let written = &chunk[span.range()];
+        self.line += memchr_iter(dialect.newline, written.as_bytes()).count() as u64;
+        self.fields.push(match written.as_bytes() {
+            [escape, b'N'] if Some(*escape) == dialect.escape => Span::default(),
+            // With its own spelling of NULL, an empty field is the empty string.
+            bytes
+                if bytes.is_empty()
+                    || dialect.escape.is_some_and(|escape| bytes.contains(&escape)) =>
+            {
+                self.text.add(|out| unescape(written, dialect, out))
+            }
+            _ => span,
+        });
+        self.stops.skip_to(end + 1);
+        end
     }
 
     fn quoted_field(&mut self, open: usize) -> Result<usize, &'static str> {
@@ -283,6 +342,14 @@ fn unescape(inside: &str, dialect: Dialect, out: &mut String) {
             out.push_str(&inside[copied..at]);
             at += 1;
             copied = at;
+            let control = b"0bnrtZ"
+                .iter()
+                .position(|letter| *letter == bytes[at])
+                .filter(|_| dialect.escapes_all);
+            if let Some(letter) = control {
+                out.push(['\0', '\x08', '\n', '\r', '\t', '\x1a'][letter]);
+                copied += 1;
+            }
         }
         at += 1;
     }

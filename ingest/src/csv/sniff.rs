@@ -64,8 +64,19 @@ pub(crate) fn sniff(
         Some(Symbol(stated)) => vec![stated],
         None => [usual].into_iter().chain(others).collect(),
     };
-    let dialect =
-        |delimiter| Dialect { delimiter, padded: false, quote: options.quote(), escape, newline };
+    let is_mysql = |delimiter: u8| {
+        let mut fields = head.split([char::from(delimiter), '\n', '\r']);
+        escape.is_some()
+            && (delimiter == b'\t' || options.no_quotes || fields.any(|field| field == "\\N"))
+    };
+    let dialect = |delimiter| Dialect {
+        delimiter,
+        padded: false,
+        quote: options.quote(),
+        escape,
+        escapes_all: is_mysql(delimiter),
+        newline,
+    };
     let samples = delimiters
         .into_iter()
         .filter_map(|delimiter| Sample::take(head, dialect(delimiter), options, table));
@@ -162,6 +173,7 @@ impl Sample {
             && options.header_line.is_none()
             && first.is_typed()
             && !first.heads_values(body)
+            && !first.names_years(body)
         {
             return Err(format!(
                 "{:?} looks like data, not column names; give --no-header if it is, or --header-line with the header's line",
@@ -228,10 +240,11 @@ fn titles_by_shape(rows: &[Row]) -> usize {
     let names_all = |row: &Row| {
         (1..width).all(|column| !row.cells[column].trim().is_empty() || !is_used(column))
     };
-    let is_header = |row: &Row| {
-        row.cells.len() == width && row.filled() > 1 && names_all(row) && !row.is_typed()
+    let is_header = |row: &Row| row.cells.len() == width && row.filled() > 1 && names_all(row);
+    let has_names = |at: usize| !rows[at].is_typed() || rows[at].names_years(&rows[at + 1..]);
+    let Some(at) = (0..rows.len()).find(|&at| is_header(&rows[at]) && has_names(at)) else {
+        return 0;
     };
-    let Some(at) = rows.iter().position(is_header) else { return 0 };
     let header = &rows[at];
     let stands_out = header.follows_blank || header.heads_values(&rows[at + 1..]);
     let is_title = |row: &Row| row.could_head(header) && (stands_out || row.is_caption());
@@ -254,6 +267,16 @@ impl Row {
             self.cells.iter().zip(&row.cells).any(|(name, cell)| is_name(name) && looks_typed(cell))
         };
         below.iter().any(heads)
+    }
+
+    /// Whether its only numbers are years, above values that are none: `state,2018,2019`.
+    fn names_years(&self, below: &[Row]) -> bool {
+        let is_year =
+            |cell: &String| cell.trim().parse().is_ok_and(|year: u32| (1900..2100).contains(&year));
+        let heads_no_year =
+            |column: usize| below.iter().all(|row| !row.cells.get(column).is_some_and(is_year));
+        let mut typed = self.cells.iter().enumerate().filter(|(_, cell)| looks_typed(cell));
+        !below.is_empty() && typed.all(|(column, cell)| is_year(cell) && heads_no_year(column))
     }
 
     /// Whether it is too thin, or too far above the header, to be one of the table's rows.

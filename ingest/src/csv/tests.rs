@@ -1,7 +1,13 @@
 use super::scan::{Dialect, Scanner};
 
-const PLAIN: Dialect =
-    Dialect { delimiter: b',', padded: false, quote: Some(b'"'), escape: None, newline: b'\n' };
+const PLAIN: Dialect = Dialect {
+    escapes_all: false,
+    delimiter: b',',
+    padded: false,
+    quote: Some(b'"'),
+    escape: None,
+    newline: b'\n',
+};
 
 /// Each record's line, with its fields unless it is flawed.
 fn records(dialect: Dialect, text: &str, first_line: u64) -> Vec<(u64, Option<Vec<String>>)> {

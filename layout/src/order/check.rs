@@ -33,11 +33,7 @@ pub struct OrderCheck {
 
 impl OrderCheck {
     pub fn new(directions: impl IntoIterator<Item = Direction>) -> Self {
-        Self::with_options(directions.into_iter().map(sort_options).collect())
-    }
-
-    /// Checks an order that Hive cannot declare, such as ascending with NULLs last.
-    pub fn with_options(options: Vec<SortOptions>) -> Self {
+        let options = directions.into_iter().map(sort_options).collect();
         Self { options, last_key: None, rows: 0, descents: 0, first: None }
     }
 

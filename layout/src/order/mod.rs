@@ -19,8 +19,7 @@ pub use check::{Descent, OrderCheck};
 
 /// What Arrow's kernels need in order to sort a [`comparable`] column as Hive does.
 pub fn sort_options(direction: Direction) -> SortOptions {
-    let descending = direction == Direction::Descending;
-    SortOptions { descending, nulls_first: !descending }
+    SortOptions { descending: direction.descends(), nulls_first: direction.nulls_first() }
 }
 
 /// `array` with every NaN, at any depth, made the one that sorts last. Free for types without floats.

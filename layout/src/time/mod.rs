@@ -1,12 +1,16 @@
 //! Dates and timestamps: their one form, and their spellings.
 
+mod calendar;
 mod pattern;
 mod text;
+mod zone;
 
+pub use self::calendar::{FIRST_GREGORIAN_DAY, from_julian, to_julian};
 pub use self::pattern::DatePattern;
 pub use self::text::{
     DayOrder, Days, Spellings, TimeFlaw, WrittenTime, hive_date, iso_days, parse, time_on,
 };
+pub use self::zone::{START_OF_1900, Zone, ZoneRules};
 use crate::Value;
 
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;

@@ -118,7 +118,17 @@ impl DatePattern {
     }
 
     /// The time in UTC. As in Java, text after the last field is not looked at.
-    pub fn parse(&self, mut text: &str) -> Option<NaiveDateTime> {
+    pub fn parse(&self, text: &str) -> Option<NaiveDateTime> {
+        self.parse_start(text)?.0.with_nanosecond(0)
+    }
+
+    /// As `java.time` reads: all of the text must fit, and `S` is a fraction of a second.
+    pub fn parse_whole(&self, text: &str) -> Option<NaiveDateTime> {
+        self.parse_start(text).filter(|(_, rest)| rest.is_empty()).map(|(time, _)| time)
+    }
+
+    fn parse_start<'t>(&self, mut text: &'t str) -> Option<(NaiveDateTime, &'t str)> {
+        let mut nanos = 0;
         let [mut year, mut month, mut day, mut hour, mut minute, mut second] =
             [1970, 1, 1, 0, 0, 0];
         let (mut words, mut day_of_year) = (Parsed::new(), None);
@@ -142,7 +152,8 @@ impl DatePattern {
                 continue;
             }
             // The width counts only where another field follows at once, as in yyyyMMdd.
-            let most = if matches!(self.0.get(at + 1), Some(Piece::Field(..))) { width } else { 9 };
+            let is_crowded = matches!(self.0.get(at + 1), Some(&Piece::Field(next, wide)) if word(next, wide).is_none());
+            let most = if is_crowded { width } else { 9 };
             let digits;
             (digits, text) =
                 text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
@@ -160,6 +171,7 @@ impl DatePattern {
                 'h' | 'K' => hour = if value == 12 { 0 } else { value },
                 'm' => minute = value,
                 's' => second = value,
+                'S' => nanos = value * 10u32.pow(9u32.checked_sub(digits.len() as u32)?),
                 _ => {}
             }
         }
@@ -169,7 +181,8 @@ impl DatePattern {
         };
         let time =
             date?.and_hms_opt(hour + 12 * words.hour_div_12().unwrap_or(0), minute, second)?;
-        time.checked_sub_signed(TimeDelta::seconds(words.offset().unwrap_or(0).into()))
+        let offset = TimeDelta::seconds(words.offset().unwrap_or(0).into());
+        Some((time.with_nanosecond(nanos)?.checked_sub_signed(offset)?, text))
     }
 }
 

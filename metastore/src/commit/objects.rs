@@ -1,6 +1,6 @@
 //! Changes directories in S3, which has no swap: new objects are put in place, then old ones deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -120,5 +120,16 @@ fn delete_old(step: &Objects) -> Result<()> {
         false => step.target.list()?.into_iter().map(|entry| (entry.name, entry.stamp)).collect(),
     };
     let unchanged = found.iter().filter(|(path, stamp)| old.get(path.as_str()) == Some(stamp));
-    Ok(s3::delete(&step.target, &unchanged.map(|(path, _)| path.as_str()).collect::<Vec<_>>())?)
+    s3::delete(&step.target, &unchanged.map(|(path, _)| path.as_str()).collect::<Vec<_>>())?;
+    let inner = old
+        .keys()
+        .flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end]))
+        .collect::<BTreeSet<_>>();
+    let levels = std::iter::successors(Some(step.target.clone()), Location::parent);
+    let levels = levels.take_while(|level| step.new.is_empty() && level.name().contains('='));
+    for emptied in inner.into_iter().rev().map(|path| step.target.join(path)).chain(levels) {
+        // A marker that stays holds no rows, and must not hold up the commit.
+        drop(s3::delete_markers(&emptied));
+    }
+    Ok(())
 }

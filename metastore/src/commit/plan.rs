@@ -130,14 +130,14 @@ impl<'a> Plan<'a> {
     /// An external table's directory may be somebody else's to make.
     fn make_directory(&mut self, table: &Table, location: &Location) -> Result<()> {
         let Some(path) = location.local_path().filter(|path| !path.exists()) else { return Ok(()) };
-        if table.owns_files() {
+        if table.owns_files() || path.starts_with(self.warehouse.root()) {
             self.ownership.permit(table, location, Intent::Create)?;
             disk::check_creatable(path)?;
             self.steps.push(Step::MakeDirectory(self.relative(path)));
         } else {
-            self.warehouse
-                .resources
-                .notice(format!("{location} does not exist yet, so it has no rows"));
+            self.warehouse.resources.notice(format!(
+                "{location} does not exist yet; a write makes it, and until then a query fails"
+            ));
         }
         Ok(())
     }
@@ -259,7 +259,10 @@ fn strays(warehouse: &Warehouse, change: &Change) -> Result<HashSet<Location>> {
     }
     let found =
         warehouse.resources.for_requests().run_units(foreign, |(spec, partition, file)| {
-            Result::<_>::Ok((!is_data_file(spec, partition, file)?).then(|| file.location.clone()))
+            Result::<_>::Ok(
+                (file.is_in_subdirectory() || !is_data_file(spec, partition, file)?)
+                    .then(|| file.location.clone()),
+            )
         })?;
     strays.extend(found.into_iter().flatten());
     Ok(strays)

@@ -41,6 +41,17 @@ impl Ownership<'_> {
         for write in &change.writes {
             let leaving =
                 before.partition(&write.values).map(|old| write.leaving(old)).unwrap_or_default();
+            let nested = leaving
+                .iter()
+                .filter(|_| write.target.is_remote())
+                .filter_map(|file| file.name.split_once('/'));
+            for directory in nested.map(|(directory, _)| directory).collect::<HashSet<_>>() {
+                self.permit(
+                    table,
+                    &write.target.join(directory),
+                    Intent::SetAside { is_directory: true },
+                )?;
+            }
             let loses_rows = !leaving.is_empty()
                 && change.rows.is_none_or(|rows| rows.removed != RowCount::default());
             let (partition, staying) = (write.name.as_str(), write.keep.as_slice());

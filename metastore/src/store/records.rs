@@ -10,6 +10,7 @@ use skep_storage::Stamp;
 
 use super::Rows;
 use super::catalog::{json, text};
+use crate::fact::READER_VERSION;
 use crate::proof::{Basis, Reading};
 use crate::{Digest, Fact, FileProof, ListedFile, Partition, Result, Subject, TableId, Written};
 
@@ -59,9 +60,27 @@ pub(crate) struct FileRecord {
     pub identity: Digest,
     pub written: Option<Written>,
     pub proof: Option<FileProof>,
+    /// The [`READER_VERSION`] that saw it, if skep did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reader: Option<u64>,
 }
 
 impl FileRecord {
+    /// The rows that skep wrote or last saw in it, or 0.
+    pub fn rows(&self) -> u64 {
+        self.proof
+            .as_ref()
+            .map(|proof| proof.rows)
+            .or(self.written.map(|written| written.rows))
+            .unwrap_or(0)
+    }
+
+    /// False for what an earlier reader made of a file that skep did not write.
+    pub fn is_current(&self) -> bool {
+        self.written.is_some_and(|written| written.identity() == self.identity)
+            || self.reader == Some(READER_VERSION)
+    }
+
     /// For a file that was copied or touched, and still holds what skep wrote.
     pub fn restamp(&mut self, stamp: Stamp) {
         let identity = self.written.map_or(self.identity, |written| written.identity());
@@ -78,7 +97,8 @@ impl FileRecords {
 
     pub fn insert(&mut self, file: &ListedFile) {
         let ListedFile { stamp, identity, written, .. } = *file;
-        let record = FileRecord { stamp, identity, written, proof: file.proof.clone() };
+        let reader = file.known_xxh3().is_none().then_some(READER_VERSION);
+        let record = FileRecord { stamp, identity, written, proof: file.proof.clone(), reader };
         self.files.insert(file.name.clone(), Box::new(record));
     }
 

@@ -1,7 +1,7 @@
 //! What everyone who shapes one query's plan shares: its tables, their files, and the notes for EXPLAIN.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -17,7 +17,7 @@ use skep_dialect::{Catalog, Relation, refuse};
 use skep_executor::kernels::batch::{assemble, evaluate};
 use skep_hiveql::Name;
 use skep_hiveql::settings::{Setting, Settings};
-use skep_layout::{TableName, TableSpec, Value, arrow_schema};
+use skep_layout::{TableName, TableSpec, TimestampUnit, Value};
 use skep_metastore::{Snapshot, Table, TableKind, Warehouse};
 use skep_runtime::Resources;
 use skep_storage::{Location, Stamp};
@@ -29,6 +29,9 @@ use crate::{Error, Result};
 
 /// Snapshots by the partition filter that chose them; `None` is the whole table.
 type Listings = Vec<(Option<Expr>, Arc<Snapshot>)>;
+
+/// The columns that have turned out to need nanoseconds.
+type NanosColumns = BTreeSet<(TableName, String)>;
 
 /// All that the planner is given.
 #[derive(Clone, Copy)]
@@ -56,10 +59,55 @@ pub(crate) struct Planning<'s> {
     tables: RefCell<BTreeMap<TableName, Arc<Table>>>,
     listings: RefCell<BTreeMap<TableName, Listings>>,
     notes: RefCell<Vec<String>>,
+    nanos: &'s RefCell<NanosColumns>,
 }
 
 impl<'s> Planning<'s> {
-    pub fn new(environment: Environment<'s>) -> Self {
+    /// Types are settled before the files are known. So an attempt that meets finer timestamps than
+    /// it assumed is given up, and made again with those columns in nanoseconds.
+    pub fn attempt<T>(
+        environment: Environment,
+        plan: impl Fn(&Planning) -> Result<T>,
+    ) -> Result<T> {
+        let nanos = RefCell::new(NanosColumns::new());
+        loop {
+            let known = nanos.borrow().len();
+            match plan(&Planning::new(environment, &nanos)) {
+                _ if nanos.borrow().len() > known => {}
+                done => return done,
+            }
+        }
+    }
+
+    /// Ends this attempt, unless the columns are in nanoseconds already.
+    pub fn require_nanos(
+        &self,
+        table: &TableName,
+        spec: &TableSpec,
+        columns: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let coarse =
+            columns.into_iter().filter(|column| spec.unit_of(column) == TimestampUnit::Micros);
+        let coarse: Vec<_> = coarse.map(|column| (table.clone(), column)).collect();
+        if let Some((_, column)) = coarse.first().cloned() {
+            self.nanos.borrow_mut().extend(coarse);
+            refuse!(
+                "`{column}` of {table} needs nanoseconds; set 'skep.timestamp.unit'='ns' on the table"
+            );
+        }
+        Ok(())
+    }
+
+    fn set_units(&self, table: &mut Table) {
+        let nanos = self.nanos.borrow();
+        table.spec.nanos_columns = nanos
+            .iter()
+            .filter(|(of, _)| *of == table.name)
+            .map(|(_, column)| column.clone())
+            .collect();
+    }
+
+    fn new(environment: Environment<'s>, nanos: &'s RefCell<NanosColumns>) -> Self {
         let mut options = ConfigOptions::default();
         // A join skips NULL keys faster than a filter would.
         options.optimizer.filter_null_join_keys = false;
@@ -77,6 +125,7 @@ impl<'s> Planning<'s> {
             tables: RefCell::default(),
             listings: RefCell::default(),
             notes: RefCell::default(),
+            nanos,
         }
     }
 
@@ -119,7 +168,8 @@ impl<'s> Planning<'s> {
         Ok(Arc::new(TableInput::new(table, with_file_name, self.flag(Setting::Pushdown))))
     }
 
-    fn remember(&self, table: Table) -> Arc<Table> {
+    fn remember(&self, mut table: Table) -> Arc<Table> {
+        self.set_units(&mut table);
         let mut tables = self.tables.borrow_mut();
         Arc::clone(tables.entry(table.name.clone()).or_insert_with(|| Arc::new(table)))
     }
@@ -143,6 +193,18 @@ impl<'s> Planning<'s> {
         let snapshot = self.listing(&input.table().name, spec, conjunction(filters))?;
         // Also for rules that answer from statistics or an index, and open no file.
         skep_table::admit(&snapshot).map_err(Error::other)?;
+        if let Some(gap) = skep_table::gaps(&snapshot).next() {
+            let table = &snapshot.table.name;
+            if !self.flag(Setting::ReadPartial) {
+                refuse!(
+                    "cannot read all of {table}: {gap}\n  help: `skep check {table}` tells more; to answer from the rest, SET skep.read.partial=true"
+                );
+            }
+            let notice = format!("in {table}, {gap}");
+            if self.note(&notice) {
+                self.resources().notice(notice);
+            }
+        }
         Ok(snapshot)
     }
 
@@ -184,6 +246,12 @@ impl<'s> Planning<'s> {
         }
         let passes = self.partition_test(expr, spec)?;
         let mut failure = None;
+        let passes = |values: &[Value]| {
+            let fine =
+                spec.partition_columns.iter().zip(values).filter(|(_, value)| value.has_nanos());
+            self.require_nanos(name, spec, fine.map(|(column, _)| column.name.clone()))
+                .and_then(|()| passes(values))
+        };
         let mut wanted =
             |values: &[Value]| passes(values).map_err(|error| failure = Some(error)) == Ok(true);
         let snapshot = match self.listed(name, &None) {
@@ -205,12 +273,13 @@ impl<'s> Planning<'s> {
         filter: &Expr,
         spec: &'t TableSpec,
     ) -> Result<impl Fn(&[Value]) -> Result<bool> + use<'t>> {
-        let (columns, unit) = (&spec.partition_columns, spec.timestamp_unit());
-        let schema = arrow_schema(columns, unit);
+        let columns = &spec.partition_columns;
+        let schema = spec.schema_of(columns);
         let filter = self.compile(filter, &DFSchema::try_from(Arc::clone(&schema))?)?;
         Ok(move |values: &[Value]| {
-            let arrays = (values.iter().zip(columns))
-                .map(|(value, column)| Value::to_array([value], &column.data_type, unit));
+            let arrays = (values.iter().zip(columns)).map(|(value, column)| {
+                Value::to_array([value], &column.data_type, spec.unit_of(&column.name))
+            });
             let row = assemble(&schema, arrays.collect::<Result<_, _>>()?, 1)?;
             let verdict = evaluate(&filter, &row)?;
             Ok(verdict.as_boolean_opt().is_some_and(|verdict| verdict.true_count() == 1))
@@ -218,7 +287,8 @@ impl<'s> Planning<'s> {
     }
 
     /// Names are bound before their locks are held, so another process may have come between.
-    fn unchanged(&self, snapshot: Snapshot) -> Result<Snapshot> {
+    fn unchanged(&self, mut snapshot: Snapshot) -> Result<Snapshot> {
+        self.set_units(&mut snapshot.table);
         let Table { name, spec, .. } = &snapshot.table;
         let differs = |bound: &Arc<Table>| !bound.spec.all_columns().eq(spec.all_columns());
         if self.tables.borrow().get(name).is_some_and(differs) {
@@ -252,7 +322,8 @@ impl Catalog for Planning<'_> {
         if let Some(rows) = self.environment.system_tables.find(name)? {
             return Ok(rows);
         }
-        let table = self.warehouse().table(&name.resolve(self.environment.database))?;
+        let mut table = self.warehouse().table(&name.resolve(self.environment.database))?;
+        self.set_units(&mut table);
         let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
         if let TableKind::View { sql, .. } = table.kind {
             return Ok(Relation::View { name, spec, sql });

@@ -38,18 +38,19 @@ pub struct QueryPlan {
 impl QueryPlan {
     /// Binds, optimizes and lowers. Subqueries that no outer row affects are run here.
     pub fn new(environment: Environment, query: &Query) -> Result<Self> {
-        Self::with(&Planning::new(environment), query)
+        Planning::attempt(environment, |planning| Self::with(planning, query))
     }
 
     /// Also gives a number that is equal for equal plans over the same files.
     pub fn with_fingerprint(environment: Environment, query: &Query) -> Result<(Self, u64)> {
-        let planning = Planning::new(environment);
-        let plan = Self::with(&planning, query)?;
-        let mut text = plan.logical.display_indent().to_string();
-        render(&plan.root, 0, false, &mut text);
-        let mut hasher = DefaultHasher::new();
-        (text, planning.listed_files()).hash(&mut hasher);
-        Ok((plan, hasher.finish()))
+        Planning::attempt(environment, |planning| {
+            let plan = Self::with(planning, query)?;
+            let mut text = plan.logical.display_indent().to_string();
+            render(&plan.root, 0, false, &mut text);
+            let mut hasher = DefaultHasher::new();
+            (text, planning.listed_files()).hash(&mut hasher);
+            Ok((plan, hasher.finish()))
+        })
     }
 
     fn with(planning: &Planning, query: &Query) -> Result<Self> {

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{
     Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableSource,
 };
 use skep_dialect::FILE_NAME_COLUMN;
-use skep_layout::{Column, HiveType, arrow_schema};
+use skep_layout::{Column, HiveType};
 use skep_metastore::Table;
 use skep_storage::Location;
 
@@ -27,7 +27,7 @@ impl TableInput {
         let is_free = spec.all_columns().all(|column| column.name != FILE_NAME_COLUMN);
         let file_name =
             (with_file_name && is_free).then(|| Column::new(FILE_NAME_COLUMN, HiveType::String));
-        let schema = arrow_schema(spec.all_columns().chain(&file_name), spec.timestamp_unit());
+        let schema = spec.schema_of(spec.all_columns().chain(&file_name));
         Self { table, schema, takes_filters, only: None }
     }
 

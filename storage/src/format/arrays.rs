@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray, make_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, MapArray, StringArray, StructArray,
+    make_array,
+};
 use arrow::compute::{cast, filter};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
 use skep_layout::{HiveType, TimestampUnit};
 
 use super::fault::{Fault, Outcome};
@@ -81,4 +84,64 @@ pub fn payload_bytes(array: &ArrayRef) -> usize {
 /// How many of `rows` rows, which hold `bytes` in all, come to about `budget` bytes.
 pub fn rows_within(budget: usize, rows: usize, bytes: usize) -> usize {
     (budget.saturating_mul(rows) / bytes.max(1)).max(1)
+}
+
+/// The same array with each primitive part, depth first, replaced by what `change` makes of it.
+pub fn map_leaves(
+    array: &ArrayRef,
+    change: &mut dyn FnMut(&ArrayRef) -> Outcome<ArrayRef>,
+) -> Outcome<ArrayRef> {
+    let retyped = |field: &FieldRef, child: &ArrayRef| {
+        Arc::new(field.as_ref().clone().with_data_type(child.data_type().clone()))
+    };
+    let nulls = array.nulls().cloned();
+    Ok(match array.data_type() {
+        DataType::List(field) => {
+            let list = array.as_list::<i32>();
+            let items = map_leaves(list.values(), change)?;
+            Arc::new(ListArray::try_new(
+                retyped(field, &items),
+                list.offsets().clone(),
+                items,
+                nulls,
+            )?)
+        }
+        DataType::Map(field, is_sorted) => {
+            let map = array.as_map();
+            let entries = map_leaves(&(Arc::new(map.entries().clone()) as ArrayRef), change)?;
+            let (field, entries) = (retyped(field, &entries), entries.as_struct().clone());
+            Arc::new(MapArray::try_new(field, map.offsets().clone(), entries, nulls, *is_sorted)?)
+        }
+        DataType::Struct(fields) => {
+            let columns =
+                array.as_struct().columns().iter().map(|column| map_leaves(column, change));
+            let columns = columns.collect::<Outcome<Vec<_>>>()?;
+            let fields =
+                fields.iter().zip(&columns).map(|(field, column)| retyped(field, column)).collect();
+            Arc::new(StructArray::try_new_with_length(fields, columns, nulls, array.len())?)
+        }
+        _ => change(array)?,
+    })
+}
+
+/// The types of the parts that [`map_leaves`] visits.
+pub fn leaf_types(data_type: &DataType) -> Vec<&DataType> {
+    leaf_fields(data_type).map_or(vec![data_type], |fields| {
+        fields.into_iter().map(|field| field.data_type()).collect()
+    })
+}
+
+/// `None` for a primitive type.
+pub fn leaf_fields(data_type: &DataType) -> Option<Vec<&FieldRef>> {
+    let children = match data_type {
+        DataType::List(child) | DataType::Map(child, _) => std::slice::from_ref(child),
+        DataType::Struct(fields) => fields,
+        _ => return None,
+    };
+    Some(
+        children
+            .iter()
+            .flat_map(|child| leaf_fields(child.data_type()).unwrap_or(vec![child]))
+            .collect(),
+    )
 }

@@ -6,19 +6,33 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 use skep_layout::SortColumn;
 
+use super::audit::Claim;
 use super::counting::CountingReader;
 use super::fault::Outcome;
+use super::marks::{Stored, TimeMarks};
 use super::prune::PruningPredicate;
 use super::row_set::RowSet;
 
 /// A file whose footer has been read. A block is a row group or a stripe.
-pub trait Columnar: Send + Sync {
+pub(super) trait Columnar: Send + Sync {
     /// The stored columns. A decoder may give text and timestamps in another form.
     fn fields(&self) -> &Fields;
 
     fn blocks(&self) -> &[Range<u64>];
 
     fn sorting(&self) -> Vec<SortColumn>;
+
+    /// What the footer gives as the sum of the blocks' rows.
+    fn stated_rows(&self) -> u64;
+
+    fn marks(&self) -> &TimeMarks;
+
+    /// What each leaf of a column holds, if its values may need a conversion.
+    fn leaves(&self, column: usize) -> Vec<Option<Leaf>>;
+
+    /// All that statistics say of one column of a block.
+    fn claims(&self, counting: &CountingReader, block: usize, column: usize)
+    -> Outcome<Vec<Claim>>;
 
     /// About how many bytes one column of a block decodes to.
     fn decoded_size(&self, block: usize, column: usize) -> u64;
@@ -38,6 +52,12 @@ pub trait Columnar: Send + Sync {
         counting: &CountingReader,
         request: &Request,
     ) -> Outcome<Vec<Box<dyn Decoder>>>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leaf {
+    Time(Stored),
+    Uuid,
 }
 
 pub struct Request<'a> {

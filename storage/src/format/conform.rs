@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, ListArray, MapArray, StringArray, StructArray, new_null_array,
+    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StringArray, StructArray,
+    new_null_array,
 };
+use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
     DataType, Decimal128Type, Field, Fields, Int32Type, TimeUnit, TimestampMicrosecondType,
 };
 use itertools::Itertools;
-use skep_layout::{HiveType, TimestampUnit, Value};
+use skep_layout::{Column, HiveType, TimestampUnit, Value};
 
 use super::fault::{Fault, Outcome};
-use super::time::{Clock, moments};
+use super::time::{self, moments};
 
 /// The key of a stored field's metadata under which a format names a Hive type that Arrow lacks.
 pub const HIVE_TYPE: &str = "hive.type";
@@ -57,10 +59,13 @@ pub fn find(fields: &Fields, name: &str) -> Outcome<Option<usize>> {
 pub fn fits(stored: &DataType, declared: &HiveType) -> bool {
     use {DataType as A, HiveType as H};
     match (stored, declared) {
-        (A::Null, _) | (A::Timestamp(..), H::Timestamp) => true,
+        (A::Null, _) | (A::Timestamp(..) | A::Date32, H::Timestamp) => true,
+        // pandas stores integers as floats on the days when one is missing.
+        (A::Float32 | A::Float64, H::BigInt) => true,
+        (_, H::Double | H::Decimal { .. }) if stored.is_integer() => true,
         // Old writers do not mark their small integers, and the upper half of UINT64 is rare.
         (A::Int32, H::TinyInt | H::SmallInt) | (A::UInt64, H::BigInt) => true,
-        (A::Utf8 | A::Binary | A::FixedSizeBinary(_), _) => {
+        (A::Utf8 | A::Binary | A::FixedSizeBinary(_) | A::Dictionary(..), _) => {
             declared.is_text() || *declared == H::Binary
         }
         (A::Decimal128(_, stored) | A::Decimal256(_, stored), H::Decimal { scale, .. }) => {
@@ -112,20 +117,20 @@ pub fn undeclared_fields(
 }
 
 /// Converts an array whose type [`fits`]. A dictionary of text stays one.
-pub fn conform(array: &ArrayRef, declared: &HiveType, clock: &mut Clock) -> Outcome<ArrayRef> {
-    let target = declared.to_arrow(clock.unit);
+pub fn conform(array: &ArrayRef, declared: &HiveType, unit: TimestampUnit) -> Outcome<ArrayRef> {
+    let target = declared.to_arrow(unit);
     let nulls = || array.nulls().cloned();
     Ok(match (declared, &target) {
         _ if *array.data_type() == DataType::Null => new_null_array(&target, array.len()),
         (HiveType::String | HiveType::Varchar(_) | HiveType::Char(_), _) => text(array, declared)?,
         (HiveType::Array(item), DataType::List(field)) => {
             let list = array.as_list::<i32>();
-            let items = conform(list.values(), item, clock)?;
+            let items = conform(list.values(), item, unit)?;
             Arc::new(ListArray::try_new(field.clone(), list.offsets().clone(), items, nulls())?)
         }
         (HiveType::Map(key, value), DataType::Map(field, _)) => {
             let map = array.as_map();
-            let pair = vec![conform(map.keys(), key, clock)?, conform(map.values(), value, clock)?];
+            let pair = vec![conform(map.keys(), key, unit)?, conform(map.values(), value, unit)?];
             let DataType::Struct(fields) = field.data_type() else { unreachable!("a map's entry") };
             let entries = StructArray::try_new(fields.clone(), pair, None)?;
             let offsets = map.offsets().clone();
@@ -134,17 +139,17 @@ pub fn conform(array: &ArrayRef, declared: &HiveType, clock: &mut Clock) -> Outc
         (HiveType::Struct(declared), DataType::Struct(fields)) => {
             let stored = array.as_struct();
             let columns = declared.iter().map(|(name, field)| match find(stored.fields(), name)? {
-                Some(at) => conform(stored.column(at), field, clock),
-                None => Ok(new_null_array(&field.to_arrow(clock.unit), array.len())),
+                Some(at) => conform(stored.column(at), field, unit),
+                None => Ok(new_null_array(&field.to_arrow(unit), array.len())),
             });
             Arc::new(StructArray::try_new(fields.clone(), columns.try_collect()?, nulls())?)
         }
         _ if *array.data_type() == target => array.clone(),
         (HiveType::Timestamp, _) => match array.data_type() {
-            DataType::Timestamp(unit, _) if target == DataType::Timestamp(*unit, None) => {
+            DataType::Timestamp(own, _) if target == DataType::Timestamp(*own, None) => {
                 arrow::array::make_array(array.to_data().into_builder().data_type(target).build()?)
             }
-            DataType::Timestamp(TimeUnit::Microsecond, _) if clock.unit == TimestampUnit::Exact => {
+            DataType::Timestamp(TimeUnit::Microsecond, _) if unit == TimestampUnit::Exact => {
                 let micros = array.as_primitive::<TimestampMicrosecondType>();
                 Arc::new(
                     micros
@@ -152,21 +157,45 @@ pub fn conform(array: &ArrayRef, declared: &HiveType, clock: &mut Clock) -> Outc
                         .with_data_type(target),
                 )
             }
-            _ => clock.array(moments(array)?, nulls())?,
+            _ => time::in_unit(moments(array)?, nulls(), unit)?,
         },
         _ => cast_exactly(array, &target, declared)?,
     })
 }
 
 fn cast_exactly(array: &ArrayRef, target: &DataType, declared: &HiveType) -> Outcome<ArrayRef> {
-    let cast = cast_with_options(array, target, &CastOptions { safe: true, ..Default::default() })?;
-    match cast.null_count() == array.null_count() {
-        true => Ok(cast),
-        false => {
-            let lost = (0..array.len()).find(|&row| array.is_valid(row) && cast.is_null(row));
-            Err(misfit(array, lost.unwrap_or(0), declared))
+    let (stored, safely) = (array.data_type(), CastOptions { safe: true, ..Default::default() });
+    let cast = cast_with_options(array, target, &safely)?;
+    if cast.null_count() != array.null_count() {
+        let lost = (0..array.len()).find(|&row| array.is_valid(row) && cast.is_null(row));
+        return Err(misfit(array, lost.unwrap_or(0), declared));
+    }
+    if stored.is_floating() != target.is_floating() {
+        let changed = distinct(&cast_with_options(&cast, stored, &safely)?, array)?;
+        if let Some(row) = changed.values().set_indices().next() {
+            return Err(misfit(array, row, declared));
         }
     }
+    Ok(cast)
+}
+
+/// The same rows, whose first columns are `columns`, with their timestamps in another unit.
+pub fn in_unit(
+    batch: &RecordBatch,
+    columns: &[Column],
+    unit: TimestampUnit,
+) -> crate::Result<RecordBatch> {
+    let mut arrays = batch.columns().to_vec();
+    for (array, column) in
+        arrays.iter_mut().zip(columns).filter(|(_, column)| column.data_type.has_timestamps())
+    {
+        *array = conform(array, &column.data_type, unit)
+            .map_err(|fault| fault.in_column(&column.name).writing("a row"))?;
+    }
+    let names = batch.schema_ref().fields().iter().map(|field| field.name());
+    Ok(RecordBatch::try_from_iter_with_nullable(
+        names.zip(arrays).map(|(name, array)| (name, array, true)),
+    )?)
 }
 
 #[cold]

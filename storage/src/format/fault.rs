@@ -95,6 +95,12 @@ impl From<Error> for Fault {
     }
 }
 
+impl From<skep_layout::Error> for Fault {
+    fn from(error: skep_layout::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
 impl From<io::Error> for Fault {
     fn from(cause: io::Error) -> Self {
         Self::Io(cause)

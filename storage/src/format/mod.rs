@@ -1,16 +1,20 @@
-//! Table files: Parquet, ORC and Hive text.
+//! Table files: Parquet, ORC and Hive text, and for reading only, Avro, CSV and JSON.
 //!
 //! [`FileReader`] and [`FileWriter`] are the way in. Each columnar format supplies its statistics
 //! and a decoder per column; pruning, row selection and types are handled once, above them.
 
 mod arrays;
+mod audit;
+mod avro;
 mod codec;
 mod columnar;
 mod conform;
+mod conversion;
 mod counting;
 pub(crate) mod decoded;
 pub(crate) mod dictionary;
 pub(crate) mod fault;
+mod marks;
 mod options;
 mod orc;
 mod parquet;
@@ -29,10 +33,13 @@ pub(crate) mod varint;
 mod write;
 
 pub(crate) use self::parquet::bit_pack;
+pub use conform::in_unit;
+pub use marks::TimeMarks;
 pub use options::WriteOptions;
 pub use prune::{ColumnPredicate, Test};
 pub use read::FileReader;
 pub use row_set::RowSet;
 pub use scan::{Batches, ROW_NUMBER, Scan, ScanCounts};
 pub use sniff::sniff;
+pub use time::has_nanos;
 pub use write::{FileWriter, Written};

@@ -1,8 +1,14 @@
 //! How a table's files are to be written, from its properties.
 
-use skep_layout::{BucketHash, Column, Format, SortColumn, TableSpec, TextOptions, TimestampUnit};
+use skep_layout::{
+    BucketHash, Column, Format, HiveType, ReadOptions, SortColumn, TableSpec, TextOptions,
+    TimestampUnit,
+};
 
 use super::codec::Codec;
+use super::conversion::Conversions;
+use super::fault::Outcome;
+use super::marks::{Stored, TimeMarks};
 use crate::Result;
 
 #[derive(Clone, Debug)]
@@ -12,6 +18,9 @@ pub struct WriteOptions {
     pub(super) format: FormatOptions,
     /// Hive pads CHAR in every format but Parquet, and Spark in all.
     pub(super) pad_chars: bool,
+    pub(super) marks: TimeMarks,
+    /// How the files will be read back.
+    pub(super) reading: ReadOptions,
 }
 
 #[derive(Clone, Debug)]
@@ -28,6 +37,8 @@ pub(super) struct ParquetOptions {
     pub modern: bool,
     /// `Exact` stands for INT96.
     pub timestamps: TimestampUnit,
+    /// INT64 timestamps are marked as adjusted to UTC.
+    pub has_instants: bool,
     pub page_rows: usize,
     pub page_bytes: usize,
     pub group_rows: usize,
@@ -48,6 +59,11 @@ const SMALLEST_BLOCK: usize = 64 << 10;
 impl WriteOptions {
     /// Fails on a format that skep cannot write, and on a property with an unknown value.
     pub fn for_table(spec: &TableSpec) -> Result<Self> {
+        Self::beside(spec, None)
+    }
+
+    /// For a file that joins or replaces one with these marks.
+    pub fn beside(spec: &TableSpec, neighbour: Option<TimeMarks>) -> Result<Self> {
         let format = match spec.effective_format()? {
             Format::Parquet => FormatOptions::Parquet(ParquetOptions::for_table(spec)?),
             Format::Orc => FormatOptions::Orc(OrcOptions::for_table(spec)?),
@@ -56,20 +72,49 @@ impl WriteOptions {
                     [("none", Codec::None), ("gzip", Codec::Gzip), ("deflate", Codec::Deflate)];
                 FormatOptions::Text(text, choice(spec, &["skep.text.compression"], &codecs)?)
             }
-            Format::Unsupported(name) => {
+            name => {
                 return Err(invalid(format!(
                     "skep does not write {name} files; store the table as PARQUET, ORC or TEXTFILE"
                 )));
             }
         };
         let bucketing = spec.bucketing.as_ref();
+        let is_sparks = bucketing.is_some_and(|bucketing| bucketing.hash == BucketHash::Spark);
+        let reading = ReadOptions::of(spec)?;
         Ok(Self {
             columns: spec.columns.clone(),
             sort: bucketing.map(|bucketing| bucketing.sort.clone()).unwrap_or_default(),
-            pad_chars: !matches!(format, FormatOptions::Parquet(_))
-                || bucketing.is_some_and(|bucketing| bucketing.hash == BucketHash::Spark),
+            pad_chars: !matches!(format, FormatOptions::Parquet(_)) || is_sparks,
             format,
+            marks: TimeMarks::for_new_file(neighbour, &reading, is_sparks)?,
+            reading,
         })
+    }
+
+    /// Stores more columns after the table's own.
+    pub fn with_columns(mut self, more: &[Column]) -> Self {
+        self.columns.extend_from_slice(more);
+        self
+    }
+
+    /// What a column's values go through on their way into a file.
+    pub(super) fn conversions(&self, column: &Column) -> Outcome<Conversions> {
+        let timestamps = match &self.format {
+            FormatOptions::Parquet(options) => {
+                match options.for_column(&column.name, &self.marks) {
+                    ParquetOptions { timestamps: TimestampUnit::Exact, .. } => Some(Stored::Int96),
+                    int64 => int64.has_instants.then_some(Stored::Instant),
+                }
+            }
+            FormatOptions::Orc(_) => Some(Stored::Clock),
+            FormatOptions::Text(..) => return Ok(Conversions::default()),
+        };
+        let conversion = |leaf: &HiveType| match (leaf, timestamps) {
+            (HiveType::Date, _) => self.marks.conversion(Stored::Date, &self.reading),
+            (HiveType::Timestamp, Some(stored)) => self.marks.conversion(stored, &self.reading),
+            _ => Ok(None),
+        };
+        column.data_type.leaves().into_iter().map(conversion).collect()
     }
 
     /// Parquet made for look-ups: zstd, delta encodings and small pages. Timestamps are stored in
@@ -83,7 +128,15 @@ impl WriteOptions {
             page_bytes: 64 << 10,
             ..ParquetOptions::HIVE
         });
-        Self { columns: columns.to_vec(), sort: sort.to_vec(), format, pad_chars: false }
+        let (marks, reading) = Default::default();
+        Self {
+            columns: columns.to_vec(),
+            sort: sort.to_vec(),
+            format,
+            pad_chars: false,
+            marks,
+            reading,
+        }
     }
 
     /// As [`Self::for_index`], but plain and with Snappy: the words of a bitmap gain nothing from
@@ -127,11 +180,23 @@ impl ParquetOptions {
         codec: Codec::Snappy,
         modern: false,
         timestamps: TimestampUnit::Exact,
+        has_instants: false,
         page_rows: 16_384,
         page_bytes: 1 << 20,
         group_rows: 1 << 20,
         group_bytes: BLOCK_BYTES,
     };
+
+    /// A column keeps the kind of timestamps that it has in the files beside this one.
+    pub fn for_column(self, name: &str, marks: &TimeMarks) -> Self {
+        match marks.int64.get(name) {
+            Some(time) if self.timestamps == TimestampUnit::Nanos => {
+                Self { has_instants: time.is_instant, ..self }
+            }
+            Some(time) => Self { timestamps: time.unit, has_instants: time.is_instant, ..self },
+            None => self,
+        }
+    }
 
     fn for_table(spec: &TableSpec) -> Result<Self> {
         let codecs = [

@@ -31,6 +31,20 @@ impl Test {
             _ => None,
         }
     }
+
+    /// The values that it compares with.
+    pub fn values(&self) -> Vec<&Value> {
+        match self {
+            Self::Range(low, high) => [low, high]
+                .into_iter()
+                .filter_map(|end| match end {
+                    Bound::Included(value) | Bound::Excluded(value) => Some(value),
+                    Bound::Unbounded => None,
+                })
+                .collect(),
+            _ => self.listed().unwrap_or_default().iter().collect(),
+        }
+    }
 }
 
 /// A value as statistics compare it.
@@ -53,11 +67,6 @@ const LONGEST_BOUND: usize = 256;
 impl Extremes {
     pub fn integers(min: impl Into<i128>, max: impl Into<i128>) -> Self {
         Self { min: Scalar::Integer(min.into()), max: Scalar::Integer(max.into()) }
-    }
-
-    /// In nanoseconds. A query may see a timestamp without its last three digits.
-    pub fn timestamps(min: i128, max: i128) -> Self {
-        Self::integers(min - min.rem_euclid(1000), max)
     }
 
     pub fn bytes((min, max): (&[u8], &[u8])) -> Self {
@@ -134,11 +143,15 @@ pub struct ColumnStats {
     pub extremes: Option<Extremes>,
     pub has_nulls: bool,
     pub has_values: bool,
+    /// The count, if it is stated.
+    pub nulls: Option<u64>,
 }
 
 impl ColumnStats {
-    pub const UNKNOWN: Self = Self { extremes: None, has_nulls: true, has_values: true };
-    pub const ALL_NULL: Self = Self { extremes: None, has_nulls: true, has_values: false };
+    pub const UNKNOWN: Self =
+        Self { extremes: None, has_nulls: true, has_values: true, nulls: None };
+    pub const ALL_NULL: Self =
+        Self { extremes: None, has_nulls: true, has_values: false, nulls: None };
 }
 
 /// How the statistics of a stored column are to be understood. Floats have none that can be
@@ -160,6 +173,7 @@ impl Domain {
     /// CHAR has none, as some writers pad it.
     pub fn of(stored: &DataType, declared: &HiveType) -> Self {
         match (declared, stored) {
+            (HiveType::Timestamp, DataType::Date32) => Self::Unordered,
             (HiveType::Timestamp, _) => Self::Timestamp,
             (HiveType::Boolean, _) => Self::Boolean,
             (HiveType::Date, _) => Self::Date,

@@ -3,12 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::new_empty_array;
+use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
 use itertools::Itertools;
-use skep_layout::{Column, Format, HiveType, SortColumn};
+use skep_layout::{Column, Format, HiveType, ReadOptions, SortColumn, TimestampUnit, read_options};
 
-use super::columnar::Columnar;
+use super::arrays::leaf_types;
+use super::avro::AvroFile;
+use super::columnar::{Columnar, Leaf};
+use super::conversion::{Conversion, Conversions};
 use super::counting::CountingReader;
 use super::fault::{Fault, Outcome};
+use super::marks::{Stored, TimeMarks};
 use super::orc::OrcFile;
 use super::parquet::ParquetFile;
 use super::scan::{Batches, Scan};
@@ -21,6 +27,7 @@ pub struct FileReader {
     source: Source,
     pub(super) columns: Arc<[Column]>,
     pub(super) contents: Contents,
+    pub(super) options: Arc<ReadOptions>,
 }
 
 #[derive(Clone)]
@@ -28,6 +35,7 @@ pub(super) enum Contents {
     /// No bytes at all, which is how Hive writes an empty bucket.
     Nothing,
     Columnar(Arc<dyn Columnar>),
+    Avro(Arc<AvroFile>),
     Text(TextFile),
 }
 
@@ -53,7 +61,12 @@ impl FileReader {
             }
             opened => opened?,
         };
-        Ok(Self { source, columns: columns.into(), contents })
+        Ok(Self { source, columns: columns.into(), contents, options: Arc::default() })
+    }
+
+    /// The same file, read as its table's properties say.
+    pub fn with_options(self, options: &Arc<ReadOptions>) -> Self {
+        Self { options: Arc::clone(options), ..self }
     }
 
     /// The same file under other declared columns, without reading its footer again.
@@ -65,9 +78,9 @@ impl FileReader {
         &self.source
     }
 
-    /// The footer's count. A text file has none.
+    /// The footer's count. A text or Avro file has none.
     pub fn rows(&self) -> Option<u64> {
-        let counted = !matches!(self.contents, Contents::Text(_));
+        let counted = !matches!(self.contents, Contents::Text(_) | Contents::Avro(_));
         counted.then(|| self.blocks().last().map_or(0, |block| block.end))
     }
 
@@ -83,15 +96,107 @@ impl FileReader {
 
     /// The file's own columns, in lower case, each with its Hive type if it has one.
     pub fn stored_columns(&self) -> Vec<(String, Option<HiveType>)> {
-        let fields = self.columnar().into_iter().flat_map(|file| file.fields());
-        fields.map(|field| (field.name().to_lowercase(), conform::hive_type(field))).collect()
+        let column = |(place, field): (usize, &FieldRef)| {
+            let uuids = self
+                .leaves(place)
+                .into_iter()
+                .map(|leaf| (leaf == Some(Leaf::Uuid)).then_some(Conversion::Uuid));
+            let uuids = Some(uuids.collect_vec()).filter(|uuids| uuids.iter().any(Option::is_some));
+            let spelled = uuids.and_then(|uuids| {
+                Conversions::from_iter(uuids).read(&new_empty_array(field.data_type()), false).ok()
+            });
+            let data_type = spelled.map_or_else(
+                || conform::hive_type(field),
+                |text| HiveType::from_arrow(text.data_type()),
+            );
+            (field.name().to_lowercase(), data_type)
+        };
+        self.fields().into_iter().flatten().enumerate().map(column).collect()
+    }
+
+    /// The declared columns that the file lacks, and that read as NULL; `None` if it has no rows. Text
+    /// is read until each column has had a field.
+    pub fn absent_columns(&self) -> Result<Option<Vec<String>>> {
+        let mut absent = self.columns.iter().map(|column| column.name.clone()).collect_vec();
+        if !matches!(self.contents, Contents::Text(_)) {
+            let mut is_absent =
+                self.columns.iter().map(|column| matches!(self.place_of(column), Ok(None)));
+            absent.retain(|_| is_absent.next() == Some(true));
+            return Ok(self.fields_of_rows().map(|_| absent));
+        }
+        let mut batches =
+            self.scan(&Scan { batch_rows: 256, ..Scan::new(&absent, TimestampUnit::Exact) })?;
+        while !absent.is_empty() && batches.next().transpose()?.is_some() {
+            absent.retain(|name| !batches.seen.columns.contains(name));
+        }
+        Ok((batches.seen.counts.rows_read > 0).then_some(absent))
+    }
+
+    /// False if the column's stored type has no digits finer than a microsecond.
+    pub fn may_have_nanos(&self, column: &Column) -> bool {
+        match (self.fields(), self.place_of(column)) {
+            (Some(fields), Ok(Some(place))) => leaf_types(fields[place].data_type())
+                .into_iter()
+                .any(|leaf| matches!(leaf, DataType::Timestamp(TimeUnit::Nanosecond, _))),
+            _ => matches!(self.contents, Contents::Text(_)),
+        }
+    }
+
+    pub fn marks(&self) -> Option<&TimeMarks> {
+        match &self.contents {
+            Contents::Avro(file) => Some(&file.marks),
+            _ => self.columnar().map(|file| file.marks()),
+        }
+    }
+
+    /// Whether its writer moved its timestamps to UTC from a zone that neither it nor its table names.
+    pub fn lacks_zone(&self) -> bool {
+        let has_int96 = |place| self.leaves(place).contains(&Some(Leaf::Time(Stored::Int96)));
+        self.marks().is_some_and(TimeMarks::lacks_zone)
+            && !self.options.is_on(read_options::ZONE)
+            && self.fields_of_rows().is_some_and(|fields| (0..fields.len()).any(has_int96))
+    }
+
+    /// Says so if the footer's count of rows is not that of its blocks.
+    pub(super) fn miscount(&self) -> Option<String> {
+        let (stated, rows) = (self.columnar()?.stated_rows(), self.rows()?);
+        (stated != rows).then(|| format!("the footer counts {stated} rows, but there are {rows}"))
+    }
+
+    pub(super) fn conversions(&self, place: usize, declared: &Column) -> Outcome<Conversions> {
+        let conversion = |leaf| match (leaf, self.marks()) {
+            (Some(Leaf::Time(stored)), Some(marks)) => marks.conversion(stored, &self.options),
+            (Some(Leaf::Uuid), _) if !declared.data_type.leaves().contains(&&HiveType::Binary) => {
+                Ok(Some(Conversion::Uuid))
+            }
+            _ => Ok(None),
+        };
+        self.leaves(place).into_iter().map(conversion).collect()
+    }
+
+    fn leaves(&self, place: usize) -> Vec<Option<Leaf>> {
+        match &self.contents {
+            Contents::Avro(file) => file.leaves(place),
+            _ => self.columnar().map(|file| file.leaves(place)).unwrap_or_default(),
+        }
+    }
+
+    fn fields(&self) -> Option<&Fields> {
+        match &self.contents {
+            Contents::Avro(file) => Some(&file.fields),
+            _ => self.columnar().map(|file| file.fields()),
+        }
+    }
+
+    /// Hive gives a file with no rows any schema.
+    fn fields_of_rows(&self) -> Option<&Fields> {
+        self.fields().filter(|_| self.rows() != Some(0))
     }
 
     /// The stored columns, and fields of structs, that a rewrite would lose.
     pub fn undeclared_columns(&self) -> Vec<String> {
         let mut undeclared = Vec::new();
-        let Some(file) = self.columnar() else { return undeclared };
-        for (position, field) in file.fields().iter().enumerate() {
+        for (position, field) in self.fields().into_iter().flatten().enumerate() {
             let name = field.name().to_lowercase();
             let declared = match self.is_positional() {
                 true => self.columns.get(position),
@@ -129,10 +234,7 @@ impl FileReader {
 
     /// Where a declared column is among the stored ones; `None` if it was added later.
     pub(super) fn place_of(&self, column: &Column) -> Outcome<Option<usize>> {
-        let Some(file) = self.columnar().filter(|_| self.rows() != Some(0)) else {
-            return Ok(None);
-        };
-        let fields = file.fields();
+        let Some(fields) = self.fields_of_rows() else { return Ok(None) };
         let place = match self.is_positional() {
             true => self.columns.iter().take(fields.len()).position(|c| c.name == column.name),
             false => conform::find(fields, &column.name)?,
@@ -144,6 +246,13 @@ impl FileReader {
                 let Column { name, data_type, .. } = column;
                 Err(Fault::Mismatch(format!(
                     "column `{name}` is declared as {data_type}, but stored as {stored}"
+                )))
+            }
+            None if self.options.is_on(read_options::AVRO_SCHEMA) => {
+                Err(Fault::Unsupported(format!(
+                    "it has no column `{}`, and skep does not take defaults or aliases from '{}'; unset that to read NULL",
+                    column.name,
+                    read_options::AVRO_SCHEMA
                 )))
             }
             _ => Ok(place),
@@ -160,19 +269,20 @@ impl FileReader {
     /// Old versions of Hive did not store the names of columns.
     fn is_positional(&self) -> bool {
         let placeholder = |(at, name): (usize, &String)| *name == format!("_col{at}");
-        self.columnar()
-            .is_some_and(|file| file.fields().iter().map(|f| f.name()).enumerate().all(placeholder))
+        self.options.matches_by_position()
+            || self
+                .fields()
+                .is_some_and(|fields| fields.iter().map(|f| f.name()).enumerate().all(placeholder))
     }
 
     /// Another table's file would read as rows of NULLs.
     fn check_kinship(&self) -> Outcome<()> {
-        let Some(file) = self.columnar().filter(|_| self.rows() != Some(0)) else { return Ok(()) };
-        let stored =
-            |column: &Column| !matches!(conform::find(file.fields(), &column.name), Ok(None));
+        let Some(fields) = self.fields_of_rows() else { return Ok(()) };
+        let stored = |column: &Column| !matches!(conform::find(fields, &column.name), Ok(None));
         if self.columns.is_empty() || self.columns.iter().any(stored) || self.is_positional() {
             return Ok(());
         }
-        let names = file.fields().iter().map(|field| field.name()).take(8).join(", ");
+        let names = fields.iter().map(|field| field.name()).take(8).join(", ");
         Err(Fault::Mismatch(format!("it has none of the table's columns; its own are {names}")))
     }
 }
@@ -188,7 +298,10 @@ impl Contents {
                 _ if source.is_empty() => Self::Nothing,
                 Format::Parquet => Self::Columnar(Arc::new(ParquetFile::open(&counting)?)),
                 Format::Orc => Self::Columnar(Arc::new(OrcFile::open(&counting)?)),
-                Format::Text(options) => Self::Text(TextFile::open(source, options)?),
+                Format::Avro => Self::Avro(Arc::new(AvroFile::open(&counting)?)),
+                Format::Text(_) | Format::Csv(_) | Format::Json(_) => {
+                    Self::Text(TextFile::open(source, format)?)
+                }
             })
         })
     }

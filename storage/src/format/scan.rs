@@ -1,7 +1,11 @@
 //! One pass over chosen columns and rows of a file.
 
 mod blocks;
+mod column;
 
+pub(super) use self::column::ScanColumn;
+
+use std::collections::BTreeSet;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
@@ -16,7 +20,6 @@ use super::fault::Outcome;
 use super::prune::ColumnPredicate;
 use super::read::{Contents, FileReader};
 use super::row_set::RowSet;
-use super::time::Clock;
 use crate::Result;
 
 /// The name of the column that [`Scan::row_numbers`] adds.
@@ -26,9 +29,14 @@ pub const ROW_NUMBER: &str = "_row_number";
 pub struct Scan {
     /// In the order wanted. With none, batches carry only their count of rows.
     pub columns: Vec<String>,
+    /// A timestamp that does not fit is an error.
     pub unit: TimestampUnit,
-    /// Fail rather than drop a timestamp's last digits, read malformed text as NULL or pass over
-    /// a line's extra fields. For whoever will write the rows back.
+    /// The columns whose timestamps come in nanoseconds, whatever `unit` is.
+    pub nanos_columns: Vec<String>,
+    /// Hold the footer's statistics against the rows, all of which must be read.
+    pub audits: bool,
+    /// Fail rather than read malformed text as NULL, pass over a line's extra fields, or give a time
+    /// that would not be stored as it was. For whoever will write the rows back.
     pub strict: bool,
     /// Used to skip rows by statistics. Rows that fail them may still come.
     pub predicates: Vec<ColumnPredicate>,
@@ -50,6 +58,8 @@ impl Scan {
         Self {
             columns: columns.into_iter().map(|name| name.as_ref().to_owned()).collect(),
             unit,
+            nanos_columns: Vec::new(),
+            audits: false,
             strict: false,
             predicates: Vec::new(),
             rows: None,
@@ -57,6 +67,10 @@ impl Scan {
             dictionaries: Vec::new(),
             batch_rows: Self::BATCH_ROWS,
         }
+    }
+
+    pub(super) fn unit_of(&self, column: &Column) -> TimestampUnit {
+        if self.nanos_columns.contains(&column.name) { TimestampUnit::Nanos } else { self.unit }
     }
 }
 
@@ -70,8 +84,7 @@ pub struct ScanCounts {
     /// Row groups or stripes.
     pub blocks_read: u64,
     pub blocks_skipped: u64,
-    /// Timestamps that lost digits finer than the unit.
-    pub digits_dropped: u64,
+
     /// Fields of a text file that do not spell their type and were read as NULL, as Hive does.
     pub malformed_values: u64,
 }
@@ -83,7 +96,7 @@ impl AddAssign for ScanCounts {
         self.bytes_read += other.bytes_read;
         self.blocks_read += other.blocks_read;
         self.blocks_skipped += other.blocks_skipped;
-        self.digits_dropped += other.digits_dropped;
+
         self.malformed_values += other.malformed_values;
     }
 }
@@ -95,8 +108,17 @@ pub(super) struct Piece {
     pub numbers: Option<Vec<u64>>,
 }
 
+/// What a scan has met so far, beside its rows.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub counts: ScanCounts,
+    pub wrong_statistics: Vec<String>,
+    /// In a text file, the wanted columns for which some line has had a field.
+    pub columns: BTreeSet<String>,
+}
+
 pub(super) trait Pieces: Send {
-    fn next(&mut self, clock: &mut Clock, counts: &mut ScanCounts) -> Outcome<Option<Piece>>;
+    fn next(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>>;
 }
 
 /// The rows of a scan, in the file's order. No batch is empty, and none follows an error.
@@ -104,8 +126,7 @@ pub struct Batches {
     schema: SchemaRef,
     counting: CountingReader,
     pieces: Option<Box<dyn Pieces>>,
-    clock: Clock,
-    counts: ScanCounts,
+    pub(super) seen: Seen,
     _span: Span,
 }
 
@@ -118,19 +139,19 @@ impl Batches {
         let pieces = counting.decode(|| {
             Ok(match &file.contents {
                 Contents::Nothing => None,
-                Contents::Text(text) => {
-                    Some(text.scan(&file.columns, &columns, scan, &counting)?)
-                }
+                Contents::Text(text) => Some(text.scan(file, &columns, scan, &counting)?),
+                Contents::Avro(avro) => Some(avro.scan(file, &columns, scan, &counting)?),
                 Contents::Columnar(blocks) => {
                     Some(Box::new(BlockScan::new(file, blocks, &columns, scan, &counting)?) as _)
                 }
             })
         })?;
-        let fields = columns.iter().map(|column| column.to_arrow(scan.unit));
+        let fields = columns.iter().map(|column| column.to_arrow(scan.unit_of(column)));
         let number = scan.row_numbers.then(|| Field::new(ROW_NUMBER, DataType::UInt64, false));
         let schema = Arc::new(Schema::new(fields.chain(number).collect::<Vec<_>>()));
-        let clock = Clock::new(scan.unit, scan.strict);
-        Ok(Self { schema, counting, pieces, clock, counts: ScanCounts::default(), _span })
+        let mut seen = Seen::default();
+        seen.wrong_statistics.extend(file.miscount().filter(|_| scan.audits));
+        Ok(Self { schema, counting, pieces, seen, _span })
     }
 
     /// The schema of every batch that keeps no dictionary.
@@ -140,12 +161,16 @@ impl Batches {
 
     /// What has been read and skipped so far.
     pub fn counts(&self) -> ScanCounts {
-        let (bytes_read, digits_dropped) = (self.counting.bytes_read(), self.clock.digits_dropped);
-        ScanCounts { bytes_read, digits_dropped, ..self.counts }
+        ScanCounts { bytes_read: self.counting.bytes_read(), ..self.seen.counts }
+    }
+
+    /// Each claim of the footer that the rows so far refute, if [`Scan::audits`] is on.
+    pub fn wrong_statistics(&self) -> &[String] {
+        &self.seen.wrong_statistics
     }
 
     fn batch(&mut self, Piece { rows, mut arrays, numbers }: Piece) -> Result<RecordBatch> {
-        self.counts.rows_read += rows as u64;
+        self.seen.counts.rows_read += rows as u64;
         arrays.extend(numbers.map(|numbers| Arc::new(UInt64Array::from(numbers)) as ArrayRef));
         let mut schema = self.schema.clone();
         if arrays.iter().any(|array| matches!(array.data_type(), DataType::Dictionary(..))) {
@@ -164,7 +189,7 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut pieces = self.pieces.take()?;
-        let piece = self.counting.decode(|| pieces.next(&mut self.clock, &mut self.counts));
+        let piece = self.counting.decode(|| pieces.next(&mut self.seen));
         // Not only at the end: a reader may stop early, and what it has passed on is beyond recall.
         let piece =
             piece.and_then(|piece| self.counting.verify_unchanged().map(|()| piece)).transpose()?;

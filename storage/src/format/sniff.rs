@@ -12,10 +12,11 @@ pub fn sniff(source: &Source) -> Result<Format> {
     let unsupported = |name: &str| Format::Unsupported(name.to_owned());
     Ok(match &head[..] {
         [b'P', b'A', b'R', b'1', ..] if !is_prose(source)? => Format::Parquet,
+        [b'P', b'A', b'R', b'E', ..] if !is_prose(source)? => Format::Parquet,
         [b'O', b'R', b'C', ..] if !is_prose(source)? => Format::Orc,
         [b'R', b'C', b'F', 1, ..] if !is_prose(source)? => unsupported("RCFILE"),
         [b'S', b'E', b'Q', 4..=6, ..] if !is_prose(source)? => unsupported("SEQUENCEFILE"),
-        [b'O', b'b', b'j', 1, ..] if !is_prose(source)? => unsupported("AVRO"),
+        [b'O', b'b', b'j', 1, ..] if !is_prose(source)? => Format::Avro,
         _ => Format::Text(TextOptions::default()),
     })
 }

@@ -8,12 +8,13 @@ use arrow::array::{
 };
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
-    DataType, Decimal128Type, TimeUnit, TimestampMicrosecondType, TimestampMillisecondType,
-    TimestampNanosecondType,
+    DataType, Date32Type, Decimal128Type, TimeUnit, TimestampMicrosecondType,
+    TimestampMillisecondType, TimestampNanosecondType,
 };
 use skep_layout::time::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY};
 use skep_layout::{HiveType, TimestampUnit};
 
+use super::arrays::map_leaves;
 use super::fault::{Fault, Outcome};
 
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
@@ -95,6 +96,7 @@ pub fn moments(array: &dyn Array) -> Outcome<Vec<Moment>> {
                 Moment::from_ticks(ticks, NANOS_PER_SECOND)
             })
         }
+        DataType::Date32 => each(array.as_primitive::<Date32Type>().values(), Moment::from_days),
         DataType::Decimal128(_, 9) => {
             // Only what stands under a NULL can be out of range.
             let moment = |nanos| Moment::checked_from_nanos(nanos).unwrap_or_default();
@@ -108,62 +110,57 @@ pub fn moments(array: &dyn Array) -> Outcome<Vec<Moment>> {
     })
 }
 
-/// Brings moments to one unit, and keeps count of what that loses.
-pub struct Clock {
-    pub unit: TimestampUnit,
-    /// Refuse to drop digits.
-    pub strict: bool,
-    /// Values that lost digits finer than the unit.
-    pub digits_dropped: u64,
+/// Brings moments to one unit, or refuses one that it would change.
+pub fn in_unit(
+    mut moments: Vec<Moment>,
+    nulls: Option<NullBuffer>,
+    unit: TimestampUnit,
+) -> Outcome<ArrayRef> {
+    if let Some(nulls) = &nulls {
+        (!nulls.inner()).set_indices().for_each(|row| moments[row] = Moment::default());
+    }
+    Ok(match unit {
+        TimestampUnit::Exact => {
+            let nanos = moments.iter().map(|moment| moment.as_nanos()).collect();
+            Arc::new(Decimal128Array::new(nanos, nulls).with_data_type(unit.to_arrow()))
+        }
+        TimestampUnit::Nanos => {
+            let advice = "nanoseconds, which reach from 1677 to 2262; the column is read in them because other values have such digits, or because the table has 'skep.timestamp.unit'='ns'";
+            let ticks = all_ticks::<NANOS_PER_SECOND>(&moments, advice)?;
+            Arc::new(TimestampNanosecondArray::new(ticks.into(), nulls))
+        }
+        TimestampUnit::Micros => {
+            if let Some(moment) = moments.iter().find(|moment| moment.nanos % 1000 != 0) {
+                return Err(Fault::Refused(format!(
+                    "the timestamp {} has digits finer than a microsecond; \
+                     set 'skep.timestamp.unit'='ns' on the table to keep them",
+                    moment.value()
+                )));
+            }
+            let ticks = all_ticks::<1_000_000>(&moments, "microseconds")?;
+            Arc::new(TimestampMicrosecondArray::new(ticks.into(), nulls))
+        }
+    })
 }
 
-impl Clock {
-    pub fn new(unit: TimestampUnit, strict: bool) -> Self {
-        Self { unit, strict, digits_dropped: 0 }
+/// Whether a column, in any unit, has a timestamp with digits finer than a microsecond.
+pub fn has_nanos(array: &ArrayRef, declared: &HiveType) -> bool {
+    if !declared.has_timestamps() {
+        return false;
     }
-
-    pub fn array(
-        &mut self,
-        mut moments: Vec<Moment>,
-        nulls: Option<NullBuffer>,
-    ) -> Outcome<ArrayRef> {
-        if let Some(nulls) = &nulls {
-            (!nulls.inner()).set_indices().for_each(|row| moments[row] = Moment::default());
-        }
-        Ok(match self.unit {
-            TimestampUnit::Exact => {
-                let nanos = moments.iter().map(|moment| moment.as_nanos()).collect();
-                let data_type = HiveType::Timestamp.to_arrow(self.unit);
-                Arc::new(Decimal128Array::new(nanos, nulls).with_data_type(data_type))
-            }
-            TimestampUnit::Nanos => {
-                let advice = "nanoseconds, which reach from 1677 to 2262; \
-                              remove 'skep.timestamp.unit'='ns' from the table";
-                let ticks = all_ticks::<NANOS_PER_SECOND>(&moments, advice)?;
-                Arc::new(TimestampNanosecondArray::new(ticks.into(), nulls))
-            }
-            TimestampUnit::Micros => {
-                self.count_finer_digits(&moments)?;
-                let ticks = all_ticks::<1_000_000>(&moments, "microseconds")?;
-                Arc::new(TimestampMicrosecondArray::new(ticks.into(), nulls))
-            }
-        })
-    }
-
-    fn count_finer_digits(&mut self, moments: &[Moment]) -> Outcome<()> {
-        let mut finer = moments.iter().filter(|moment| moment.nanos % 1000 != 0).peekable();
-        if self.strict
-            && let Some(moment) = finer.peek()
+    let (mut leaves, mut found) = (declared.leaves().into_iter(), false);
+    let is_fine = |(moment, row): (&Moment, usize), leaf: &ArrayRef| {
+        moment.nanos % 1000 != 0 && leaf.is_valid(row)
+    };
+    let visited = map_leaves(array, &mut |leaf| {
+        if leaves.next() == Some(&HiveType::Timestamp)
+            && *leaf.data_type() != TimestampUnit::Micros.to_arrow()
         {
-            return Err(Fault::Refused(format!(
-                "the timestamp {} has digits finer than a microsecond; \
-                 set 'skep.timestamp.unit'='ns' on the table to keep them",
-                moment.value()
-            )));
+            found |= moments(leaf)?.iter().zip(0..).any(|moment| is_fine(moment, leaf));
         }
-        self.digits_dropped += finer.count() as u64;
-        Ok(())
-    }
+        Ok(leaf.clone())
+    });
+    found || visited.is_err()
 }
 
 fn all_ticks<const PER_SECOND: i64>(moments: &[Moment], unit: &str) -> Outcome<Vec<i64>> {

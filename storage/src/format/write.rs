@@ -11,6 +11,7 @@ use tracing::{Span, debug_span};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::arrays::prepare;
+use super::conversion::Conversions;
 use super::fault::{Fault, Outcome};
 use super::options::{FormatOptions, WriteOptions};
 use super::orc::OrcEncoder;
@@ -23,7 +24,7 @@ const WRITE_BYTES: usize = 256 << 10;
 /// Holds one row group or stripe at most. A file that was not finished is not valid.
 pub struct FileWriter {
     path: PathBuf,
-    columns: Vec<Column>,
+    columns: Vec<(Column, Conversions)>,
     pad_chars: bool,
     encoder: Box<dyn Encoder>,
     rows: u64,
@@ -56,21 +57,29 @@ impl FileWriter {
             hash: Box::default(),
             bytes: 0,
         };
-        let WriteOptions { columns, sort, format, pad_chars } = options;
+        let WriteOptions { columns, sort, format, pad_chars, marks, reading } = options;
         let start = || -> Outcome<Box<dyn Encoder>> {
             Ok(match format {
                 FormatOptions::Parquet(options) => {
-                    Box::new(ParquetEncoder::new(sink, columns, sort, *options)?)
+                    Box::new(ParquetEncoder::new(sink, columns, sort, *options, marks)?)
                 }
-                FormatOptions::Orc(options) => Box::new(OrcEncoder::new(sink, columns, *options)?),
+                FormatOptions::Orc(options) => Box::new(OrcEncoder::new(
+                    sink,
+                    columns,
+                    *options,
+                    marks.has_julian_dates(None),
+                )?),
                 FormatOptions::Text(options, codec) => {
-                    Box::new(TextEncoder::new(sink, columns, options, *codec))
+                    Box::new(TextEncoder::new(sink, columns, options, *codec, reading.charset()?))
                 }
             })
         };
         let encoder = start().map_err(|fault| fault.writing(path.display()))?;
-        let (columns, pad_chars) = (columns.clone(), *pad_chars);
-        Ok(Self { path: path.to_owned(), columns, pad_chars, encoder, rows: 0, _span })
+        let columns =
+            columns.iter().map(|column| Ok((column.clone(), options.conversions(column)?)));
+        let columns =
+            columns.collect::<Outcome<_>>().map_err(|fault| fault.writing(path.display()))?;
+        Ok(Self { path: path.to_owned(), columns, pad_chars: *pad_chars, encoder, rows: 0, _span })
     }
 
     /// The batch starts with the stored columns, in their order; any further ones are ignored.
@@ -98,9 +107,13 @@ impl FileWriter {
             let (given, stored) = (batch.num_columns(), self.columns.len());
             return Err(Fault::Mismatch(format!("{given} columns were given for {stored}")));
         }
-        let arrays = self.columns.iter().zip(batch.columns()).map(|(column, array)| {
-            prepare(array, &column.data_type, self.pad_chars).map_err(|f| f.in_column(&column.name))
-        });
+        let arrays =
+            self.columns.iter().zip(batch.columns()).map(|((column, conversions), array)| {
+                let prepared = prepare(array, &column.data_type, self.pad_chars);
+                prepared
+                    .and_then(|array| conversions.write(&array))
+                    .map_err(|f| f.in_column(&column.name))
+            });
         self.encoder.write(&arrays.collect::<Outcome<Vec<_>>>()?, batch.num_rows())
     }
 }

@@ -110,12 +110,10 @@ impl KeyColumn {
                 }
                 _ => unreachable!("sort keys of different types"),
             },
-            (ours, theirs) => ours.cmp(&theirs),
+            (ours, theirs) if self.direction.is_usual() => ours.cmp(&theirs),
+            (ours, theirs) => theirs.cmp(&ours),
         };
-        match self.direction {
-            Direction::Ascending => ascending,
-            Direction::Descending => ascending.reverse(),
-        }
+        if self.direction.descends() { ascending.reverse() } else { ascending }
     }
 
     #[inline]
@@ -152,10 +150,7 @@ impl KeyColumn {
     }
 
     fn flip(&self) -> u64 {
-        match self.direction {
-            Direction::Ascending => 0,
-            Direction::Descending => u64::MAX,
-        }
+        if self.direction.descends() { u64::MAX } else { 0 }
     }
 }
 

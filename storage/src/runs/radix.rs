@@ -8,7 +8,6 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::concat;
 use arrow::error::ArrowError;
-use skep_layout::Direction;
 
 use super::keys::{KeyColumn, Order, SortKeys};
 use super::take::permute;
@@ -105,7 +104,7 @@ impl<'a> Radix<'a> {
         if key.nulls.is_none() {
             return self.refine(group, values);
         }
-        let nulls_first = key.direction == Direction::Ascending;
+        let nulls_first = key.direction.nulls_first();
         let rows = &mut self.rows[group.clone()];
         let (front, back): (Vec<u32>, Vec<u32>) =
             rows.iter().partition(|&&row| key.is_valid(row as usize) != nulls_first);

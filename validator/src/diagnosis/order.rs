@@ -3,9 +3,8 @@
 use std::fmt;
 
 use arrow::array::ArrayRef;
-use arrow::compute::SortOptions;
 use itertools::Itertools;
-use skep_layout::order::{OrderCheck, sort_options};
+use skep_layout::order::OrderCheck;
 use skep_layout::{Bucketing, Column, Direction, HiveType, SortColumn, TableSpec};
 use skep_runtime::Resources;
 use skep_table::{DataFile, TableReader};
@@ -16,31 +15,26 @@ use crate::Result;
 
 const MOST_SORT_COLUMNS: usize = 6;
 
-/// One column of an order, which Hive may be unable to declare.
+/// One column of an order.
 #[derive(Clone, PartialEq)]
 pub(super) struct Step {
     term: Term,
-    options: SortOptions,
+    direction: Direction,
 }
 
 impl Step {
-    fn direction(&self) -> Direction {
-        if self.options.descending { Direction::Descending } else { Direction::Ascending }
-    }
-
-    /// `None` if the NULLs are not where Hive puts them.
-    pub fn to_declared(&self) -> Option<SortColumn> {
-        let (name, direction) = (self.term.column.name.clone(), self.direction());
-        (self.options == sort_options(direction)).then_some(SortColumn { name, direction })
+    pub fn to_declared(&self) -> SortColumn {
+        SortColumn { name: self.term.column.name.clone(), direction: self.direction }
     }
 
     fn reversed(&self) -> Self {
-        Self { options: !self.options, ..self.clone() }
+        let direction = Direction::new(!self.direction.descends(), !self.direction.nulls_first());
+        Self { direction, ..self.clone() }
     }
 
     fn with_nulls_moved(&self) -> Self {
-        let options = SortOptions { nulls_first: !self.options.nulls_first, ..self.options };
-        Self { options, ..self.clone() }
+        let direction = Direction::new(self.direction.descends(), !self.direction.nulls_first());
+        Self { direction, ..self.clone() }
     }
 
     /// Numbers sorted as text, or text sorted as numbers.
@@ -56,11 +50,7 @@ impl Step {
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.term.column.name.clone();
-        write!(f, "{}", SortColumn { name, direction: self.direction() })?;
-        if self.to_declared().is_none() {
-            write!(f, " with NULLs {}", if self.options.nulls_first { "first" } else { "last" })?;
-        }
+        write!(f, "{}", self.to_declared())?;
         match self.term.is_retyped() {
             true if self.term.taken_as.is_text() => f.write_str(" as text"),
             true => f.write_str(" as numbers"),
@@ -80,16 +70,14 @@ pub(crate) fn order(
     let columns = spec.columns_named(bucketing.sort.iter().map(|sort| &sort.name))?;
     let step = |(column, sort): (&Column, &SortColumn)| Step {
         term: Term::stored(column),
-        options: sort_options(sort.direction),
+        direction: sort.direction,
     };
     let declared = columns.iter().zip(&bucketing.sort).map(step).collect_vec();
     let orders = orders_near(&declared);
     let holding = holding(&Files::new(reader, vec![file.clone()], resources), file, &orders)?;
     Ok(orders.iter().zip(holding).find(|(_, holds)| *holds).map(|(order, _)| {
         let only = if order.len() < declared.len() { "only " } else { "" };
-        let has_other_nulls = order.iter().any(|step| step.to_declared().is_none());
-        let aside = if has_other_nulls { ", which Hive cannot declare" } else { "" };
-        format!("the file fits {only}the order ({}){aside}", order.iter().join(", "))
+        format!("the file fits {only}the order ({})", order.iter().join(", "))
     }))
 }
 
@@ -139,11 +127,10 @@ pub(super) fn holding(files: &Files, file: &DataFile, orders: &[Vec<Step>]) -> R
 pub(super) fn order_of(sample: &Sample, least_steps: u64) -> Result<Vec<Step>> {
     let mut order: Vec<Step> = Vec::new();
     'longer: while order.len() < MOST_SORT_COLUMNS {
-        let ascending = sort_options(Direction::Ascending);
         let steps = sample
             .columns
             .iter()
-            .map(|column| Step { term: Term::stored(column), options: ascending });
+            .map(|column| Step { term: Term::stored(column), direction: Direction::Ascending });
         let steps = steps.flat_map(|step| [step.clone(), step.reversed()]);
         let steps = steps.flat_map(|step| [step.clone(), step.with_nulls_moved()]);
         for step in steps {
@@ -172,7 +159,7 @@ fn descents(sample: &Sample, order: &[Step]) -> Result<u64> {
 }
 
 fn check_of(order: &[Step]) -> OrderCheck {
-    OrderCheck::with_options(order.iter().map(|step| step.options).collect())
+    OrderCheck::new(order.iter().map(|step| step.direction))
 }
 
 fn sort_keys(order: &[Step], columns: &[Column], arrays: &[ArrayRef]) -> Option<Vec<ArrayRef>> {

@@ -38,7 +38,7 @@ pub fn survey(
     let order = survey.order(layout.as_ref())?;
     let is_spark = layout.as_ref().is_some_and(|layout| layout.hash == BucketHash::Spark);
     let can_declare = |sort: &SortColumn| !is_spark || sort.direction == Direction::Ascending;
-    let sort = order.iter().map_while(Step::to_declared).take_while(can_declare).collect_vec();
+    let sort = order.iter().map(Step::to_declared).take_while(can_declare).collect_vec();
     if sort.len() < order.len() || (layout.is_none() && !order.is_empty()) {
         let why = if layout.is_some() {
             "the DDL cannot declare"
@@ -130,10 +130,8 @@ impl Survey<'_> {
             widest += 1;
         }
         // Of keys that fit equally, the one that the rows are sorted by is the likeliest.
-        let first_sorted = order_of(&sample, LEAST_STEPS)?
-            .first()
-            .and_then(Step::to_declared)
-            .map(|sort| sort.name);
+        let first_sorted =
+            order_of(&sample, LEAST_STEPS)?.first().map(Step::to_declared).map(|sort| sort.name);
         fits.sort_by_key(|fit| {
             let is_sorted_by = first_sorted.as_ref() == Some(&fit.layout.key[0].column.name);
             (!fit.convinces, !fit.is_exact, !(fit.convinces && is_sorted_by))

@@ -31,6 +31,7 @@ pub use self::reference::vet_reference;
 use self::summaries::summaries_of;
 pub use self::summarise::SummariseUnit;
 use crate::evidence::Evidence;
+use crate::rules::missing_column;
 use crate::{Error, Report, Result};
 
 /// Proves or refutes one constraint, reading only what its facts do not cover.
@@ -43,6 +44,19 @@ pub fn check(
     report: &mut Report,
 ) -> Result<()> {
     let claim = Claim::new(snapshot, constraint, parents, resources)?;
+    let missing =
+        missing_column::find(snapshot, &skep_table::admit(snapshot)?, &constraint.columns);
+    let is_moot = !missing.is_empty();
+    let unread =
+        snapshot.unread().filter_map(|(_, problem)| crate::rules::of_problem(snapshot, problem));
+    for finding in missing.into_iter().chain(unread) {
+        if !report.findings.contains(&finding) {
+            report.findings.push(finding);
+        }
+    }
+    if is_moot {
+        return Ok(());
+    }
     let found = match claim.is_local() {
         true => check_each_partition(&claim, full, report)?,
         false => check_table(&claim, full, report)?,

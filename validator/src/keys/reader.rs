@@ -124,10 +124,13 @@ impl KeyReader {
             .iter()
             .map(|column| (&column.name, &column.data_type, place(&column.name)))
             .collect();
-        format!(
-            "{:016x}",
-            xxh3_64(serde_json::json!([self.table.format(), columns]).to_string().as_bytes())
-        )
+        let mut reading = vec![serde_json::json!(self.table.format()), serde_json::json!(columns)];
+        reading.extend(
+            Some(self.table.options())
+                .filter(|options| !options.is_default())
+                .map(|options| serde_json::json!(options)),
+        );
+        format!("{:016x}", xxh3_64(serde_json::Value::from(reading).to_string().as_bytes()))
     }
 
     /// Gives `visit` each batch of keys with the number of its first row, and returns the rows read.

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 use skep_layout::file_name::NameStyle;
 use skep_layout::{TableName, TimestampUnit};
-use skep_metastore::{ListedFile, Partition};
+use skep_metastore::{ListedFile, Partition, Table};
 use skep_storage::format::Scan;
 use skep_table::TableReader;
 
@@ -21,14 +21,12 @@ pub(super) struct Buckets<'a> {
     /// Files named for no bucket, and later attempts with the file that they repeat.
     pub strays: Vec<(&'a ListedFile, Option<&'a ListedFile>)>,
     pub has_hive_names: bool,
+    /// The table says that its empty buckets have no file.
+    pub omits_empty: bool,
 }
 
 impl<'a> Buckets<'a> {
-    pub fn of(
-        table: &'a TableName,
-        reader: &TableReader,
-        partition: &'a Partition,
-    ) -> Option<Self> {
+    pub fn of(table: &'a Table, reader: &TableReader, partition: &'a Partition) -> Option<Self> {
         let count = partition.bucketing.as_ref()?.count;
         let (mut runs, mut beyond, mut strays) =
             (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
@@ -39,9 +37,9 @@ impl<'a> Buckets<'a> {
                 continue;
             };
             let original = (name.style == NameStyle::Hive).then(|| {
-                let copies =
-                    file.name.split('.').next().and_then(|stem| stem.splitn(3, '_').nth(2));
-                let earlier = attempts.entry((name.bucket, copies)).or_default();
+                let (directory, own) = file.name.rsplit_once('/').unwrap_or(("", &file.name));
+                let copies = own.split('.').next().and_then(|stem| stem.splitn(3, '_').nth(2));
+                let earlier = attempts.entry((directory, name.bucket, copies)).or_default();
                 let original = earlier
                     .iter()
                     .copied()
@@ -56,13 +54,14 @@ impl<'a> Buckets<'a> {
             }
         }
         Some(Self {
-            table,
+            table: &table.name,
             partition,
             count,
             runs,
             beyond,
             strays,
             has_hive_names: !attempts.is_empty(),
+            omits_empty: table.spec.omits_empty_buckets(),
         })
     }
 

@@ -8,9 +8,11 @@ pub static RULE: Rule = Rule {
     name: "changed-file",
     group: Group::Files,
     severity: Severity::Error,
-    meaning: "A file that skep wrote to a managed table has other content now, or has gone. A copy \
-        or a `touch` is no change. Damage that leaves the file's size and times alone is \
-        found by `--full`. There is one finding for each file.",
+    meaning: "A file that skep wrote to a managed table has other content now. Or, in any table, a \
+              file that skep wrote or saw with rows has gone; in an external one that is no fault once \
+              new files have replaced its whole bucket or partition. A copy or a `touch` is no change. \
+              Damage that leaves the file's size and times alone is found by `--full`. There is one \
+              finding for each file.",
     engines: "Neither keeps a record of a file's content, so both read whatever is there.",
     remedy: "Restore the file, load the partition again with `--overwrite`, or vouch for the \
         change with `skep repair --accept`.",
@@ -29,7 +31,7 @@ pub(super) fn find(table: &TableName, partition: &Partition) -> impl Iterator<It
         )
     });
     let lost = (partition.lost.iter()).map(|file| {
-        (&file.name, format!("the file has gone; skep wrote it with {}", counted(file.rows, "row")))
+        (&file.name, format!("the file has gone; it had {}", counted(file.rows, "row")))
     });
     changed.chain(lost).map(move |(name, message)| {
         let help = format!(

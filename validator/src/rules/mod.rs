@@ -7,7 +7,9 @@ pub mod changed_file;
 pub mod duplicate_key;
 pub mod misplaced_row;
 pub mod missing_bucket;
+pub mod missing_column;
 pub mod missing_partition;
+pub mod nested_files;
 pub mod null_key;
 pub mod orphan_key;
 pub mod schema_mismatch;
@@ -22,26 +24,31 @@ pub mod unsorted_file;
 pub mod unstated_version;
 pub mod unsupported_layout;
 pub mod wrong_index;
+pub mod wrong_statistics;
 
 use skep_layout::Constraint;
-use skep_metastore::Snapshot;
+use skep_layout::read_options::RECURSIVE;
+use skep_metastore::{Problem, Snapshot};
 use skep_table::TableReader;
 
 use self::buckets::Buckets;
 use crate::{Finding, Rule};
 
 /// In the order of the manual.
-pub static ALL: [&Rule; 21] = [
+pub static ALL: [&Rule; 24] = [
     &missing_bucket::RULE,
     &bucket_out_of_range::RULE,
     &stray_file::RULE,
     &unreadable_file::RULE,
     &schema_mismatch::RULE,
+    &missing_column::RULE,
+    &wrong_statistics::RULE,
     &bad_partition::RULE,
     &missing_partition::RULE,
     &changed_file::RULE,
     &unsupported_layout::RULE,
     &several_runs::RULE,
+    &nested_files::RULE,
     &sparse_buckets::RULE,
     &skewed_bucket::RULE,
     &unstated_version::RULE,
@@ -59,14 +66,15 @@ pub static ALL: [&Rule; 21] = [
 pub(crate) fn on_files(snapshot: &Snapshot, reader: &TableReader) -> Vec<Finding> {
     let table = &snapshot.table.name;
     let mut findings = Vec::from_iter(unstated_version::find(&snapshot.table));
-    for problem in &snapshot.problems {
-        findings.extend(stray_file::of_problem(snapshot, problem));
-        findings.extend(bad_partition::of_problem(snapshot, problem));
-        findings.extend(missing_partition::of_problem(table, problem));
-    }
+    findings.extend(snapshot.problems.iter().filter_map(|problem| of_problem(snapshot, problem)));
+    let names: Vec<_> = reader.columns().iter().map(|column| column.name.clone()).collect();
+    findings.extend(missing_column::find(snapshot, reader, &names));
     for partition in &snapshot.partitions {
         let mut found = Vec::from_iter(changed_file::find(table, partition));
-        if let Some(buckets) = &Buckets::of(table, reader, partition) {
+        found.extend(
+            nested_files::find(table, partition).filter(|_| !reader.options().is_on(RECURSIVE)),
+        );
+        if let Some(buckets) = &Buckets::of(&snapshot.table, reader, partition) {
             found.extend(
                 stray_file::find(&snapshot.table, buckets)
                     .chain(bucket_out_of_range::find(buckets)),
@@ -82,6 +90,12 @@ pub(crate) fn on_files(snapshot: &Snapshot, reader: &TableReader) -> Vec<Finding
         findings.extend(found.into_iter().map(|finding| finding.in_partition(&partition.name)));
     }
     findings
+}
+
+pub(crate) fn of_problem(snapshot: &Snapshot, problem: &Problem) -> Option<Finding> {
+    stray_file::of_problem(snapshot, problem)
+        .or_else(|| bad_partition::of_problem(snapshot, problem))
+        .or_else(|| missing_partition::of_problem(&snapshot.table.name, problem))
 }
 
 /// The help where all that an inherited table holds is out of place, which points to its DDL.

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 
 pub(super) fn find(buckets: &Buckets<'_>) -> Option<Finding> {
     let count = buckets.gap_count();
-    if count == 0 || buckets.has_hive_names || buckets.runs.is_empty() {
+    if count == 0 || buckets.omits_empty || buckets.has_hive_names || buckets.runs.is_empty() {
         return None;
     }
     let all = counted(buckets.count.into(), "bucket");

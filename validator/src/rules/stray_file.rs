@@ -14,13 +14,13 @@ pub static RULE: Rule = Rule {
         in its name, a second attempt that repeats a bucket's rows (`000001_1` beside \
         `000001_0`), a file beside the partition directories, or a directory among the data \
         files. A second attempt with other rows is one more run. Names that start with `_` or \
-        `.` are ignored. There is one finding for each.",
+        `.` are ignored, as are empty `_$folder$` markers. There is one finding for each.",
     engines: "Trino silently reads `000001_1` and `000001_0.tmp` as more rows, and refuses a \
         partition that has other names or a subdirectory. In Hive an extra file shifts the \
         buckets that are listed after it.",
     remedy: "Remove it, or move it aside with `skep repair --quarantine`. `skep repair --accept` \
         takes in the rows of a data file whose name is foreign. What looks like the table's own \
-        rows is never moved: partitions that the DDL omits, and Hive's `HIVE_UNION_SUBDIR_1`.",
+        rows is never moved: partitions that the DDL omits, and subdirectories that are all there is.",
 };
 
 pub(super) fn find(table: &Table, buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
@@ -75,8 +75,8 @@ pub fn help_for_rows_in(snapshot: &Snapshot, path: &str) -> Option<String> {
         snapshot.partition_named(parent_of(path)).map_or(&[][..], |partition| &partition.files);
     let is_all_there_is =
         !snapshot.table.owns_files() && beside.iter().all(|file| file.stamp.size == 0);
-    (is_all_there_is || name.starts_with("HIVE_UNION_SUBDIR_")).then(|| {
-        "skep does not read rows in subdirectories; move the files up, or have Hive rewrite the partition".to_owned()
+    is_all_there_is.then(|| {
+        "if its rows are the table's, set the table property 'mapred.input.dir.recursive'='true'".to_owned()
     })
 }
 

@@ -8,8 +8,8 @@ pub static RULE: Rule = Rule {
     group: Group::Files,
     severity: Severity::Error,
     meaning: "The table is transactional (it has `base_` or `delta_` directories), is a Delta, \
-        Iceberg or Hudi table, or is stored in a format that skep does not read, such as RCFile, \
-        SequenceFile or Avro. The table may be sound, but skep cannot tell, and never writes to \
+        Iceberg or Hudi table, or is stored in a format that skep does not read, such as RCFile or \
+              SequenceFile, or has a property that skep cannot follow. The table may be sound, but skep cannot tell, and never writes to \
         it. It is reported whatever `--only` says, once for each directory or file.",
     engines: "Such tables are ordinary to Hive.",
     remedy: "Copy the rows, in Hive or Trino, to a table that is not transactional and is stored \

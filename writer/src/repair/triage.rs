@@ -7,6 +7,7 @@ use skep_metastore::{ListedFile, Problem, Snapshot};
 use skep_storage::Location;
 use skep_validator::Finding;
 use skep_validator::rules::*;
+use skep_validator::rules::{nested_files, wrong_statistics};
 
 /// Why a partition that breaks no rule is rewritten.
 const OLD_LAYOUT: &str = "an earlier layout";
@@ -169,6 +170,8 @@ impl<'a> Judge<'a> {
             &missing_bucket::RULE,
             &bucket_out_of_range::RULE,
             &several_runs::RULE,
+            &nested_files::RULE,
+            &wrong_statistics::RULE,
         ];
         if is(&moves_rows) {
             Remedy::Rewrite
@@ -196,7 +199,8 @@ impl<'a> Judge<'a> {
 
     fn file(&self, finding: &Finding) -> Option<&'a ListedFile> {
         let partition = self.snapshot.partition_named(&partition_of(finding))?;
-        partition.file(finding.file.as_ref()?.rsplit('/').next()?)
+        partition
+            .file(finding.file.as_ref()?.strip_prefix(&partition.name)?.trim_start_matches('/'))
     }
 
     fn stray(&self, finding: &Finding) -> Option<&'a Location> {

@@ -5,9 +5,9 @@ use std::path::Path;
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use skep_layout::{SortColumn, TableSpec, TimestampUnit};
-use skep_metastore::{FileProof, StagedFile};
+use skep_metastore::{FileProof, StagedFile, Survey};
 use skep_runtime::{Progress, Resources};
-use skep_storage::format::{FileWriter, WriteOptions};
+use skep_storage::format::{FileWriter, has_nanos, in_unit};
 use skep_storage::runs::{Order, SortKey, Sorter, cells_of, merge};
 use skep_table::TableReader;
 
@@ -39,9 +39,8 @@ impl Finisher<'_> {
             Ok(SortKey { column, direction: sort.direction })
         };
         let order = Order::new(unit.sort.iter().map(key).collect::<Result<Vec<_>>>()?);
-        let options = WriteOptions::for_table(self.spec)?
-            .with_sort(&unit.sort)
-            .with_memory(self.share_of_memory());
+        let columns = &self.spec.columns;
+        let has_timestamps = columns.iter().any(|column| column.data_type.has_timestamps());
         let cell = SortKey::ascending(self.spec.columns.len());
         let by_cell = unit.cells.as_ref().is_some_and(|cells| cells.len() > 1).then_some(cell);
         let by_cell = Order::new(by_cell.into_iter().chain(order.keys().iter().copied()));
@@ -49,12 +48,38 @@ impl Finisher<'_> {
         let mut new = ByCell { batches, rest: None };
         let mut files = Vec::new();
         for Output { path, job, cost } in &unit.outputs {
-            let mut sources = self.old_rows(&job.old, &order)?;
-            sources.push(Box::new(std::iter::from_fn(|| new.next_of(job.cell?).transpose())));
+            let is_mixed = has_timestamps
+                && self.unit == TimestampUnit::Micros
+                && job.old.iter().any(|old| old.may_have_nanos);
+            let mut sources = self.old_rows(
+                &job.old,
+                &order,
+                if is_mixed { TimestampUnit::Exact } else { self.unit },
+            )?;
+            let new_rows = std::iter::from_fn(|| new.next_of(job.cell?).transpose());
+            sources.push(match is_mixed {
+                true => Box::new(
+                    new_rows.map(|batch| Ok(in_unit(&batch?, columns, TimestampUnit::Exact)?)),
+                ),
+                false => Box::new(new_rows),
+            });
+            let options = job
+                .inherited
+                .options(self.spec)?
+                .with_sort(&unit.sort)
+                .with_memory(self.share_of_memory());
+            let mut survey = Survey { columns: columns.len(), ..Survey::default() };
             let mut file = FileWriter::create(path, &options)?;
             for batch in merge(sources, &order) {
                 self.resources.check_cancelled()?;
-                let batch = batch?;
+                let batch = job.inherited.repeated.after(batch?, columns.len())?;
+                for (column, array) in
+                    columns.iter().zip(batch.columns()).filter(|_| has_timestamps)
+                {
+                    if !survey.nanos.contains(&column.name) && has_nanos(array, &column.data_type) {
+                        survey.nanos.push(column.name.clone());
+                    }
+                }
                 file.write(&batch)?;
                 self.progress.advance(batch.num_rows() as u64, 0);
             }
@@ -64,7 +89,10 @@ impl Finisher<'_> {
             files.push(StagedFile {
                 name: job.name.clone(),
                 xxh3: written.xxh3,
-                proof: FileProof::holding(written.rows),
+                proof: FileProof {
+                    survey: has_timestamps.then(|| Box::new(survey)),
+                    ..FileProof::holding(written.rows)
+                },
             });
         }
         Ok(files)
@@ -76,17 +104,23 @@ impl Finisher<'_> {
     }
 
     /// Sources that are each in `order`.
-    fn old_rows<'s>(&'s self, files: &'s [OldFile], order: &Order) -> Result<Vec<Batches<'s>>> {
+    fn old_rows<'s>(
+        &'s self,
+        files: &'s [OldFile],
+        order: &Order,
+        unit: TimestampUnit,
+    ) -> Result<Vec<Batches<'s>>> {
         if files.len() <= MERGED_FILES {
-            return files.iter().map(|file| self.read(file)).collect();
+            return files.iter().map(|file| self.read(file, unit)).collect();
         }
-        let batches = files.iter().map(|file| self.read(file)).flatten_ok().map(Result::flatten);
+        let batches =
+            files.iter().map(move |file| self.read(file, unit)).flatten_ok().map(Result::flatten);
         Ok(vec![self.sorted(Box::new(batches), order.clone(), self.share_of_memory())?])
     }
 
-    fn read<'s>(&self, file: &'s OldFile) -> Result<Batches<'s>> {
+    fn read<'s>(&self, file: &'s OldFile, unit: TimestampUnit) -> Result<Batches<'s>> {
         let mut next_row = 0;
-        let batches = stored::read_strictly(self.reader, &file.data, self.unit)?;
+        let batches = stored::read_strictly(self.reader, &file.data, unit)?;
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch?;
             let numbers = next_row..next_row + batch.num_rows() as u64;

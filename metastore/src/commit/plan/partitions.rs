@@ -14,7 +14,8 @@ use crate::listing::{Tree, entries};
 use crate::store::{Declaration, FileRecords, OwnLayout, from_portable, portable};
 use crate::transaction::spell;
 use crate::{
-    Error, ListedFile, NewPartition, Partition, PartitionWrite, Result, Table, TableChange, disk,
+    Error, ListedFile, NewPartition, Partition, PartitionWrite, Problem, Result, Table,
+    TableChange, disk,
 };
 
 /// The table as it is now, and its records as they will be.
@@ -200,6 +201,9 @@ impl Plan<'_> {
                         self.content(Some(old), &leaving, &new, &mut partitions.edits);
                     self.note_exits(&mut partitions.edits, &mut content, &exits);
                     partitions.touch(&old.name).content = Some(content);
+                    if !change.table.owns_files() && old.lost.is_empty() {
+                        partitions.record_files(&new);
+                    }
                 }
                 None => {
                     let edits = &mut partitions.edits;
@@ -233,7 +237,12 @@ impl Plan<'_> {
             bucketing: old.and_then(|old| old.bucketing.clone()),
             access: new.location.local_path().and_then(Access::of_path),
             stayed: Some(stayed.map(|file| (file.name.clone(), file.identity)).collect()),
-            displaced: leaving.iter().map(displace).collect(),
+            // A subdirectory leaves and comes back whole, as a stray.
+            displaced: leaving
+                .iter()
+                .filter(|file| !file.is_in_subdirectory())
+                .map(displace)
+                .collect(),
             left: Some(new.digest()),
             ..Content::default()
         }
@@ -247,8 +256,10 @@ impl Plan<'_> {
             let values = parse_partition_name(&table.spec.partition_columns, name)?;
             let is_listed =
                 partitions.tree.spellings_of(&values).iter().any(|found| found.name == *name);
+            let has_gone = |(_, problem): &(_, Problem)| matches!(problem, Problem::MissingPartition { name: gone, .. } if gone == name);
+            let has_gone = partitions.tree.problems.iter().any(has_gone);
             let said = &partitions.touch(name).declaration;
-            if !is_listed && said.written_rows.is_none() {
+            if !is_listed && !has_gone && said.written_rows.is_none() {
                 return Err(Error::NoSuchPartition {
                     table: table.name.clone(),
                     partition: name.clone(),
@@ -370,7 +381,10 @@ fn difference_from(seen: Option<&Partition>, listed: &[Entry]) -> Option<String>
             Some(_) => {}
         }
     }
-    let mut files = seen.iter().flat_map(|partition| &partition.files);
+    let mut files = seen
+        .iter()
+        .flat_map(|partition| &partition.files)
+        .filter(|file| !file.is_in_subdirectory());
     let gone =
         files.find(|file| entries.binary_search_by(|entry| entry.name.cmp(&file.name)).is_err());
     gone.map(|file| format!("{} has gone", file.name))

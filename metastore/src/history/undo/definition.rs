@@ -121,6 +121,7 @@ fn revert_spec(now: &mut TableSpec, before: TableSpec, after: TableSpec) {
         skew,
         comment,
         properties,
+        nanos_columns: _,
     } = before;
     revert(&mut now.columns, columns, after.columns);
     revert(&mut now.partition_columns, partition_columns, after.partition_columns);

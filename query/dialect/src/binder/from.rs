@@ -99,7 +99,7 @@ impl Binder<'_> {
                 let declared = spec.all_columns().map(|column| {
                     (
                         column.name.clone(),
-                        Type::new(column.data_type.clone(), spec.timestamp_unit()),
+                        Type::new(column.data_type.clone(), spec.unit_of(&column.name)),
                     )
                 });
                 let mut rows = Rows::new(

@@ -14,7 +14,7 @@ use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use skep_dialect::FILE_NAME_COLUMN;
-use skep_layout::{Format, Value};
+use skep_layout::Value;
 use skep_metastore::Snapshot;
 use skep_storage::Location;
 use skep_storage::format::{self, Batches, ColumnPredicate, FileReader, RowSet, ScanCounts};
@@ -82,11 +82,8 @@ impl Scan {
         let column = |source: &Source| match *source {
             Source::Partition(position) => {
                 let values = partitions.iter().map(|partition| &partition.values[position]);
-                Value::to_array(
-                    values,
-                    &spec.partition_columns[position].data_type,
-                    spec.timestamp_unit(),
-                )
+                let column = &spec.partition_columns[position];
+                Value::to_array(values, &column.data_type, spec.unit_of(&column.name))
             }
             _ => Ok(unused(partitions.len())),
         };
@@ -136,6 +133,7 @@ impl Operator for Scan {
         self.filter.iter().flat_map(columns_in).for_each(|column| needs[column] = Need::Plain);
         let mut request = format::Scan::new([""; 0], self.snapshot.table.spec.timestamp_unit());
         request.predicates = self.predicates.clone();
+        request.nanos_columns.extend(self.snapshot.table.spec.nanos_columns.iter().cloned());
         let mut reading = Reading {
             scan: self,
             node,
@@ -251,9 +249,9 @@ impl Units for Reading<'_> {
         self.units.iter().map(weight).collect()
     }
 
-    /// A text file can be read only from its start.
+    /// Other files can be read only from their start.
     fn is_divisible(&self) -> bool {
-        !matches!(self.scan.reader.format(), Format::Text(_))
+        self.scan.reader.format().is_columnar()
     }
 
     fn open(&self, unit: usize, share: Share) -> Vec<Stream<'_>> {
@@ -269,7 +267,7 @@ impl Reading<'_> {
     fn read<'s>(&'s self, file: &'s ScanFile, share: Share) -> Result<Stream<'s>> {
         let reader = self.scan.reader.open(&file.data)?;
         self.scan.tally.lock().opened.insert((file.partition, file.data.location.clone()));
-        let mut rows = file.rows.as_ref().map(|ranges| ranges.iter().cloned().collect::<RowSet>());
+        let mut request = file.request(&self.request);
         let mut of_other_shares = ScanCounts::default();
         if share != Share::WHOLE {
             let window = rows_of_share(&reader, share);
@@ -281,9 +279,9 @@ impl Reading<'_> {
             of_other_shares.blocks_skipped =
                 reader.blocks().iter().filter(is_outside).count() as u64;
             of_other_shares.rows_skipped = reader.rows().unwrap_or(0) - (window.end - window.start);
-            rows = Some(rows.unwrap_or_else(RowSet::all).intersect(&window.into()));
+            request.rows = Some(request.rows.unwrap_or_else(RowSet::all).intersect(&window.into()));
         }
-        let batches = reader.scan(&format::Scan { rows, ..self.request.clone() })?;
+        let batches = reader.scan(&request)?;
         Ok(mapped(Box::new(Counted { batches, of_other_shares, reading: self }), |stored| {
             self.finish(&stored, file)
         }))
@@ -366,12 +364,6 @@ impl Drop for Counted<'_> {
         let Reading { scan, execution, .. } = self.reading;
         let (mut counts, table, mut tally) =
             (Batches::counts(&self.batches), &scan.snapshot.table.name, scan.tally.lock());
-        if counts.digits_dropped > 0 && tally.counts.digits_dropped == 0 {
-            execution.resources.notice(format!(
-                "timestamps of {table} lost their digits below a microsecond; set the table property \
-                 'skep.timestamp.unit'='ns' to keep them"
-            ));
-        }
         if counts.malformed_values > 0 && tally.counts.malformed_values == 0 {
             execution.resources.notice(format!(
                 "some fields of {table} do not spell their type, and read as NULL"

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use skep_layout::hash::bucket_ids;
 use skep_layout::{Bucketing, TableSpec, Value};
 use skep_metastore::{ListedFile, Snapshot};
-use skep_storage::format::ColumnPredicate;
+use skep_storage::format::{ColumnPredicate, Scan};
 use skep_table::DataFile;
 
 use super::units::Share;
@@ -29,6 +29,8 @@ pub struct ScanFile {
     /// The rows that an index chose.
     pub rows: Option<Vec<Range<u64>>>,
     pub weight: u64,
+    /// Rows may be skipped by what its footer says.
+    pub trusts_statistics: bool,
 }
 
 impl ScanFile {
@@ -42,13 +44,25 @@ impl ScanFile {
         file: &ListedFile,
         partition: usize,
         bucketing: Option<&Bucketing>,
+        trusts_statistics: bool,
     ) -> Self {
         Self {
+            trusts_statistics,
             data,
             partition,
             bucket: Self::proven_bucket(file, bucketing),
             rows: None,
             weight: file.rows().unwrap_or(file.stamp.size.div_ceil(GUESSED_ROW_BYTES)),
+        }
+    }
+
+    /// What the table's scan asks of this file.
+    pub fn request(&self, all: &Scan) -> Scan {
+        let predicates = if self.trusts_statistics { all.predicates.clone() } else { Vec::new() };
+        Scan {
+            predicates,
+            rows: self.rows.as_ref().map(|ranges| ranges.iter().cloned().collect()),
+            ..all.clone()
         }
     }
 }
@@ -117,7 +131,7 @@ fn wanted_buckets(
     let keys = lists.iter().map(|list| list.iter()).multi_cartesian_product().collect_vec();
     let arrays = columns.iter().enumerate().map(|(position, column)| {
         let values = keys.iter().map(|key| key[position]);
-        Value::to_array(values, &column.data_type, spec.timestamp_unit()).ok()
+        Value::to_array(values, &column.data_type, spec.unit_of(&column.name)).ok()
     });
     let arrays: Vec<_> = arrays.collect::<Option<_>>()?;
     let types = columns.iter().map(|column| &column.data_type);

@@ -11,7 +11,6 @@ use arrow::compute::kernels::cmp::{gt_eq, lt_eq};
 use arrow::compute::{filter_record_batch, is_null, or_kleene};
 use itertools::Itertools;
 use parking_lot::Mutex;
-use skep_layout::Direction;
 use skep_layout::order::comparable;
 use skep_storage::runs::{Order, SortKey, Sorter, batch_bytes, sort_batch};
 
@@ -135,10 +134,11 @@ impl<'a> TopK<'a> {
         let Some(bar) = &self.bar else { return Ok(batch) };
         let key = self.sort.order.keys()[0];
         let (values, bar) = (&comparable(batch.column(key.column))?, Scalar::new(bar));
-        let is_wanted = match key.direction {
-            Direction::Ascending => or_kleene(&lt_eq(values, &bar)?, &is_null(values)?)?,
-            Direction::Descending => gt_eq(values, &bar)?,
-        };
+        let mut is_wanted =
+            if key.direction.descends() { gt_eq(values, &bar)? } else { lt_eq(values, &bar)? };
+        if key.direction.nulls_first() {
+            is_wanted = or_kleene(&is_wanted, &is_null(values)?)?;
+        }
         Ok(filter_record_batch(&batch, &is_wanted)?)
     }
 

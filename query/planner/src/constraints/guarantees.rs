@@ -8,7 +8,7 @@ use datafusion::logical_expr::{
     BinaryExpr, Expr, ExprSchemable, Join, JoinType, LogicalPlan, Operator, TableScan,
 };
 use itertools::Itertools;
-use skep_layout::{ConstraintKind, HiveType, TableSpec, TimestampUnit};
+use skep_layout::{ConstraintKind, TableSpec};
 
 use super::claim::{Claim, Grounds, both};
 use crate::Result;
@@ -252,11 +252,7 @@ pub(crate) fn exact_source(expr: &Expr, schema: &DFSchema) -> Option<usize> {
     position(inner, schema).filter(|_| widens)
 }
 
-/// A check tells apart two timestamps that a query in microseconds takes for one, and takes for
-/// one the two zeros that a query may tell apart.
+/// A check takes for one the two zeros that a query may tell apart.
 fn is_read_as_checked(spec: &TableSpec, column: &str) -> bool {
-    spec.column(column).is_ok_and(|column| match &column.data_type {
-        HiveType::Timestamp => spec.timestamp_unit() == TimestampUnit::Nanos,
-        other => !other.is_float(),
-    })
+    spec.column(column).is_ok_and(|column| !column.data_type.is_float())
 }

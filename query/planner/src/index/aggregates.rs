@@ -63,6 +63,10 @@ pub(super) fn index_read_by(scan: &TableScan) -> Option<&str> {
 
 fn answer(question: &Question, planning: &Planning) -> Result<Option<LogicalPlan>> {
     let (scan, spec) = (question.scan, question.spec);
+    // An index holds its timestamps in the table's unit.
+    if !spec.nanos_columns.is_empty() {
+        return Ok(None);
+    }
     let filters = row_filters(scan, spec);
     if !filters.is_empty() && !filters_by_index(planning) {
         return Ok(None);

@@ -4,6 +4,7 @@ mod aggregate;
 mod join;
 mod pairing;
 mod scan;
+mod timestamps;
 
 use std::sync::Arc;
 

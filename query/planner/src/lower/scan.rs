@@ -18,9 +18,9 @@ use skep_executor::operators::scan_files::{ScanFile, WantedBuckets};
 use skep_hiveql::settings::Setting;
 use skep_layout::{Bucketing, TableSpec};
 use skep_metastore::{ListedFile, Partition, Snapshot, Verdict};
-use skep_storage::format::ColumnPredicate;
+use skep_storage::format::{self, ColumnPredicate};
 use skep_storage::runs::SortKey;
-use skep_table::{TableReader, admit, gaps};
+use skep_table::{TableReader, admit};
 
 use super::{Lowering, shown};
 use crate::predicates::{column_predicates, is_on_partitions};
@@ -31,7 +31,7 @@ impl Lowering<'_> {
     pub(super) fn scan(&self, scan: &TableScan) -> Result<Node> {
         let snapshot = self.planning.snapshot(scan)?;
         let reader = admit(&snapshot).map_err(Error::other)?;
-        self.tell_of_gaps(&snapshot);
+
         let (spec, all) = (&snapshot.table.spec, scan.source.schema());
         let on_rows = scan.filters.iter().filter(|filter| !is_on_partitions(filter, spec));
         let on_rows = on_rows.cloned().map(unnormalize_col).collect_vec();
@@ -55,8 +55,9 @@ impl Lowering<'_> {
         let partitions = format!("{}/{}", snapshot.partitions.len(), snapshot.partition_count);
         let mut title =
             format!("Scan {} partitions={partitions} buckets={buckets}", snapshot.table.name);
-        if let Some(mut selection) =
-            index::select(scan, files.iter().map(|file| &file.data.location), self.planning)?
+        if spec.nanos_columns.is_empty()
+            && let Some(mut selection) =
+                index::select(scan, files.iter().map(|file| &file.data.location), self.planning)?
         {
             title.extend(selection.indexes.iter().map(|name| format!(" index={name}")));
             for file in &mut files {
@@ -70,6 +71,20 @@ impl Lowering<'_> {
             files.clear();
         }
         title += &format!(" files={}", files.len());
+        let names = read.fields().iter().map(|field| field.name());
+        let request = format::Scan {
+            predicates: predicates.clone(),
+            ..format::Scan::new(names, spec.timestamp_unit())
+        };
+        self.settle_units(
+            &snapshot,
+            &reader,
+            &files,
+            &request,
+            scan.fetch.filter(|_| filter.is_none()),
+        )?;
+        let could_skip = !predicates.is_empty() && reader.format().is_columnar();
+        let untrusted = files.iter().filter(|file| could_skip && !file.trusts_statistics).count();
 
         let layout = layout_of(&snapshot)
             .moved(|stored| columns[..width].iter().position(|at| *at == stored));
@@ -89,17 +104,12 @@ impl Lowering<'_> {
         let mut node = Node::new(operator, title, schema, layout, Vec::new());
         let filter = conjunction(scan.filters.iter().cloned().map(unnormalize_col));
         node.remarks.extend(filter.map(|filter| format!("filter: {}", shown(&filter))));
+        node.remarks.extend((untrusted > 0).then(|| {
+let table = &snapshot.table.name;
+format!("not skipped by statistics: those of {untrusted} of its files are not proven; run `skep check {table}`")
+}));
         node.remarks.extend(unpruned.map(|why| format!("not pruned: {why}")));
         Ok(node)
-    }
-
-    fn tell_of_gaps(&self, snapshot: &Snapshot) {
-        let Some(first) = gaps(snapshot).next() else { return };
-        let table = &snapshot.table.name;
-        let notice = format!("in {table}, {first}; `skep check {table}` tells more");
-        if self.planning.note(&notice) {
-            self.planning.resources().notice(notice);
-        }
     }
 
     /// The files to read, `K/N` of the buckets, and why a file that its name rules out is read.
@@ -135,7 +145,9 @@ impl Lowering<'_> {
             let described = partition.files.iter().zip(reader.files(partition));
             for (file, data) in described.filter(|(file, _)| is_included(file) && holds_rows(file))
             {
-                let chosen = ScanFile::new(data, file, position, layout);
+                let trusts = self.planning.flag(Setting::TrustStatistics)
+                    || file.has_proven_statistics(&snapshot.table.spec);
+                let chosen = ScanFile::new(data, file, position, layout, trusts);
                 if let Some((layout, name)) =
                     layout.zip(file.bucket).filter(|(layout, name)| !allows(layout, name.bucket))
                 {
@@ -231,7 +243,7 @@ fn order_of(snapshot: &Snapshot, layouts: &[&Bucketing]) -> Result<Vec<Vec<SortK
     let shared = layouts[0].sort.iter().enumerate().map_while(|(at, key)| {
         let column = stored.iter().position(|column| column.name == key.name)?;
         let is_shared = layouts.iter().all(|layout| layout.sort.get(at) == Some(key));
-        (is_shared && !stored[column].data_type.is_float())
+        (is_shared && key.direction.is_usual() && !stored[column].data_type.is_float())
             .then_some(SortKey { column, direction: key.direction })
     });
     let order = shared.collect_vec();

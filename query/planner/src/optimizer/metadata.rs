@@ -7,10 +7,11 @@ use arrow::array::RecordBatch;
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, TableScan};
 use itertools::Itertools;
 use skep_dialect::rows_plan;
-use skep_layout::{HiveType, TableSpec, Value};
+use skep_layout::{HiveType, TableSpec, TimestampUnit, Value};
 
 use crate::Result;
 use crate::context::Planning;
+use crate::lower::unit_of;
 use crate::source::TableInput;
 use crate::statistics::stored::TableStatistics;
 use crate::tree::position;
@@ -66,11 +67,12 @@ pub(super) fn from_statistics(
     let mut columns = Vec::new();
     for (at, field) in schema.fields().iter().enumerate() {
         let Some(data_type) = HiveType::from_arrow(field.data_type()) else { return Ok(None) };
-        columns.push(Value::to_array(
-            rows.iter().map(|row| &row[at]),
-            &data_type,
-            spec.timestamp_unit(),
-        )?);
+        let (values, unit) = (rows.iter().map(|row| &row[at]), unit_of(field.data_type()));
+        // The scan finds out that the column needs a finer unit.
+        if unit == TimestampUnit::Micros && values.clone().any(Value::has_nanos) {
+            return Ok(None);
+        }
+        columns.push(Value::to_array(values, &data_type, unit)?);
     }
     let (chosen, all) = (snapshot.partitions.len(), snapshot.partition_count);
     let label =

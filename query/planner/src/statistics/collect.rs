@@ -39,12 +39,16 @@ impl Collected {
         reader: &TableReader,
         file: &DataFile,
         unit: TimestampUnit,
+        known_nanos: Option<&[String]>,
         columns: &[Column],
         resources: &Resources,
     ) -> Result<Self> {
         let mut collected = Self::nothing(columns);
         let names = columns.iter().map(|column| &column.name);
-        for batch in reader.open(file)?.scan(&Scan::new(names, unit))? {
+        let mut scan = Scan::new(names, unit);
+        scan.nanos_columns =
+            known_nanos.map_or_else(|| reader.nanos_columns(file, &scan), <[_]>::to_vec);
+        for batch in reader.open(file)?.scan(&scan)? {
             resources.check_cancelled()?;
             let batch = batch?;
             collected.rows += batch.num_rows() as u64;

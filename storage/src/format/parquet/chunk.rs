@@ -67,8 +67,8 @@ impl ChunkWriter {
     pub fn append(&mut self, leaf: &Leaf) -> Outcome<()> {
         self.levels.repetition.extend_from_slice(&leaf.levels.repetition);
         self.levels.definition.extend_from_slice(&leaf.levels.definition);
-        let timestamps = self.options.timestamps;
-        let extremes = values::append(&mut self.values, &leaf.values, &self.column, timestamps)?;
+
+        let extremes = values::append(&mut self.values, &leaf.values, &self.column)?;
         Extremes::widen(&mut self.page_extremes, extremes);
         Ok(())
     }

@@ -5,7 +5,9 @@ mod encoding;
 mod flat;
 mod hybrid;
 mod levels;
+mod marks;
 mod plain;
+mod quirks;
 mod read;
 mod schema;
 mod statistics;
@@ -17,5 +19,3 @@ pub use read::ParquetFile;
 pub use write::ParquetEncoder;
 
 const MAGIC: &[u8] = b"PAR1";
-/// How the footer of a file that skep wrote starts to name its writer.
-const WRITER: &str = "skep version ";

@@ -22,10 +22,12 @@ use skep_layout::{Direction, SortColumn};
 
 use super::flat::{FlatCursor, has_simple_encodings};
 use super::plain::Plain;
-use super::{MAGIC, schema, statistics};
-use crate::format::columnar::{Columnar, Decoder, Request, Wanted, end_to_end};
+use super::{MAGIC, marks, quirks, schema, statistics};
+use crate::format::audit::Claim;
+use crate::format::columnar::{Columnar, Decoder, Leaf, Request, Wanted, end_to_end};
 use crate::format::counting::{CountingReader, Window, WindowReader};
 use crate::format::fault::{Fault, Outcome, foreign};
+use crate::format::marks::TimeMarks;
 use crate::format::prune::PruningPredicate;
 use crate::format::row_set::RowSet;
 use crate::format::selection::Selected;
@@ -40,6 +42,7 @@ pub struct ParquetFile {
     raw_schema: SchemaDescriptor,
     fields: Fields,
     blocks: Vec<Range<u64>>,
+    marks: TimeMarks,
 }
 
 impl ParquetFile {
@@ -50,17 +53,14 @@ impl ParquetFile {
     }
 
     fn of_footer(counting: &CountingReader, footer: &[u8]) -> Outcome<Self> {
-        let metadata = ParquetMetaDataReader::decode_metadata(footer)?;
+        let metadata = quirks::decode(footer, counting.len())?;
         let root = metadata.file_metadata().schema_descr().root_schema_ptr();
         let raw_schema = SchemaDescriptor::new(schema::with_raw_int96(&root)?);
         let fields = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?.fields;
         let groups = metadata.row_groups();
         let blocks = end_to_end(groups.iter().map(|group| group.num_rows() as u64));
-        let rows = blocks.last().map_or(0, |block| block.end);
-        let declared = metadata.file_metadata().num_rows();
-        if i64::try_from(rows) != Ok(declared) {
-            let cause = format!("its footer counts {declared} rows, but its row groups {rows}");
-            return Err(Fault::Damaged(cause));
+        if groups.iter().any(|group| group.num_rows() < 0) {
+            return Err(Fault::damaged("a row group has fewer than no rows"));
         }
         for group in groups.iter().filter(|group| group.num_rows() > 0) {
             for chunk in group.columns() {
@@ -77,7 +77,8 @@ impl ParquetFile {
                 }
             }
         }
-        Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, fields, blocks })
+        let marks = marks::of_footer(metadata.file_metadata());
+        Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, fields, blocks, marks })
     }
 
     fn indexed(&self, counting: &CountingReader) -> Outcome<&ParquetMetaData> {
@@ -91,14 +92,14 @@ impl ParquetFile {
         Ok(self.indexed.get_or_init(|| indexed))
     }
 
-    fn leaves(&self, column: usize) -> impl Iterator<Item = usize> {
+    fn leaf_numbers(&self, column: usize) -> impl Iterator<Item = usize> {
         let all = 0..self.raw_schema.num_columns();
         all.filter(move |&leaf| self.raw_schema.get_column_root_idx(leaf) == column)
     }
 
     /// The one leaf of a column that is not nested.
     fn only_leaf(&self, column: usize) -> Option<usize> {
-        self.leaves(column).next().filter(|_| !self.fields[column].data_type().is_nested())
+        self.leaf_numbers(column).next().filter(|_| !self.fields[column].data_type().is_nested())
     }
 
     fn decoder(
@@ -184,11 +185,43 @@ impl Columnar for ParquetFile {
         let claim = self.metadata.row_groups().first().and_then(|group| group.sorting_columns());
         let named = |key: &SortingColumn| {
             let leaf = self.raw_schema.columns().get(usize::try_from(key.column_idx).ok()?)?;
-            let direction =
-                if key.descending { Direction::Descending } else { Direction::Ascending };
+            let direction = Direction::new(key.descending, key.nulls_first);
             Some(SortColumn { name: leaf.path().string().to_lowercase(), direction })
         };
         claim.into_iter().flatten().map_while(named).collect()
+    }
+
+    fn stated_rows(&self) -> u64 {
+        self.metadata.file_metadata().num_rows() as u64
+    }
+
+    fn marks(&self) -> &TimeMarks {
+        &self.marks
+    }
+
+    fn leaves(&self, column: usize) -> Vec<Option<Leaf>> {
+        let all = self.metadata.file_metadata().schema_descr().columns();
+        self.leaf_numbers(column).map(|leaf| marks::leaf(&all[leaf])).collect()
+    }
+
+    fn claims(
+        &self,
+        counting: &CountingReader,
+        block: usize,
+        column: usize,
+    ) -> Outcome<Vec<Claim>> {
+        let Some(leaf) = self.only_leaf(column) else { return Ok(Vec::new()) };
+        let (stored, group) = (self.fields[column].data_type(), self.metadata.row_group(block));
+        let whole = (0..group.num_rows() as u64, statistics::of_chunk(group.column(leaf), stored));
+        let indexed =
+            group.column(leaf).column_index_offset().map(|_| self.indexed(counting)).transpose()?;
+        let pages = indexed.and_then(|indexed| statistics::of_pages(indexed, block, leaf, stored));
+        Ok(pages
+            .into_iter()
+            .flatten()
+            .chain([whole])
+            .map(|(rows, stats)| Claim { rows, stats })
+            .collect())
     }
 
     fn decoded_size(&self, block: usize, column: usize) -> u64 {
@@ -198,7 +231,7 @@ impl Columnar for ParquetFile {
             let items = chunk.num_values().saturating_mul(8);
             chunk.uncompressed_size().max(strings).max(items).max(0) as u64
         };
-        self.leaves(column).map(size).fold(0, u64::saturating_add)
+        self.leaf_numbers(column).map(size).fold(0, u64::saturating_add)
     }
 
     fn candidates(

@@ -7,12 +7,17 @@ use parquet::errors::Result;
 use parquet::schema::types::{Type, TypePtr};
 use skep_layout::{Column, HiveType, TimestampUnit};
 
+use crate::format::marks::TimeMarks;
 use crate::format::options::ParquetOptions;
 
-pub fn message(columns: &[Column], options: &ParquetOptions) -> Result<TypePtr> {
-    let fields = columns.iter().map(|column| optional(&column.name, &column.data_type, options));
-    let fields = fields.collect::<Result<_>>()?;
-    Ok(Arc::new(Type::group_type_builder("hive_schema").with_fields(fields).build()?))
+pub fn message(columns: &[Column], options: &ParquetOptions, marks: &TimeMarks) -> Result<TypePtr> {
+    let field = |column: &Column| {
+        optional(&column.name, &column.data_type, &options.for_column(&column.name, marks))
+    };
+    let fields = columns.iter().map(field).collect::<Result<_>>()?;
+    Ok(Arc::new(
+        Type::group_type_builder(super::marks::names(marks).1).with_fields(fields).build()?,
+    ))
 }
 
 fn optional(name: &str, data_type: &HiveType, options: &ParquetOptions) -> Result<TypePtr> {
@@ -44,7 +49,9 @@ fn field(
             leaf(Physical::BYTE_ARRAY, Some(LogicalType::String))
         }
         HiveType::Timestamp => {
-            let int64 = |unit| leaf(Physical::INT64, Some(LogicalType::timestamp(false, unit)));
+            let int64 = |unit| {
+                leaf(Physical::INT64, Some(LogicalType::timestamp(options.has_instants, unit)))
+            };
             match options.timestamps {
                 TimestampUnit::Micros => int64(TimeUnit::MICROS),
                 TimestampUnit::Nanos => int64(TimeUnit::NANOS),

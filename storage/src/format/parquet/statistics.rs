@@ -7,7 +7,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::page_index::column_index::ColumnIndexMetaData as ColumnIndex;
 use parquet::file::statistics::Statistics;
 
-use crate::format::prune::{ColumnStats, Extremes};
+use crate::format::prune::{ColumnStats, Extremes, Scalar};
 
 pub fn of_chunk(chunk: &ColumnChunkMetaData, stored: &DataType) -> ColumnStats {
     let Some(statistics) = chunk.statistics() else { return ColumnStats::UNKNOWN };
@@ -15,6 +15,8 @@ pub fn of_chunk(chunk: &ColumnChunkMetaData, stored: &DataType) -> ColumnStats {
         Statistics::Boolean(ends) => integers(ends.min_opt(), ends.max_opt(), stored),
         Statistics::Int32(ends) => integers(ends.min_opt(), ends.max_opt(), stored),
         Statistics::Int64(ends) => integers(ends.min_opt(), ends.max_opt(), stored),
+        Statistics::Float(ends) => floats(ends.min_opt(), ends.max_opt()),
+        Statistics::Double(ends) => floats(ends.min_opt(), ends.max_opt()),
         // The older pair of fields was found by comparing signed bytes.
         Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_)
             if !statistics.is_min_max_deprecated() =>
@@ -25,7 +27,7 @@ pub fn of_chunk(chunk: &ColumnChunkMetaData, stored: &DataType) -> ColumnStats {
     };
     let nulls = statistics.null_count_opt();
     let has_values = nulls != Some(chunk.num_values() as u64);
-    ColumnStats { extremes, has_nulls: nulls != Some(0), has_values }
+    ColumnStats { extremes, has_nulls: nulls != Some(0), has_values, nulls }
 }
 
 /// The rows and the summary of each page, if the file has a page index.
@@ -42,7 +44,8 @@ pub fn of_pages<'a>(
     if !whole || matches!(index, ColumnIndex::NONE) || index.num_pages() != places.len() as u64 {
         return None;
     }
-    let start = |page: usize| places.get(page).map_or(u64::MAX, |at| at.first_row_index as u64);
+    let rows = metadata.row_group(block).num_rows() as u64;
+    let start = move |page: usize| places.get(page).map_or(rows, |at| at.first_row_index as u64);
     Some((0..places.len()).map(move |page| {
         let extremes = match index {
             ColumnIndex::BOOLEAN(ends) => {
@@ -54,6 +57,8 @@ pub fn of_pages<'a>(
             ColumnIndex::INT64(ends) => {
                 integers(ends.min_value(page), ends.max_value(page), stored)
             }
+            ColumnIndex::FLOAT(ends) => floats(ends.min_value(page), ends.max_value(page)),
+            ColumnIndex::DOUBLE(ends) => floats(ends.min_value(page), ends.max_value(page)),
             ColumnIndex::BYTE_ARRAY(ends) | ColumnIndex::FIXED_LEN_BYTE_ARRAY(ends) => {
                 strings(ends.min_value(page), ends.max_value(page), stored)
             }
@@ -61,7 +66,8 @@ pub fn of_pages<'a>(
         };
         let (has_nulls, has_values) =
             (index.null_count(page) != Some(0), !index.is_null_page(page));
-        (start(page)..start(page + 1), ColumnStats { extremes, has_nulls, has_values })
+        let nulls = index.null_count(page).and_then(|nulls| nulls.try_into().ok());
+        (start(page)..start(page + 1), ColumnStats { extremes, has_nulls, has_values, nulls })
     }))
 }
 
@@ -77,7 +83,11 @@ where
         TimeUnit::Microsecond => 1_000,
         TimeUnit::Nanosecond => 1,
     };
-    Some(Extremes::timestamps(min * nanos, max * nanos))
+    Some(Extremes::integers(min * nanos, max * nanos))
+}
+
+fn floats<T: Copy + Into<f64>>(min: Option<&T>, max: Option<&T>) -> Option<Extremes> {
+    Some(Extremes { min: Scalar::Float((*min?).into()), max: Scalar::Float((*max?).into()) })
 }
 
 fn strings(min: Option<&[u8]>, max: Option<&[u8]>, stored: &DataType) -> Option<Extremes> {

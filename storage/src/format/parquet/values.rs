@@ -14,7 +14,7 @@ use skep_layout::{HiveType, TimestampUnit};
 use crate::format::fault::Outcome;
 use crate::format::prune::{Extremes, Scalar};
 use crate::format::strings::Strings;
-use crate::format::time::{Clock, extend_int96, moments};
+use crate::format::time::{extend_int96, in_unit, moments};
 
 // Arrow's buffers are copied as they are.
 const _: () = assert!(cfg!(target_endian = "little"));
@@ -36,7 +36,6 @@ pub fn append(
     page: &mut Strings,
     array: &ArrayRef,
     column: &ColumnDescriptor,
-    timestamps: TimestampUnit,
 ) -> Outcome<Option<Extremes>> {
     let out = &mut page.bytes;
     Ok(match array.data_type() {
@@ -72,7 +71,11 @@ pub fn append(
             page.extend(array);
             None
         }
-        _ => int64_timestamps(out, array, timestamps)?,
+        _ => int64_timestamps(
+            out,
+            array,
+            super::marks::int64_time(column).map(|time| time.unit).unwrap_or_default(),
+        )?,
     })
 }
 
@@ -109,7 +112,7 @@ fn int64_timestamps(
 ) -> Outcome<Option<Extremes>> {
     let array = match *array.data_type() == HiveType::Timestamp.to_arrow(unit) {
         true => array.clone(),
-        false => Clock::new(unit, true).array(moments(array)?, None)?,
+        false => in_unit(moments(array)?, None, unit)?,
     };
     Ok(Extremes::of_integers(match unit {
         TimestampUnit::Nanos => copied::<TimestampNanosecondType>(out, &array),

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use parquet::file::metadata::SortingColumn;
+use parquet::file::metadata::{KeyValue, SortingColumn};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
-use skep_layout::{Column, Direction, SortColumn};
+use skep_layout::{Column, SortColumn};
 
 use super::chunk::ChunkWriter;
-use super::{WRITER, levels, schema};
+use super::{levels, schema};
 use crate::format::arrays::{payload_bytes, rows_within};
 use crate::format::fault::Outcome;
+use crate::format::marks::TimeMarks;
 use crate::format::options::ParquetOptions;
 use crate::format::write::{Encoder, Sink};
 
@@ -37,11 +38,14 @@ impl ParquetEncoder {
         columns: &[Column],
         sort: &[SortColumn],
         options: ParquetOptions,
+        marks: &TimeMarks,
     ) -> Outcome<Self> {
-        let message = schema::message(columns, &options)?;
+        let message = schema::message(columns, &options, marks)?;
+        let keys = marks.keys.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
         let sorting = sorting_columns(&SchemaDescriptor::new(message.clone()), sort);
         let properties = WriterProperties::builder()
-            .set_created_by(format!("{WRITER}{} (build 0)", env!("CARGO_PKG_VERSION")))
+            .set_created_by(super::marks::names(marks).0)
+            .set_key_value_metadata(Some(keys.collect()))
             .set_sorting_columns((!sorting.is_empty()).then_some(sorting));
         Ok(Self {
             file: SerializedFileWriter::new(sink, message, Arc::new(properties.build()))?,
@@ -144,8 +148,11 @@ fn sorting_columns(schema: &SchemaDescriptor, sort: &[SortColumn]) -> Vec<Sortin
     let claim = |key: &SortColumn| {
         let is_key = |parts: &[String]| matches!(parts, [name] if *name == key.name);
         let leaf = schema.columns().iter().position(|leaf| is_key(leaf.path().parts()))?;
-        let descending = key.direction == Direction::Descending;
-        Some(SortingColumn { column_idx: leaf as i32, descending, nulls_first: !descending })
+        Some(SortingColumn {
+            column_idx: leaf as i32,
+            descending: key.direction.descends(),
+            nulls_first: key.direction.nulls_first(),
+        })
     };
     sort.iter().map_while(claim).collect()
 }

@@ -1,34 +1,29 @@
 //! The scan of a columnar file, one row group or stripe after another.
 
 use std::sync::Arc;
-use std::vec;
 
-use arrow::array::{ArrayRef, new_null_array};
 use itertools::Itertools;
 use skep_layout::Column;
 
-use super::{Piece, Pieces, Scan, ScanCounts};
-use crate::format::arrays::{payload_bytes, rows_within};
+use super::{Piece, Pieces, Scan, ScanColumn, ScanCounts, Seen};
+use crate::format::arrays::rows_within;
+use crate::format::audit::Audit;
 use crate::format::columnar::{Columnar, Decoder, Request, Wanted};
-use crate::format::conform::conform;
 use crate::format::counting::CountingReader;
 use crate::format::decoded::join;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::prune::{ColumnStats, Domain, PruningPredicate};
 use crate::format::read::FileReader;
 use crate::format::row_set::{RowSet, Walk};
-use crate::format::time::Clock;
 
 /// Batches of wide rows are cut to about this size.
 const BATCH_BYTES: usize = 8 << 20;
-/// Joining parts of lists that hold this much each costs more than a batch for each part does.
-const LARGE_PART_BYTES: usize = 16 << 10;
 
 pub struct BlockScan {
     file: Arc<dyn Columnar>,
     counting: CountingReader,
-    /// Each with whether the file has it; those that it has are in `wanted`, in the same order.
-    columns: Vec<(Column, bool)>,
+    /// Those that the file has are in `wanted`, in the same order.
+    columns: Vec<ScanColumn>,
     wanted: Vec<Wanted>,
     sieves: Vec<(usize, PruningPredicate)>,
     rows: RowSet,
@@ -36,11 +31,13 @@ pub struct BlockScan {
     batch_rows: usize,
     next_block: usize,
     block: Option<Block>,
-    decoded: vec::IntoIter<Piece>,
+    audits: bool,
 }
 
 struct Block {
     decoders: Vec<Box<dyn Decoder>>,
+    /// One for each decoder, or none.
+    audits: Vec<Audit>,
     first_row: u64,
     numbers: Option<Walk>,
     rows_left: u64,
@@ -66,20 +63,29 @@ impl BlockScan {
             batch_rows: scan.batch_rows.max(1),
             next_block: 0,
             block: None,
-            decoded: vec::IntoIter::default(),
+            audits: scan.audits,
         };
         for &column in columns {
-            let place = reader.place_of(column)?;
+            let found = ScanColumn::new(reader, column, scan)?;
             let keep_dictionary =
                 column.data_type.is_text() && scan.dictionaries.contains(&column.name);
-            this.wanted.extend(place.map(|column| Wanted { column, keep_dictionary }));
-            this.columns.push((column.clone(), place.is_some()));
+            this.wanted.extend(found.place.map(|column| Wanted { column, keep_dictionary }));
+            this.columns.push(found);
         }
         for predicate in &scan.predicates {
             let column = reader.declared(&predicate.column)?;
             match reader.place_of(column)? {
                 Some(place) => {
-                    let domain = Domain::of(file.fields()[place].data_type(), &column.data_type);
+                    let conversions = reader.conversions(place, column)?;
+                    let domain = match predicate
+                        .test
+                        .values()
+                        .into_iter()
+                        .all(|value| conversions.keeps_order_at(value))
+                    {
+                        true => Domain::of(file.fields()[place].data_type(), &column.data_type),
+                        false => Domain::Unordered,
+                    };
                     this.sieves.push((place, PruningPredicate::new(&predicate.test, domain)));
                 }
                 None if PruningPredicate::new(&predicate.test, Domain::Unordered)
@@ -115,7 +121,11 @@ impl BlockScan {
         let batch_rows =
             rows_within(BATCH_BYTES, stored_rows as usize, bytes as usize).min(self.batch_rows);
         let request = Request { block, columns: &self.wanted, rows: &rows, batch_rows };
+        let audit = |wanted: &Wanted| {
+            self.file.claims(&self.counting, block, wanted.column).map(Audit::new)
+        };
         Ok(Some(Block {
+            audits: self.wanted.iter().filter(|_| self.audits).map(audit).try_collect()?,
             decoders: self.file.decoders(&self.counting, &request)?,
             first_row: span.start,
             numbers: self.row_numbers.then(|| Walk::new(&rows)),
@@ -126,65 +136,49 @@ impl BlockScan {
 }
 
 impl Pieces for BlockScan {
-    fn next(&mut self, clock: &mut Clock, counts: &mut ScanCounts) -> Outcome<Option<Piece>> {
+    fn next(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>> {
         loop {
-            if let Some(piece) = self.decoded.next() {
-                return Ok(Some(piece));
-            }
             if let Some(block) = self.block.as_mut().filter(|block| block.rows_left > 0) {
-                self.decoded = block.read(&self.columns, clock)?.into_iter();
-                continue;
+                return block.read(&self.columns, seen).map(Some);
             }
             self.block = None;
             if self.next_block == self.file.blocks().len() {
                 return Ok(None);
             }
-            self.block = self.open_block(self.next_block, counts)?;
+            self.block = self.open_block(self.next_block, &mut seen.counts)?;
             self.next_block += 1;
         }
     }
 }
 
 impl Block {
-    fn read(&mut self, columns: &[(Column, bool)], clock: &mut Clock) -> Outcome<Vec<Piece>> {
+    fn read(&mut self, columns: &[ScanColumn], seen: &mut Seen) -> Outcome<Piece> {
         let rows = self.rows_left.min(self.batch_rows as u64) as usize;
         self.rows_left -= rows as u64;
-        let mut decoders = self.decoders.iter_mut();
-        let mut read = |column: &Column, stored: bool| {
-            let Some(decoder) = stored.then(|| decoders.next()).flatten() else {
-                return Ok(vec![new_null_array(&column.data_type.to_arrow(clock.unit), rows)]);
+        let (mut decoders, mut audits) = (self.decoders.iter_mut(), self.audits.iter_mut());
+        let mut arrays = Vec::with_capacity(columns.len());
+        for column in columns {
+            let name = &column.declared.name;
+            let Some(decoder) = column.place.and_then(|_| decoders.next()) else {
+                arrays.push(column.nulls(rows));
+                continue;
             };
-            let parts = decoder.read(rows)?;
+            let parts = decoder.read(rows).map_err(|fault| fault.in_column(name))?;
             if parts.iter().map(|part| part.len()).sum::<usize>() != rows {
-                return Err(Fault::cut_short());
+                return Err(Fault::cut_short().in_column(name));
             }
-            parts.iter().map(|part| conform(part, &column.data_type, clock)).collect()
-        };
-        let mut parts: Vec<_> = (columns.iter())
-            .map(|(column, stored)| read(column, *stored).map_err(|f| f.in_column(&column.name)))
-            .try_collect()?;
-        let leader = parts.iter().position(|parts| are_large_lists(parts));
-        let leader = leader.map(|position| (position, parts.remove(position)));
-        let arrays: Vec<_> = parts.into_iter().map(join).try_collect()?;
-        let mut piece = |rows, arrays| {
-            let numbers = self.numbers.as_mut().map(|walk| walk.numbers(rows, self.first_row));
-            Piece { rows, arrays, numbers }
-        };
-        let Some((position, lists)) = leader else { return Ok(vec![piece(rows, arrays)]) };
-        let mut end = 0;
-        let beside = |lists: ArrayRef| {
-            let rows = lists.len();
-            let mut arrays = arrays.iter().map(|array| array.slice(end, rows)).collect_vec();
-            arrays.insert(position, lists);
-            end += rows;
-            piece(rows, arrays)
-        };
-        Ok(lists.into_iter().filter(|lists| !lists.is_empty()).map(beside).collect())
+            if let Some(audit) = audits.next() {
+                for refuted in parts.iter().map(|part| audit.push(part)).flatten_ok() {
+                    let (span, how) = refuted?;
+                    let (first, last) =
+                        (self.first_row + span.start + 1, self.first_row + span.end);
+                    seen.wrong_statistics
+                        .push(format!("in `{name}` of rows {first} to {last}, {how}"));
+                }
+            }
+            arrays.push(join(parts.iter().map(|part| column.finish(part)).try_collect()?)?);
+        }
+        let numbers = self.numbers.as_mut().map(|walk| walk.numbers(rows, self.first_row));
+        Ok(Piece { rows, arrays, numbers })
     }
-}
-
-fn are_large_lists(parts: &[ArrayRef]) -> bool {
-    parts.len() > 1
-        && parts[0].data_type().is_nested()
-        && parts.iter().map(payload_bytes).sum::<usize>() >= parts.len() * LARGE_PART_BYTES
 }

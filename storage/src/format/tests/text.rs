@@ -63,7 +63,7 @@ fn any_line_ending_and_a_byte_order_mark_are_read_alike() {
 
 #[test]
 fn bytes_that_are_not_hives_text_are_refused_with_the_cause() {
-    for (bytes, cause) in [(&b"\xff\xfe1\0\n\0"[..], "UTF-16"), (b"BZh91AY&SY\x1d", "bz2")] {
+    for (bytes, cause) in [(&b"\xff\xfe1\0\n\0"[..], "UTF-16"), (b"\xfe\xff\x001", "UTF-16")] {
         let error = holding(bytes, &[HiveType::String], commas()).open().unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }

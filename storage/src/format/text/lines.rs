@@ -21,12 +21,22 @@ pub struct Lines {
     ended: bool,
     /// So many lines at the end of the file are never handed out.
     footer: usize,
+    skips_blanks: bool,
 }
 
 impl Lines {
-    pub fn new(reader: Box<dyn Read + Send>, footer: usize) -> Self {
+    pub fn new(reader: Box<dyn Read + Send>, footer: usize, skips_blanks: bool) -> Self {
         let (buffer, found) = Default::default();
-        Self { reader, buffer, found, open: 0..0, started: false, ended: false, footer }
+        Self {
+            reader,
+            buffer,
+            found,
+            open: 0..0,
+            started: false,
+            ended: false,
+            footer,
+            skips_blanks,
+        }
     }
 
     /// Up to `most` lines; none only at the end.
@@ -49,6 +59,9 @@ impl Lines {
             self.open = BYTE_ORDER_MARK.len()..BYTE_ORDER_MARK.len();
         }
         self.find_lines();
+        if self.skips_blanks {
+            self.found.retain(|line| !self.buffer[line.clone()].trim_ascii().is_empty());
+        }
         if self.open.len() > LONGEST_LINE {
             return Err(Fault::damaged(
                 "a line is longer than 64 MiB, so it is hardly Hive's text",

@@ -1,8 +1,12 @@
-//! Hive's text format, as its `LazySimpleSerDe` reads and writes it.
+//! Tables with a row on each line: the text of Hive's `LazySimpleSerDe`, CSV and JSON.
 
+mod codec;
+mod csv;
+mod json;
 mod lines;
 mod parse;
 mod read;
+mod spelling;
 mod write;
 
 pub use read::TextFile;

@@ -11,9 +11,10 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use itertools::Itertools;
 use skep_layout::numeral::Numeral;
-use skep_layout::{HiveType, TextOptions, TimestampUnit, Value};
+use skep_layout::{Column, HiveType, TextOptions, TimestampUnit, Value};
 
 use super::separator;
+use super::spelling::{Spelling, not_in};
 use crate::format::fault::{Fault, Outcome};
 
 #[derive(Clone, Copy)]
@@ -44,11 +45,20 @@ pub fn split(text: &[u8], separator: u8, escape: Option<u8>) -> impl Iterator<It
 
 pub struct Parser<'a> {
     pub options: &'a TextOptions,
+    /// The text that stands for NULL, if any does.
+    pub null: Option<&'a [u8]>,
+    pub spelling: &'a Spelling,
     pub strict: bool,
     pub malformed: u64,
+    /// The columns for which a line had a field.
+    pub present: Vec<String>,
 }
 
 impl Parser<'_> {
+    pub fn note(&mut self, column: &Column, is_present: bool) {
+        self.present.extend(is_present.then(|| column.name.clone()));
+    }
+
     /// Timestamps come exact. `level` is that of the separator inside these cells.
     pub fn column(
         &mut self,
@@ -56,9 +66,9 @@ impl Parser<'_> {
         data_type: &HiveType,
         level: usize,
     ) -> Outcome<ArrayRef> {
-        let null = self.options.null_text.as_bytes();
+        let null = self.null;
         let cells =
-            cells.iter().map(|cell| Cell { text: cell.text.filter(|&t| t != null), ..*cell });
+            cells.iter().map(|cell| Cell { text: cell.text.filter(|&t| Some(t) != null), ..*cell });
         let cells = cells.collect_vec();
         let nulls = || Some(cells.iter().map(|cell| cell.text.is_some()).collect::<NullBuffer>());
         Ok(match (data_type, data_type.to_arrow(TimestampUnit::Exact)) {
@@ -155,7 +165,7 @@ impl Parser<'_> {
         Ok(columns)
     }
 
-    /// Hive cuts what is too long, and replaces what is not UTF-8.
+    /// Hive cuts what is too long.
     fn strings(&mut self, cells: &[Cell], data_type: &HiveType) -> Outcome<ArrayRef> {
         let mut strings = StringBuilder::with_capacity(cells.len(), 0);
         for cell in cells {
@@ -163,14 +173,14 @@ impl Parser<'_> {
                 strings.append_null();
                 continue;
             };
-            let text = String::from_utf8_lossy(&bytes);
+            let text = str::from_utf8(&bytes).map_err(|_| not_in("UTF-8", cell.line))?;
             let (whole, most) = match *data_type {
                 HiveType::Char(most) => (text.trim_end_matches(' '), most as usize),
-                HiveType::Varchar(most) => (&*text, most as usize),
-                _ => (&*text, usize::MAX),
+                HiveType::Varchar(most) => (text, most as usize),
+                _ => (text, usize::MAX),
             };
             let cut = (whole.len() > most).then(|| whole.char_indices().nth(most)).flatten();
-            if cut.is_some() || matches!(text, Cow::Owned(_)) {
+            if cut.is_some() {
                 self.flaw(cell, data_type)?;
             }
             strings.append_value(cut.map_or(whole, |(end, _)| &whole[..end]));
@@ -183,14 +193,19 @@ impl Parser<'_> {
         let text = str::from_utf8(text).unwrap_or_default();
         let padded = data_type.is_float() || matches!(data_type, HiveType::Decimal { .. });
         let text = if padded { text.trim_ascii() } else { text };
+        if let Some(value) = self.spelling.stated(text, data_type) {
+            return Ok(value);
+        }
         Value::parse(data_type, text).or_else(|_| {
-            let (value, exact) = approximate(text, data_type).unwrap_or((Value::Null, false));
+            let other = self.spelling.other(text, data_type).map(|value| (value, true));
+            let (value, exact) =
+                other.or_else(|| approximate(text, data_type)).unwrap_or((Value::Null, false));
             if exact { Ok(value) } else { self.flaw(cell, data_type).map(|()| value) }
         })
     }
 
     #[cold]
-    fn flaw(&mut self, cell: &Cell, expected: impl std::fmt::Display) -> Outcome<()> {
+    pub fn flaw(&mut self, cell: &Cell, expected: impl std::fmt::Display) -> Outcome<()> {
         self.malformed += 1;
         if !self.strict {
             return Ok(());

@@ -1,85 +1,77 @@
 //! The scan of a text file.
 
-use std::io::Read;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use itertools::Itertools;
-use skep_layout::{Column, TextOptions};
+use skep_layout::read_options::{LAST_TAKES_REST, SPARK_HEADER};
+use skep_layout::{Column, Format, ReadOptions, TextOptions, TimestampUnit};
 
+use super::codec::TextCodec;
+use super::csv::CsvDialect;
+use super::json::JsonReader;
 use super::lines::Lines;
 use super::parse::{Cell, Parser, split};
+use super::spelling::{self, Spelling};
 use crate::Source;
-use crate::format::codec::Codec;
 use crate::format::conform::conform;
 use crate::format::counting::{CountingReader, Window};
 use crate::format::fault::{Fault, Outcome};
+use crate::format::read::FileReader;
 use crate::format::row_set::RowSet;
-use crate::format::scan::{Piece, Pieces, Scan, ScanCounts};
-use crate::format::time::Clock;
+use crate::format::scan::{Piece, Pieces, Scan, Seen};
 
 #[derive(Clone)]
 pub struct TextFile {
-    options: TextOptions,
-    codec: Codec,
+    format: Format,
+    codec: TextCodec,
 }
 
 impl TextFile {
-    /// Hadoop goes by the name's ending. Most codecs are plain to see without one.
-    pub fn open(source: &Source, options: &TextOptions) -> Outcome<Self> {
-        let ending = source.location().name().rsplit_once('.').map_or("", |(_, ending)| ending);
-        let unknown = |codec| {
-            Fault::Unsupported(format!(
-                "skep reads text compressed with gzip, deflate or zstd, not {codec}"
-            ))
-        };
-        let codec = match (ending, &source.read_range(0..source.len().min(10))?[..]) {
-            ("gz", _) | (_, [0x1F, 0x8B, 8, ..]) => Codec::Gzip,
-            ("deflate", _) => Codec::Deflate,
-            ("zst", _) | (_, [0x28, 0xB5, 0x2F, 0xFD, ..]) => Codec::Zstd,
-            ("bz2" | "snappy" | "lz4" | "lzo" | "lzo_deflate" | "xz" | "zip", _) => {
-                return Err(unknown(ending));
-            }
-            (_, [b'B', b'Z', b'h', _, block @ ..]) if block == b"1AY&SY" => {
-                return Err(unknown("bz2"));
-            }
-            (_, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => {
-                return Err(Fault::Unsupported(
-                    "it is UTF-16, and Hive's text is UTF-8; convert it, or bring it in with `skep load`".into(),
-                ));
-            }
-            _ => Codec::None,
-        };
-        Ok(Self { options: options.clone(), codec })
+    pub fn open(source: &Source, format: &Format) -> Outcome<Self> {
+        Ok(Self { format: format.clone(), codec: TextCodec::of(source)? })
     }
 
     pub(in crate::format) fn scan(
         &self,
-        declared: &[Column],
+        file: &FileReader,
         wanted: &[&Column],
         scan: &Scan,
         counting: &CountingReader,
     ) -> Outcome<Box<dyn Pieces>> {
         let bytes = Window::new(counting, counting.len(), counting.read_ahead()).reader(0);
-        let reader: Box<dyn Read + Send> = match self.codec {
-            Codec::Gzip => Box::new(MultiGzDecoder::new(bytes)),
-            Codec::Deflate => Box::new(ZlibDecoder::new(bytes)),
-            Codec::Zstd => Box::new(zstd::Decoder::new(bytes)?),
-            _ => Box::new(bytes),
+        let text = match &self.format {
+            Format::Text(text) => text.clone(),
+            _ => {
+                let [header, skip_footer_lines] = file.options.line_counts()?;
+                let skip_header_lines = header + u64::from(file.options.is_on(SPARK_HEADER));
+                TextOptions { skip_header_lines, skip_footer_lines, ..TextOptions::default() }
+            }
         };
-        let place = |wanted: &Column| declared.iter().position(|column| column.name == wanted.name);
-        let columns = wanted.iter().filter_map(|&column| Some((place(column)?, column.clone())));
+        let place =
+            |wanted: &Column| file.columns.iter().position(|column| column.name == wanted.name);
+        let columns = wanted
+            .iter()
+            .filter_map(|&column| Some((place(column)?, column.clone(), scan.unit_of(column))));
         Ok(Box::new(TextScan {
-            lines: Lines::new(reader, self.options.skip_footer_lines as usize),
-            header_left: self.options.skip_header_lines as usize,
+            lines: Lines::new(
+                self.codec.decompress(bytes)?,
+                text.skip_footer_lines as usize,
+                self.format.is_sparks(),
+            ),
+            header_left: text.skip_header_lines as usize,
             next_row: 0,
             selection: scan.rows.clone().unwrap_or_else(RowSet::all),
             batch_rows: scan.batch_rows.max(1),
             row_numbers: scan.row_numbers,
             layout: Layout {
-                options: self.options.clone(),
+                format: self.format.clone(),
+                text,
+                spelling: Spelling::new(&self.format, &file.options)?,
+                options: Arc::clone(&file.options),
                 columns: columns.collect(),
-                declared: declared.len(),
+                declared: file.columns.len(),
+                strict: scan.strict,
             },
         }))
     }
@@ -96,14 +88,18 @@ struct TextScan {
 }
 
 struct Layout {
-    options: TextOptions,
+    format: Format,
+    text: TextOptions,
+    options: Arc<ReadOptions>,
+    spelling: Spelling,
     /// Each with its place in a line.
-    columns: Vec<(usize, Column)>,
+    columns: Vec<(usize, Column, TimestampUnit)>,
     declared: usize,
+    strict: bool,
 }
 
 impl Pieces for TextScan {
-    fn next(&mut self, clock: &mut Clock, counts: &mut ScanCounts) -> Outcome<Option<Piece>> {
+    fn next(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>> {
         while self.header_left > 0 {
             match self.lines.next(self.header_left)?.len() {
                 0 => return Ok(None),
@@ -121,9 +117,9 @@ impl Pieces for TextScan {
             let kept = kept.ranges().iter().cloned().flatten();
             let (numbers, kept): (Vec<_>, Vec<_>) =
                 kept.map(|at| (first + at, lines[at as usize])).unzip();
-            counts.rows_skipped += (lines.len() - kept.len()) as u64;
+            seen.counts.rows_skipped += (lines.len() - kept.len()) as u64;
             if !kept.is_empty() {
-                let arrays = self.layout.parse(&kept, &numbers, clock, counts)?;
+                let arrays = self.layout.parse(&kept, &numbers, seen)?;
                 let numbers = self.row_numbers.then_some(numbers);
                 return Ok(Some(Piece { rows: kept.len(), arrays, numbers }));
             }
@@ -133,38 +129,105 @@ impl Pieces for TextScan {
 }
 
 impl Layout {
-    fn parse(
-        &self,
-        lines: &[&[u8]],
-        rows: &[u64],
-        clock: &mut Clock,
-        counts: &mut ScanCounts,
-    ) -> Outcome<Vec<ArrayRef>> {
-        let TextOptions { field_delimiter, escape, skip_header_lines, .. } = self.options;
-        let needed = match clock.strict {
-            true => self.declared,
-            false => self.columns.iter().map(|(place, _)| place + 1).max().unwrap_or(0),
+    fn parse(&self, lines: &[&[u8]], rows: &[u64], seen: &mut Seen) -> Outcome<Vec<ArrayRef>> {
+        let numbers = rows.iter().map(|row| row + self.text.skip_header_lines + 1);
+        let mut lines = lines
+            .iter()
+            .zip(numbers)
+            .map(|(text, line)| Cell { text: Some(text), line })
+            .collect_vec();
+        let decoded: Vec<_>;
+        if let Some(charset) = self.options.charset()? {
+            decoded = lines
+                .iter()
+                .map(|cell| spelling::decode(cell.text.unwrap_or_default(), charset, cell.line))
+                .try_collect()?;
+            lines
+                .iter_mut()
+                .zip(&decoded)
+                .for_each(|(cell, text)| cell.text = Some(text.as_bytes()));
+        }
+        let null = matches!(self.format, Format::Text(_)).then_some(self.text.null_text.as_bytes());
+        let mut parser = Parser {
+            options: &self.text,
+            null,
+            spelling: &self.spelling,
+            strict: self.strict,
+            malformed: 0,
+            present: Vec::new(),
         };
+        let arrays = match self.format {
+            Format::Json(serde) => {
+                let columns = self.columns.iter().map(|(_, column, _)| column);
+                JsonReader { serde, options: &self.options, parser: &mut parser }
+                    .columns(&lines, columns)?
+            }
+            Format::Csv(serde) => {
+                self.of_csv(&lines, &CsvDialect::new(serde, &self.options)?, &mut parser)?
+            }
+            _ => self.of_delimited(&lines, &mut parser)?,
+        };
+        seen.counts.malformed_values += parser.malformed;
+        seen.columns.extend(parser.present);
+        let conformed = |(array, (_, column, unit)): (&ArrayRef, &(usize, Column, _))| {
+            conform(array, &column.data_type, *unit).map_err(|fault| fault.in_column(&column.name))
+        };
+        arrays.iter().zip(&self.columns).map(conformed).collect()
+    }
+
+    fn of_delimited(&self, lines: &[Cell], parser: &mut Parser) -> Outcome<Vec<ArrayRef>> {
+        let needed = match self.strict {
+            true => self.declared,
+            false => self.columns.iter().map(|(place, ..)| place + 1).max().unwrap_or(0),
+        };
+        let takes_rest = needed == self.declared && self.options.is_on(LAST_TAKES_REST);
         let mut cells = vec![Vec::with_capacity(lines.len()); needed];
-        for (text, row) in lines.iter().zip(rows) {
-            let line = row + skip_header_lines + 1;
-            let mut fields = split(text, field_delimiter, escape);
+        for &Cell { text, line } in lines {
+            let text = text.unwrap_or_default();
+            let mut fields = split(text, self.text.field_delimiter, self.text.escape);
             cells.iter_mut().for_each(|column| column.push(Cell { text: fields.next(), line }));
-            if clock.strict && fields.any(|extra| !extra.is_empty()) {
+            if takes_rest
+                && let Some(Cell { text: Some(last), .. }) =
+                    cells.last_mut().and_then(|column| column.last_mut())
+            {
+                *last = &text[last.as_ptr().addr() - text.as_ptr().addr()..];
+            } else if self.strict && fields.any(|extra| !extra.is_empty()) {
                 return Err(Fault::Mismatch(format!(
                     "line {line} has more fields than the table's {needed} columns; declare them"
                 )));
             }
         }
-        let mut parser = Parser { options: &self.options, strict: clock.strict, malformed: 0 };
-        let arrays = self.columns.iter().map(|(place, Column { name, data_type, .. })| {
-            let parsed = parser.column(&cells[*place], data_type, 1);
-            parsed
-                .and_then(|array| conform(&array, data_type, clock))
-                .map_err(|f| f.in_column(name))
-        });
-        let arrays = arrays.try_collect();
-        counts.malformed_values += parser.malformed;
-        arrays
+        let column = |(place, column, _): &(usize, Column, _)| {
+            parser.note(column, cells[*place].iter().any(|cell| cell.text.is_some()));
+            parser
+                .column(&cells[*place], &column.data_type, 1)
+                .map_err(|fault| fault.in_column(&column.name))
+        };
+        self.columns.iter().map(column).collect()
+    }
+
+    fn of_csv(
+        &self,
+        lines: &[Cell],
+        dialect: &CsvDialect,
+        parser: &mut Parser,
+    ) -> Outcome<Vec<ArrayRef>> {
+        let fields = |&Cell { text, line }: &Cell| {
+            dialect
+                .fields(text.unwrap_or_default())
+                .map_err(|cause| Fault::Unsupported(format!("in line {line}, {cause}")))
+        };
+        let rows: Vec<_> = lines.iter().map(fields).try_collect()?;
+        let column = |(place, column, _): &(usize, Column, _)| {
+            parser.note(column, rows.iter().any(|row| row.len() > *place));
+            let cells = rows.iter().zip(lines).map(|(row, cell)| Cell {
+                text: row.get(*place).and_then(Option::as_deref),
+                ..*cell
+            });
+            parser
+                .column(&cells.collect_vec(), &column.data_type, 1)
+                .map_err(|fault| fault.in_column(&column.name))
+        };
+        self.columns.iter().map(column).collect()
     }
 }

@@ -7,10 +7,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use skep_layout::read_options::Charset;
 use skep_layout::{Column, HiveType, TextOptions, Value};
 
 use super::lines::{BYTE_ORDER_MARK, LONGEST_LINE};
-use super::separator;
+use super::{separator, spelling};
 use crate::format::codec::Codec;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::write::{Encoder, Sink};
@@ -22,6 +23,7 @@ pub struct TextEncoder {
     columns: Vec<Column>,
     line: Line,
     started: bool,
+    charset: Option<Charset>,
 }
 
 enum Output {
@@ -36,14 +38,20 @@ struct Line {
 }
 
 impl TextEncoder {
-    pub fn new(sink: Sink, columns: &[Column], options: &TextOptions, codec: Codec) -> Self {
+    pub fn new(
+        sink: Sink,
+        columns: &[Column],
+        options: &TextOptions,
+        codec: Codec,
+        charset: Option<Charset>,
+    ) -> Self {
         let output = match codec {
             Codec::Gzip => Output::Gzip(GzEncoder::new(sink, Compression::default())),
             Codec::Deflate => Output::Zlib(ZlibEncoder::new(sink, Compression::default())),
             _ => Output::Plain(sink),
         };
         let line = Line { options: options.clone(), bytes: Vec::new() };
-        Self { output, columns: columns.to_vec(), line, started: false }
+        Self { output, columns: columns.to_vec(), line, started: false, charset }
     }
 
     /// Readers will skip these lines, so they must be there. The first names the columns.
@@ -64,6 +72,9 @@ impl TextEncoder {
     }
 
     fn flush(&mut self) -> Outcome<()> {
+        if let Some(charset) = self.charset {
+            self.line.bytes = spelling::encode(&self.line.bytes, charset)?;
+        }
         match &mut self.output {
             Output::Plain(sink) => sink.write_all(&self.line.bytes)?,
             Output::Gzip(encoder) => encoder.write_all(&self.line.bytes)?,

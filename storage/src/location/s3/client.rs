@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::io::{self, ErrorKind};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
-use object_store::client::{HttpError, HttpErrorKind};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key, AwsAuthorizer};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody,
+    ReqwestConnector,
+};
 use object_store::path::Path;
-use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
+use object_store::signer::Signer;
+use object_store::{BackoffConfig, ClientConfigKey, ClientOptions, RetryConfig};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
@@ -41,6 +45,9 @@ struct Bucket {
     store: AmazonS3,
     /// For messages.
     server: String,
+    /// For the one request that the store cannot make.
+    http: HttpClient,
+    region: String,
 }
 
 static BUCKETS: Mutex<BTreeMap<(String, Patience), Bucket>> = Mutex::new(BTreeMap::new());
@@ -58,18 +65,45 @@ pub(super) fn request<T>(
     let unusable =
         |cause: String| Error::io(action, location)(io::Error::new(ErrorKind::InvalidInput, cause));
     let runtime = RUNTIME.as_ref().map_err(|cause| unusable(cause.to_string()))?;
-    let Bucket { store, server } = bucket(split(location).0, patience).map_err(unusable)?;
+    let Bucket { store, server, .. } = bucket(split(location).0, patience).map_err(unusable)?;
     let (key, _context) = (key(location)?, runtime.enter());
     let _span = tracing::debug_span!("request", action, %location).entered();
-    let mut attempts = 0;
+    let (started, mut attempts) = (Instant::now(), 0);
     loop {
         attempts += 1;
         match futures::executor::block_on(tokio::task::unconstrained(send(&store, &key))) {
             Ok(answer) => return Ok(answer),
             Err(error) if was_cut_short(&error) && attempts < RETRIES => {}
+            Err(error) if is_throttled(&error) && started.elapsed() < RETRY_FOR => {
+                std::thread::sleep(LONGEST_PAUSE)
+            }
             Err(error) => return Err(Error::io(action, location)(explain(&error, &server))),
         }
     }
+}
+
+/// Deletes the key that is the location's and a slash, for which `object_store` has no path.
+pub(super) fn delete_marker(directory: &Location) -> Result<()> {
+    let failed = |cause: &dyn std::fmt::Display| object_store::Error::Generic {
+        store: "S3",
+        source: cause.to_string().into(),
+    };
+    request(directory, "delete", Patience::Short, async |store, key| {
+        let Bucket { http, region, .. } =
+            bucket(split(directory).0, Patience::Short).map_err(|cause| failed(&cause))?;
+        let mut request = HttpRequest::new(HttpRequestBody::empty());
+        *request.method_mut() = "DELETE".parse().map_err(|cause| failed(&cause))?;
+        let url = store.signed_url(request.method().clone(), key, RETRY_FOR).await?;
+        *request.uri_mut() = format!("{}/", &url[..url::Position::AfterPath])
+            .parse()
+            .map_err(|cause| failed(&cause))?;
+        AwsAuthorizer::new(&*store.credentials().get_credential().await?, "s3", &region)
+            .authorize(&mut request, None);
+        match http.execute(request).await.map_err(|cause| failed(&cause))?.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(failed(&format!("status code: {status}"))),
+        }
+    })
 }
 
 /// The bucket and the key.
@@ -95,7 +129,10 @@ fn bucket(name: &str, patience: Patience) -> Result<Bucket, String> {
 fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
     let backoff = BackoffConfig { max_backoff: LONGEST_PAUSE, ..BackoffConfig::default() };
     let retry = RetryConfig { backoff, max_retries: RETRIES, retry_timeout: RETRY_FOR };
-    let mut builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry);
+    let mut builder = AmazonS3Builder::from_env()
+        .with_bucket_name(name)
+        .with_retry(retry)
+        .with_http_connector(super::listing::Connector);
     check_credentials(&builder)?;
     if std::env::var_os("AWS_TIMEOUT").is_none() {
         let timeout = if patience == Patience::Short { "15s" } else { "120s" };
@@ -111,7 +148,10 @@ fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
             .with_allow_http(url.scheme() == "http")
             .with_config(Key::S3Endpoint, url.as_str().trim_end_matches('/'));
     }
-    Ok(Bucket { store: builder.build().map_err(|cause| cause.to_string())?, server })
+    let region = builder.get_config_value(&Key::Region).unwrap_or("us-east-1".into());
+    let options = ClientOptions::new().with_allow_http(server.starts_with("http:"));
+    let http = ReqwestConnector::default().connect(&options).map_err(|cause| cause.to_string())?;
+    Ok(Bucket { store: builder.build().map_err(|cause| cause.to_string())?, server, http, region })
 }
 
 /// Off EC2, asking the instance for its role ends in a long wait and an obscure error, so that
@@ -139,6 +179,15 @@ fn check_credentials(builder: &AmazonS3Builder) -> Result<(), String> {
 
 fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
     std::iter::successors(error.source(), |cause| (*cause).source())
+}
+
+/// The client's own retries end within seconds, and S3 may take longer to spread a prefix's load.
+fn is_throttled(error: &object_store::Error) -> bool {
+    causes(error).last().is_some_and(|cause| {
+        ["503", "429"]
+            .iter()
+            .any(|status| cause.to_string().contains(&format!("status code: {status}")))
+    })
 }
 
 /// The client repeats most failures by itself, but not a listing or a POST that broke off.

@@ -1,6 +1,7 @@
 //! Objects in S3. [`Location`] reads them like files; a commit writes them with what is public here.
 
 mod client;
+mod listing;
 mod upload;
 
 use std::ops::Range;
@@ -10,6 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use skep_layout::file_name::is_folder_marker;
 use skep_runtime::Resources;
 
 use self::client::{Patience, request, split};
@@ -105,7 +107,7 @@ pub(super) fn list(directory: &Location) -> Result<Vec<Entry>> {
         // Hadoop and EMR mark a directory with an empty object.
         let is_marker = |object: &ObjectMeta| {
             object.location == own
-                || (object.size == 0 && object.location.as_ref().ends_with("_$folder$"))
+                || (object.size == 0 && is_folder_marker(object.location.as_ref()))
         };
         for object in objects.iter().filter(|object| !is_marker(object)) {
             let stamp = stamp_of(directory, object)?;
@@ -140,12 +142,22 @@ pub fn find(location: &Location) -> Result<Option<Stamp>> {
 fn first(location: &Location, suffix: &str) -> Result<ListResult> {
     let mut pages =
         pages(location, suffix, PaginatedListOptions { max_keys: Some(1), ..one_level() });
-    pages.next().expect("a listing has a first page")
+    // S3 may answer with a page that is empty and still truncated.
+    let is_empty = |page: &ListResult| page.objects.is_empty() && page.common_prefixes.is_empty();
+    let nothing = ListResult { common_prefixes: Vec::new(), objects: Vec::new() };
+    pages.find(|page| !page.as_ref().is_ok_and(is_empty)).unwrap_or(Ok(nothing))
 }
 
 pub(super) fn entry(location: &Location) -> Result<Option<Entry>> {
     let name = location.name().to_owned();
-    if let Some(stamp) = find(location)? {
+    let own = match find(location) {
+        // A policy may allow only the prefix `table/`, or only reading the object.
+        Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+            head(location).ok()
+        }
+        found => found?,
+    };
+    if let Some(stamp) = own {
         return Ok(Some(Entry { name, kind: EntryKind::File, stamp }));
     }
     Ok((has_objects_below(location)? || split(location).1.is_empty())
@@ -203,6 +215,20 @@ pub fn delete(directory: &Location, paths: &[&str]) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Deletes the empty objects by which Hadoop and EMR keep a directory in being, unless it holds others.
+pub fn delete_markers(directory: &Location) -> Result<()> {
+    if !list(directory)?.is_empty() {
+        return Ok(());
+    }
+    client::delete_marker(directory)?;
+    let (above, name) =
+        (directory.parent().unwrap_or(directory.clone()), format!("{}_$folder$", directory.name()));
+    match find(&above.join(&name))? {
+        Some(stamp) if stamp.size == 0 => delete(&above, &[&name]),
+        _ => Ok(()),
+    }
 }
 
 /// Deletes the object at a location, and all below it.

@@ -14,7 +14,7 @@ use orc_rust::proto::r#type::Kind;
 use super::input::{Input, Positions, SLACK};
 use super::runs::{Booleans, RleDecoder};
 use super::stripe::Stripe;
-use super::time::{WallClock, from_julian};
+use super::time::WallClock;
 use super::types;
 use crate::format::decoded::{self, Lookup};
 use crate::format::fault::{Fault, Outcome};
@@ -32,7 +32,7 @@ enum Values {
     Booleans(Booleans),
     Bytes(RleDecoder<u8>),
     Integers(RleDecoder<i64>, Kind),
-    JulianDates(RleDecoder<i64>),
+
     Floats(Input),
     Doubles(Input),
     Strings {
@@ -68,9 +68,6 @@ impl ColumnReader {
         let values = match (node.kind(), encoding.dictionary_size) {
             (Kind::Boolean, _) => Values::Booleans(Booleans::new(data())),
             (Kind::Byte, _) => Values::Bytes(RleDecoder::bytes(data())),
-            (Kind::Date, _) if stripe.file.is_julian() => {
-                Values::JulianDates(runs(StreamKind::Data, true))
-            }
             (kind @ (Kind::Short | Kind::Int | Kind::Long | Kind::Date), _) => {
                 Values::Integers(runs(StreamKind::Data, true), kind)
             }
@@ -96,7 +93,7 @@ impl ColumnReader {
                 Values::Timestamps {
                     seconds: runs(StreamKind::Data, true),
                     nanos: runs(StreamKind::Secondary, false),
-                    clock: WallClock::new(zone, stripe.file.is_julian())?,
+                    clock: WallClock::new(zone)?,
                 }
             }
             (Kind::List | Kind::Map, _) => Values::Lengths(runs(StreamKind::Length, false)),
@@ -128,7 +125,6 @@ impl ColumnReader {
             Values::Booleans(values) => values.seek(at)?,
             Values::Bytes(values) => values.seek(at)?,
             Values::Integers(values, _)
-            | Values::JulianDates(values)
             | Values::Dictionary(values, _)
             | Values::Lengths(values) => values.seek(at)?,
             Values::Floats(input) | Values::Doubles(input) => input.seek(at)?,
@@ -162,10 +158,6 @@ impl ColumnReader {
                 Kind::Date => narrowed::<Date32Type>(&values.read(count)?)?,
                 _ => Arc::new(Int64Array::from(values.read(count)?)),
             },
-            Values::JulianDates(values) => {
-                let days: Vec<_> = values.read(count)?.into_iter().map(from_julian).collect();
-                narrowed::<Date32Type>(&days)?
-            }
             Values::Floats(input) => floats::<Float32Type>(input, count)?,
             Values::Doubles(input) => floats::<Float64Type>(input, count)?,
             Values::Strings { bytes, lengths, text } => {

@@ -11,7 +11,7 @@ mod types;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use arrow::datatypes::Fields;
+use arrow::datatypes::{DataType, Fields};
 use orc_rust::proto::{CalendarKind, Footer, Metadata, PostScript};
 use prost::Message;
 use skep_layout::SortColumn;
@@ -19,10 +19,13 @@ use skep_layout::SortColumn;
 use self::input::{Chunks, Input};
 use self::stripe::Stripe;
 use super::{MAGIC, SOFTWARE};
-use crate::format::columnar::{Columnar, Decoder, Request, end_to_end};
+use crate::format::arrays::leaf_types;
+use crate::format::audit::Claim;
+use crate::format::columnar::{Columnar, Decoder, Leaf, Request, end_to_end};
 use crate::format::counting::{CountingReader, Window};
 use crate::format::fault::{Fault, Outcome};
-use crate::format::prune::PruningPredicate;
+use crate::format::marks::{Stored, TimeMarks, Writer};
+use crate::format::prune::{ColumnStats, PruningPredicate};
 use crate::format::row_set::RowSet;
 use crate::format::selection::Selected;
 
@@ -38,6 +41,7 @@ pub struct OrcFile {
     metadata_span: Range<u64>,
     fields: Fields,
     blocks: Vec<Range<u64>>,
+    marks: TimeMarks,
 }
 
 impl OrcFile {
@@ -59,7 +63,7 @@ impl OrcFile {
             return Err(no_tail());
         }
         if postscript.version.first().is_some_and(|&major| major > 0) {
-            return Err(Fault::damaged("it is in a version of ORC after 0.12"));
+            return Err(Fault::Unsupported("it is in a version of ORC after 0.12".into()));
         }
         let chunks = Chunks::of(&postscript)?;
         let before = |end: u64, length| Some(end.checked_sub(length)?..end);
@@ -70,10 +74,11 @@ impl OrcFile {
         let footer: Footer = Input::new(window, footer_span, chunks).message()?;
         let blocks = stripe_rows(&footer, metadata_span.start)?;
         if footer.encryption.as_ref().is_some_and(|encryption| !encryption.variants.is_empty()) {
-            return Err(Fault::damaged("it has encrypted columns"));
+            return Err(Fault::Unsupported("it has encrypted columns".into()));
         }
         let (fields, writer_version) = (types::fields(&footer.types)?, postscript.writer_version());
         Ok(Self {
+            marks: marks(&footer),
             footer,
             chunks,
             writer_version,
@@ -86,14 +91,6 @@ impl OrcFile {
 
     fn is_ours(&self) -> bool {
         self.footer.software_version().starts_with(SOFTWARE)
-    }
-
-    /// Java's writer used the Julian calendar long before it said so.
-    fn is_julian(&self) -> bool {
-        match self.footer.calendar() {
-            CalendarKind::UnknownCalendar => self.footer.writer() == 0,
-            stated => stated == CalendarKind::JulianGregorian,
-        }
     }
 
     fn stride(&self) -> u64 {
@@ -114,7 +111,7 @@ impl OrcFile {
     }
 }
 
-/// Checks that the stripes lie in order before `end` and hold the file's rows.
+/// Checks that the stripes lie in order before `end`.
 fn stripe_rows(footer: &Footer, end: u64) -> Outcome<Vec<Range<u64>>> {
     let mut free = 0;
     for stripe in &footer.stripes {
@@ -125,14 +122,16 @@ fn stripe_rows(footer: &Footer, end: u64) -> Outcome<Vec<Range<u64>>> {
             return Err(Fault::damaged("its footer places a stripe outside its data"));
         }
     }
-    let blocks = end_to_end(footer.stripes.iter().map(|stripe| stripe.number_of_rows()));
-    let (declared, rows) = (footer.number_of_rows(), blocks.last().map_or(0, |block| block.end));
-    if declared != rows {
-        return Err(Fault::Damaged(format!(
-            "its footer counts {declared} rows, but its stripes {rows}"
-        )));
+    Ok(end_to_end(footer.stripes.iter().map(|stripe| stripe.number_of_rows())))
+}
+
+/// Java's writer used the Julian calendar long before it said so.
+fn marks(footer: &Footer) -> TimeMarks {
+    match footer.calendar() {
+        CalendarKind::UnknownCalendar if footer.writer() == 0 => TimeMarks::new(Writer::Hive, []),
+        CalendarKind::UnknownCalendar => TimeMarks::new(Writer::Other, []),
+        stated => TimeMarks::default().with_calendar(stated == CalendarKind::JulianGregorian),
     }
-    Ok(blocks)
 }
 
 impl Columnar for OrcFile {
@@ -146,6 +145,39 @@ impl Columnar for OrcFile {
 
     fn sorting(&self) -> Vec<SortColumn> {
         Vec::new()
+    }
+
+    fn stated_rows(&self) -> u64 {
+        self.footer.number_of_rows()
+    }
+
+    fn marks(&self) -> &TimeMarks {
+        &self.marks
+    }
+
+    fn leaves(&self, column: usize) -> Vec<Option<Leaf>> {
+        let leaf = |data_type: &DataType| match data_type {
+            DataType::Date32 => Some(Leaf::Time(Stored::Date)),
+            DataType::Timestamp(..) => Some(Leaf::Time(Stored::Clock)),
+            _ => None,
+        };
+        leaf_types(self.fields[column].data_type()).into_iter().map(leaf).collect()
+    }
+
+    fn claims(
+        &self,
+        counting: &CountingReader,
+        block: usize,
+        column: usize,
+    ) -> Outcome<Vec<Claim>> {
+        let (id, rows) = (self.id(column), self.footer.stripes[block].number_of_rows());
+        let of_file = self.summary(id, self.stated_rows(), self.footer.statistics.get(id as usize));
+        let wholes = [ColumnStats { nulls: None, ..of_file }, self.of_stripe(counting, block, id)?];
+        let claims = wholes
+            .map(|stats| (0..rows, stats))
+            .into_iter()
+            .chain(self.of_groups(counting, block, id)?);
+        Ok(claims.map(|(rows, stats)| Claim { rows, stats }).collect())
     }
 
     /// The stripe's share of what the file's statistics count.
@@ -170,24 +202,21 @@ impl Columnar for OrcFile {
         pruning: &PruningPredicate,
     ) -> Outcome<RowSet> {
         let (id, rows) = (self.id(column), self.footer.stripes[block].number_of_rows());
-        let stripes = &self.metadata(counting)?.stripe_stats;
-        let stated = stripes.get(block).filter(|_| stripes.len() == self.blocks.len());
-        let stated = stated.and_then(|stripe| stripe.col_stats.get(id as usize));
-        if !pruning.may_match(&self.summary(id, rows, stated)) {
+        if !pruning.may_match(&self.of_stripe(counting, block, id)?) {
             return Ok(RowSet::default());
         }
         if rows <= self.stride() || !pruning.looks_at_values() {
             return Ok(RowSet::all());
         }
-        let Some(index) = Stripe::open(self, counting, block)?.row_index(id)? else {
+        let groups = self.of_groups(counting, block, id)?;
+        if groups.is_empty() {
             return Ok(RowSet::all());
-        };
-        let starts = (0..rows).step_by(self.stride() as usize);
-        let groups = starts.map(|start| start..rows.min(start + self.stride())).zip(&index.entry);
-        let kept = groups.filter(|(rows, entry)| {
-            pruning.may_match(&self.summary(id, rows.end - rows.start, entry.statistics.as_ref()))
-        });
-        Ok(kept.map(|(rows, _)| rows).collect())
+        }
+        Ok(groups
+            .into_iter()
+            .filter(|(_, stats)| pruning.may_match(stats))
+            .map(|(rows, _)| rows)
+            .collect())
     }
 
     fn decoders(

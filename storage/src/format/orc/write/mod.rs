@@ -30,6 +30,7 @@ const WRITER_VERSION: u32 = 6;
 pub struct OrcEncoder {
     sink: Sink,
     options: OrcOptions,
+    is_julian: bool,
     root: ColumnWriter,
     stripe_rows: usize,
     stripes: Vec<proto::StripeInformation>,
@@ -37,12 +38,17 @@ pub struct OrcEncoder {
 }
 
 impl OrcEncoder {
-    pub fn new(mut sink: Sink, columns: &[Column], options: OrcOptions) -> Outcome<Self> {
+    pub fn new(
+        mut sink: Sink,
+        columns: &[Column],
+        options: OrcOptions,
+        is_julian: bool,
+    ) -> Outcome<Self> {
         sink.write_all(MAGIC.as_bytes())?;
         let fields = columns.iter().map(|column| (column.name.clone(), column.data_type.clone()));
         let root = ColumnWriter::new(&HiveType::Struct(fields.collect()));
         let (stripes, stripe_statistics) = Default::default();
-        Ok(Self { sink, options, root, stripe_rows: 0, stripes, stripe_statistics })
+        Ok(Self { sink, options, is_julian, root, stripe_rows: 0, stripes, stripe_statistics })
     }
 
     fn end_stripe(&mut self) -> Outcome<()> {
@@ -119,13 +125,18 @@ impl Encoder for OrcEncoder {
 
     fn finish(mut self: Box<Self>) -> Outcome<Sink> {
         self.end_stripe()?;
+        let calendar = if self.is_julian {
+            CalendarKind::JulianGregorian
+        } else {
+            CalendarKind::ProlepticGregorian
+        };
         let mut footer = proto::Footer {
             header_length: Some(MAGIC.len() as u64),
             content_length: Some(self.sink.position()),
             number_of_rows: Some(self.stripes.iter().map(|stripe| stripe.number_of_rows()).sum()),
             stripes: std::mem::take(&mut self.stripes),
             row_index_stride: Some(self.options.index_stride as u32),
-            calendar: Some(CalendarKind::ProlepticGregorian.into()),
+            calendar: Some(calendar.into()),
             software_version: Some(format!("{SOFTWARE} {}", env!("CARGO_PKG_VERSION"))),
             ..Default::default()
         };
