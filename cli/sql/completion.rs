@@ -13,9 +13,9 @@ const KEYWORDS: &str = "ADD ALTER ANALYZE AND BETWEEN BIGINT BOOLEAN BUCKETS CAS
     DATABASES DATE DECIMAL DEFERRED DESCRIBE DIRECTORY DISABLE DISTINCT DISTRIBUTE DOUBLE DROP \
     ELSE ENABLE EXISTS EXPLAIN EXTENDED EXTERNAL FOREIGN FORMATTED FROM FULL GROUP HAVING INDEX \
     INNER INSERT INTO JOIN KEY LATERAL LEFT LIKE LIMIT LOAD LOCATION MSCK NORELY NOT NOVALIDATE \
-    NULL ORC ORDER OUTER OVERWRITE PARQUET PARTITION PARTITIONED PARTITIONS PRIMARY REBUILD \
+    NULL ORC ORDER OUTER OVERWRITE PARQUET PARTITION PARTITIONED PARTITIONS PRIMARY QUALIFY REBUILD \
     REFERENCES RELY RENAME REPAIR RIGHT SELECT SEMI SET SHOW SKEWED SORT SORTED STATISTICS STORED \
-    STRING TABLE TABLES TABLESAMPLE TBLPROPERTIES TEXTFILE THEN TIMESTAMP TRUNCATE UNION UNIQUE USE \
+    STRING TABLE TABLES TABLESAMPLE TBLPROPERTIES TEMPORARY TEXTFILE THEN TIMESTAMP TRUNCATE UNION UNIQUE USE \
     VALIDATE VALUES VARCHAR VIEW WHEN WHERE WITH";
 
 pub struct Completion {
@@ -64,11 +64,16 @@ impl Completer for Completion {
 
 impl Validator for Completion {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(if is_farewell(context.input()) || is_complete_script(context.input()) {
-            ValidationResult::Valid(None)
-        } else {
-            ValidationResult::Incomplete
-        })
+        Ok(
+            if is_farewell(context.input())
+                || asks_for_help(context.input())
+                || is_complete_script(context.input())
+            {
+                ValidationResult::Valid(None)
+            } else {
+                ValidationResult::Incomplete
+            },
+        )
     }
 }
 
@@ -81,6 +86,13 @@ impl Highlighter for Completion {}
 impl rustyline::Helper for Completion {}
 
 pub fn is_farewell(input: &str) -> bool {
-    let word = input.trim().trim_end_matches(';').trim_end().to_lowercase();
-    ["quit", "exit", "!quit", "\\q"].contains(&word.as_str())
+    is_one_of(input, &["quit", "exit", "!quit", "\\q"])
+}
+
+pub fn asks_for_help(input: &str) -> bool {
+    is_one_of(input, &["help", "?", "!help", "\\?", "\\h"])
+}
+
+fn is_one_of(input: &str, words: &[&str]) -> bool {
+    words.contains(&input.trim().trim_end_matches(';').trim_end().to_lowercase().as_str())
 }

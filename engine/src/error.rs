@@ -113,7 +113,9 @@ impl Classified for Error {
 impl From<skep_planner::Error> for Error {
     fn from(error: skep_planner::Error) -> Self {
         match error {
-            skep_planner::Error::Invalid(message) => Self::Invalid(message),
+            skep_planner::Error::Invalid(message) | skep_planner::Error::Unplanned(message) => {
+                Self::Invalid(message)
+            }
             skep_planner::Error::Syntax(cause) => cause.into(),
             skep_planner::Error::Layout(cause) => cause.into(),
             skep_planner::Error::Storage(cause) => cause.into(),

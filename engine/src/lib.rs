@@ -53,6 +53,7 @@ mod show;
 mod sink;
 mod statement;
 mod statistics;
+mod temporary;
 mod views;
 
 /// The version of Arrow whose batches results come in.

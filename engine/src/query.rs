@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use skep_dialect::Relation;
 use skep_hiveql::{ExplainMode, Name, Query};
-use skep_planner::{Environment, QueryPlan, SystemTables};
+use skep_layout::TableName;
+use skep_metastore::Warehouse;
+use skep_planner::{Environment, QueryPlan, Tables};
 
 use crate::constraints::{KEY_CONSTRAINTS, key_constraints};
 use crate::{Result, Session, Sink, cluster};
@@ -32,7 +34,8 @@ pub(crate) fn explain(
 }
 
 pub(crate) fn plan(session: &Session, query: &Query) -> Result<QueryPlan> {
-    match session.resources().cluster() {
+    // Temporary tables are on this machine alone.
+    match session.resources().cluster().filter(|_| session.temporary_warehouse().is_none()) {
         Some(_) => cluster::plan(session, query),
         None => Ok(QueryPlan::new(session.environment(), query)?),
     }
@@ -51,18 +54,21 @@ pub(crate) fn send(plan: &QueryPlan, sink: &mut dyn Sink) -> Result<()> {
 impl Session {
     pub(crate) fn environment(&self) -> Environment<'_> {
         Environment {
-            warehouse: self.warehouse(),
             database: self.database(),
             settings: self.settings(),
             resources: self.resources(),
-            system_tables: self,
+            tables: self,
         }
     }
 }
 
-impl SystemTables for Session {
+impl Tables for Session {
+    fn warehouse_of(&self, name: &TableName) -> skep_planner::Result<&Warehouse> {
+        Ok(self.home_of(name)?)
+    }
+
     /// `KEY_CONSTRAINTS`, unless a table has taken that name.
-    fn find(&self, name: &Name) -> skep_planner::Result<Option<Relation>> {
+    fn system_table(&self, name: &Name) -> skep_planner::Result<Option<Relation>> {
         if name.table != KEY_CONSTRAINTS
             || self.warehouse().find_table(&self.resolve(name))?.is_some()
         {

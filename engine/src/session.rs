@@ -1,5 +1,6 @@
 //! An open warehouse, with a current database and settings.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use skep_dialect::functions;
@@ -11,13 +12,17 @@ use skep_runtime::Resources;
 use skep_storage::Location;
 
 use crate::error::refuse;
+use crate::temporary::Temporary;
 use crate::{Error, Result, Rows, Sink, history, index, statement};
 
 /// An open warehouse, with a current database and settings. Any number of sessions, in any number of
 /// processes, may share a warehouse.
 #[derive(Debug, Clone)]
 pub struct Session {
-    warehouse: Warehouse,
+    lasting: Warehouse,
+    temporary: Arc<OnceLock<Temporary>>,
+    /// Statements act on the temporary tables, and not on the lasting ones.
+    acts_on_temporary: bool,
     resources: Resources,
     settings: Settings,
     variables: Variables,
@@ -40,7 +45,9 @@ impl Session {
         };
         let resources = resources.with_spill_directory(Warehouse::spill_directory(root));
         let session = Self {
-            warehouse: Warehouse::open(root, resources.clone())?,
+            lasting: Warehouse::open(root, resources.clone())?,
+            temporary: Arc::default(),
+            acts_on_temporary: false,
             resources,
             settings: Settings::default(),
             variables: Variables::default(),
@@ -123,16 +130,71 @@ impl Session {
     pub fn vocabulary(&self) -> Result<Vec<String>> {
         let mut words = functions::names();
         words.extend(DEFINITIONS.iter().flat_map(|known| known.names).map(|name| name.to_string()));
-        words.extend(self.warehouse.databases()?.into_iter().map(|database| database.name));
-        for Table { name, spec, .. } in self.warehouse.tables(None)? {
+        words.extend(self.lasting.databases()?.into_iter().map(|database| database.name));
+        for Table { name, spec, .. } in self.visible_tables()? {
             words.extend(spec.all_columns().map(|column| column.name.clone()));
             words.push(if name.database == self.database { name.table } else { name.to_string() });
         }
         Ok(words)
     }
 
+    /// The one that the statement acts on.
     pub(crate) fn warehouse(&self) -> &Warehouse {
-        &self.warehouse
+        self.temporary_warehouse().filter(|_| self.acts_on_temporary).unwrap_or(&self.lasting)
+    }
+
+    /// The one in which a query finds this table.
+    pub(crate) fn home_of(&self, name: &TableName) -> Result<&Warehouse> {
+        Ok(match self.temporary_warehouse() {
+            Some(temporary) if temporary.find_table(name)?.is_some() => temporary,
+            _ => &self.lasting,
+        })
+    }
+
+    pub(crate) fn temporary_warehouse(&self) -> Option<&Warehouse> {
+        self.temporary.get().map(|temporary| &temporary.warehouse)
+    }
+
+    pub(crate) fn is_temporary(&self, name: &TableName) -> Result<bool> {
+        Ok(!std::ptr::eq(self.home_of(name)?, &self.lasting))
+    }
+
+    /// This session, acting on its temporary tables, of which there may now be some in `database`.
+    pub(crate) fn among_temporary_tables(&self, database: &str) -> Result<Self> {
+        self.lasting.database(database)?;
+        if self.temporary.get().is_none() {
+            let _first_wins = self.temporary.set(Temporary::new(&self.resources)?);
+        }
+        let session = Self { acts_on_temporary: true, ..self.clone() };
+        if session.warehouse().database(database).is_err() {
+            session.warehouse().create_database(database, None, None, Default::default())?;
+        }
+        Ok(session)
+    }
+
+    /// The tables and views that a query can name, in name order.
+    pub(crate) fn visible_tables(&self) -> Result<Vec<Table>> {
+        let mut tables = self
+            .temporary_warehouse()
+            .map_or(Ok(Vec::new()), |temporary| temporary.tables(None))?;
+        tables.extend(self.lasting.tables(None)?);
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        tables.dedup_by(|lasting, temporary| lasting.name == temporary.name);
+        Ok(tables)
+    }
+
+    /// As in Hive, dropping what is not there is no error, unless a setting makes it one.
+    pub(crate) fn nothing_to_drop(
+        &self,
+        missing: impl std::fmt::Display,
+        if_exists: bool,
+    ) -> Result<()> {
+        match self.settings.flag(Setting::IgnoreMissing) {
+            _ if if_exists => {}
+            true => self.resources.notice(format!("nothing was dropped: {missing}")),
+            false => refuse!("{missing}"),
+        }
+        Ok(())
     }
 
     pub(crate) fn resources(&self) -> &Resources {
@@ -152,7 +214,7 @@ impl Session {
     }
 
     pub(crate) fn use_database(&mut self, name: &str) -> Result<()> {
-        self.database = self.warehouse.database(name)?.name;
+        self.database = self.lasting.database(name)?.name;
         Ok(())
     }
 
@@ -167,7 +229,7 @@ impl Session {
 
     fn apply_settings(&self) {
         let seconds = self.settings.number(Setting::LockTimeout);
-        self.warehouse.set_lock_timeout(Duration::from_secs(seconds));
+        self.lasting.set_lock_timeout(Duration::from_secs(seconds));
     }
 
     pub(crate) fn resolve(&self, name: &Name) -> TableName {
@@ -175,12 +237,13 @@ impl Session {
     }
 
     pub(crate) fn table(&self, name: &Name) -> Result<Table> {
-        Ok(self.warehouse.table(&self.resolve(name))?)
+        let name = self.resolve(name);
+        Ok(self.home_of(&name)?.table(&name)?)
     }
 
     /// A table whose rows and definition statements may change.
     pub(crate) fn writable_table(&self, name: &TableName) -> Result<Table> {
-        let table = self.warehouse.table(name)?;
+        let table = self.warehouse().table(name)?;
         match &table.kind {
             TableKind::Managed | TableKind::External => Ok(table),
             TableKind::View { .. } => refuse!("{name} is a view; name the table beneath it"),
@@ -193,7 +256,10 @@ impl Session {
     /// Commits a statement's change, and tells what it took away.
     pub(crate) fn commit(&self, transaction: Transaction, change: impl Into<Change>) -> Result<()> {
         let commits = self.land(transaction, change.into())?;
-        let lines = commits.iter().filter_map(|commit| history::closing_line(self, commit));
+        let lines = commits
+            .iter()
+            .filter(|_| !self.acts_on_temporary)
+            .filter_map(|commit| history::closing_line(self, commit));
         lines.for_each(|line| self.resources.status(line));
         Ok(())
     }
@@ -201,7 +267,10 @@ impl Session {
     /// Commits a change together with what it means for the tables' indexes.
     pub(crate) fn land(&self, transaction: Transaction, mut change: Change) -> Result<Vec<Commit>> {
         index::upkeep(self, &transaction, &mut change)?;
-        change.trash = self.settings.stated_period(Setting::TrashHours);
+        change.trash = self
+            .acts_on_temporary
+            .then_some(Duration::ZERO)
+            .or(self.settings.stated_period(Setting::TrashHours));
         Ok(transaction.commit(change)?)
     }
 }

@@ -3,9 +3,11 @@
 use skep_hiveql::{ExplainMode, Statement};
 
 use crate::error::refuse;
-use crate::{Result, Session, Sink, ddl, index, insert, query, show, statistics, views};
+use crate::{Result, Session, Sink, ddl, index, insert, query, show, statistics, temporary, views};
 
 pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn Sink) -> Result<()> {
+    let mut on_temporary = temporary::session_for(session, statement)?;
+    let session = on_temporary.as_mut().unwrap_or(session);
     match statement {
         Statement::Query(select) => query::select(session, select, sink),
         Statement::Explain { mode, statement } => explain(session, *mode, statement, sink),
@@ -16,6 +18,9 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
             ddl::drop_database(session, name, *if_exists, *cascade)
         }
         Statement::Use(database) => session.use_database(database),
+        Statement::CreateTable(create) if create.or_replace => {
+            insert::create_or_replace(session, create)
+        }
         Statement::CreateTable(create) if create.query.is_some() => {
             insert::create_as(session, create)
         }
@@ -42,6 +47,9 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
         }
         Statement::Describe(describe) => show::describe(session, describe, sink),
         Statement::DescribeDatabase(name) => show::describe_database(session, name, sink),
+        Statement::DescribeFunction(name) => {
+            sink.text(&format!("{}\n", skep_dialect::functions::usage(name)?))
+        }
         Statement::Set { key, value } => session.set(key, value),
         Statement::ShowSetting(key) => show::settings(session, key.as_deref(), sink),
         Statement::Reset => session.reset(),
@@ -51,7 +59,8 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
 /// Whether it leaves anything behind once the session ends.
 pub(crate) fn writes(statement: &Statement) -> bool {
     use Statement::{
-        Describe, DescribeDatabase, Explain, Query, Reset, Set, Show, ShowSetting, Use,
+        Describe, DescribeDatabase, DescribeFunction, Explain, Query, Reset, Set, Show,
+        ShowSetting, Use,
     };
     !matches!(
         statement,
@@ -61,6 +70,7 @@ pub(crate) fn writes(statement: &Statement) -> bool {
             | Show(_)
             | Describe(_)
             | DescribeDatabase(_)
+            | DescribeFunction(_)
             | Set { .. }
             | ShowSetting(_)
             | Reset

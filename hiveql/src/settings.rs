@@ -106,6 +106,8 @@ settings! {
         "Let a dynamic overwrite shrink a partition to under a tenth, and a write rebucket an external table";
     TrashHours: "skep.trash.hours", Kind::Hours, "72",
         "How long replaced and dropped files can be brought back. Unless it is set, the table's property of this name counts";
+    IgnoreMissing: "hive.exec.drop.ignorenonexistent", Kind::Flag, "true",
+        "Let a DROP of a table, view, index or partition that is not there pass with a notice";
     LockTimeout: "skep.lock.timeout", Kind::Number, "600",
         "The seconds to wait for another process's lock on a table";
     Mounts: "skep.mounts", Kind::Text, "",

@@ -63,6 +63,7 @@ pub enum Statement {
     Show(Show),
     Describe(Describe),
     DescribeDatabase(String),
+    DescribeFunction(String),
     /// The key keeps its case and a `hivevar:` prefix, and loses a `hiveconf:` one.
     Set {
         key: String,
@@ -155,7 +156,10 @@ pub struct CreateDatabase {
 pub struct CreateTable {
     pub name: Name,
     pub external: bool,
+    /// It lasts as long as the session.
+    pub temporary: bool,
     pub if_not_exists: bool,
+    pub or_replace: bool,
     pub location: Option<String>,
     pub definition: TableDefinition,
     /// `LIKE t`. The definition then has no columns, and at most a format and properties.
@@ -174,6 +178,19 @@ pub enum TableChange {
         if_exists: bool,
     },
     AddColumns(Vec<Column>),
+    ReplaceColumns(Vec<Column>),
+    /// Of the table, or of one partition.
+    SetLocation {
+        partition: PartitionSpec,
+        location: String,
+    },
+    /// `SET FILEFORMAT`, `SET SERDE` or `SET SERDEPROPERTIES`.
+    SetStorage {
+        partition: PartitionSpec,
+        format: Option<Format>,
+        serde_properties: Properties,
+    },
+    Concatenate(PartitionSpec),
     /// `CHANGE [COLUMN] old new type [COMMENT …] [FIRST | AFTER c]`
     ChangeColumn {
         name: String,
@@ -233,6 +250,7 @@ pub struct LoadData {
 pub struct CreateView {
     pub name: Name,
     pub mode: ViewMode,
+    pub temporary: bool,
     /// New names for the query's columns, with comments; empty to keep its own.
     pub columns: Vec<(String, Option<String>)>,
     pub comment: Option<String>,

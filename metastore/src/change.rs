@@ -220,6 +220,12 @@ impl TableChange {
         self.redeclares_partitions || self.table.spec.partition_columns.is_empty()
     }
 
+    /// `SET LOCATION`, which unlike a rename moves no file.
+    pub(crate) fn relocates(&self) -> bool {
+        self.before.table.location != self.table.location
+            && self.before.table.name == self.table.name
+    }
+
     /// Whether earlier facts on the subject still speak of the same thing.
     pub(crate) fn keeps(&self, subject: &Subject) -> bool {
         !self.forget.contains(subject)

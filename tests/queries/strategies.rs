@@ -227,3 +227,17 @@ fn a_chain_on_one_key_moves_no_rows_and_a_lone_bucketed_side_stays() {
     );
     assert!(plan.contains("strategy=shuffle") && plan.matches("Shuffle by").count() == 1, "{plan}");
 }
+
+/// The outer join outgrows its memory and starts again, so the sample is drawn twice.
+#[test]
+fn a_side_that_is_drawn_again_is_not_filtered_by_the_first_draw() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t AS SELECT explode(sequence(1, 40000)) k; CREATE TABLE wide AS SELECT k, repeat('x', 2000) s FROM t",
+    );
+    let query = "SELECT /*+ MAPJOIN(j) */ count(j.s) FROM t JOIN (
+        SELECT /*+ MAPJOIN(few) */ wide.* FROM wide JOIN (SELECT k FROM t WHERE rand() < 0.1) few ON wide.k = few.k) j ON t.k = j.k";
+    let run = |sql: &str| sandbox.run(&["sql", "--format", "csv", "--memory", "8M", sql]).exits(0);
+    run(&format!("EXPLAIN ANALYZE {query}")).prints("outgrew the memory budget");
+    let rows: u32 = run(query).stdout.lines().last().unwrap().parse().unwrap();
+    assert!((3_500..4_500).contains(&rows), "{rows}");
+}

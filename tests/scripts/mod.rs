@@ -26,8 +26,8 @@ macro_rules! scripts {
     };
 }
 
-scripts!(hive: casts clauses dates functions groups joins operators reports statements);
-scripts!(own: beyond differences errors);
+scripts!(hive: casts clauses dates edges functions groups joins operators reports statements);
+scripts!(own: beyond differences errors pasted);
 
 #[derive(Default)]
 struct Step {

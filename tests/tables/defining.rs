@@ -94,7 +94,7 @@ fn a_script_with_a_syntax_error_runs_no_statement() {
 #[test]
 fn a_failing_statement_names_its_line_and_stops_the_script() {
     let sandbox = Sandbox::new();
-    let script = "CREATE TABLE t (a INT);\n\nDROP TABLE nothing;\nCREATE TABLE u (a INT)";
+    let script = "CREATE TABLE t (a INT);\n\nTRUNCATE TABLE nothing;\nCREATE TABLE u (a INT)";
     sandbox.try_sql(script).exits(2).says("line 3").says("nothing");
     assert_eq!(sandbox.rows("SHOW TABLES"), ["t"]);
 }

@@ -4,3 +4,5 @@ mod altering;
 mod defining;
 mod partitions;
 mod settings;
+mod storage;
+mod temporary;

@@ -16,7 +16,7 @@ fn a_range_drops_partitions_by_typed_value_and_spares_the_default_one() {
     let left = ["dt=a/hour=10", "dt=b/hour=__HIVE_DEFAULT_PARTITION__"];
     assert_eq!(sandbox.rows("SHOW PARTITIONS t"), left);
     assert_eq!(sandbox.files("warehouse/t").len(), 4);
-    sandbox.try_sql("ALTER TABLE t DROP PARTITION (dt='z')").exits(2).says("IF EXISTS");
+    sandbox.try_sql("ALTER TABLE t DROP PARTITION (dt='z')").exits(0).says("nothing was dropped");
     sandbox.sql("ALTER TABLE t DROP IF EXISTS PARTITION (dt='z')");
     sandbox.check(&[]).exits(0);
 }

@@ -7,7 +7,7 @@ use skep_layout::{BucketHash, TableName};
 use skep_metastore::{Change, TableChange};
 
 use super::references::{begin_with_children, follow_rename};
-use super::{columns, partitions, properties, rebucketing};
+use super::{columns, partitions, properties, rebucketing, storage};
 use crate::{Result, Session, constraints};
 
 pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteration) -> Result<()> {
@@ -30,6 +30,18 @@ pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteratio
             it.table.spec.columns.extend_from_slice(added);
             Ok(())
         }),
+        Alteration::ReplaceColumns(new) => {
+            redefine(session, table, |it| columns::replace(session, it, new))
+        }
+        Alteration::SetLocation { partition, location } => {
+            redefine(session, table, |it| storage::set_location(session, it, partition, location))
+        }
+        Alteration::SetStorage { partition, format, serde_properties } => {
+            redefine(session, table, |it| {
+                storage::set_format(it, partition, format.as_ref(), serde_properties)
+            })
+        }
+        Alteration::Concatenate(partition) => session.concatenate(table, partition),
         Alteration::ChangeColumn { name, column, position } => redefine(session, table, |it| {
             columns::change(session, it, name, column, position.as_ref())
         }),
@@ -99,7 +111,7 @@ fn cluster(change: &mut TableChange, clause: Option<&BucketClause>) {
     }
 }
 
-fn rename(session: &Session, old: &TableName, new: &Name) -> Result<()> {
+pub(crate) fn rename(session: &Session, old: &TableName, new: &Name) -> Result<()> {
     let new = session.resolve(new);
     new.validate()?;
     let (transaction, children) = begin_with_children(session, &[old.clone(), new.clone()])?;

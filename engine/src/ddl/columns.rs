@@ -1,4 +1,4 @@
-//! `CHANGE COLUMN`, which rewrites no file and so must keep the meaning of every stored value.
+//! `CHANGE COLUMN` and `REPLACE COLUMNS`, which rewrite no file and so must keep the meaning of every stored value.
 
 use skep_hiveql::ColumnPosition;
 use skep_layout::{Column, ConstraintKind, Format, ReadOptions, TableSpec};
@@ -32,11 +32,12 @@ pub(super) fn change(
     }
     if !is_same {
         check_unused(session, before, name)?;
-        check_type(before, &old, &new)?;
+        if before.files().next().is_some() {
+            check_type(before, &old, &new)?;
+        }
     }
     let has_files = before.files().next().is_some();
-    let goes_by_position = matches!(spec.format, Format::Text(_) | Format::Csv(_))
-        || ReadOptions::of(spec).is_ok_and(|options| options.matches_by_position());
+    let goes_by_position = goes_by_position(spec);
     if old.name != new.name {
         if has_files && !goes_by_position {
             refuse!(
@@ -61,6 +62,53 @@ pub(super) fn change(
     }
     spec.columns.insert(to, new);
     Ok(())
+}
+
+/// Every column that files may hold must live on in the new list.
+pub(super) fn replace(
+    session: &Session,
+    change: &mut TableChange,
+    columns: &[Column],
+) -> Result<()> {
+    let (before, spec) = (&change.before, &mut change.table.spec);
+    let (has_files, by_position) = (before.files().next().is_some(), goes_by_position(spec));
+    for (at, old) in before.table.spec.columns.iter().enumerate() {
+        let named = columns.iter().position(|new| new.name == old.name);
+        let heir =
+            if has_files && by_position { columns.get(at) } else { named.map(|at| &columns[at]) };
+        if heir.is_none_or(|new| (&new.name, &new.data_type) != (&old.name, &old.data_type)) {
+            check_unused(session, before, &old.name)?;
+        }
+        match heir {
+            _ if !has_files => {}
+            None => {
+                refuse!("leaving out `{}` would hide its stored values; {COPY_INSTEAD}", old.name)
+            }
+            Some(_)
+                if named.is_some_and(|to| to != at)
+                    && (by_position || spec.format == Format::Orc) =>
+            {
+                refuse!(
+                    "Hive finds the columns of {} files by position, so moving `{}` would mix up their values; {COPY_INSTEAD}",
+                    spec.format,
+                    old.name
+                )
+            }
+            Some(new) => {
+                check_type(before, old, new)?;
+                if new.name != old.name {
+                    rename(before, spec, &old.name, &new.name)?;
+                }
+            }
+        }
+    }
+    spec.columns = columns.to_vec();
+    Ok(())
+}
+
+fn goes_by_position(spec: &TableSpec) -> bool {
+    matches!(spec.format, Format::Text(_) | Format::Csv(_))
+        || ReadOptions::of(spec).is_ok_and(|options| options.matches_by_position())
 }
 
 fn place_of(spec: &TableSpec, name: &str) -> Result<usize> {

@@ -1,7 +1,7 @@
 //! `CREATE DATABASE` and `CREATE TABLE`.
 
 use skep_hiveql::{CreateDatabase, CreateTable};
-use skep_layout::{Column, TableName};
+use skep_layout::{Column, TableName, TableSpec};
 use skep_metastore::{Error::DatabaseExists, Table, TableChange, TableKind, Warehouse};
 use skep_storage::Location;
 
@@ -46,6 +46,17 @@ pub(crate) fn define_table(
     let location = create.location.as_deref().map(Location::parse).transpose()?;
     let place = location.clone().map_or_else(|| warehouse.default_location(&name), Ok)?;
     let external = create.external || Warehouse::holds_files(&place)?;
+    let spec = declared_spec(session, create, query_columns, external)?;
+    let kind = if create.external { TableKind::External } else { TableKind::Managed };
+    Ok(warehouse.define_table(name, spec, kind, location)?)
+}
+
+pub(crate) fn declared_spec(
+    session: &Session,
+    create: &CreateTable,
+    query_columns: Option<Vec<Column>>,
+    external: bool,
+) -> Result<TableSpec> {
     let spec = match (&create.like, query_columns) {
         (Some(source), _) => create.spec_like(&session.table(source)?.spec)?,
         (None, Some(columns)) => create.spec_with_columns(session.database(), external, columns)?,
@@ -54,6 +65,5 @@ pub(crate) fn define_table(
     if !external {
         properties::check_writable(&spec)?;
     }
-    let kind = if create.external { TableKind::External } else { TableKind::Managed };
-    Ok(warehouse.define_table(name, spec, kind, location)?)
+    Ok(spec)
 }

@@ -50,7 +50,7 @@ pub(super) fn add(
 }
 
 /// As in Hive, a partition's relative location is below its table.
-fn locate(table: &Table, text: &str) -> Result<Location> {
+pub(super) fn locate(table: &Table, text: &str) -> Result<Location> {
     let is_relative = !text.starts_with(['/', '.']) && !text.contains(":/");
     Ok(if is_relative { table.location.join(text) } else { Location::parse(text)? })
 }
@@ -72,8 +72,11 @@ pub(super) fn drop(
     let found: Vec<_> =
         recorded_partitions(&snapshot).filter(|(_, values)| wanted(values)).collect();
     let is_idle = |filter: &Filter| found.iter().all(|(_, values)| !filter.matches(values));
-    if !if_exists && filters.iter().any(is_idle) {
-        refuse!("no partition of {name} matches; SHOW PARTITIONS lists them, or add IF EXISTS");
+    if filters.iter().any(is_idle) {
+        session.nothing_to_drop(
+            format_args!("no partition of {name} matches; SHOW PARTITIONS lists them"),
+            if_exists,
+        )?;
     }
     let drop_partitions = found.into_iter().map(|(name, _)| name.to_owned()).collect();
     let mut change = TableChange::of(snapshot);

@@ -16,8 +16,8 @@ pub(crate) fn drop_table(
     purge: bool,
 ) -> Result<()> {
     let name = session.resolve(name);
-    let table = match session.warehouse().find_table(&name)? {
-        None if if_exists => return Ok(()),
+    let table = match droppable(session, &name, if_exists)? {
+        None => return Ok(()),
         Some(table) if table.is_view() => refuse!("{name} is a view; use DROP VIEW"),
         _ => session.writable_table(&name)?,
     };
@@ -35,6 +35,20 @@ pub(crate) fn drop_table(
     drop_all(session, &[name], Change { purge, ..Change::default() })
 }
 
+/// The table that a DROP names, if it is there.
+pub(crate) fn droppable(
+    session: &Session,
+    name: &TableName,
+    if_exists: bool,
+) -> Result<Option<Table>> {
+    match session.warehouse().table(name) {
+        Err(missing @ (Catalog::NoSuchTable { .. } | Catalog::NoSuchDatabase { .. })) => {
+            session.nothing_to_drop(missing, if_exists).map(|()| None)
+        }
+        found => Ok(Some(found?)),
+    }
+}
+
 pub(super) fn check_purge(table: &Table, purge: bool) -> Result<()> {
     if purge && !table.owns_files() {
         refuse!(
@@ -48,10 +62,8 @@ pub(super) fn check_purge(table: &Table, purge: bool) -> Result<()> {
 
 pub(crate) fn drop_view(session: &Session, name: &Name, if_exists: bool) -> Result<()> {
     let name = session.resolve(name);
-    if if_exists && session.warehouse().find_table(&name)?.is_none() {
-        return Ok(());
-    }
-    if !session.warehouse().table(&name)?.is_view() {
+    let Some(view) = droppable(session, &name, if_exists)? else { return Ok(()) };
+    if !view.is_view() {
         refuse!("{name} is a table; use DROP TABLE");
     }
     drop_all(session, &[name], Change::default())

@@ -76,10 +76,11 @@ pub(crate) fn rebuild(
 
 pub(crate) fn drop(session: &Session, index: &str, table: &Name, if_exists: bool) -> Result<()> {
     let (warehouse, name) = (session.warehouse(), session.resolve(table));
-    let transaction = warehouse.begin(std::slice::from_ref(&name))?;
-    if if_exists && warehouse.find_table(&name)?.is_none_or(|table| named(&table, index).is_err()) {
-        return Ok(());
+    let Some(table) = crate::ddl::droppable(session, &name, if_exists)? else { return Ok(()) };
+    if let Err(missing) = named(&table, index) {
+        return session.nothing_to_drop(missing, if_exists);
     }
+    let transaction = warehouse.begin(std::slice::from_ref(&name))?;
     let table = session.writable_table(&name)?;
     let entries = TableChange::drop(warehouse.table(&named(&table, index)?.table)?);
     let mut base = TableChange::alter(table);

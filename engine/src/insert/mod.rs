@@ -2,18 +2,21 @@
 
 mod feed;
 mod load_data;
+mod replace;
 
 use std::collections::HashSet;
 use std::slice;
 
 use itertools::Itertools;
 use skep_hiveql::{CreateTable, Insert, InsertTarget, Query, TableTarget};
-use skep_layout::{TimestampUnit, property};
+use skep_layout::{Column, TimestampUnit, property};
 use skep_metastore::{Change, Operation, Table, TableChange, Transaction};
+use skep_planner::QueryPlan;
 use skep_writer::{Mode, Request};
 
 use self::feed::Feed;
 pub(crate) use self::load_data::load_data;
+pub(crate) use self::replace::create_or_replace;
 use crate::error::refuse;
 use crate::load::write;
 use crate::{Result, Session, ddl, query, views};
@@ -117,11 +120,33 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
         return Ok(());
     }
     let query = query::plan(session, query)?;
-    let names = query.columns().iter().map(|column| column.name.clone()).collect_vec();
-    if let Some(twice) = names.iter().duplicates().next() {
-        refuse!("the query has two columns named `{twice}`; give one another name with AS");
+    let mut table = ddl::define_table(session, create, Some(result_columns(&query)?))?;
+    let (feed, request) = feed_new_table(session, query, &mut table)?;
+    let mut change = write::creation(session, table)?;
+    let plan = feed.run(&change.before, request, session)?;
+    write::stage(plan, Mode::Fill, &transaction)?.add_to(&mut change);
+    change.operation = Some(Operation::Create);
+    drop(feed);
+    write::admit(session, &mut change, false)?;
+    session.commit(transaction, change)
+}
+
+fn result_columns(query: &QueryPlan) -> Result<Vec<Column>> {
+    match query.columns().iter().map(|column| &column.name).duplicates().next() {
+        Some(twice) => {
+            refuse!("the query has two columns named `{twice}`; give one another name with AS")
+        }
+        None => Ok(query.columns().to_vec()),
     }
-    let mut table = ddl::define_table(session, create, Some(query.columns().to_vec()))?;
+}
+
+/// Also gives the table the unit that the query's timestamps need.
+fn feed_new_table(
+    session: &Session,
+    query: QueryPlan,
+    table: &mut Table,
+) -> Result<(Feed, Request)> {
+    let names = query.columns().iter().map(|column| column.name.clone()).collect_vec();
     if let Some(lacking) = table.spec.all_columns().find(|column| !names.contains(&column.name)) {
         refuse!("the query has no column `{}` to partition by; add one with AS", lacking.name);
     }
@@ -131,13 +156,8 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
     {
         table.spec.properties.entry(property::TIMESTAMP_UNIT.into()).or_insert("ns".into());
     }
-    let request = write::request(session, &table, &Vec::new(), Mode::Fill)?;
-    let feed = Feed::new(query, &names, &table, session)?;
-    let mut change = write::creation(session, table)?;
-    let plan = feed.run(&change.before, request, session)?;
-    write::stage(plan, Mode::Fill, &transaction)?.add_to(&mut change);
-    change.operation = Some(Operation::Create);
-    drop(feed);
-    write::admit(session, &mut change, false)?;
-    session.commit(transaction, change)
+    Ok((
+        Feed::new(query, &names, table, session)?,
+        write::request(session, table, &Vec::new(), Mode::Fill)?,
+    ))
 }

@@ -80,6 +80,8 @@ impl Layout {
         let create = CreateTable {
             name: Name { database: Some(name.database.clone()), table: name.table.clone() },
             external: false,
+            temporary: false,
+            or_replace: false,
             if_not_exists: false,
             location: None,
             definition,

@@ -6,7 +6,8 @@ use std::slice;
 
 use itertools::Itertools;
 use skep_dialect::PartitionFilter;
-use skep_hiveql::parse_name;
+use skep_hiveql::settings::Setting;
+use skep_hiveql::{PartitionSpec, parse_name};
 use skep_layout::{Constraint, TableName};
 use skep_metastore::{
     Change, Commit, ListedFile, Operation, Problem, RowDelta, Snapshot, Table, TableChange,
@@ -20,6 +21,7 @@ use skep_writer::repair::{KeptRows, Rewriter, Rewritten, Triage};
 
 use crate::ddl::rebucketing;
 use crate::error::refuse;
+use crate::partition_clause::PartitionValues;
 use crate::{Error, Result, Session, constraints};
 
 #[derive(Debug, Clone, Default)]
@@ -133,6 +135,41 @@ impl Session {
             catalog_statements,
             commit,
         })
+    }
+
+    /// `ALTER TABLE … CONCATENATE`: leaves one file for each bucket of the chosen partitions.
+    pub(crate) fn concatenate(&self, name: &TableName, clause: &PartitionSpec) -> Result<()> {
+        let transaction = self.warehouse().begin(slice::from_ref(name))?;
+        let table = self.writable_table(name)?;
+        let chosen = PartitionValues::of(&table, clause)?;
+        let mut snapshot =
+            self.warehouse().snapshot_where(name, |values| chosen.matches(values))?;
+        if !clause.is_empty() && snapshot.partitions.is_empty() {
+            refuse!("{name} has no such partition; SHOW PARTITIONS lists them");
+        }
+        let findings = self.audit_layout(&mut snapshot)?;
+        let mut triage = Triage::new(&snapshot, findings, Consent::default());
+        if let Some(fault) = triage.left.first() {
+            refuse!(
+                "{}: {}: {}; `skep repair {name}` tells what can be done",
+                fault.rule.name,
+                fault.place(),
+                fault.message
+            );
+        }
+        let buckets = table.spec.bucketing.as_ref().map_or(1, |layout| layout.count as usize);
+        for partition in
+            snapshot.partitions.iter().filter(|partition| partition.files.len() > buckets)
+        {
+            triage.rewrite.entry(partition.name.clone()).or_default();
+        }
+        let rewritten = self.rewrite(&snapshot, &triage, None, &transaction, None)?;
+        let mut change = TableChange::of(snapshot);
+        change.writes = rewritten.into_iter().map(|partition| partition.write).collect();
+        (change.operation, change.rows) = (Some(Operation::Repair), Some(RowDelta::default()));
+        rebucketing::admit(&mut change, self.settings().flag(Setting::Force))?;
+        constraints::extend(self, &mut change)?;
+        self.commit(transaction, change)
     }
 
     /// Accepting also gives up an interrupted commit, but only one that cannot be finished.

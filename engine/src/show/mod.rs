@@ -29,8 +29,11 @@ pub(crate) fn show(session: &Session, what: &Show, sink: &mut dyn Sink) -> Resul
                     .resources()
                     .notice(format!("{root} is not a warehouse yet; -w names another"));
             }
-            let mut tables = warehouse.tables(Some(&database.name))?;
-            tables.retain(|table| table.is_view() || matches!(what, Show::Tables { .. }));
+            let mut tables = session.visible_tables()?;
+            tables.retain(|table| {
+                table.name.database == database.name
+                    && (table.is_view() || matches!(what, Show::Tables { .. }))
+            });
             names(sink, "tab_name", tables.into_iter().map(|table| table.name.table), like)
         }
         Show::Functions { like } => names(sink, "function", functions::names(), like),

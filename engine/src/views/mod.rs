@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalTableSource;
 use itertools::Itertools;
-use skep_dialect::{Catalog, FILE_NAME_COLUMN, Relation};
+use skep_dialect::{Catalog, Relation, virtual_columns};
 use skep_hiveql::print::quote_name;
 use skep_hiveql::{CreateView, Name, ViewMode};
-use skep_layout::{Column, Format, HiveType, TableName, TableSpec, arrow_schema};
+use skep_layout::{Format, TableName, TableSpec, arrow_schema};
 use skep_metastore::{TableChange, TableKind};
-use skep_planner::SystemTables;
+use skep_planner::Tables;
 
 pub(crate) use self::directory::write_directory;
 use crate::error::refuse;
@@ -102,8 +102,12 @@ struct Definitions<'a> {
 }
 
 impl Catalog for Definitions<'_> {
+    fn database(&self) -> &str {
+        self.session.database()
+    }
+
     fn relation(&self, name: &Name) -> skep_dialect::Result<Relation> {
-        if let Some(rows) = self.session.find(name)? {
+        if let Some(rows) = self.session.system_table(name)? {
             return Ok(rows);
         }
         let table = self.session.table(name)?;
@@ -111,11 +115,18 @@ impl Catalog for Definitions<'_> {
         if name == *self.view {
             refuse!("view {name} would read itself");
         }
+        if !std::ptr::eq(self.session.warehouse(), self.session.home_of(&name)?)
+            && self.session.is_temporary(&name)?
+        {
+            refuse!(
+                "{name} is temporary, so a view on it must be too; write CREATE TEMPORARY VIEW"
+            );
+        }
         if let TableKind::View { sql, .. } = table.kind {
             return Ok(Relation::View { name, spec, sql });
         }
-        let file_name = Column::new(FILE_NAME_COLUMN, HiveType::String);
-        let schema = arrow_schema(spec.all_columns().chain([&file_name]), spec.timestamp_unit());
+        let schema =
+            arrow_schema(spec.all_columns().chain(&virtual_columns(&spec)), spec.timestamp_unit());
         Ok(Relation::Table { name, spec, source: Arc::new(LogicalTableSource::new(schema)) })
     }
 }

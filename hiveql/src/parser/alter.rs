@@ -2,11 +2,14 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
+use skep_layout::Format;
+
+use super::formats::StorageClauses;
 use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::{
-    ColumnPosition, CreateView, NewPartition, PartitionTest, Properties, Statement, TableChange,
-    ViewMode,
+    ColumnPosition, CreateView, NewPartition, PartitionSpec, PartitionTest, Properties, Statement,
+    TableChange, ViewMode,
 };
 
 const COMPARISONS: [(&str, &[Ordering]); 8] = [
@@ -31,6 +34,7 @@ impl Cursor<'_, '_> {
             return Ok(Statement::CreateView(CreateView {
                 name,
                 mode: ViewMode::Alter,
+                temporary: false,
                 columns: Vec::new(),
                 comment: None,
                 properties: Properties::new(),
@@ -44,21 +48,27 @@ impl Cursor<'_, '_> {
     }
 
     fn table_change(&mut self) -> Result<TableChange> {
-        for words in [
-            "REPLACE COLUMNS",
-            "SET LOCATION",
-            "SET FILEFORMAT",
-            "SET SERDE",
-            "SET SERDEPROPERTIES",
-            "PARTITION",
-            "CONCATENATE",
-        ] {
-            if self.at(words) {
-                return Err(self.unsupported(&format!("ALTER TABLE … {words}")));
-            }
+        let partition = self.partition()?;
+        if let Some(change) = self.storage_change(&partition)? {
+            return Ok(change);
         }
-        let verbs =
-            ["ADD", "DROP", "CHANGE", "RENAME", "SET", "UNSET", "CLUSTERED", "SKEWED", "NOT"];
+        if !partition.is_empty() {
+            return Err(self.expected(
+                "SET LOCATION, SET FILEFORMAT, SET SERDE, SET SERDEPROPERTIES or CONCATENATE",
+            ));
+        }
+        let verbs = [
+            "ADD",
+            "DROP",
+            "CHANGE",
+            "REPLACE",
+            "RENAME",
+            "SET",
+            "UNSET",
+            "CLUSTERED",
+            "SKEWED",
+            "NOT",
+        ];
         Ok(match self.one_of(&verbs)? {
             "ADD" => self.addition()?,
             "DROP" if self.eat("CONSTRAINT") => {
@@ -66,11 +76,23 @@ impl Cursor<'_, '_> {
             }
             "DROP" => self.drop_partitions()?,
             "CHANGE" => self.change_column()?,
+            "REPLACE" => {
+                self.expect("COLUMNS")?;
+                let columns = self.list(Cursor::column)?;
+                self.cascade();
+                TableChange::ReplaceColumns(columns)
+            }
             "RENAME" => {
                 self.expect("TO").and_then(|()| self.table_name()).map(TableChange::Rename)?
             }
             "SET" => {
-                self.expect("TBLPROPERTIES")?;
+                self.one_of(&[
+                    "TBLPROPERTIES",
+                    "LOCATION",
+                    "FILEFORMAT",
+                    "SERDE",
+                    "SERDEPROPERTIES",
+                ])?;
                 TableChange::SetProperties(self.properties()?)
             }
             "UNSET" => {
@@ -86,6 +108,38 @@ impl Cursor<'_, '_> {
                 _ => TableChange::Skew(None),
             },
         })
+    }
+
+    /// The changes that a table and a partition have in common.
+    fn storage_change(&mut self, partition: &PartitionSpec) -> Result<Option<TableChange>> {
+        let partition = partition.clone();
+        let (format, serde_properties) = if self.eat("CONCATENATE") {
+            return Ok(Some(TableChange::Concatenate(partition)));
+        } else if self.eat("SET LOCATION") {
+            return Ok(Some(TableChange::SetLocation { partition, location: self.path()? }));
+        } else if self.eat("SET SERDEPROPERTIES") {
+            (None, self.properties()?)
+        } else if self.eat("SET FILEFORMAT") {
+            self.altered_storage(Cursor::file_format)?
+        } else if self.eat("SET SERDE") {
+            self.altered_storage(Cursor::serde)?
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(TableChange::SetStorage { partition, format, serde_properties }))
+    }
+
+    fn altered_storage(
+        &mut self,
+        clause: fn(&mut Self, &mut StorageClauses) -> Result<()>,
+    ) -> Result<(Option<Format>, Properties)> {
+        let mut clauses = StorageClauses::default();
+        clause(self, &mut clauses)?;
+        if self.eat("SERDE") {
+            self.serde(&mut clauses)?;
+        }
+        let properties = clauses.serde_properties();
+        Ok((clauses.format()?, properties))
     }
 
     fn addition(&mut self) -> Result<TableChange> {

@@ -72,6 +72,10 @@ impl Cursor<'_, '_> {
             modifier(&["EXTENDED"]);
             return self.name("a database name").map(Statement::DescribeDatabase);
         }
+        if modifier(&["FUNCTION"]) {
+            modifier(&["EXTENDED"]);
+            return self.name("a function name").map(Statement::DescribeFunction);
+        }
         modifier(&["TABLE"]);
         let formatted = modifier(&["FORMATTED", "EXTENDED"]);
         let name = self.table_name()?;

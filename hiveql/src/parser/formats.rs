@@ -72,10 +72,7 @@ impl Cursor<'_, '_> {
         self.expect("FORMAT")?;
         clauses.at = self.offset();
         if self.one_of(&["DELIMITED", "SERDE"])? == "SERDE" {
-            let serde = self.text("a class name")?;
-            let properties = self.after("WITH SERDEPROPERTIES", Cursor::properties)?;
-            clauses.row_format = Some((Some(serde), properties.unwrap_or_default()));
-            return Ok(());
+            return self.serde(clauses);
         }
         let mut properties = Properties::new();
         let starts =
@@ -90,8 +87,29 @@ impl Cursor<'_, '_> {
         Ok(())
     }
 
+    /// What follows `SERDE`.
+    pub(super) fn serde(&mut self, clauses: &mut StorageClauses) -> Result<()> {
+        clauses.at = self.offset();
+        let serde = self.text("a class name")?;
+        let properties = self.after("WITH SERDEPROPERTIES", Cursor::properties)?;
+        clauses.row_format = Some((Some(serde), properties.unwrap_or_default()));
+        Ok(())
+    }
+
     /// What follows `STORED`.
     pub(super) fn stored_as(&mut self, clauses: &mut StorageClauses) -> Result<()> {
+        if self.at("BY") {
+            return Err(self.unsupported("storage handlers"));
+        }
+        self.expect("AS")?;
+        if self.at("DIRECTORIES") {
+            return Err(self.unsupported("a directory for each skewed value"));
+        }
+        self.file_format(clauses)
+    }
+
+    /// What follows `STORED AS`.
+    pub(super) fn file_format(&mut self, clauses: &mut StorageClauses) -> Result<()> {
         const WORDS: [&str; 10] = [
             "PARQUET",
             "JSONFILE",
@@ -104,13 +122,6 @@ impl Cursor<'_, '_> {
             "PARQUETFILE",
             "ORCFILE",
         ];
-        if self.at("BY") {
-            return Err(self.unsupported("storage handlers"));
-        }
-        self.expect("AS")?;
-        if self.at("DIRECTORIES") {
-            return Err(self.unsupported("a directory for each skewed value"));
-        }
         clauses.stored_as = Some(match self.one_of(&WORDS)? {
             "PARQUET" | "PARQUETFILE" => StoredAs::Named(Format::Parquet),
             "ORC" | "ORCFILE" => StoredAs::Named(Format::Orc),

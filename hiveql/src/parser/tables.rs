@@ -27,20 +27,31 @@ const CLAUSES: [&str; 10] = [
 
 impl Cursor<'_, '_> {
     pub(super) fn create(&mut self, text: &str) -> Result<Statement> {
-        if self.eat("OR REPLACE") {
-            self.expect("VIEW")?;
-            return self.create_view(text, ViewMode::OrReplace);
-        }
-        for word in ["TEMPORARY", "TRANSACTIONAL", "MATERIALIZED", "FUNCTION"] {
+        let (or_replace, temporary) =
+            (self.eat("OR REPLACE"), self.eat_any(&["TEMPORARY", "TEMP"]));
+        for word in ["TRANSACTIONAL", "MATERIALIZED", "FUNCTION", "MACRO"] {
             if self.at(word) {
                 return Err(self.unsupported(&format!("CREATE {word}")));
             }
         }
-        match self.one_of(&["TABLE", "EXTERNAL TABLE", "VIEW", "INDEX", "DATABASE", "SCHEMA"])? {
-            "TABLE" => self.create_table(text, false),
-            "EXTERNAL TABLE" => self.create_table(text, true),
-            "VIEW" if self.eat("IF NOT EXISTS") => self.create_view(text, ViewMode::IfNotExists),
-            "VIEW" => self.create_view(text, ViewMode::Create),
+        let kinds = ["TABLE", "EXTERNAL TABLE", "VIEW", "INDEX", "DATABASE", "SCHEMA"];
+        let kind = self.one_of(if or_replace || temporary { &kinds[..3] } else { &kinds })?;
+        if or_replace && self.at("IF NOT EXISTS") {
+            return Err(Fault::new(
+                self.offset(),
+                "OR REPLACE and IF NOT EXISTS contradict each other",
+            ));
+        }
+        match kind {
+            "TABLE" | "EXTERNAL TABLE" => {
+                let table = self.create_table(text, kind != "TABLE")?;
+                Ok(Statement::CreateTable(Box::new(CreateTable { temporary, or_replace, ..table })))
+            }
+            "VIEW" if or_replace => self.create_view(text, ViewMode::OrReplace, temporary),
+            "VIEW" if self.eat("IF NOT EXISTS") => {
+                self.create_view(text, ViewMode::IfNotExists, temporary)
+            }
+            "VIEW" => self.create_view(text, ViewMode::Create, temporary),
             "INDEX" => self.create_index(),
             _ => Ok(Statement::CreateDatabase(CreateDatabase {
                 if_not_exists: self.eat("IF NOT EXISTS"),
@@ -54,7 +65,7 @@ impl Cursor<'_, '_> {
         }
     }
 
-    fn create_view(&mut self, text: &str, mode: ViewMode) -> Result<Statement> {
+    fn create_view(&mut self, text: &str, mode: ViewMode, temporary: bool) -> Result<Statement> {
         let name = self.table_name()?;
         let mut seen = Seen::default();
         let columns = match self.at("(") {
@@ -65,15 +76,25 @@ impl Cursor<'_, '_> {
         let properties = self.after("TBLPROPERTIES", Cursor::properties)?.unwrap_or_default();
         self.expect("AS")?;
         let query = self.query(text)?;
-        Ok(Statement::CreateView(CreateView { name, mode, columns, comment, properties, query }))
+        Ok(Statement::CreateView(CreateView {
+            name,
+            mode,
+            temporary,
+            columns,
+            comment,
+            properties,
+            query,
+        }))
     }
 
-    fn create_table(&mut self, text: &str, external: bool) -> Result<Statement> {
+    fn create_table(&mut self, text: &str, external: bool) -> Result<CreateTable> {
         let mut table = CreateTable {
             if_not_exists: self.eat("IF NOT EXISTS"),
             name: self.table_name()?,
             like: self.after("LIKE", Cursor::table_name)?,
             external,
+            temporary: false,
+            or_replace: false,
             location: None,
             definition: TableDefinition::default(),
             query: None,
@@ -97,7 +118,7 @@ impl Cursor<'_, '_> {
         }
         let marked = table.definition.properties.get("EXTERNAL");
         table.external |= marked.is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        Ok(Statement::CreateTable(Box::new(table)))
+        Ok(table)
     }
 
     fn table_element(&mut self, definition: &mut TableDefinition) -> Result<()> {

@@ -9,7 +9,7 @@ use sqlparser::tokenizer::Token as SqlToken;
 use super::translate::{offset, translate};
 use crate::MAX_NESTING;
 use crate::error::{Fault, Result};
-use crate::lexer::{Token, too_deep};
+use crate::lexer::{Token, starts_with, too_deep};
 
 type Parsed<T> = std::result::Result<T, ParserError>;
 
@@ -93,6 +93,31 @@ pub(super) fn parse<T>(tokens: &[Token], rule: fn(&mut Parser) -> Parsed<T>) -> 
         ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
             fault(&message, tokens)
         }
+    })
+}
+
+/// When a subquery does not parse, sqlparser tries the brackets as something else and blames that.
+/// So the fault of a subquery that has one comes first.
+pub(super) fn parse_query(tokens: &[Token]) -> Result<Box<sqlparser::ast::Query>> {
+    parse(tokens, |parser| parser.parse_query()).map_err(|fault| {
+        let mut at = 0;
+        while let Some(token) = tokens.get(at) {
+            if ["( SELECT", "( WITH", "( FROM"]
+                .iter()
+                .any(|start| starts_with(&tokens[at..], start))
+            {
+                if let Err(inner) = parse_query(&tokens[at + 1..at + token.reach - 1]) {
+                    return Fault {
+                        message: inner.message.replace("the end of the statement", "`)`"),
+                        ..inner
+                    };
+                }
+                at += token.reach;
+            } else {
+                at += 1;
+            }
+        }
+        fault
     })
 }
 

@@ -29,12 +29,19 @@ use crate::print::quote_name;
 pub mod marker {
     /// `(value, 'type')`
     pub const CAST: &str = "CAST";
+    /// `(value, 'type')`
+    pub const TRY_CAST: &str = "TRY_CAST";
     /// `('text', 'date')` or `('text', 'timestamp')`
     pub const LITERAL: &str = "LITERAL";
     /// `(amount, 'unit')`
     pub const INTERVAL: &str = "INTERVAL";
     /// `(bucket, out_of, key…)`
     pub const SAMPLE: &str = "TABLESAMPLE";
+    /// `(count)`
+    pub const SAMPLE_ROWS: &str = "TABLESAMPLE_ROWS";
+    /// `(percentage)`
+    pub const SAMPLE_PERCENT: &str = "TABLESAMPLE_PERCENT";
+    pub const SAMPLES: [&str; 3] = [SAMPLE, SAMPLE_ROWS, SAMPLE_PERCENT];
     /// `(key…)`
     pub const DISTRIBUTE: &str = "DISTRIBUTE";
 }
@@ -93,7 +100,7 @@ pub(crate) fn parse(statement: &str, pieces: &[&[Token]]) -> Result<Query> {
         }
     }
     let tokens = pieces.concat();
-    let mut ast = grammar::parse(&tokens, |parser| parser.parse_query())?;
+    let mut ast = grammar::parse_query(&tokens)?;
     walk::bound(ast.as_mut(), tokens.first().map_or(0, |token| token.at))?;
     let in_text = |at: usize| {
         let piece = starts.iter().rfind(|(start, _)| *start <= at);

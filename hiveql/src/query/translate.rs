@@ -88,6 +88,7 @@ const CLAUSES: &[&str] = &[
     "WHERE",
     "GROUP BY",
     "HAVING",
+    "QUALIFY",
     "WINDOW",
     "ORDER BY",
     "CLUSTER BY",
@@ -99,6 +100,8 @@ const CLAUSES: &[&str] = &[
     "EXCEPT",
     "MINUS",
 ];
+
+const SET_OPERATORS: &[&str] = &["UNION", "INTERSECT", "EXCEPT", "MINUS"];
 
 const UNITS: [&str; 7] = ["year", "month", "week", "day", "hour", "minute", "second"];
 
@@ -123,7 +126,17 @@ struct Output {
 
 impl Output {
     /// Translates what stands between one pair of brackets, or a whole query.
-    fn group(&mut self, tokens: &[Token]) -> Result<()> {
+    fn group(&mut self, mut tokens: &[Token]) -> Result<()> {
+        while let Some(operator) = find_outermost(tokens, SET_OPERATORS) {
+            self.select(&tokens[..operator])?;
+            self.run(&tokens[operator..=operator])?;
+            tokens = &tokens[operator + 1..];
+        }
+        self.select(tokens)
+    }
+
+    /// Puts the select list before the `FROM`, where Hive allows it after.
+    fn select(&mut self, tokens: &[Token]) -> Result<()> {
         let from = find_outermost(tokens, &["FROM"]);
         let select = find_outermost(tokens, &["SELECT"]);
         match from.zip(select) {
@@ -144,7 +157,15 @@ impl Output {
         while let Some(token) = cursor.peek() {
             self.at = token.at;
             let is_field = self.tokens.last().is_some_and(|last| last.token == SqlToken::Period);
-            if token.kind == Kind::Word && (is_field || starts_with(&cursor.rest()[1..], ".")) {
+            let is_added = self
+                .tokens
+                .last()
+                .is_some_and(|last| matches!(last.token, SqlToken::Plus | SqlToken::Minus));
+            if is_added && let Some((amount, unit)) = bare_interval(&mut cursor) {
+                self.call_with_text(marker::INTERVAL, amount, unit)?;
+            } else if token.kind == Kind::Word
+                && (is_field || starts_with(&cursor.rest()[1..], "."))
+            {
                 self.name(&cursor.name("a name")?);
             } else if token.kind != Kind::Word || !self.phrase(&mut cursor)? {
                 self.single(&mut cursor)?;
@@ -157,9 +178,15 @@ impl Output {
     fn phrase(&mut self, cursor: &mut Cursor) -> Result<bool> {
         let second = cursor.rest().get(1);
         let before_text = second.is_some_and(|token| matches!(token.kind, Kind::Text(_)));
-        if cursor.at("CAST (") {
+        if cursor.at("CAST (") || cursor.at("TRY_CAST (") {
+            let function = if cursor.at("CAST") { marker::CAST } else { marker::TRY_CAST };
             cursor.advance();
-            self.cast(cursor.bracketed()?)?;
+            self.cast(function, cursor.bracketed()?)?;
+        } else if cursor.at("LEFT (") || cursor.at("RIGHT (") {
+            self.name(&cursor.name("a function")?);
+        } else if self.is_at_qualify(cursor) {
+            cursor.advance();
+            self.keywords("QUALIFY");
         } else if cursor.at("EXTRACT (") {
             cursor.advance();
             self.extract(cursor.bracketed()?)?;
@@ -195,6 +222,34 @@ impl Output {
         Ok(true)
     }
 
+    /// Hive does not reserve the word, so it is a clause only between a value and the start of another.
+    fn is_at_qualify(&self, cursor: &Cursor) -> bool {
+        let follows_value = self.tokens.last().is_some_and(|last| match &last.token {
+            SqlToken::Word(word) => matches!(
+                word.keyword,
+                Keyword::NoKeyword
+                    | Keyword::NULL
+                    | Keyword::TRUE
+                    | Keyword::FALSE
+                    | Keyword::END
+                    | Keyword::ROLLUP
+                    | Keyword::CUBE
+            ),
+            other => matches!(
+                other,
+                SqlToken::RParen
+                    | SqlToken::RBracket
+                    | SqlToken::Number(..)
+                    | SqlToken::SingleQuotedString(_)
+            ),
+        });
+        let starts_value = |token: &Token| match token.kind {
+            Kind::Symbol => token.is("("),
+            _ => token.is("NOT") || token.is("CASE") || !KEYWORDS.iter().any(|word| token.is(word)),
+        };
+        cursor.at("QUALIFY") && follows_value && cursor.rest().get(1).is_some_and(starts_value)
+    }
+
     fn single(&mut self, cursor: &mut Cursor) -> Result<()> {
         if cursor.at("(") {
             let inner = cursor.bracketed()?;
@@ -222,12 +277,12 @@ impl Output {
         Ok(())
     }
 
-    fn cast(&mut self, mut inner: Cursor) -> Result<()> {
+    fn cast(&mut self, function: &str, mut inner: Cursor) -> Result<()> {
         let value = inner.take_until(&["AS"]);
         inner.expect("AS")?;
         let data_type = crate::print::type_text(&inner.data_type()?);
         inner.finish()?;
-        self.call_with_text(marker::CAST, value, &data_type)
+        self.call_with_text(function, value, &data_type)
     }
 
     fn extract(&mut self, mut inner: Cursor) -> Result<()> {
@@ -290,9 +345,7 @@ impl Output {
 
     fn sample(&mut self, mut inner: Cursor) -> Result<()> {
         if !inner.eat("BUCKET") {
-            return Err(
-                inner.unsupported("this sample; write TABLESAMPLE (BUCKET x OUT OF y ON rand())")
-            );
+            return self.sample_of_rows(inner);
         }
         let at = inner.offset();
         let bucket: i32 = inner.number("a bucket number")?;
@@ -313,6 +366,23 @@ impl Output {
                 output.run(inner.rest())
             })
         })
+    }
+
+    fn sample_of_rows(&mut self, mut inner: Cursor) -> Result<()> {
+        let (at, amount) = (inner.offset(), inner.clone().take(1));
+        let number: f64 = inner.number("BUCKET x OUT OF y, n ROWS or n PERCENT")?;
+        let function = match inner.one_of(&["ROWS", "PERCENT"])? {
+            "ROWS" if number.fract() == 0.0 => marker::SAMPLE_ROWS,
+            "PERCENT" if number <= 100.0 => marker::SAMPLE_PERCENT,
+            _ => {
+                return Err(Fault::new(
+                    at,
+                    "a sample is a whole number of rows, or 0 to 100 percent",
+                ));
+            }
+        };
+        inner.finish()?;
+        self.bracket(&inner, |output| output.call(function, |output| output.run(amount)))
     }
 
     fn distribute(&mut self, cursor: &mut Cursor) -> Result<()> {
@@ -397,6 +467,17 @@ fn interval<'t, 'a>(
         return Err(cursor.unsupported("intervals of two units; add one interval for each"));
     }
     Ok(Some((amount, unit)))
+}
+
+/// Takes `30 days` or `(30) days`, which after a sign are intervals too.
+fn bare_interval<'t, 'a>(cursor: &mut Cursor<'t, 'a>) -> Option<(&'t [Token<'a>], &'static str)> {
+    let first = cursor.peek()?;
+    let unit = unit_of(cursor.rest().get(first.reach)?)?;
+    let (is_constant, is_plural) =
+        (matches!(first.kind, Kind::Number | Kind::Text(_)), !cursor.rest()[first.reach].is(unit));
+    // `a + (b) day` names a column `day`.
+    let is_bracketed = first.is("(") && (is_plural || first.reach == 3);
+    (is_constant || is_bracketed).then(|| (&cursor.take(first.reach + 1)[..first.reach], unit))
 }
 
 fn unit_of(token: &Token) -> Option<&'static str> {

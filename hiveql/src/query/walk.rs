@@ -163,7 +163,9 @@ impl Visitor for TableFinder {
         };
         let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
         let at = parts.first().map_or(0, |part| offset(part.span));
-        let is_sample = |text: String| text.starts_with(&format!("`{}`(", super::marker::SAMPLE));
+        let is_sample = |text: String| {
+            super::marker::SAMPLES.iter().any(|name| text.starts_with(&format!("`{name}`(")))
+        };
         if args.as_ref().is_some_and(|list| !list.args.iter().any(|arg| is_sample(arg.to_string())))
         {
             // A table function, as in a lateral view.

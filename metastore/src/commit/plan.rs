@@ -85,6 +85,7 @@ impl<'a> Plan<'a> {
             Action::Create if change.writes.is_empty() => {
                 self.make_directory(table, &table.location)?
             }
+            Action::Alter if change.relocates() => self.make_directory(table, &table.location)?,
             Action::Alter if before.location != table.location => self.rename(before, table)?,
             Action::Create | Action::Alter | Action::Drop => {}
         }

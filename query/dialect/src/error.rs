@@ -12,6 +12,9 @@ pub enum Error {
     /// The query cannot be answered as it is written.
     #[error("{0}")]
     Invalid(String),
+    /// DataFusion refuses a part of the query, in its own words.
+    #[error("{0}")]
+    Unplanned(String),
     #[error(transparent)]
     Syntax(#[from] skep_hiveql::SyntaxError),
     #[error(transparent)]
@@ -37,7 +40,9 @@ impl Error {
 impl Classified for Error {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Invalid(_) | Self::Syntax(_) | Self::Layout(_) => ErrorKind::BadRequest,
+            Self::Invalid(_) | Self::Unplanned(_) | Self::Syntax(_) | Self::Layout(_) => {
+                ErrorKind::BadRequest
+            }
             Self::Storage(cause) => cause.kind(),
             Self::Metastore(cause) => cause.kind(),
             Self::Internal(_) => ErrorKind::Bug,
@@ -70,13 +75,12 @@ impl From<DataFusionError> for Error {
                 (*cause).into()
             }
             DataFusionError::Collection(mut all) if !all.is_empty() => all.swap_remove(0).into(),
-            DataFusionError::Plan(message) | DataFusionError::Execution(message) => {
-                Self::Invalid(message)
-            }
+            DataFusionError::Execution(message) => Self::Invalid(message),
+            DataFusionError::Plan(message) => Self::Unplanned(message),
             DataFusionError::NotImplemented(what) => {
-                Self::Invalid(format!("not supported: {what}"))
+                Self::Unplanned(format!("not supported: {what}"))
             }
-            DataFusionError::SchemaError(cause, _) => Self::Invalid(cause.to_string()),
+            DataFusionError::SchemaError(cause, _) => Self::Unplanned(cause.to_string()),
             DataFusionError::ArrowError(cause, _) => (*cause).into(),
             other => Self::Internal(other),
         }

@@ -7,12 +7,13 @@
 
 mod binder;
 mod catalog;
+pub mod equality;
 mod error;
 pub mod functions;
 mod known_rows;
 pub mod sample;
 
 pub use binder::{PartitionFilter, Planned, plan};
-pub use catalog::{Catalog, FILE_NAME_COLUMN, Relation};
+pub use catalog::{Catalog, FILE_NAME_COLUMN, ROW_NUMBER_COLUMN, Relation, virtual_columns};
 pub use error::{Error, Result};
 pub use known_rows::{KnownRows, rows_plan};

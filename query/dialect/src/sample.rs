@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::BooleanArray;
+use arrow::array::{BooleanArray, new_null_array};
 use arrow::datatypes::DataType;
 use datafusion::error::Result;
 use datafusion::logical_expr::{
@@ -56,8 +56,13 @@ impl ScalarUDFImpl for InBucket {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let arrays: Vec<_> =
-            call.args.iter().map(|value| value.to_array(call.number_rows)).try_collect()?;
+        let typed = |(value, of): (&ColumnarValue, &HiveType)| match value.data_type() {
+            DataType::Null => {
+                Ok(new_null_array(&of.to_arrow(Default::default()), call.number_rows))
+            }
+            _ => value.to_array(call.number_rows),
+        };
+        let arrays: Vec<_> = call.args.iter().zip(&self.types).map(typed).try_collect()?;
         let key = self.types.iter().zip(arrays.iter().map(AsRef::as_ref)).collect_vec();
         let buckets = bucket_ids(self.hash, self.count, &key).map_err(Error::from)?;
         let sampled = buckets.iter().map(|bucket| *bucket == self.bucket).collect_vec();

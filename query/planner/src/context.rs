@@ -5,20 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::AsArray;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::DFSchema;
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, ExprSchemable, TableScan, TableSource, lit};
+use datafusion::logical_expr::{Expr, TableScan, TableSource};
 use datafusion::physical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
-use skep_dialect::{Catalog, Relation, refuse};
+use skep_dialect::{Catalog, Relation, equality, refuse};
 use skep_executor::kernels::batch::{assemble, evaluate};
 use skep_hiveql::Name;
 use skep_hiveql::settings::{Setting, Settings};
 use skep_layout::{TableName, TableSpec, TimestampUnit, Value};
-use skep_metastore::{Snapshot, Table, TableKind, Warehouse};
+use skep_metastore::{ReadGuard, Snapshot, Table, TableKind, Warehouse};
 use skep_runtime::Resources;
 use skep_storage::{Location, Stamp};
 
@@ -36,17 +35,20 @@ type NanosColumns = BTreeSet<(TableName, String)>;
 /// All that the planner is given.
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
-    pub warehouse: &'a Warehouse,
     /// Where names without a database are looked up.
     pub database: &'a str,
     pub settings: &'a Settings,
     pub resources: &'a Resources,
-    pub system_tables: &'a dyn SystemTables,
+    pub tables: &'a dyn Tables,
 }
 
-/// Tables that the catalog makes up, such as `KEY_CONSTRAINTS`.
-pub trait SystemTables {
-    fn find(&self, name: &Name) -> Result<Option<Relation>>;
+/// Where a query's tables are.
+pub trait Tables {
+    /// The one that has this table, which may be that of a session's temporary tables.
+    fn warehouse_of(&self, name: &TableName) -> Result<&Warehouse>;
+
+    /// A table that the catalog makes up, such as `KEY_CONSTRAINTS`.
+    fn system_table(&self, name: &Name) -> Result<Option<Relation>>;
 }
 
 /// The state of one query's planning. It lists each table once, so that every conclusion is about
@@ -129,8 +131,8 @@ impl<'s> Planning<'s> {
         }
     }
 
-    pub fn warehouse(&self) -> &'s Warehouse {
-        self.environment.warehouse
+    pub fn warehouse_of(&self, name: &TableName) -> Result<&'s Warehouse> {
+        self.environment.tables.warehouse_of(name)
     }
 
     pub fn settings(&self) -> &'s Settings {
@@ -158,14 +160,18 @@ impl<'s> Planning<'s> {
     }
 
     /// A table to scan. Its columns are the stored ones, the partition columns and, if asked for,
-    /// the name of each row's file.
-    pub fn table(&self, name: &TableName, with_file_name: bool) -> Result<Arc<dyn TableSource>> {
+    /// the virtual ones.
+    pub fn table(
+        &self,
+        name: &TableName,
+        with_virtual_columns: bool,
+    ) -> Result<Arc<dyn TableSource>> {
         let known = self.tables.borrow().get(name).cloned();
         let table = match known {
             Some(table) => table,
-            None => self.remember(self.warehouse().table(name)?),
+            None => self.remember(self.warehouse_of(name)?.table(name)?),
         };
-        Ok(Arc::new(TableInput::new(table, with_file_name, self.flag(Setting::Pushdown))))
+        Ok(Arc::new(TableInput::new(table, with_virtual_columns, self.flag(Setting::Pushdown))))
     }
 
     fn remember(&self, mut table: Table) -> Arc<Table> {
@@ -174,13 +180,14 @@ impl<'s> Planning<'s> {
         Arc::clone(tables.entry(table.name.clone()).or_insert_with(|| Arc::new(table)))
     }
 
-    /// The tables whose locks guard all that has been named so far.
-    pub(crate) fn names_to_lock(&self) -> Vec<TableName> {
-        let guarded = |table: &Arc<Table>| match &table.kind {
-            TableKind::Index { of } => of.clone(),
-            _ => table.name.clone(),
-        };
-        self.tables.borrow().values().map(guarded).collect()
+    /// Keeps commits from all the tables that have been named so far.
+    pub(crate) fn lock_tables(&self) -> Result<Vec<ReadGuard>> {
+        let mut names = BTreeMap::<_, (&Warehouse, Vec<_>)>::new();
+        for name in self.tables.borrow().keys() {
+            let warehouse = self.warehouse_of(name)?;
+            names.entry(warehouse.root()).or_insert((warehouse, Vec::new())).1.push(name.clone());
+        }
+        names.values().map(|(warehouse, names)| Ok(warehouse.read_lock(names)?)).collect()
     }
 
     /// The partitions that can hold rows which pass the scan's filters.
@@ -212,7 +219,7 @@ impl<'s> Planning<'s> {
         if let Some(whole) = self.listed(name, &None) {
             return Ok(whole);
         }
-        let whole = Arc::new(self.unchanged(self.warehouse().snapshot(name)?)?);
+        let whole = Arc::new(self.unchanged(self.warehouse_of(name)?.snapshot(name)?)?);
         // What is concluded from this listing must hold for the files that are scanned.
         self.listings.borrow_mut().insert(name.clone(), vec![(None, Arc::clone(&whole))]);
         Ok(whole)
@@ -260,7 +267,7 @@ impl<'s> Planning<'s> {
                 part.partitions.retain(|partition| wanted(&partition.values));
                 part
             }
-            None => self.unchanged(self.warehouse().snapshot_where(name, wanted)?)?,
+            None => self.unchanged(self.warehouse_of(name)?.snapshot_where(name, wanted)?)?,
         };
         let snapshot = Arc::new(failure.map_or(Ok(snapshot), Err)?);
         let mut listings = self.listings.borrow_mut();
@@ -299,30 +306,22 @@ impl<'s> Planning<'s> {
 
     pub fn compile(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
         let context = PhysicalPlanningContext::default();
-        let expr = expr.clone().transform_up(|part| with_one_zero(part, schema))?.data;
+        let expr = equality::for_evaluation(expr.clone(), schema)?;
         Ok(create_physical_expr(&expr, schema, &self.properties, &context)?)
     }
 }
 
-/// `IN` compares floats by their bits. Adding zero makes -0.0 the 0.0 that it equals.
-fn with_one_zero(expr: Expr, schema: &DFSchema) -> datafusion::error::Result<Transformed<Expr>> {
-    let Expr::InList(test) = &expr else { return Ok(Transformed::no(expr)) };
-    let data_type = test.expr.get_type(schema)?;
-    if !data_type.is_floating() {
-        return Ok(Transformed::no(expr));
-    }
-    let zero = lit(ScalarValue::new_zero(&data_type)?);
-    let plus_zero = |value: &Expr| value.clone() + zero.clone();
-    let list = test.list.iter().map(plus_zero).collect();
-    Ok(Transformed::yes(plus_zero(&test.expr).in_list(list, test.negated)))
-}
-
 impl Catalog for Planning<'_> {
+    fn database(&self) -> &str {
+        self.environment.database
+    }
+
     fn relation(&self, name: &Name) -> Result<Relation> {
-        if let Some(rows) = self.environment.system_tables.find(name)? {
+        if let Some(rows) = self.environment.tables.system_table(name)? {
             return Ok(rows);
         }
-        let mut table = self.warehouse().table(&name.resolve(self.environment.database))?;
+        let name = name.resolve(self.database());
+        let mut table = self.warehouse_of(&name)?.table(&name)?;
         self.set_units(&mut table);
         let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
         if let TableKind::View { sql, .. } = table.kind {

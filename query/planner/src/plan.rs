@@ -21,7 +21,7 @@ use tracing::info_span;
 use crate::Result;
 use crate::context::{Environment, Planning};
 use crate::lower::{Lowering, converted, unit_of};
-use crate::optimizer::QueryOptimizer;
+use crate::optimizer::{QueryOptimizer, subqueries};
 
 /// It holds its tables' read locks until it is dropped.
 pub struct QueryPlan {
@@ -32,7 +32,7 @@ pub struct QueryPlan {
     logical: LogicalPlan,
     subqueries: Vec<Node>,
     notes: Vec<String>,
-    _locks: ReadGuard,
+    _locks: Vec<ReadGuard>,
 }
 
 impl QueryPlan {
@@ -56,10 +56,11 @@ impl QueryPlan {
     fn with(planning: &Planning, query: &Query) -> Result<Self> {
         let _span = info_span!("plan").entered();
         let Planned { plan, columns, mapjoin } = skep_dialect::plan(query, planning)?;
-        let locks = planning.warehouse().read_lock(&planning.names_to_lock())?;
+        let locks = planning.lock_tables()?;
         let mut optimizer = QueryOptimizer::new(planning, &mapjoin);
-        let logical = optimizer.optimize(plan)?;
-        let root = Lowering::new(planning, &mapjoin).lower(&logical)?;
+        let explain = subqueries::explaining_failure(&plan);
+        let logical = optimizer.optimize(plan).map_err(&explain)?;
+        let root = Lowering::new(planning, &mapjoin).lower(&logical).map_err(&explain)?;
         let field = |(column, made): (&Column, _)| column.to_arrow(unit_of(&made));
         let fields: Vec<Field> =
             columns.iter().zip(types_of(&root.schema)).map(field).collect_vec();

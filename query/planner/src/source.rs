@@ -8,8 +8,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{
     Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableSource,
 };
-use skep_dialect::FILE_NAME_COLUMN;
-use skep_layout::{Column, HiveType};
+use skep_dialect::virtual_columns;
 use skep_metastore::Table;
 use skep_storage::Location;
 
@@ -22,12 +21,10 @@ pub(crate) struct TableInput {
 }
 
 impl TableInput {
-    pub(crate) fn new(table: Arc<Table>, with_file_name: bool, takes_filters: bool) -> Self {
+    pub(crate) fn new(table: Arc<Table>, with_virtual_columns: bool, takes_filters: bool) -> Self {
         let spec = &table.spec;
-        let is_free = spec.all_columns().all(|column| column.name != FILE_NAME_COLUMN);
-        let file_name =
-            (with_file_name && is_free).then(|| Column::new(FILE_NAME_COLUMN, HiveType::String));
-        let schema = spec.schema_of(spec.all_columns().chain(&file_name));
+        let added = if with_virtual_columns { virtual_columns(spec) } else { Vec::new() };
+        let schema = spec.schema_of(spec.all_columns().chain(&added));
         Self { table, schema, takes_filters, only: None }
     }
 

@@ -12,7 +12,7 @@ use skep_runtime::{Classified, ErrorKind, Resources};
 use skep_storage::Location;
 use tempfile::TempDir;
 
-use crate::{Environment, QueryPlan, Result, SystemTables};
+use crate::{Environment, QueryPlan, Result, Tables};
 
 const JOIN: &str = "SELECT a.id FROM a JOIN b ON a.id = b.id ORDER BY 1";
 
@@ -23,8 +23,12 @@ struct Lake {
     resources: Resources,
 }
 
-impl SystemTables for Lake {
-    fn find(&self, _: &Name) -> Result<Option<Relation>> {
+impl Tables for Lake {
+    fn warehouse_of(&self, _: &TableName) -> Result<&Warehouse> {
+        Ok(&self.warehouse)
+    }
+
+    fn system_table(&self, _: &Name) -> Result<Option<Relation>> {
         Ok(None)
     }
 }
@@ -79,11 +83,10 @@ impl Lake {
 
     fn plan(&self, query: &str) -> Result<QueryPlan> {
         let environment = Environment {
-            warehouse: &self.warehouse,
             database: DEFAULT_DATABASE,
             settings: &self.settings,
             resources: &self.resources,
-            system_tables: self,
+            tables: self,
         };
         QueryPlan::new(environment, &parse_query(query)?)
     }

@@ -38,13 +38,21 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
+/// With one spelling for each number, and one zero.
+fn normal(line: &str) -> String {
+    let field = |text: &str| {
+        text.parse::<f64>().map_or(text.to_owned(), |number| (number + 0.0).to_string())
+    };
+    line.split(',').map(field).join(",")
+}
+
 /// The sorted lines of each result of a script. Every header starts with `c0`.
 fn results(csv: &str) -> Vec<Vec<String>> {
     let mut results: Vec<Vec<String>> = Vec::new();
     for line in csv.lines() {
         match line.starts_with("c0,") {
             true => results.push(Vec::new()),
-            false => results.last_mut().unwrap().push(line.to_owned()),
+            false => results.last_mut().unwrap().push(normal(line)),
         }
     }
     results.iter_mut().for_each(|rows| rows.sort());
@@ -53,19 +61,24 @@ fn results(csv: &str) -> Vec<Vec<String>> {
 
 fn reference(world: &World) -> Connection {
     let database = Connection::open_in_memory().unwrap();
-    let scans = TABLES.map(|table| format!("SELECT k AS c0, j, v, s, p FROM {table};"));
+    let scans = TABLES.map(|table| format!("SELECT k AS c0, j, v, s, f, d, t, p FROM {table};"));
     let scanned = results(&world.sandbox.sql(&scans.concat()));
     for ((table, rows), loaded) in TABLES.iter().zip(scanned).zip(&world.loaded) {
         assert!(loaded.as_ref().is_none_or(|loaded| *loaded == rows), "{table} of\n{world}");
         let key = world.key.sqlite_type();
         let create = format!(
-            "CREATE TABLE {table} (k {key}, j INT, v INT, s TEXT, p INT); CREATE INDEX {table}_k ON {table} (k)"
+            "CREATE TABLE {table} (k {key}, j INT, v INT, s TEXT, f REAL, d REAL, t TEXT, p INT); CREATE INDEX {table}_k ON {table} (k)"
         );
         database.execute_batch(&create).unwrap();
-        let insert = format!("INSERT INTO {table} ({COLUMNS}) VALUES (?, ?, ?, ?, ?)");
+        let insert = format!("INSERT INTO {table} ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
         let mut insert = database.prepare(&insert).unwrap();
         for row in rows {
-            let fields = row.split(',').map(|field| Some(field).filter(|field| !field.is_empty()));
+            // SQLite has no NaN. As text it equals itself and follows every number, as Hive's does.
+            let fields = row.split(',').map(|field| match field {
+                "" => Value::Null,
+                "inf" | "-inf" => Value::Real(field.parse().unwrap()),
+                _ => Value::Text(field.to_owned()),
+            });
             insert.execute(rusqlite::params_from_iter(fields)).unwrap();
         }
     }
@@ -73,7 +86,7 @@ fn reference(world: &World) -> Connection {
 }
 
 fn expected(database: &Connection, query: &Query) -> Vec<String> {
-    let mut statement = database.prepare(&query.sqlite).unwrap();
+    let mut statement = database.prepare(&query.sqlite).expect(&query.sqlite);
     let width = statement.column_count();
     let text = |value| match value {
         Value::Integer(number) => number.to_string(),
@@ -81,7 +94,8 @@ fn expected(database: &Connection, query: &Query) -> Vec<String> {
         Value::Text(text) => text,
         _ => String::new(),
     };
-    let line = |row: &rusqlite::Row| Ok((0..width).map(|at| text(row.get_unwrap(at))).join(","));
+    let line =
+        |row: &rusqlite::Row| Ok(normal(&(0..width).map(|at| text(row.get_unwrap(at))).join(",")));
     statement.query_map([], line).unwrap().map(Result::unwrap).sorted().collect()
 }
 
@@ -154,11 +168,11 @@ fn shortcuts_change_no_rows() {
 mod long {
     use super::*;
 
-    /// `SKEP_SEEDS=7..9` picks other worlds than the first 500.
+    /// `SKEP_SEEDS=7..9` picks other worlds than the first 1,000.
     #[test]
     #[ignore = "takes minutes; docs/queries.md has the command"]
-    fn shortcuts_change_no_rows_in_ten_thousand_queries() {
-        let seeds = std::env::var("SKEP_SEEDS").unwrap_or("0..500".to_owned());
+    fn shortcuts_change_no_rows_in_twenty_thousand_queries() {
+        let seeds = std::env::var("SKEP_SEEDS").unwrap_or("0..1000".to_owned());
         let (first, end) =
             seeds.split("..").map(|seed| seed.parse().unwrap()).collect_tuple().unwrap();
         println!("{:#?}", ways_compared(first..end, |seed| seed % 25 == 24));

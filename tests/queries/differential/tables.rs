@@ -10,7 +10,7 @@ use crate::queries::swap;
 use crate::support::Sandbox;
 
 pub const TABLES: [&str; 3] = ["a", "b", "c"];
-pub const COLUMNS: &str = "k, j, v, s, p";
+pub const COLUMNS: &str = "k, j, v, s, f, d, t, p";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Key {
@@ -96,7 +96,10 @@ impl World {
 
     fn add(&mut self, rng: &mut Rng, table: &str, layout: Layout) {
         let (is_partitioned, is_unique) = (rng.bool(), table != "a" && rng.u8(..3) == 0);
-        let columns = format!("k {}, j INT, v INT, s STRING", self.key.hive_type(rng));
+        let columns = format!(
+            "k {}, j INT, v INT, s STRING, f DOUBLE, d DECIMAL(6,2), t TIMESTAMP",
+            self.key.hive_type(rng)
+        );
         let columns = match is_partitioned {
             true => format!("({columns}) PARTITIONED BY (p INT)"),
             false => format!("({columns}, p INT)"),
@@ -126,7 +129,9 @@ impl World {
             self.sql(format!("ANALYZE TABLE {table} COMPUTE STATISTICS FOR COLUMNS"));
         }
         let is_damaged = rng.u8(..6) == 0 && self.damage(rng, table);
-        self.loaded.push((!is_damaged).then(|| rows.into_iter().sorted().collect()));
+        self.loaded.push(
+            (!is_damaged).then(|| rows.iter().map(|row| super::normal(row)).sorted().collect()),
+        );
     }
 
     fn rows(&self, rng: &mut Rng, table: &str, is_unique: bool) -> Vec<String> {
@@ -144,6 +149,14 @@ impl World {
                 rng.u8(..3).to_string(),
                 rng.u8(..100).to_string(),
                 pick(rng, &["x", "y", "z", "longer than twelve"]).to_owned(),
+                pick(rng, &["NaN", "Infinity", "-Infinity", "-0.0", "0.0", "1.5", "-2.0"])
+                    .to_owned(),
+                format!("{:.2}", f64::from(rng.i8(-9..9)) / 4.0),
+                format!(
+                    "{} {:02}:30:00",
+                    pick(rng, &["1969-12-31", "2024-03-05"]),
+                    rng.u8(..3) * 11
+                ),
                 rng.u8(..3).to_string(),
             ];
             let or_null = |(at, field): (usize, &String)| {
@@ -154,12 +167,13 @@ impl World {
         };
         let rows = (0..if is_unique { count.min(self.keys) } else { count }).map(row);
         // A load takes a line of only separators for an empty one.
-        rows.filter(|row| row != ",,,,").collect()
+        rows.filter(|row| row != ",,,,,,,").collect()
     }
 
     fn load(&mut self, table: &str, rows: &[&String]) {
         if !rows.is_empty() {
-            self.sandbox.write("rows.csv", format!("k,j,v,s,p\n{}\n", rows.iter().join("\n")));
+            self.sandbox
+                .write("rows.csv", format!("k,j,v,s,f,d,t,p\n{}\n", rows.iter().join("\n")));
             self.sandbox.run(&["load", table, "rows.csv", "--append"]).exits(0);
             self.history.push(format!("-- {} rows loaded", rows.len()));
         }
@@ -203,8 +217,11 @@ struct Layout {
 impl Layout {
     fn new(rng: &mut Rng) -> Self {
         Self {
-            key: pick(rng, &["k", "k", "k", "k", "k", "k, j", "j, k", "j", ""]),
-            order: pick(rng, &["k", "k", "k", "k DESC", "k, j", "j, k", "k, v DESC", "v", ""]),
+            key: pick(rng, &["k", "k", "k", "k", "k", "k, j", "j, k", "j", "f", "t", ""]),
+            order: pick(
+                rng,
+                &["k", "k", "k", "k DESC", "k, j", "j, k", "k, v DESC", "v", "f", "t DESC", ""],
+            ),
             version: rng.u8(1..=2),
         }
     }

@@ -5,8 +5,6 @@ SELECT cast('a' AS char(3)), concat('[', cast('a' AS char(3)), ']');
 --> a | [a]
 SELECT count(*) FROM users WHERE joined >= '2024-03-25 12:00:00';
 --> 1
-SELECT 'ab' RLIKE 'a(?=b)';
---! look-around
 SELECT map(NULL, 1);
 --! a key of map() is NULL
 SELECT '${unset}';

@@ -46,10 +46,8 @@ SELECT /*+ MAPJOIN(x) */ 1 FROM users u JOIN orders o;
 --! MAPJOIN names `x`, which is no table or alias in this query
 SELECT * FROM orders TABLESAMPLE (BUCKET 1 OUT OF 2);
 --! this table has no buckets
-SELECT * FROM orders TABLESAMPLE (10 PERCENT);
---! skep does not implement this sample
-SELECT id FROM users EXCEPT ALL SELECT 1;
---! skep does not implement `EXCEPT ALL`
+SELECT * FROM orders TABLESAMPLE (110 PERCENT);
+--! 0 to 100 percent
 
 CREATE VIEW a AS SELECT id FROM users;
 CREATE VIEW b AS SELECT * FROM a;

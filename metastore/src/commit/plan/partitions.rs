@@ -84,6 +84,17 @@ impl<'a> Partitions<'a> {
         Ok(())
     }
 
+    /// What was known of the old directory says nothing of the new one.
+    fn leave_behind(&mut self, recorded: impl IntoIterator<Item = String>) {
+        for name in
+            recorded.into_iter().chain(self.tree.declarations.keys().cloned().collect::<Vec<_>>())
+        {
+            if self.touch(&name).declaration.location.is_none() {
+                self.forget(&name, Declaration::default());
+            }
+        }
+    }
+
     /// Forgets what skep wrote in the files that have changed or gone.
     fn accept(&mut self, name: &str) {
         self.touch(name);
@@ -134,9 +145,12 @@ impl Plan<'_> {
         let table = &change.table;
         let keeps_layouts =
             change.before.table.spec.bucketing != table.spec.bucketing && !change.redeclares();
-        let moves = table.owns_files() && change.before.table.location != table.location;
+        let moves = table.owns_files()
+            && change.before.table.location != table.location
+            && !change.relocates();
         let needs_listing = keeps_layouts
             || moves
+            || change.relocates()
             || !(change.writes.is_empty() && change.add_partitions.is_empty())
             || !(change.drop_partitions.is_empty() && change.accept.is_empty())
             || !change.set_aside.is_empty()
@@ -153,6 +167,11 @@ impl Plan<'_> {
         }
         if moves {
             partitions.follow_move(&self.warehouse.location())?;
+        }
+        if change.relocates() && change.restoration.is_none() {
+            partitions.leave_behind(
+                self.warehouse.store.read(|rows| rows.recorded_partitions(table.id))?,
+            );
         }
         change.accept.iter().for_each(|name| partitions.accept(name));
         self.set_strays_aside(&mut partitions)?;

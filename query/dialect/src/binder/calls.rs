@@ -33,6 +33,18 @@ impl Binder<'_> {
         if !list.clauses.is_empty() {
             return unsupported(function);
         }
+        if let ("sequence", [start, stop, step]) =
+            (&*name, &plain_arguments(&list.args).unwrap_or_default()[..])
+            && let Some([amount, unit]) = marked(step, marker::INTERVAL)?.as_deref()
+        {
+            let (ends, unit) =
+                (self.expressions([*start, *stop], scope)?, self.expression(unit, scope)?);
+            return functions::sequence_of_times(
+                ends,
+                self.expression(amount, scope)?,
+                unit.constant_text().unwrap_or_default(),
+            );
+        }
         let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
         let is_aggregate = functions::is_aggregate(&name)
             || distinct
@@ -88,6 +100,7 @@ impl Binder<'_> {
         };
         match (name, &arguments[..]) {
             (marker::CAST, [value, to]) => value.clone().cast(type_named(to)?),
+            (marker::TRY_CAST, [value, to]) => value.clone().try_cast(type_named(to)?),
             (marker::LITERAL, [text, to]) => {
                 literals::time(text.constant_text().unwrap_or_default(), type_named(to)?)
             }
@@ -95,6 +108,10 @@ impl Binder<'_> {
                 refuse!("an INTERVAL can only be added to a time or taken from one")
             }
             (marker::DISTRIBUTE, _) => unsupported("DISTRIBUTE BY in this place"),
+            ("current_database" | "current_schema", []) => Ok(Typed::text(self.catalog.database())),
+            ("current_user" | "logged_in_user", []) => whoami::username()
+                .map_or(Typed::null(), |name| Typed::text(&name))
+                .cast(HiveType::String),
             ("current_date", []) => now()?.cast(HiveType::Date),
             ("unix_timestamp", []) => now()?.cast(HiveType::BigInt),
             (_, []) if CLOCKS.contains(&name) => now(),

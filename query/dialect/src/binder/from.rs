@@ -2,16 +2,14 @@
 
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use itertools::Itertools;
 use skep_hiveql::{MAX_NESTING, Name, ast, marker};
-use skep_layout::{BucketHash, HiveType, TableName, TableSpec};
+use skep_layout::{TableName, TableSpec};
 
-use super::calls::{marked, plain_arguments};
+use super::calls::{called, plain_arguments};
 use super::scope::{Rows, Scope, Visibility, bare};
 use super::{Binder, unsupported};
 use crate::functions::Type;
-use crate::sample::in_bucket;
-use crate::{Error, FILE_NAME_COLUMN, Relation, Result, refuse, rows_plan};
+use crate::{Error, Relation, Result, refuse, rows_plan, virtual_columns};
 
 impl Binder<'_> {
     pub(super) fn source(
@@ -35,21 +33,33 @@ impl Binder<'_> {
                     args.as_ref().map(|list| plain_arguments(&list.args)).transpose()?;
                 let sample = match arguments.as_deref() {
                     None => None,
-                    Some([only]) if let Some(sample) = marked(only, marker::SAMPLE)? => {
+                    Some([only])
+                        if let Some(sample) =
+                            called(only, |name| marker::SAMPLES.contains(&name))? =>
+                    {
                         Some(sample)
                     }
                     Some(_) => refuse!("FROM takes no function such as {name}(); use LATERAL VIEW"),
                 };
                 let (rows, spec) = self.named_source(&name)?;
-                let rows = match alias {
+                let database = name.resolve(self.catalog.database()).database;
+                let mut rows = match alias {
                     None if spec.is_some() => {
                         self.aliases.push(name.table);
                         rows
                     }
                     _ => self.aliased(rows, alias.as_ref(), &name.table)?,
                 };
+                if alias.is_none() {
+                    rows.columns
+                        .iter_mut()
+                        .for_each(|column| column.database = Some(database.clone()));
+                }
                 match sample {
-                    Some(arguments) => self.sample(rows, spec.as_deref(), &arguments),
+                    Some((marker::SAMPLE, arguments)) => {
+                        self.sample_buckets(rows, spec.as_deref(), &arguments)
+                    }
+                    Some((kind, arguments)) => self.sample_rows(rows, kind, arguments[0]),
                     None => Ok(rows),
                 }
             }
@@ -96,21 +106,19 @@ impl Binder<'_> {
             }
             Relation::Table { name, spec, source } => {
                 let plan = LogicalPlanBuilder::scan(bare(&name.table), source, None)?.build()?;
-                let declared = spec.all_columns().map(|column| {
+                let added = virtual_columns(&spec);
+                let declared = spec.all_columns().chain(&added).map(|column| {
                     (
                         column.name.clone(),
                         Type::new(column.data_type.clone(), spec.unit_of(&column.name)),
                     )
                 });
-                let mut rows = Rows::new(
-                    plan,
-                    declared.chain([(FILE_NAME_COLUMN.into(), HiveType::String.into())]),
-                );
+                let mut rows = Rows::new(plan, declared);
                 for column in &mut rows.columns {
                     column.table = Some(name.table.clone());
                 }
-                if let Some(file_name) = rows.columns.get_mut(spec.all_columns().count()) {
-                    file_name.visibility = Visibility::Virtual;
+                for column in &mut rows.columns[spec.all_columns().count()..] {
+                    column.visibility = Visibility::Virtual;
                 }
                 Ok((rows, Some(spec)))
             }
@@ -144,37 +152,6 @@ impl Binder<'_> {
             }
             other => other,
         })
-    }
-
-    /// `TABLESAMPLE (BUCKET x OUT OF y [ON keys])`
-    fn sample(
-        &mut self,
-        rows: Rows,
-        spec: Option<&TableSpec>,
-        arguments: &[&ast::Expr],
-    ) -> Result<Rows> {
-        let scope = Scope::new(&rows.columns, None);
-        let mut keys = self.expressions(arguments.iter().copied(), &scope)?;
-        let numbers =
-            keys.drain(..2).filter_map(|number| number.constant_integer()).collect_tuple();
-        let Some((bucket, count)) = numbers else { return unsupported("TABLESAMPLE") };
-        let bucketing = spec.and_then(|spec| spec.bucketing.as_ref());
-        if keys.is_empty() {
-            let Some(bucketing) = bucketing else {
-                refuse!(
-                    "this table has no buckets, so TABLESAMPLE needs ON and a column, or ON rand()"
-                );
-            };
-            keys = bucketing
-                .columns
-                .iter()
-                .map(|name| Ok(scope.resolve(&[name])?.0))
-                .collect::<Result<_>>()?;
-        }
-        let hash = bucketing.map_or(BucketHash::HiveV1, |bucketing| bucketing.hash);
-        let keys = keys.into_iter().map(|key| (key.expr, key.of.hive)).collect();
-        let is_sampled = in_bucket(hash, bucket as u32 - 1, count as u32, keys);
-        Ok(Rows { plan: filtered(rows.plan, is_sampled)?, ..rows })
     }
 }
 

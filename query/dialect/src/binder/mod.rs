@@ -11,6 +11,7 @@ mod joins;
 mod literals;
 mod partition_filter;
 mod queries;
+mod samples;
 mod scope;
 mod select;
 mod set_operations;

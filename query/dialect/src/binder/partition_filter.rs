@@ -83,6 +83,10 @@ fn condition(text: &str, scope: &Scope) -> Result<Expr> {
 struct NoTables;
 
 impl Catalog for NoTables {
+    fn database(&self) -> &str {
+        skep_layout::DEFAULT_DATABASE
+    }
+
     fn relation(&self, name: &Name) -> Result<Relation> {
         refuse!("it cannot read the table {name}")
     }

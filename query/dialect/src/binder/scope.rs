@@ -22,6 +22,8 @@ pub(super) struct Rows {
 
 #[derive(Clone)]
 pub(super) struct Named {
+    /// Only while `table` is a table's own name, and no alias.
+    pub database: Option<String>,
     pub table: Option<String>,
     pub name: String,
     pub column: Column,
@@ -59,6 +61,7 @@ impl Rows {
     /// Names the first columns of `plan`.
     pub fn new(plan: LogicalPlan, columns: impl IntoIterator<Item = (String, Type)>) -> Self {
         let named = |((name, of), column)| Named {
+            database: None,
             table: None,
             name,
             column,
@@ -120,7 +123,8 @@ impl Rows {
         }
         let plan =
             LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(Arc::new(self.plan), bare(table))?);
-        let renamed = |(old, column)| Named { table: Some(table.to_owned()), column, ..old };
+        let renamed =
+            |(old, column)| Named { database: None, table: Some(table.to_owned()), column, ..old };
         let columns = self.columns.into_iter().zip(plan.schema().columns()).map(renamed).collect();
         Ok(Self { plan, columns })
     }
@@ -135,7 +139,14 @@ impl Rows {
             // The mark keeps it apart from any column that a later join brings.
             let column = Column::from_name(names.take(&format!("#{name}")));
             exprs.push(expr.alias(&column.name));
-            added.push(Named { table: None, name, column, of, visibility: Visibility::Plain });
+            added.push(Named {
+                database: None,
+                table: None,
+                name,
+                column,
+                of,
+                visibility: Visibility::Plain,
+            });
         }
         self.plan =
             LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(self.plan.clone()))?);
@@ -205,6 +216,12 @@ impl<'a> Scope<'a> {
         self.columns.iter().any(|column| column.table.as_deref() == Some(name))
     }
 
+    pub fn is_in_database(&self, table: &str, database: &str) -> bool {
+        self.columns.iter().any(|column| {
+            column.table.as_deref() == Some(table) && column.database.as_deref() == Some(database)
+        })
+    }
+
     pub fn unknown_table(&self, name: &str) -> Error {
         let tables = self.columns.iter().filter_map(|column| column.table.as_ref()).unique();
         Error::Invalid(format!(
@@ -216,6 +233,12 @@ impl<'a> Scope<'a> {
     fn unknown(&self, parts: &[&str]) -> Error {
         let (table, name) = match *parts {
             [table, name, ..] if self.has_table(table) => (Some(table), name),
+            [database, table, name, ..] if self.has_table(table) => {
+                match self.is_in_database(table, database) {
+                    true => (Some(table), name),
+                    false => return self.unknown_table(&format!("{database}.{table}")),
+                }
+            }
             [table, _, ..] => return self.unknown_table(table),
             _ => (None, parts[0]),
         };
@@ -241,7 +264,10 @@ fn find<'a>(columns: &'a [Named], parts: &[&str]) -> Result<Option<(&'a Named, u
             column.name == name
                 && match used {
                     1 => column.visibility != Visibility::Qualified,
-                    _ => column.table.as_deref() == Some(parts[used - 2]),
+                    _ => {
+                        column.table.as_deref() == Some(parts[used - 2])
+                            && (used == 2 || column.database.as_deref() == Some(parts[0]))
+                    }
                 }
         });
         match matches.at_most_one() {

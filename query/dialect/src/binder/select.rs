@@ -47,13 +47,23 @@ impl Binder<'_> {
                 refuse!("HAVING cannot hold a window function; filter on it in an outer query");
             }
         }
+        let mut qualify = None;
+        if let Some(condition) = &select.qualify {
+            let is_column = |name: &str| columns.iter().any(|column| column.name == name);
+            let aliases: Vec<Output> =
+                outputs.iter().filter(|(name, _)| !is_column(name)).cloned().collect();
+            qualify = Some(
+                self.expression(condition, &Scope { aliases: &aliases, ..scope })?
+                    .condition("QUALIFY")?,
+            );
+        }
         let mut keys = self.keys(order, &outputs, &scope)?;
 
         let values = outputs
             .iter_mut()
             .map(|(_, value)| value)
             .chain(keys.iter_mut().map(|key| &mut key.value));
-        let mut exprs: Vec<_> = values.map(|value| &mut value.expr).collect();
+        let mut exprs: Vec<_> = values.map(|value| &mut value.expr).chain(&mut qualify).collect();
         plan = groups.aggregate(
             plan,
             exprs.iter_mut().map(|expr| &mut **expr).chain(&mut having).collect(),
@@ -62,6 +72,9 @@ impl Binder<'_> {
             plan = filtered(plan, condition)?;
         }
         plan = grouping::add_windows(plan, exprs)?;
+        if let Some(condition) = qualify {
+            plan = filtered(plan, condition)?;
+        }
         sorted(plan, outputs, keys, distinct)
     }
 
@@ -110,7 +123,11 @@ fn expand(star: &SelectItem, scope: &Scope) -> Result<Vec<Output>> {
         SelectItem::Wildcard(_) if scope.columns.is_empty() => refuse!("`*` needs a FROM"),
         SelectItem::Wildcard(_) => None,
         SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
-            identifiers(name).pop()
+            match identifiers(name)[..] {
+                [table] => Some(table),
+                [database, table] if scope.is_in_database(table, database) => Some(table),
+                ref other => return Err(scope.unknown_table(&other.join("."))),
+            }
         }
         other => return unsupported(other),
     };

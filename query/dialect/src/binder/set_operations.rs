@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
 use datafusion::common::DFSchema;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Union, Values};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Union, Values, WindowFrame};
 use skep_hiveql::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
-use super::scope::{Rows, Scope};
+use super::grouping::add_windows;
+use super::scope::{Named, Rows, Scope};
 use super::{Binder, unsupported};
-use crate::functions::{Type, Typed};
+use crate::functions::{Modifiers, Type, Typed, Window, aggregate_call};
 use crate::{Result, refuse};
 
 type Heading = Vec<(String, Type)>;
@@ -26,20 +27,25 @@ impl Binder<'_> {
             SetExpr::SetOperation {
                 left,
                 op,
-                set_quantifier: SetQuantifier::None | SetQuantifier::Distinct,
+                set_quantifier:
+                    kind @ (SetQuantifier::None | SetQuantifier::Distinct | SetQuantifier::All),
                 right,
             } => {
                 let sides = vec![self.body(left, outer)?, self.body(right, outer)?];
                 let (columns, mut sides) = aligned(sides, &op.to_string())?;
+                let keeps_all = *kind == SetQuantifier::All;
+                if keeps_all {
+                    sides = sides.into_iter().map(with_copies_numbered).collect::<Result<_>>()?;
+                }
                 let (right, left) =
                     (sides.remove(1).rename("#right", &[])?, sides.remove(0).rename("#left", &[])?);
                 let plan = match op {
                     SetOperator::Intersect => {
-                        LogicalPlanBuilder::intersect(left.plan, right.plan, false)?
+                        LogicalPlanBuilder::intersect(left.plan, right.plan, keeps_all)?
                     }
-                    _ => LogicalPlanBuilder::except(left.plan, right.plan, false)?,
+                    _ => LogicalPlanBuilder::except(left.plan, right.plan, keeps_all)?,
                 };
-                Ok(Rows::new(plan, columns))
+                Rows::new(plan, columns.clone()).convert(&columns)
             }
             SetExpr::SetOperation { op, set_quantifier, .. } => {
                 unsupported(format!("{op} {set_quantifier}"))
@@ -126,4 +132,20 @@ fn aligned(parts: Vec<Rows>, operator: &str) -> Result<(Heading, Vec<Rows>)> {
     let columns = (0..width).map(column).collect::<Result<Vec<_>>>()?;
     let parts = parts.into_iter().map(|part| part.convert(&columns)).collect::<Result<_>>()?;
     Ok((columns, parts))
+}
+
+/// Adds a column that counts the equal rows, so that the nth copy on one side meets the nth on the other.
+fn with_copies_numbered(Rows { plan, columns }: Rows) -> Result<Rows> {
+    let partition_by = columns.iter().map(|column| column.value().expr).collect();
+    let window = Window { partition_by, order_by: Vec::new(), frame: WindowFrame::new(None) };
+    let mut copy = aggregate_call(
+        "row_number",
+        Vec::new(),
+        &Modifiers { window: Some(window), ..Modifiers::default() },
+    )?;
+    let plan = add_windows(plan, vec![&mut copy.expr])?;
+    Rows::project(
+        plan,
+        columns.iter().map(Named::output).chain([("#copy".to_owned(), copy)]).collect(),
+    )
 }

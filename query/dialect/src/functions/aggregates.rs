@@ -1,12 +1,12 @@
 //! Aggregates and window functions.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::{
-    average, correlation, count, covariance, grouping, min_max, percentile_cont, stddev, sum,
-    variance,
+    average, correlation, count, covariance, grouping, min_max, stddev, sum, variance,
 };
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment, Sort, WindowFunction};
@@ -15,10 +15,12 @@ use datafusion::logical_expr::{
 };
 use datafusion_spark::function::aggregate as spark;
 use skep_layout::HiveType::{self, BigInt, Double, Int};
+use skep_layout::float::Zeros;
 
 use super::collections::{array, element, structure};
 use super::conditional::{case, null_if_any};
-use super::{Arithmetic, Call, Function, MANY, Type, Typed, decimal, find, invoke};
+use super::{Arithmetic, Call, Function, MANY, Type, Typed, accumulators, decimal, find, invoke};
+use crate::equality::canonical;
 use crate::{Result, refuse};
 
 /// What is written around the arguments of a function over many rows.
@@ -58,15 +60,29 @@ const FUNCTIONS: &[Function<Chosen>] = &[
     (&["covar_pop"], 2..=2, |c| of_doubles(c, covariance::covar_pop_udaf())),
     (&["covar_samp"], 2..=2, |c| of_doubles(c, covariance::covar_samp_udaf())),
     (&["corr"], 2..=2, |c| of_doubles(c, correlation::corr_udaf())),
-    (&["percentile", "percentile_approx"], 2..=3, |c| {
-        chosen(
-            percentile_cont::percentile_cont_udaf(),
-            [c.to(0, Double)?, c.to(1, Double)?],
-            Double,
-        )
+    (&["percentile", "percentile_approx"], 2..=3, |c| match c.to(1, Double)?.constant() {
+        Some(&ScalarValue::Float64(Some(fraction @ 0.0..=1.0))) => {
+            chosen(accumulators::percentile(fraction), [c.to(0, Double)?], Double)
+        }
+        _ => refuse!(
+            "argument 2 of {}() must be a constant from 0 to 1, or an array of them",
+            c.name
+        ),
     }),
+    (&["max_by"], 2..=2, |c| at_extreme(c, Ordering::Greater)),
+    (&["min_by"], 2..=2, |c| at_extreme(c, Ordering::Less)),
+    (&["count_if"], 1..=1, |c| {
+        let flag =
+            case(vec![(c.get(0).condition("count_if()")?, Typed::int(1))], Typed::null(), c.name)?;
+        chosen(count::count_udaf(), [flag], BigInt)
+    }),
+    (&["approx_count_distinct"], 1..=2, |c| chosen(count::count_udaf(), [solid(c)?], BigInt)),
     (&["collect_list"], 1..=1, |c| collected(c, spark::collect_list())),
-    (&["collect_set"], 1..=1, |c| collected(c, spark::collect_set())),
+    (&["collect_set"], 1..=1, |c| {
+        let item = solid(c)?;
+        let item = Typed::new(canonical(item.expr, &item.of.to_arrow(), Zeros::Equal)?, item.of);
+        collected(&Call::new(c.name, vec![item]), spark::collect_set())
+    }),
     (&["grouping"], 1..=MANY, |c| chosen(grouping::grouping_udaf(), c.arguments.clone(), Int)),
     (&["row_number"], 0..=0, |_| numbering(row_number::row_number_udwf(), [])),
     (&["rank"], 0..=0, |_| numbering(rank::rank_udwf(), [])),
@@ -140,7 +156,8 @@ pub fn aggregate_call(name: &str, arguments: Vec<Typed>, summary: &Modifiers) ->
     }
     let Chosen { function, arguments, returns, conversion, skips_nulls } =
         invoke(function, &Call::new(name, arguments))?;
-    let (distinct, filter) = (summary.distinct, summary.filter.clone().map(Box::new));
+    let (distinct, filter) =
+        (summary.distinct || name == "approx_count_distinct", summary.filter.clone().map(Box::new));
     let expr = match (function, &summary.window) {
         (WindowFunctionDefinition::AggregateUDF(function), None) => Expr::AggregateFunction(
             AggregateFunction::new_udf(function, arguments, distinct, filter, Vec::new(), None),
@@ -213,6 +230,11 @@ fn total(call: &Call) -> Result<Chosen> {
 
 fn of_doubles(call: &Call, function: Arc<AggregateUDF>) -> Result<Chosen> {
     chosen(function, call.all(&[Double])?, Double)
+}
+
+fn at_extreme(call: &Call, wanted: Ordering) -> Result<Chosen> {
+    let key = solid(&Call::new(call.name, vec![call.get(1)]))?;
+    chosen(accumulators::value_at_extreme(call.name, wanted), [solid(call)?, key], solid(call)?.of)
 }
 
 fn collected(call: &Call, function: Arc<AggregateUDF>) -> Result<Chosen> {

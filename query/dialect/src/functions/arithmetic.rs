@@ -42,6 +42,20 @@ impl Arithmetic {
 }
 
 pub fn arithmetic(operation: Arithmetic, left: Typed, right: Typed) -> Result<Typed> {
+    let is_days =
+        |day: &Typed, count: &Typed| day.of.hive == HiveType::Date && count.of.hive.is_integer();
+    match operation {
+        Arithmetic::Add if is_days(&left, &right) => {
+            return super::call("date_add", vec![left, right]);
+        }
+        Arithmetic::Add if is_days(&right, &left) => {
+            return super::call("date_add", vec![right, left]);
+        }
+        Arithmetic::Subtract if is_days(&left, &right) => {
+            return super::call("date_sub", vec![left, right]);
+        }
+        _ => {}
+    }
     let operator = operation.operator();
     let (left, right) = (operand(left, operator)?, operand(right, operator)?);
     let common = Type::common([&left.of, &right.of], &format!("`{operator}`"))?.hive;

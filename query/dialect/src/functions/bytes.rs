@@ -6,10 +6,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use datafusion_spark::function::{hash, math, string};
 use itertools::izip;
+use md5::{Digest, Md5};
 use skep_layout::HiveType::{BigInt, Binary, Int, String as Text};
 
 use super::kernel::{apply, collect, texts, values};
-use super::{Call, Function};
+use super::{Call, Function, Typed};
 use crate::{Result, refuse};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -51,6 +52,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
             collect::<StringArray, _>(binaries(&arrays[0]).map(|bytes| charset.decode(bytes?)))
         })
     }),
+    (&["md5"], 1..=1, md5),
     (&["crc32"], 1..=1, |c| c.stock(hash::crc32(), &[Binary], BigInt)),
     (&["sha1", "sha"], 1..=1, |c| c.stock(hash::sha1(), &[Binary], Text)),
     (&["sha2"], 2..=2, |c| c.stock(hash::sha2(), &[Binary, Int], Text)),
@@ -58,6 +60,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 fn binaries(array: &ArrayRef) -> impl Iterator<Item = Option<&[u8]>> {
     array.as_binary::<i32>().iter()
+}
+
+pub(super) fn md5(call: &Call) -> Result<Typed> {
+    let digest = apply("md5", [call.to(0, Binary)?], Binary, |arrays| {
+        collect::<BinaryArray, _>(binaries(&arrays[0]).map(|bytes| bytes.map(Md5::digest)))
+    });
+    super::call("lower", vec![super::call("hex", vec![digest?])?])
 }
 
 /// As MySQL's `CONV`: in 64 bits, unsigned unless `to` is negative, and up to the first bad digit.

@@ -63,10 +63,6 @@ impl<'a> Call<'a> {
         self.to(position, HiveType::String)
     }
 
-    pub fn text_or(&self, position: usize, default: &str) -> Result<Typed> {
-        if self.has(position) { self.text(position) } else { Ok(Typed::text(default)) }
-    }
-
     pub fn int_or(&self, position: usize, default: i32) -> Result<Typed> {
         if self.has(position) { self.to(position, HiveType::Int) } else { Ok(Typed::int(default)) }
     }

@@ -44,6 +44,37 @@ impl Typed {
         }
         apply(&to.to_string(), [self], to.clone(), move |arrays| convert(&arrays[0], &from, &to))
     }
+
+    /// NULL also where a `CAST` would wrap, saturate or guess, as in Spark and Trino.
+    pub fn try_cast(self, to: HiveType) -> Result<Self> {
+        let (from, returns) = (self.of.clone(), Type::from(to.clone()));
+        if from.void || !(from.hive.is_text() || from.hive.is_numeric()) {
+            return self.cast(to);
+        }
+        if to == HiveType::Boolean && from.hive.is_text() {
+            return apply("try_cast", [self], returns, |arrays| {
+                collect::<BooleanArray, _>(texts(&arrays[0]).map(|text| {
+                    match text?.trim().to_ascii_lowercase().as_str() {
+                        "true" | "t" | "yes" | "y" | "1" => Some(true),
+                        "false" | "f" | "no" | "n" | "0" => Some(false),
+                        _ => None,
+                    }
+                }))
+            });
+        }
+        if !to.is_integer() {
+            return self.cast(to);
+        }
+        apply("try_cast", [self], returns.clone(), move |arrays| {
+            let whole = match from.hive.is_text() {
+                true => collect::<Int64Array, _>(
+                    texts(&arrays[0]).map(|text| text?.trim().parse().ok()),
+                )?,
+                false => arrays[0].clone(),
+            };
+            Ok(arrow_cast(&whole, &returns.to_arrow())?)
+        })
+    }
 }
 
 fn is_allowed(from: &Type, to: &Type) -> bool {
@@ -162,7 +193,7 @@ fn spell(array: &ArrayRef, from: &HiveType) -> Result<ArrayRef> {
     }))
 }
 
-fn parse(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
+pub(super) fn parse(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     let trimmed = texts(array).map(|text| text.map(str::trim));
     let parsed = match to.hive {
         HiveType::Boolean => collect::<BooleanArray, _>(trimmed.map(|text| {
@@ -197,10 +228,14 @@ fn float_text(text: &str) -> Option<&str> {
     (!word.starts_with(char::is_alphabetic) || word == "NaN" || word == "Infinity").then_some(text)
 }
 
-/// Whatever follows the date after a space or a `T` is not looked at.
+/// A time with a zone falls on its day in UTC. Whatever else follows the date after a space or a
+/// `T` is not looked at.
 fn parse_date(text: &str) -> Option<i32> {
     let (date, rest) = time::hive_date(text)?;
-    (rest.is_empty() || rest.starts_with([' ', 'T'])).then(|| date.to_epoch_days())
+    match (!rest.is_empty()).then(|| parse_timestamp(text)).flatten() {
+        Some(moment) => Some(moment.seconds.div_euclid(time::SECONDS_PER_DAY) as i32),
+        None => (rest.is_empty() || rest.starts_with([' ', 'T'])).then(|| date.to_epoch_days()),
+    }
 }
 
 fn parse_timestamp(text: &str) -> Option<Moment> {

@@ -10,10 +10,12 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{SortOptions, interleave, is_null, nullif, take};
 use arrow::datatypes::{DataType, Field, Int32Type};
 use datafusion::functions_nested::sort::array_sort_udf;
+use skep_layout::float::{self, Zeros};
 use skep_layout::{HiveType, TimestampUnit, suggest};
 
 use super::kernel::{apply, collect, stock, values};
 use super::{Call, Function, MANY, Type, Typed, comparable};
+use crate::equality::canonical;
 use crate::{Result, refuse};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -30,8 +32,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["map_keys"], 1..=1, |c| map_side(c, 0)),
     (&["map_values"], 1..=1, |c| map_side(c, 1)),
     (&["array_contains"], 2..=2, contains),
+    (&["element_at"], 2..=2, element_at),
     (&["sort_array"], 1..=1, |c| match c.hive_type(0) {
-        HiveType::Array(_) => stock(array_sort_udf(), [c.get(0)], c.get(0).of),
+        HiveType::Array(_) => {
+            let lists = c.get(0);
+            let one_nan = canonical(lists.expr, &lists.of.to_arrow(), Zeros::Apart)?;
+            stock(array_sort_udf(), [Typed::new(one_nan, lists.of.clone())], lists.of)
+        }
         _ => Err(c.wrong(0, "an array")),
     }),
 ];
@@ -62,6 +69,24 @@ pub fn element(container: Typed, key: Typed) -> Result<Typed> {
         }
         _ => refuse!("{} cannot be indexed by {}", container.of, key.of),
     }
+}
+
+/// Counts from 1, and from the end if the index is negative.
+fn element_at(call: &Call) -> Result<Typed> {
+    if !matches!(call.hive_type(0), HiveType::Array(_)) {
+        return element(call.get(0), call.get(1));
+    }
+    let from_zero =
+        apply("from_zero", [size(call)?, call.to(1, HiveType::Int)?], HiveType::Int, |arrays| {
+            if values::<Int32Type>(&arrays[1]).any(|index| index == Some(0)) {
+                refuse!("element_at() counts from 1, and was given 0; array[0] counts from 0");
+            }
+            let rows = values::<Int32Type>(&arrays[0]).zip(values::<Int32Type>(&arrays[1]));
+            collect::<Int32Array, _>(
+                rows.map(|(size, index)| index?.checked_add(if index? < 0 { size? } else { -1 })),
+            )
+        });
+    element(call.get(0), from_zero?)
 }
 
 /// A field of a struct, or that field of every struct in an array.
@@ -233,7 +258,8 @@ fn contains(call: &Call) -> Result<Typed> {
 
 /// Where among all items each row's list last holds that row's `wanted`.
 fn search(lists: &ListArray, wanted: &ArrayRef) -> Result<UInt32Array> {
-    let order = make_comparator(lists.values(), wanted, SortOptions::default())?;
+    let [items, sought] = [lists.values(), wanted].map(|side| float::canonical(side, Zeros::Equal));
+    let order = make_comparator(&items?, &sought?, SortOptions::default())?;
     let find = |(row, ends): (usize, &[i32])| {
         let places =
             (lists.is_valid(row) && wanted.is_valid(row)).then(|| ends[0] as u32..ends[1] as u32);

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use skep_layout::HiveType;
 
 use super::{Type, Typed};
+use crate::equality::null_safe_equal;
 use crate::{Result, refuse};
 
 pub fn compare(operator: Operator, left: Typed, right: Typed) -> Result<Typed> {
@@ -20,14 +21,22 @@ pub fn compare(operator: Operator, left: Typed, right: Typed) -> Result<Typed> {
             (left.cast(finest.clone())?, right.cast(finest)?)
         }
     };
-    Ok(Typed::boolean(binary_expr(left.expr, operator, right.expr)))
+    Ok(Typed::boolean(match operator {
+        Operator::IsNotDistinctFrom => null_safe_equal(left.expr, right.expr, &left.of.to_arrow()),
+        _ => binary_expr(left.expr, operator, right.expr),
+    }))
 }
 
 pub fn in_list(value: Typed, list: Vec<Typed>, negated: bool) -> Result<Typed> {
     let fit = |item: Typed| Ok(fitted(&item, &value)?.unwrap_or(item));
     let list = list.into_iter().map(fit).collect::<Result<Vec<_>>>()?;
-    let common =
-        list.iter().try_fold(value.of.clone(), |common, item| comparable(&common, &item.of))?;
+    // Unlike `=`, Hive's IN compares text and numbers as text.
+    let types = || list.iter().chain([&value]).map(|item| &item.of).filter(|of| !of.void);
+    let common = if types().any(|of| of.hive.is_text()) && types().any(|of| of.hive.is_numeric()) {
+        Type::common(types(), "IN")?
+    } else {
+        list.iter().try_fold(value.of.clone(), |common, item| comparable(&common, &item.of))?
+    };
     let list = list.into_iter().map(|item| Ok(item.cast(common.clone())?.expr));
     let list: Vec<Expr> = list.collect::<Result<_>>()?;
     let value = value.cast(common)?.expr;

@@ -1,13 +1,19 @@
 //! `CASE`, and the functions that choose among their arguments.
 
+use std::cmp::Ordering;
+use std::mem::discriminant;
+
+use arrow::array::{AsArray, BooleanArray, make_comparator, new_null_array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{is_not_null, is_null, nullif};
-use datafusion::functions::core;
-use datafusion::logical_expr::{Case, Expr, Operator};
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::{Case, Expr, Operator, lit};
+use skep_layout::order::comparable;
 
-use super::kernel::{apply, stock};
-use super::{Call, Function, MANY, Type, Typed, compare};
-use crate::Result;
+use super::kernel::apply;
+use super::{Call, Function, MANY, Type, Typed, compare, kernel};
+use crate::{Result, refuse};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     (&["if"], 3..=3, |c| case(vec![(c.get(0).condition("if()")?, c.get(1))], c.get(2), "if()")),
@@ -21,9 +27,27 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["isnull"], 1..=1, |c| Ok(Typed::boolean(c.get(0).expr.is_null()))),
     (&["isnotnull"], 1..=1, |c| Ok(Typed::boolean(c.get(0).expr.is_not_null()))),
     (&["greatest", "least"], 2..=MANY, extreme),
+    (&["assert_true"], 1..=1, |c| {
+        let condition = Typed::boolean(c.get(0).condition("assert_true()")?);
+        let function =
+            kernel::function(c.name, vec![DataType::Boolean], DataType::Utf8, |arrays| {
+                if arrays[0].as_boolean().true_count() < arrays[0].len() {
+                    refuse!("assert_true() met a row for which its condition does not hold");
+                }
+                Ok(new_null_array(&DataType::Utf8, arrays[0].len()))
+            });
+        Ok(Typed::new(function.call(vec![condition.expr]), skep_layout::HiveType::String))
+    }),
     (&["field"], 2..=MANY, |c| {
+        // Hive converts nothing here, so a value of another type is never the same.
         let branch = |at: usize| {
-            Ok((compare(Operator::Eq, c.get(0), c.get(at))?.expr, Typed::int(at as i32)))
+            let is_alike = discriminant(c.hive_type(0)) == discriminant(c.hive_type(at));
+            let is_same = if is_alike {
+                compare(Operator::Eq, c.get(0), c.get(at))?.expr
+            } else {
+                lit(false)
+            };
+            Ok((is_same, Typed::int(at as i32)))
         };
         case((1..c.arguments.len()).map(branch).collect::<Result<_>>()?, Typed::int(0), "field()")
     }),
@@ -51,8 +75,16 @@ fn coalesce(call: &Call) -> Result<Typed> {
 
 fn extreme(call: &Call) -> Result<Typed> {
     let (arguments, common) = call.unified(call.arguments.iter())?;
-    let function = if call.name == "least" { core::least() } else { core::greatest() };
-    null_if_any(stock(function, arguments.clone(), common)?, arguments)
+    let wanted = if call.name == "least" { Ordering::Less } else { Ordering::Greater };
+    let best = apply(call.name, arguments.clone(), common, move |arrays| {
+        arrays[1..].iter().try_fold(arrays[0].clone(), |best, next| {
+            let order =
+                make_comparator(&comparable(next)?, &comparable(&best)?, Default::default())?;
+            let wins = BooleanBuffer::collect_bool(best.len(), |row| order(row, row) == wanted);
+            Ok(zip(&BooleanArray::from(wins), next, &best)?)
+        })
+    });
+    null_if_any(best?, arguments)
 }
 
 /// `value`, or NULL where any of `others` is.

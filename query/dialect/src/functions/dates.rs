@@ -17,7 +17,7 @@ use chrono::{
     Timelike, Weekday,
 };
 use skep_layout::HiveType::{BigInt, Date, Double, Int, String as Text, Timestamp};
-use skep_layout::time::DatePattern;
+use skep_layout::time::{self, DatePattern, Moment, Spellings};
 
 use super::kernel::{apply, collect, texts, values};
 use super::{Call, Function, Typed};
@@ -48,7 +48,21 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["add_months"], 2..=2, |c| moved(c, add_months)?.cast(Text)),
     (&["last_day"], 1..=1, |c| moved(c, |day, _| last_day(day))?.cast(Text)),
     (&["next_day"], 2..=2, |c| by_word(c, next_day)),
-    (&["trunc"], 2..=2, |c| by_word(c, first_day)),
+    (&["date_trunc"], 2..=2, date_trunc),
+    (&["to_timestamp"], 1..=2, |c| {
+        if !c.has(1) || c.arguments[0].of.is_time() {
+            // Unlike a CAST, it takes a whole number as seconds.
+            return if c.hive_type(0).is_integer() { c.to(0, Double)? } else { c.get(0) }
+                .cast(Timestamp);
+        }
+        let pattern = pattern(c)?;
+        apply(c.name, c.all(&[Text])?, Timestamp, move |arrays| {
+            collect::<TimestampMicrosecondArray, _>(
+                texts(&arrays[0])
+                    .map(|text| Some(pattern.parse_whole(text?)?.and_utc().timestamp_micros())),
+            )
+        })
+    }),
     (&["datediff"], 2..=2, |c| {
         apply(c.name, c.all(&[Date])?, Int, |arrays| {
             let pairs = values::<Date32Type>(&arrays[0]).zip(values::<Date32Type>(&arrays[1]));
@@ -129,6 +143,9 @@ fn clock(call: &Call) -> Result<Typed> {
     }
     apply("time_of_day", [call.text(0)?], Timestamp, |arrays| {
         collect::<TimestampMicrosecondArray, _>(texts(&arrays[0]).map(|text| {
+            if let Some(moment) = written_time(text?) {
+                return moment.ticks(1_000_000);
+            }
             let time: NaiveTime = text?.trim().rsplit([' ', 'T']).next()?.parse().ok()?;
             Some(i64::from(time.num_seconds_from_midnight()) * 1_000_000)
         }))
@@ -153,6 +170,46 @@ fn by_word(call: &Call, function: fn(NaiveDate, &str) -> Option<NaiveDate>) -> R
             pairs.map(|(day, word)| Some(function(day?, &word?.to_uppercase())?.to_string())),
         )
     })
+}
+
+/// `trunc` of a date.
+pub(super) fn truncate(call: &Call) -> Result<Typed> {
+    by_word(call, first_day)
+}
+
+/// Gives a timestamp, as in Spark. A unit that it does not know gives NULL.
+fn date_trunc(call: &Call) -> Result<Typed> {
+    let start = |time: NaiveDateTime, unit: &str| {
+        let step = match unit {
+            "MICROSECOND" => 1,
+            "MILLISECOND" => 1_000,
+            "SECOND" => 1_000_000,
+            "MINUTE" => 60_000_000,
+            "HOUR" => 3_600_000_000,
+            "DAY" | "DD" => 86_400_000_000,
+            _ => {
+                let day = if unit == "WEEK" {
+                    time.date().week(Weekday::Mon).checked_first_day()
+                } else {
+                    first_day(time.date(), unit)
+                };
+                return Some(NaiveDateTime::from(day?).and_utc().timestamp_micros());
+            }
+        };
+        Some(time.and_utc().timestamp_micros().div_euclid(step) * step)
+    };
+    apply(call.name, call.all(&[Text, Timestamp])?, Timestamp, move |arrays| {
+        let rows = texts(&arrays[0]).zip(times(&arrays[1]));
+        collect::<TimestampMicrosecondArray, _>(
+            rows.map(|(unit, time)| start(time?, &unit?.to_ascii_uppercase())),
+        )
+    })
+}
+
+/// Text with a date and a time of day, as a `CAST` reads it.
+fn written_time(text: &str) -> Option<Moment> {
+    let written = time::parse(text.trim(), Spellings::Cast).ok()?;
+    written.has_time.then_some(written.moment)
 }
 
 fn last_day(day: NaiveDate) -> Option<NaiveDate> {
@@ -210,17 +267,14 @@ fn unix_timestamp(call: &Call) -> Result<Typed> {
     if call.arguments[0].of.is_time() {
         return call.to(0, Timestamp)?.cast(BigInt);
     }
-    let pattern = pattern(call)?;
-    apply(
-        "unix_timestamp",
-        [call.text(0)?, call.text_or(1, USUAL_PATTERN)?],
-        BigInt,
-        move |arrays| {
-            collect::<Int64Array, _>(
-                texts(&arrays[0]).map(|text| Some(pattern.parse(text?)?.and_utc().timestamp())),
-            )
-        },
-    )
+    let (pattern, is_usual) = (pattern(call)?, !call.has(1));
+    let seconds = move |text: &str| match is_usual.then(|| written_time(text)).flatten() {
+        Some(moment) => Some(moment.seconds),
+        None => Some(pattern.parse(text)?.and_utc().timestamp()),
+    };
+    apply("unix_timestamp", call.all(&[Text])?, BigInt, move |arrays| {
+        collect::<Int64Array, _>(texts(&arrays[0]).map(|text| seconds(text?)))
+    })
 }
 
 fn change_zone(call: &Call) -> Result<Typed> {

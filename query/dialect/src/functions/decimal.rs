@@ -108,8 +108,17 @@ pub(super) fn shift(value: i256, places: i32) -> Option<i256> {
 pub(super) fn shift_to_even(value: i256, places: i32) -> Option<i256> {
     let (rounded, two) = (shift(value, places)?, i256::from_i128(2));
     let was_half = places < 0
+        && rounded != i256::ZERO
         && (shift(rounded, -places)? - value).wrapping_abs() * two == shift(i256::ONE, -places)?;
     Some(if was_half { rounded - rounded % two } else { rounded })
+}
+
+/// As [`shift`], but the digits that are lost are just dropped.
+pub(super) fn shift_down(value: i256, places: i32) -> Option<i256> {
+    if places >= 0 {
+        return shift(value, places);
+    }
+    Some(shift(i256::ONE, -places).map_or(i256::ZERO, |power| value / power))
 }
 
 fn divide(dividend: i256, divisor: i256) -> Option<i256> {

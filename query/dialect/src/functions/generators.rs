@@ -3,7 +3,7 @@
 use skep_layout::HiveType;
 
 use super::collections::{array, field, map_side, positions};
-use super::strings::url_part;
+use super::urls::url_part;
 use super::{Call, Function, MANY, Typed, find, invoke, json};
 use crate::{Result, refuse};
 

@@ -25,19 +25,25 @@ pub(super) fn apply(
     run: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
 ) -> Result<Typed> {
     let returns = returns.into();
-    let arguments: Vec<Expr> = arguments.into_iter().map(|argument| argument.expr).collect();
+    let typed = arguments.into_iter().map(|argument| (argument.expr, argument.of.to_arrow()));
+    let (arguments, takes): (Vec<Expr>, Vec<DataType>) = typed.unzip();
     if let Some(constants) = arguments.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>() {
         let arrays =
             constants.into_iter().map(ScalarValue::to_array).collect::<Evaluated<Vec<_>>>()?;
         return Ok(Typed::new(lit(ScalarValue::try_from_array(&run(&arrays)?, 0)?), returns));
     }
-    let kernel = Kernel {
-        name: name.to_owned(),
-        signature: Signature::variadic_any(Volatility::Immutable),
-        returns: returns.to_arrow(),
-        run: Box::new(run),
-    };
-    Ok(Typed::new(ScalarUDF::from(kernel).call(arguments), returns))
+    Ok(Typed::new(function(name, takes, returns.to_arrow(), run).call(arguments), returns))
+}
+
+/// `run` gets arrays of exactly the types that it `takes`, whatever form the arguments come in.
+pub(crate) fn function(
+    name: &str,
+    takes: Vec<DataType>,
+    returns: DataType,
+    run: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
+) -> ScalarUDF {
+    let signature = Signature::variadic_any(Volatility::Immutable);
+    Kernel { name: name.to_owned(), signature, takes, returns, run: Box::new(run) }.into()
 }
 
 /// Calls a function of DataFusion's that agrees with Hive's, and gives the result Hive's type.
@@ -64,6 +70,7 @@ type Body = dyn Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync;
 struct Kernel {
     name: String,
     signature: Signature,
+    takes: Vec<DataType>,
     returns: DataType,
     run: Box<Body>,
 }
@@ -82,7 +89,13 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Evaluated<ColumnarValue> {
-        let result = (self.run)(&ColumnarValue::values_to_arrays(&call.args)?)?;
+        // The optimizer tries a filter on a column of the NULL type, to learn if it rejects NULLs.
+        let given = ColumnarValue::values_to_arrays(&call.args)?;
+        let arrays = given
+            .iter()
+            .zip(&self.takes)
+            .map(|(array, wanted)| arrow::compute::cast(array, wanted));
+        let result = (self.run)(&arrays.collect::<Result<Vec<_>, _>>()?)?;
         match call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_))) {
             true => ScalarValue::try_from_array(&result, 0).map(ColumnarValue::Scalar),
             false => Ok(ColumnarValue::Array(result)),

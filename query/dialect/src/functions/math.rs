@@ -3,7 +3,7 @@
 use std::f64::consts;
 
 use arrow::array::{Float64Array, Int32Array, Int64Array};
-use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, Int64Type, i256};
+use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
 use datafusion::logical_expr::lit;
 use datafusion_spark::function::math as spark;
 use skep_layout::HiveType::{self, BigInt, Double, Int};
@@ -11,15 +11,13 @@ use skep_layout::{BucketHash, hash};
 
 use super::Arithmetic::{Add, Remainder};
 use super::kernel::{apply, collect, stock, values};
-use super::{Call, Function, MANY, Typed, arithmetic, decimal, negate};
+use super::{Call, Function, MANY, Typed, arithmetic, negate};
 use crate::Result;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     (&["abs"], 1..=1, |c| stock(spark::abs(), [c.number(0)?], c.number(0)?.of)),
     (&["negative"], 1..=1, |c| negate(c.get(0))),
     (&["positive"], 1..=1, |c| c.number(0)),
-    (&["round"], 1..=2, round),
-    (&["floor", "ceil", "ceiling"], 1..=1, to_whole),
     (&["mod"], 2..=2, |c| arithmetic(Remainder, c.get(0), c.get(1))),
     (&["pmod"], 2..=2, |c| {
         let rest = arithmetic(Remainder, c.get(0), c.get(1))?;
@@ -68,7 +66,7 @@ fn ln(number: f64) -> Option<f64> {
     (number > 0.0).then(|| number.ln())
 }
 
-fn unary(call: &Call, function: fn(f64) -> Option<f64>) -> Result<Typed> {
+pub(super) fn unary(call: &Call, function: fn(f64) -> Option<f64>) -> Result<Typed> {
     apply(call.name, call.all(&[Double])?, Double, move |arrays| {
         collect::<Float64Array, _>(values::<Float64Type>(&arrays[0]).map(|x| function(x?)))
     })
@@ -95,87 +93,6 @@ fn shift(call: &Call, int: fn(i32, u32) -> i32, long: fn(i64, u32) -> i64) -> Re
                 values::<Int32Type>(&arrays[0]).zip(distances).map(|(x, by)| Some(int(x?, by?))),
             ),
         }
-    })
-}
-
-fn round(call: &Call) -> Result<Typed> {
-    let number = call.number(0)?;
-    let places = if call.has(1) { call.constant_integer(1)?.clamp(-38, 38) as i32 } else { 0 };
-    let HiveType::Decimal { precision, scale } = number.of.hive else {
-        let of = number.of.clone();
-        if of.hive.is_integer() {
-            return stock(spark::round(), [number, Typed::int(places)], of);
-        }
-        let rounded =
-            apply(call.name, [number.cast(Double)?, Typed::int(places)], Double, move |arrays| {
-                collect::<Float64Array, _>(
-                    values::<Float64Type>(&arrays[0]).map(|x| Some(round_as_written(x?, places))),
-                )
-            });
-        return rounded?.cast(of);
-    };
-    let carry = u8::from(places < i32::from(scale));
-    let rounded = decimal::bounded(precision - scale + carry, places.max(0) as u8);
-    rescale(&format!("round_{places}"), number, rounded, move |value, scale, wanted| {
-        decimal::shift(
-            decimal::shift(value, places.min(scale) - scale)?,
-            wanted - places.min(scale),
-        )
-    })
-}
-
-/// Hive rounds a double's shortest digits, so 0.285 goes up although its exact value is a little less.
-fn round_as_written(number: f64, places: i32) -> f64 {
-    let power = 10_f64.powi(places);
-    let scaled = number * power;
-    let is_clear = (0..=15).contains(&places)
-        && scaled.abs() < 1e12
-        && (scaled.abs().fract() - 0.5).abs() > 1e-3;
-    let by_digits = || {
-        let written = format!("{number:e}");
-        let (digits, exponent) = written.split_once('e')?;
-        let whole =
-            decimal::parse(&format!("{digits}e{}", exponent.parse::<i32>().ok()? + places), 0)?;
-        format!("{whole}e{}", -places).parse().ok()
-    };
-    // Adding zero takes the sign off a zero.
-    0.0 + if is_clear { scaled.round() / power } else { by_digits().unwrap_or(number) }
-}
-
-fn to_whole(call: &Call) -> Result<Typed> {
-    let (number, up) = (call.number(0)?, call.name != "floor");
-    match number.of.hive {
-        HiveType::Decimal { precision, scale } => rescale(
-            call.name,
-            number,
-            decimal::bounded(precision - scale + 1, 0),
-            move |value, scale, _| {
-                let one = decimal::shift(i256::ONE, scale)?;
-                let (whole, step) = (value / one, (value % one).signum());
-                Some(if step.is_positive() == up { whole + step } else { whole })
-            },
-        ),
-        _ if number.of.hive.is_integer() => number.cast(BigInt),
-        _ => unary(call, if up { |x| Some(x.ceil()) } else { |x| Some(x.floor()) })?.cast(BigInt),
-    }
-}
-
-/// Maps unscaled values by a function that is also given the old scale and the new.
-fn rescale(
-    name: &str,
-    number: Typed,
-    to: HiveType,
-    function: impl Fn(i256, i32, i32) -> Option<i256> + Send + Sync + 'static,
-) -> Result<Typed> {
-    let [(_, old), (whole, new)] =
-        [&number.of.hive, &to].map(|of| decimal::digits(of).unwrap_or_default());
-    apply(name, [number], to, move |arrays| {
-        let one = |value| function(i256::from_i128(value), old.into(), new.into())?.to_i128();
-        decimal::array(
-            values::<Decimal128Type>(&arrays[0]).map(|value| one(value?)),
-            whole + new,
-            new,
-        )
     })
 }
 

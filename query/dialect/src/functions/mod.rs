@@ -3,8 +3,10 @@
 //! Each is a plain function from its arguments to a DataFusion expression, so nothing is built or
 //! registered until a query names it.
 
+mod accumulators;
 mod aggregates;
 mod arithmetic;
+mod bitmaps;
 mod bytes;
 mod call;
 mod cast;
@@ -15,12 +17,22 @@ mod dates;
 mod decimal;
 mod generators;
 mod json;
-mod kernel;
+pub(crate) mod kernel;
+mod masks;
 mod math;
 mod patterns;
+mod printf;
 mod random;
+mod regex;
+mod rounding;
+mod sequences;
 mod strings;
+mod structured_json;
+#[cfg(test)]
+mod tests;
 mod typed;
+mod urls;
+mod usage;
 
 use std::ops::RangeInclusive;
 
@@ -36,7 +48,9 @@ pub use self::conditional::case;
 pub use self::dates::add_interval;
 pub use self::generators::{generate, is_generator};
 pub use self::patterns::like;
+pub use self::sequences::sequence_of_times;
 pub use self::typed::{Type, Typed};
+pub use self::usage::usage;
 use crate::{Error, Result, refuse};
 
 /// A function's names, how many arguments it takes, and what it makes of them.
@@ -44,7 +58,13 @@ type Function<T = Typed> = (&'static [&'static str], RangeInclusive<usize>, fn(&
 
 const MANY: usize = usize::MAX;
 
-const SCALARS: [&[Function]; 8] = [
+const SCALARS: [&[Function]; 14] = [
+    bitmaps::FUNCTIONS,
+    masks::FUNCTIONS,
+    rounding::FUNCTIONS,
+    sequences::FUNCTIONS,
+    structured_json::FUNCTIONS,
+    urls::FUNCTIONS,
     bytes::FUNCTIONS,
     collections::FUNCTIONS,
     conditional::FUNCTIONS,
@@ -58,11 +78,16 @@ const SCALARS: [&[Function]; 8] = [
 /// Those that the dialect replaces with the time at which the statement began.
 pub const CLOCKS: [&str; 3] = ["current_date", "current_timestamp", "now"];
 
+/// Those that the dialect answers from the session or from their syntax.
+const BOUND: [&str; 5] =
+    ["current_database", "current_schema", "current_user", "logged_in_user", "try_cast"];
+
 /// Every function's name, in order.
 pub fn names() -> Vec<String> {
     let scalars = SCALARS.into_iter().flatten().flat_map(|function| function.0);
     let generators = generators::FUNCTIONS.iter().flat_map(|function| function.0);
-    let all = scalars.chain(generators).chain(&CLOCKS).copied().chain(aggregates::names());
+    let all =
+        scalars.chain(generators).chain(&CLOCKS).chain(&BOUND).copied().chain(aggregates::names());
     all.sorted().map(str::to_owned).collect()
 }
 

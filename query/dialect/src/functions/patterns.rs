@@ -6,13 +6,14 @@ use arrow::array::{ArrayRef, BooleanArray, ListBuilder, MapBuilder, StringArray,
 use arrow::compute::cast;
 use arrow::datatypes::Int32Type;
 use datafusion::logical_expr::{Expr, Like};
+use fancy_regex::Captures;
 use itertools::Itertools;
-use regex::{Captures, Regex};
 use skep_layout::HiveType::{self, String as Text};
 
 use super::kernel::{apply, collect, texts, values};
+use super::regex::Regex;
 use super::{Call, Function, Type, Typed};
-use crate::{Error, Result, refuse};
+use crate::{Result, refuse};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     (&["rlike", "regexp"], 2..=2, rlike),
@@ -27,7 +28,7 @@ struct Pattern(Option<Regex>);
 
 impl Pattern {
     fn new(call: &Call) -> Result<Self> {
-        call.arguments[1].constant_text().map(compile).transpose().map(Self)
+        call.arguments[1].constant_text().map(Regex::new).transpose().map(Self)
     }
 
     /// Calls `each` on the text and pattern of every row in which neither is NULL.
@@ -43,34 +44,11 @@ impl Pattern {
             match (&self.0, &last) {
                 (Some(regex), _) => each(row, text, regex),
                 (_, Some((known, regex))) if *known == pattern => each(row, text, regex),
-                _ => each(row, text, &last.insert((pattern, compile(pattern)?)).1),
+                _ => each(row, text, &last.insert((pattern, Regex::new(pattern)?)).1),
             }
         })
         .collect()
     }
-}
-
-/// In Java's patterns, `\d`, `\w` and `\s` are ASCII only, and any punctuation may be escaped.
-fn compile(pattern: &str) -> Result<Regex> {
-    let (mut translated, mut characters) = (String::new(), pattern.chars());
-    while let Some(character) = characters.next() {
-        match (character == '\\').then(|| characters.next()).flatten() {
-            None => translated.push(character),
-            Some('d') => translated += "[0-9]",
-            Some('D') => translated += "[^0-9]",
-            Some('w') => translated += "[[:word:]]",
-            Some('W') => translated += "[[:^word:]]",
-            Some('s') => translated += "[[:space:]]",
-            Some('S') => translated += "[[:^space:]]",
-            Some(plain @ ('<' | '>')) => translated.push(plain),
-            Some(other) => translated.extend(['\\', other]),
-        }
-    }
-    Regex::new(&translated).map_err(|error| {
-        let cause = error.to_string();
-        let cause = cause.rsplit("error: ").next().unwrap_or_default();
-        Error::Invalid(format!("cannot use {pattern:?} as a regular expression: {cause}"))
-    })
 }
 
 /// In Hive's `LIKE` a backslash escapes only `%` and `_`. In Arrow's it escapes anything.
@@ -87,7 +65,7 @@ pub fn like(text: Typed, pattern: Typed, negated: bool) -> Result<Typed> {
 fn rlike(call: &Call) -> Result<Typed> {
     let pattern = Pattern::new(call)?;
     apply("rlike", call.all(&[Text])?, HiveType::Boolean, move |arrays| {
-        let found = pattern.map(arrays, |_, text, regex| Ok(Some(regex.is_match(text))))?;
+        let found = pattern.map(arrays, |_, text, regex| regex.is_match(text).map(Some))?;
         Ok(Arc::new(BooleanArray::from(found)))
     })
 }
@@ -99,7 +77,7 @@ fn extract(call: &Call) -> Result<Typed> {
         let groups: Vec<_> = values::<Int32Type>(&arrays[2]).collect();
         let found = pattern.map(arrays, |row, text, regex| {
             let Some(group) = groups[row] else { return Ok(None) };
-            let Some(captures) = regex.captures(text) else { return Ok(Some("")) };
+            let Some(captures) = regex.captures(text)? else { return Ok(Some("")) };
             if !(0..captures.len() as i32).contains(&group) {
                 refuse!(
                     "regexp_extract() asks for group {group}, but its pattern has {}",
@@ -117,17 +95,25 @@ fn replace(call: &Call) -> Result<Typed> {
     apply("regexp_replace", call.all(&[Text])?, Text, move |arrays| {
         let templates: Vec<_> = texts(&arrays[2]).collect();
         let replaced = pattern.map(arrays, |row, text, regex| {
-            Ok(templates[row].map(|template| match template.contains(['$', '\\']) {
-                true => regex.replace_all(text, |found: &Captures| expand(template, found)),
-                false => regex.replace_all(text, template),
-            }))
+            let Some(template) = templates[row] else { return Ok(None) };
+            let (mut replaced, mut copied) = (String::new(), 0);
+            for found in regex.matches(text) {
+                let found = found?;
+                replaced += &text[std::mem::replace(&mut copied, found.end())..found.start()];
+                match template.contains(['$', '\\']) {
+                    true => replaced
+                        .extend(regex.groups(text, found)?.map(|groups| expand(template, &groups))),
+                    false => replaced += template,
+                }
+            }
+            Ok(Some(replaced + &text[copied..]))
         })?;
         Ok(Arc::new(StringArray::from_iter(replaced)))
     })
 }
 
 /// Java's templates: `$1` is a group even before a letter, and a backslash escapes.
-fn expand(template: &str, found: &Captures) -> String {
+fn expand(template: &str, found: &Captures<str>) -> String {
     let (mut text, mut characters) = (String::new(), template.chars().peekable());
     while let Some(character) = characters.next() {
         let digit = |next: Option<&char>| Some(next?.to_digit(10)? as usize);
@@ -152,14 +138,8 @@ fn expand(template: &str, found: &Captures) -> String {
 fn split(call: &Call) -> Result<Typed> {
     let pattern = Pattern::new(call)?;
     apply("split", call.all(&[Text])?, HiveType::Array(Text.into()), move |arrays| {
-        let rows = pattern.map(arrays, |_, text, regex| {
-            // In Java, an empty match at the start makes no empty first piece.
-            let starts_empty =
-                !text.is_empty() && regex.find(text).is_some_and(|found| found.end() == 0);
-            Ok(Some(
-                regex.split(text).skip(usize::from(starts_empty)).map(Some).collect::<Vec<_>>(),
-            ))
-        })?;
+        let rows = pattern
+            .map(arrays, |_, text, regex| Ok(Some(regex.split(text)?.into_iter().map(Some))))?;
         let mut lists = ListBuilder::new(StringBuilder::new());
         lists.extend(rows);
         Ok(Arc::new(lists.finish()))
@@ -169,22 +149,25 @@ fn split(call: &Call) -> Result<Typed> {
 /// Unlike Spark's, it takes patterns, keeps a repeated key's last value, and makes NULL an empty map.
 fn str_to_map(call: &Call) -> Result<Typed> {
     let pattern = |at, usual: &str| {
-        compile(&if call.has(at) { call.constant_text(at)? } else { usual.to_owned() })
+        Regex::new(&if call.has(at) { call.constant_text(at)? } else { usual.to_owned() })
     };
     let (between, within) = (pattern(1, ",")?, pattern(2, ":")?);
     let returns = Type::from(HiveType::Map(Text.into(), Text.into()));
     apply(call.name, call.all(&[Text])?, returns.clone(), move |arrays| {
         let mut maps = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new());
         for text in texts(&arrays[0]) {
-            let mut pieces = text.iter().flat_map(|text| between.split(text)).collect_vec();
+            let mut pieces = text.map(|text| between.split(text)).transpose()?.unwrap_or_default();
             // Java's split drops the empty pieces at the end.
             while pieces.len() > 1 && pieces.pop_if(|last| last.is_empty()).is_some() {}
-            let pairs = pieces.iter().map(|piece| match within.find(piece) {
-                Some(found) => (&piece[..found.start()], Some(&piece[found.end()..])),
-                None => (*piece, None),
-            });
-            let latest: foldhash::HashMap<_, _> = pairs.clone().collect();
-            for key in pairs.map(|(key, _)| key).unique() {
+            let pair = |piece| {
+                Ok(match within.find(piece)? {
+                    Some(found) => (&piece[..found.start()], Some(&piece[found.end()..])),
+                    None => (piece, None),
+                })
+            };
+            let pairs = pieces.into_iter().map(pair).collect::<Result<Vec<_>>>()?;
+            let latest: foldhash::HashMap<_, _> = pairs.iter().copied().collect();
+            for key in pairs.into_iter().map(|(key, _)| key).unique() {
                 maps.keys().append_value(key);
                 maps.values().append_option(latest[key]);
             }

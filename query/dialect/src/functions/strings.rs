@@ -3,13 +3,13 @@
 use arrow::array::{Int32Array, StringArray};
 use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, i256};
 use datafusion::functions::{string, unicode};
-use datafusion_spark::function::{string as spark, url};
+use datafusion_spark::function::string as spark;
 use itertools::{Itertools, izip};
 use skep_layout::HiveType::{self, BigInt, Binary, Double, Int, String as Text};
 
 use super::kernel::{apply, collect, stock, texts, values};
 use super::{Call, Function, MANY, Typed, decimal};
-use crate::Result;
+use crate::{Result, refuse};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     (&["length", "char_length", "character_length"], 1..=1, |c| match c.hive_type(0) {
@@ -45,12 +45,23 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["concat"], 1..=MANY, |c| c.stock(spark::concat(), &[Text], Text)),
     (&["concat_ws"], 2..=MANY, concat_ws),
     (&["elt"], 2..=MANY, |c| c.stock(spark::elt(), &[BigInt, Text], Text)),
-    (&["printf"], 1..=MANY, |c| stock(spark::format_string(), c.arguments.clone(), Text)),
+    (&["printf"], 1..=MANY, super::printf::printf),
+    (&["left"], 2..=2, |c| {
+        substring(&Call::new(c.name, vec![c.get(0), Typed::int(1), c.to(1, Int)?]))
+    }),
+    (&["right"], 2..=2, |c| {
+        apply(c.name, c.all(&[Text, Int])?, Text, |arrays| {
+            let rows = texts(&arrays[0]).zip(values::<Int32Type>(&arrays[1]));
+            collect::<StringArray, _>(rows.map(|(text, count)| {
+                Some(skip(text?, text?.chars().count().saturating_sub(count?.max(0) as usize)))
+            }))
+        })
+    }),
+    (&["split_part"], 3..=3, split_part),
     (&["ascii"], 1..=1, |c| c.stock(spark::ascii(), &[Text], Int)),
     (&["chr"], 1..=1, |c| c.stock(spark::char(), &[BigInt], Text)),
     (&["levenshtein"], 2..=2, |c| c.stock(string::levenshtein(), &[Text], Int)),
     (&["soundex"], 1..=1, |c| c.stock(spark::soundex(), &[Text], Text)),
-    (&["parse_url"], 2..=3, |c| url_part(c.all(&[Text])?)),
     (&["uuid"], 0..=0, |_| stock(string::uuid(), [], Text)),
     (&["format_number"], 2..=2, format_number),
 ];
@@ -118,9 +129,23 @@ fn locate(call: &Call) -> Result<Typed> {
     })
 }
 
-/// The arguments are a URL, the name of a part and, for `QUERY`, perhaps a key.
-pub(super) fn url_part(arguments: Vec<Typed>) -> Result<Typed> {
-    stock(url::try_parse_url(), arguments, Text)
+/// Counts from 1, and from the end if the number is negative. A part that is not there is empty.
+fn split_part(call: &Call) -> Result<Typed> {
+    apply(call.name, call.all(&[Text, Text, Int])?, Text, |arrays| {
+        if values::<Int32Type>(&arrays[2]).any(|number| number == Some(0)) {
+            refuse!("split_part() counts from 1, and was given 0");
+        }
+        let rows = izip!(texts(&arrays[0]), texts(&arrays[1]), values::<Int32Type>(&arrays[2]));
+        collect::<StringArray, _>(rows.map(|(text, mark, number)| {
+            let (text, mark, skipped) = (text?, mark?, number?.unsigned_abs() as usize - 1);
+            let part = match number? {
+                _ if mark.is_empty() => (skipped == 0).then_some(text),
+                1.. => text.split(mark).nth(skipped),
+                _ => text.split(mark).collect_vec().into_iter().nth_back(skipped),
+            };
+            Some(part.unwrap_or_default())
+        }))
+    })
 }
 
 /// `1,234.50`. Unlike `round`, it takes a half to the even digit.
@@ -150,7 +175,7 @@ fn format_number(call: &Call) -> Result<Typed> {
     })
 }
 
-fn with_commas(number: &str) -> String {
+pub(super) fn with_commas(number: &str) -> String {
     let (sign, number) = number.split_at(usize::from(number.starts_with('-')));
     let (whole, fraction) = number.split_at(number.find('.').unwrap_or(number.len()));
     let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");

@@ -1,11 +1,14 @@
 //! Groups in memory, with DataFusion's accumulators.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
 use arrow::compute::{concat, filter, take};
+use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
+use datafusion_functions_aggregate_common::aggregate::groups_accumulator::prim_op::PrimitiveGroupsAccumulator;
 use itertools::Itertools;
 
 use super::batch::{assemble, decode, pick};
@@ -133,8 +136,7 @@ enum Total {
 }
 
 impl Total {
-    /// Plain accumulators are faster, but some misread a grouped stage's states (`corr`) or merge
-    /// only the first of a batch (`percentile_cont`).
+    /// Plain accumulators are faster, but some misread a grouped stage's states (`corr`).
     fn new(measure: &Measure) -> Result<Self> {
         let function = &measure.function;
         if ["count", "sum", "min", "max", "avg"].contains(&function.fun().name()) {
@@ -166,10 +168,36 @@ fn emit(mut accumulator: Box<dyn GroupsAccumulator>, mode: AggregateMode) -> Res
 
 fn for_groups(measure: &Measure) -> Result<Box<dyn GroupsAccumulator>> {
     let function = Arc::clone(&measure.function);
+    match (function.fun().name(), function.field().data_type()) {
+        (name @ ("min" | "max"), DataType::Float32) => {
+            return Ok(float_extreme::<Float32Type>(name, [f32::NEG_INFINITY, f32::NAN]));
+        }
+        (name @ ("min" | "max"), DataType::Float64) => {
+            return Ok(float_extreme::<Float64Type>(name, [f64::NEG_INFINITY, f64::NAN]));
+        }
+        _ => {}
+    }
     if function.groups_accumulator_supported() {
         return Ok(function.create_groups_accumulator()?);
     }
     Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())))
+}
+
+/// DataFusion's starts from the largest finite number, and forgets what came before a NaN.
+fn float_extreme<T: ArrowPrimitiveType + Send>(
+    name: &str,
+    [least, greatest]: [T::Native; 2],
+) -> Box<dyn GroupsAccumulator> {
+    let (wanted, start) =
+        if name == "min" { (Ordering::Less, greatest) } else { (Ordering::Greater, least) };
+    let keep = move |best: &mut T::Native, next: T::Native| {
+        if next.compare(*best) == wanted {
+            *best = next;
+        }
+    };
+    Box::new(
+        PrimitiveGroupsAccumulator::<T, _>::new(&T::DATA_TYPE, keep).with_starting_value(start),
+    )
 }
 
 fn chosen(values: Vec<ArrayRef>, only: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {

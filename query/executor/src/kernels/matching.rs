@@ -43,7 +43,8 @@ pub struct JoinRule {
     pub kind: JoinType,
     pub sides: [SchemaRef; 2],
     pub keys: [Vec<usize>; 2],
-    pub nulls_match: bool,
+    /// For each key, whether it is compared by `<=>`.
+    pub nulls_match: Vec<bool>,
     /// The rest of ON, over the columns of both sides, and what it needs of each.
     pub filter: Option<(PhysicalExprRef, Vec<Need>)>,
     pub output: SchemaRef,
@@ -240,8 +241,8 @@ impl<'a> Probe<'a> {
             Some(keys) => keys.find(&key)?,
             None => vec![0; rows],
         };
-        for nulls in key.iter().filter(|_| !rule.nulls_match).filter_map(|key| key.logical_nulls())
-        {
+        let strict = key.iter().zip(&rule.nulls_match).filter(|(_, nulls_match)| !**nulls_match);
+        for nulls in strict.filter_map(|(key, _)| key.logical_nulls()) {
             (!nulls.inner()).set_indices().for_each(|row| numbers[row] = ABSENT);
         }
         let matched = vec![false; if rule.keeps(side) == Preserve::Nothing { 0 } else { rows }];

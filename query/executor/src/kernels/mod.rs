@@ -8,6 +8,7 @@ pub mod key_ranges;
 pub mod key_set;
 mod key_table;
 pub mod matching;
+pub mod sliding;
 mod slots;
 pub mod stream;
 #[cfg(test)]

@@ -100,7 +100,7 @@ fn rule(case: &mut Case) -> JoinRule {
         kind,
         sides: [side.clone(), side],
         keys: [key.clone(), key],
-        nulls_match: rng.bool(),
+        nulls_match: vec![rng.bool(), rng.bool()],
         filter: rng.bool().then(|| (is_less as _, vec![Need::Plain; 6])),
         needs: vec![Need::Plain; output.fields().len()],
         output,
@@ -109,8 +109,11 @@ fn rule(case: &mut Case) -> JoinRule {
 
 fn nested_loops(rule: &JoinRule, sides: [Vec<Row>; 2]) -> Vec<Row> {
     let is_pair = |left: &Row, right: &Row| {
-        let is_equal =
-            |at: &usize| left[*at] == right[*at] && (rule.nulls_match || left[*at].is_some());
+        let is_equal = |at: &usize| {
+            left[*at] == right[*at]
+                && (rule.nulls_match[rule.keys[0].iter().position(|key| key == at).unwrap()]
+                    || left[*at].is_some())
+        };
         rule.keys[LEFT].iter().all(is_equal)
             && (rule.filter.is_none() || left[2].is_some() && left[2] < right[2])
     };

@@ -4,8 +4,8 @@
 //! Each pair is one thread's work: a merge join if both are sorted, and a hash join otherwise. A unit
 //! far larger than the rest is cut into shares of its probe side, which share one hash table.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -13,7 +13,8 @@ use skep_storage::runs::Order;
 
 use super::units::{Share, Units, for_each};
 use super::{
-    Demand, Execution, KeyFilter, Node, Operator, Reach, Split, Started, column, map_join,
+    Demand, Execution, KeyFilter, LearntKeys, Node, Operator, Reach, Split, Started, column,
+    map_join,
 };
 use crate::Result;
 use crate::kernels::batch::Need;
@@ -30,6 +31,8 @@ pub struct Join {
     pub pruning: Vec<Pruning>,
     /// A unit with more rows than this, and far more than its share, is split among the threads.
     pub hot_rows: u64,
+    /// For each side, whether reading it again gives the same rows.
+    pub is_repeatable: [bool; 2],
     pub events: Mutex<Vec<String>>,
 }
 
@@ -50,7 +53,7 @@ pub enum Method {
 pub struct Pruning {
     pub side: usize,
     pub column: usize,
-    pub keys: Arc<OnceLock<KeySet>>,
+    pub keys: Arc<LearntKeys>,
 }
 
 impl Join {
@@ -87,9 +90,7 @@ impl Join {
             keys.take_if(|keys| keys.bytes() > execution.memory);
             keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(pruning.column)))
         })?;
-        if let Some(keys) = keys.lock().take() {
-            pruning.keys.get_or_init(|| keys);
-        }
+        pruning.keys.set(keys.into_inner());
         Ok(())
     }
 
@@ -120,7 +121,8 @@ impl Join {
             // Each share of a merge reads the built side anew, and cannot know what others matched.
             let can_split = demand.split == Split::Anyhow
                 && sides[1 - build].is_divisible()
-                && (orders.is_none() || rule.keeps(build) == Preserve::Nothing);
+                && (orders.is_none()
+                    || (rule.keeps(build) == Preserve::Nothing && self.is_repeatable[build]));
             let shares = if is_hot && can_split { execution.threads() } else { 1 };
             if shares > 1 {
                 let rows = rows[1 - build];

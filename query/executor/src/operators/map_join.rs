@@ -29,6 +29,8 @@ pub fn start<'a>(
     execution: Execution<'a>,
 ) -> Result<Started<'a>> {
     let (build, probe) = (join.build, 1 - join.build);
+    let own_pruning = || join.pruning.iter().filter(|pruning| pruning.side == build);
+    own_pruning().for_each(|pruning| pruning.keys.set(None));
     let small =
         node.inputs[build].start(Demand::anyhow(Join::needs_of(&rule, build)), execution)?;
     let held = hold(&*small, execution)?;
@@ -39,11 +41,11 @@ pub fn start<'a>(
     };
     let built = Joining { rule: &rule, build, budget: execution.per_thread() }.build_from(&held)?;
     drop(held);
-    for pruning in join.pruning.iter().filter(|pruning| pruning.side == build) {
+    for pruning in own_pruning() {
         let values = built.batch().column(pruning.column);
         let mut keys = KeySet::new(values.data_type())?;
         keys.add(values)?;
-        pruning.keys.get_or_init(|| keys);
+        pruning.keys.set(Some(keys));
     }
     let needs = Join::needs_of(&rule, probe);
     let input = node.inputs[probe].start(Demand { needs, ..demand }, execution)?;

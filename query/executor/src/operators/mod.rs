@@ -20,14 +20,15 @@ pub mod units;
 pub mod unnest;
 pub mod window;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::Column;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use skep_runtime::Resources;
 
@@ -155,9 +156,23 @@ impl<'a> Execution<'a> {
 pub struct KeyFilter {
     pub key: PhysicalExprRef,
     /// Filled before the filtered side starts, unless the keys turn out too many.
-    pub keys: Arc<OnceLock<KeySet>>,
+    pub keys: Arc<LearntKeys>,
     /// Learning the keys costs a pass, which only skipped partitions repay.
     pub is_for_partitions: bool,
+}
+
+/// The keys of a join's side as it was last read. A side that is read again may give other rows.
+#[derive(Default)]
+pub struct LearntKeys(Mutex<Option<Arc<KeySet>>>);
+
+impl LearntKeys {
+    pub fn get(&self) -> Option<Arc<KeySet>> {
+        self.0.lock().clone()
+    }
+
+    pub fn set(&self, keys: Option<KeySet>) {
+        *self.0.lock() = keys.map(Arc::new);
+    }
 }
 
 impl KeyFilter {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::compute::{filter_record_batch, take};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Int64Type, SchemaRef, UInt64Type};
 use bytesize::ByteSize;
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use parking_lot::Mutex;
-use skep_dialect::FILE_NAME_COLUMN;
+use skep_dialect::{FILE_NAME_COLUMN, ROW_NUMBER_COLUMN};
 use skep_layout::Value;
 use skep_metastore::Snapshot;
 use skep_storage::Location;
@@ -52,6 +52,7 @@ pub enum Source {
     Stored(usize),
     Partition(usize),
     FileName,
+    RowNumber,
 }
 
 #[derive(Default)]
@@ -67,6 +68,7 @@ impl Scan {
             Source::Stored(position) => &spec.columns[position].name,
             Source::Partition(position) => &spec.partition_columns[position].name,
             Source::FileName => FILE_NAME_COLUMN,
+            Source::RowNumber => ROW_NUMBER_COLUMN,
         }
     }
 
@@ -100,14 +102,15 @@ impl Scan {
                 files.retain(|file| is_wanted.value(file.partition));
             } else if let Some(column) = column_of(key) {
                 reading.needs[column] = Need::Plain;
+
+                let name = self.name_of(column).to_owned();
+                let predicate = keys.as_test()?.map(|test| ColumnPredicate { column: name, test });
+                reading.request.predicates.extend(predicate);
                 reading.row_filters.push(RowFilter {
                     column,
                     keys,
                     is_useful: AtomicBool::new(true),
                 });
-                let name = self.name_of(column).to_owned();
-                let predicate = keys.as_test()?.map(|test| ColumnPredicate { column: name, test });
-                reading.request.predicates.extend(predicate);
             }
         }
         if self.prunes_buckets && !reading.row_filters.is_empty() {
@@ -147,6 +150,8 @@ impl Operator for Scan {
         };
         let files = self.apply_keys(&mut reading)?;
         for (column, need) in reading.needs.iter().enumerate() {
+            reading.request.row_numbers |=
+                *need != Need::Nothing && matches!(self.sources[column], Source::RowNumber);
             if *need != Need::Nothing && matches!(self.sources[column], Source::Stored(_)) {
                 reading.request.columns.push(self.name_of(column).to_owned());
                 if *need == Need::Encoded {
@@ -231,14 +236,14 @@ struct Reading<'a> {
     needs: Vec<Need>,
     request: format::Scan,
     partition_values: RecordBatch,
-    row_filters: Vec<RowFilter<'a>>,
+    row_filters: Vec<RowFilter>,
     units: Vec<FileGroup<'a>>,
     execution: Execution<'a>,
 }
 
-struct RowFilter<'a> {
+struct RowFilter {
     column: usize,
-    keys: &'a KeySet,
+    keys: Arc<KeySet>,
     is_useful: AtomicBool,
 }
 
@@ -288,6 +293,7 @@ impl Reading<'_> {
     }
 
     fn finish(&self, stored: &RecordBatch, file: &ScanFile) -> Result<RecordBatch> {
+        let numbers = stored.columns().last();
         let (rows, mut stored) = (stored.num_rows(), stored.columns().iter().cloned());
         let mut columns = Vec::with_capacity(self.needs.len());
         for (position, (source, need)) in self.scan.sources.iter().zip(&self.needs).enumerate() {
@@ -298,6 +304,13 @@ impl Reading<'_> {
                     let own_row = UInt32Array::from_value(file.partition as u32, rows);
                     columns.push(take(self.partition_values.column(position), &own_row, None)?);
                 }
+                Source::RowNumber => columns.extend(numbers.map(|from_zero| {
+                    Arc::new(
+                        from_zero
+                            .as_primitive::<UInt64Type>()
+                            .unary::<_, Int64Type>(|row| row as i64 + 1),
+                    ) as ArrayRef
+                })),
                 Source::FileName => columns
                     .push(Arc::new(StringArray::new_repeated(file.data.location.uri(), rows))),
             }

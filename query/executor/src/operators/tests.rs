@@ -88,7 +88,7 @@ fn a_map_join_whose_side_outgrows_the_memory_gives_the_same_rows() {
             kind: JoinType::Inner,
             sides: inputs.each_ref().map(|input| Arc::clone(&input.schema)),
             keys: [vec![0], vec![0]],
-            nulls_match: false,
+            nulls_match: vec![false],
             filter: None,
             output: Arc::clone(&output),
             needs: vec![Need::Plain; 2],
@@ -99,6 +99,7 @@ fn a_map_join_whose_side_outgrows_the_memory_gives_the_same_rows() {
             build: RIGHT,
             pruning: Vec::new(),
             hot_rows: u64::MAX,
+            is_repeatable: [true; 2],
             events: Mutex::default(),
         };
         let node = Node::new(join, String::new(), output, Layout::none(""), inputs.into());

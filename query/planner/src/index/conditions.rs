@@ -70,9 +70,12 @@ pub(super) fn probe<'a, T: Send>(
                 "the bitmaps of {} would cost more than the few files left to scan",
                 index.name
             ));
-        } else if let Some(stored) =
-            listed(stored(planning.warehouse(), base, index), index, base, planning)?
-        {
+        } else if let Some(stored) = listed(
+            stored(planning.warehouse_of(&index.table)?, base, index),
+            index,
+            base,
+            planning,
+        )? {
             tables.push((index, stored));
         }
     }

@@ -23,8 +23,9 @@ use skep_executor::operators::aggregate::{Aggregate, Stage};
 use skep_executor::operators::project::Project;
 use skep_executor::operators::{Node, column};
 use skep_hiveql::settings::Setting;
+use skep_layout::float::Zeros;
 
-use super::{Lowering, listed};
+use super::{Lowering, canonical, listed};
 use crate::Result;
 
 /// One aggregate of the query, over columns of the grouping's input.
@@ -140,8 +141,8 @@ impl Lowering<'_> {
         if !params.order_by.is_empty() {
             refuse!("ORDER BY inside {}() is not supported", func.name());
         }
-        let is_distinct =
-            std::mem::take(&mut params.distinct) && !["min", "max"].contains(&func.name());
+        let is_extreme = ["min", "max"].contains(&func.name());
+        let is_distinct = std::mem::take(&mut params.distinct) && !is_extreme;
         let counts_rows =
             matches!(params.args.as_slice(), [Expr::Literal(value, _)] if !value.is_null());
         if func.name() == "count" && counts_rows {
@@ -151,6 +152,8 @@ impl Lowering<'_> {
         let mut place = |expr: &Expr| {
             let compiled = if is_distinct {
                 self.compile_key(expr, schema)?
+            } else if is_extreme {
+                self.compile(&canonical(expr.clone(), schema, Zeros::Apart)?, schema)?
             } else {
                 self.compile(expr, schema)?
             };
@@ -163,18 +166,25 @@ impl Lowering<'_> {
         };
         let arguments = params.args.iter().map(&mut place).collect::<Result<_>>()?;
         let only = params.filter.take().map(|filter| place(&filter)).transpose()?;
-        let (call, context) = (
-            Expr::AggregateFunction(AggregateFunction { func, params }),
-            PhysicalPlanningContext::default(),
-        );
-        let builder = LoweredAggregateBuilder::new(
+        let function = self.aggregate_function(AggregateFunction { func, params }, schema)?;
+        Ok(Call { function, arguments, only, is_distinct })
+    }
+
+    pub(super) fn aggregate_function(
+        &self,
+        call: AggregateFunction,
+        schema: &DFSchema,
+    ) -> Result<Arc<AggregateFunctionExpr>> {
+        let (call, context) = (Expr::AggregateFunction(call), PhysicalPlanningContext::default());
+        Ok(LoweredAggregateBuilder::new(
             &call,
             schema,
             schema.as_arrow(),
             &self.planning.properties,
             &context,
-        );
-        Ok(Call { function: builder.build()?.aggregate, arguments, only, is_distinct })
+        )
+        .build()?
+        .aggregate)
     }
 
     fn with_distinct(

@@ -12,6 +12,7 @@ use datafusion::logical_expr as logical;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 use parking_lot::Mutex;
+use skep_dialect::equality::null_safe_sides;
 use skep_dialect::refuse;
 use skep_executor::kernels::batch::{Need, schema_of, types_of};
 use skep_executor::kernels::matching::{JoinRule, LEFT, Preserve, RIGHT};
@@ -79,7 +80,9 @@ impl Lowering<'_> {
             refuse!("NOT IN with a subquery is not supported in this place; write NOT EXISTS");
         }
         let plans = [&*join.left, &*join.right];
-        let keys: [Vec<_>; 2] = <(_, _)>::into(join.on.iter().cloned().unzip());
+        let keys: [Vec<_>; 2] = <(_, _)>::into(
+            keys_of(join).map(|(left, right, _)| (left.clone(), right.clone())).unzip(),
+        );
         let keyed = |side: usize| {
             let compiled = keys[side].iter().map(|key| self.compile_key(key, plans[side].schema()));
             Project::appending(self.lower(plans[side])?, compiled.try_collect()?)
@@ -105,6 +108,7 @@ impl Lowering<'_> {
         node.title =
             format!("Join {}{} {}", kind_name(join.join_type), condition(join), node.title);
         node.remarks.splice(0..0, remarks);
+        node.is_repeatable &= !join.filter.as_ref().is_some_and(Expr::is_volatile);
         let given = [LEFT, RIGHT].into_iter().filter_map(|side| {
             rule.offset(side).map(|offset| offset..offset + plans[side].schema().fields().len())
         });
@@ -123,7 +127,7 @@ impl Lowering<'_> {
             kind: join.join_type,
             sides: inputs.each_ref().map(|input| Arc::clone(&input.schema)),
             keys,
-            nulls_match: join.null_equality == NullEquality::NullEqualsNull,
+            nulls_match: keys_of(join).map(|(.., nulls_match)| nulls_match).collect(),
             filter: None,
             output: schema_of([]),
             needs: Vec::new(),
@@ -340,7 +344,16 @@ impl Lowering<'_> {
         };
         let title = format!("strategy={title} build={}", ["left", "right"][build]);
         let schema = Arc::clone(&rule.output);
-        let join = Join { rule, method, build, pruning, hot_rows, events: Mutex::default() };
+        let is_repeatable = inputs.each_ref().map(|input| input.is_repeatable);
+        let join = Join {
+            rule,
+            method,
+            build,
+            pruning,
+            hot_rows,
+            is_repeatable,
+            events: Mutex::default(),
+        };
         Ok(Node::new(join, title, schema, layout, inputs.into()))
     }
 
@@ -422,6 +435,14 @@ fn layout_of(rule: &JoinRule, method: &Method, build: usize, inputs: &[Node; 2])
     layout
 }
 
+/// The two sides of each key, and whether NULL matches NULL there.
+fn keys_of(join: &logical::Join) -> impl Iterator<Item = (&Expr, &Expr, bool)> {
+    join.on.iter().map(|(left, right)| match null_safe_sides(left, right) {
+        Some((left, right)) => (left, right, true),
+        None => (left, right, join.null_equality == NullEquality::NullEqualsNull),
+    })
+}
+
 fn name_of(plan: &LogicalPlan) -> String {
     match (plan, plan.inputs().as_slice()) {
         (LogicalPlan::TableScan(scan), _) => scan.table_name.table().to_owned(),
@@ -445,9 +466,9 @@ fn kind_name(kind: JoinType) -> &'static str {
 }
 
 fn condition(join: &logical::Join) -> String {
-    let equals = if join.null_equality == NullEquality::NullEqualsNull { "<=>" } else { "=" };
-    let keys =
-        join.on.iter().map(|(left, right)| format!("{} {equals} {}", shown(left), shown(right)));
+    let keys = keys_of(join).map(|(left, right, nulls_match)| {
+        format!("{} {} {}", shown(left), if nulls_match { "<=>" } else { "=" }, shown(right))
+    });
     let terms = keys.chain(join.filter.iter().map(shown)).join(" AND ");
     if terms.is_empty() { terms } else { format!(" on {terms}") }
 }

@@ -5,34 +5,31 @@ mod join;
 mod pairing;
 mod scan;
 mod timestamps;
+mod window;
 
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr as logical;
-use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{
-    Expr, ExprSchemable, FetchType, LogicalPlan, SkipType, SortExpr, lit,
-};
+use datafusion::logical_expr::{Expr, ExprSchemable, FetchType, LogicalPlan, SkipType, SortExpr};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::CastExpr;
-use datafusion::physical_planner::create_window_expr;
 use itertools::Itertools;
-use skep_dialect::KnownRows;
 use skep_dialect::refuse;
+use skep_dialect::{KnownRows, equality};
 use skep_executor::kernels::batch::{assemble, evaluate, schema_of, types_of};
 use skep_executor::operators::project::{Filter, Project};
 use skep_executor::operators::sequence::{Limit, Rows, Union};
 use skep_executor::operators::shuffle::Shuffle;
 use skep_executor::operators::sort::Sort;
 use skep_executor::operators::unnest::Unnest;
-use skep_executor::operators::window::Window;
 use skep_executor::operators::{Node, column};
 use skep_hiveql::settings::Setting;
+use skep_layout::float::Zeros;
 use skep_layout::{Direction, HiveType, TimestampUnit};
 use skep_storage::runs::{Order, SortKey};
 
@@ -130,13 +127,9 @@ impl<'p> Lowering<'p> {
         exprs.iter().map(|expr| self.compile(expr, schema)).collect()
     }
 
-    /// As a key: with -0.0 made the 0.0 that it equals, so that the two hash and sort together.
+    /// As a key: with its floats canonical, so that equal ones hash and sort together.
     fn compile_key(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
-        match expr.get_type(schema)? {
-            float if float.is_floating() => self
-                .compile(&(expr.clone().unalias() + lit(ScalarValue::new_zero(&float)?)), schema),
-            _ => self.compile(expr, schema),
-        }
+        self.compile(&canonical(expr.clone(), schema, Zeros::Equal)?, schema)
     }
 
     fn values(&self, values: &logical::Values) -> Result<Node> {
@@ -168,7 +161,7 @@ impl<'p> Lowering<'p> {
             if asc != nulls_first {
                 compiled.push((self.compile(&expr.clone().is_null(), schema)?, direction));
             }
-            compiled.push((self.compile(expr, schema)?, direction));
+            compiled.push((self.compile_key(expr, schema)?, direction));
         }
         Ok(compiled)
     }
@@ -186,38 +179,6 @@ impl<'p> Lowering<'p> {
             Sort::node(input, order, sort.fetch, &sort.expr.iter().map(key).join(", ")),
             0..width,
         )
-    }
-
-    fn window(&self, window: &logical::Window) -> Result<Node> {
-        let (schema, context) = (window.input.schema(), PhysicalPlanningContext::default());
-        let mut node = self.lower(&window.input)?;
-        let call_of = |expr: &Expr| match expr.clone().unalias_nested().data {
-            Expr::WindowFunction(call) => Some((call.params.partition_by, call.params.order_by)),
-            _ => None,
-        };
-        for (call, exprs) in &window.window_expr.iter().chunk_by(|expr| call_of(expr)) {
-            let Some((partition_by, order_by)) = call else {
-                refuse!("not supported as a window function")
-            };
-            let (exprs, width) = (exprs.cloned().collect_vec(), node.width());
-            let grouped = partition_by
-                .iter()
-                .map(|key| Ok((self.compile_key(key, schema)?, Direction::Ascending)));
-            let keys =
-                [grouped.collect::<Result<_>>()?, self.sort_keys(&order_by, schema)?].concat();
-            let (input, order) = ordered(node, keys)?;
-            let columns =
-                order.keys()[..partition_by.len()].iter().map(|key| key.column).collect_vec();
-            let input = self.gathered(input, &columns, &listed(&partition_by));
-            let function =
-                |expr| create_window_expr(expr, schema, &self.planning.properties, &context);
-            let functions = exprs.iter().map(function).try_collect()?;
-            let added = input.width()..input.width() + exprs.len();
-            let window = Window { functions, partition_by: columns, order };
-            node = window.node(input, format!("Window {}", listed(&exprs)))?;
-            node = self.unshared(Project::keeping(node, (0..width).chain(added))?);
-        }
-        Ok(node)
     }
 
     /// Whether rows that agree on `columns` already share a unit, and the settings allow using that.
@@ -249,6 +210,11 @@ fn ordered(input: Node, keys: Vec<(PhysicalExprRef, Direction)>) -> Result<(Node
     let (input, columns) = Project::appending(input, exprs)?;
     let key = |(column, direction)| SortKey { column, direction };
     Ok((input, Order::new(columns.into_iter().zip(directions).map(key))))
+}
+
+fn canonical(expr: Expr, schema: &DFSchema, zeros: Zeros) -> Result<Expr> {
+    let data_type = expr.get_type(schema)?;
+    equality::canonical(expr.unalias(), &data_type, zeros)
 }
 
 /// `input` with its columns in exactly these types.

@@ -20,7 +20,7 @@ impl Sides<'_> {
     pub fn placed(&self, side: usize) -> Result<(&Placement, Vec<&PlacedKey>), String> {
         let placement = self.layouts[side].placement.as_ref().map_err(String::clone)?;
         let is_joined = |key: &&PlacedKey| {
-            (key.places_nulls || !self.rule.nulls_match)
+            (key.places_nulls || !self.rule.nulls_match.contains(&true))
                 && !key.columns.is_empty()
                 && key.columns.iter().all(|column| self.rule.keys[side].contains(column))
         };

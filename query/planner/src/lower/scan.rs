@@ -1,6 +1,7 @@
 //! Chooses a scan's files, and works out what their proofs say of its rows.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use datafusion::common::DFSchema;
@@ -10,15 +11,16 @@ use datafusion::logical_expr::{Expr, TableScan, lit};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use skep_dialect::sample::sampled_buckets;
+use skep_dialect::{FILE_NAME_COLUMN, ROW_NUMBER_COLUMN, virtual_columns};
 use skep_executor::kernels::batch::{schema_of, types_of};
 use skep_executor::operators::Node;
 use skep_executor::operators::layout::{KeyHash, Layout, PlacedKey, Placement};
 use skep_executor::operators::scan::{Scan, Source};
 use skep_executor::operators::scan_files::{ScanFile, WantedBuckets};
 use skep_hiveql::settings::Setting;
-use skep_layout::{Bucketing, TableSpec};
+use skep_layout::{Bucketing, TableSpec, Value};
 use skep_metastore::{ListedFile, Partition, Snapshot, Verdict};
-use skep_storage::format::{self, ColumnPredicate};
+use skep_storage::format::{self, ColumnPredicate, Test};
 use skep_storage::runs::SortKey;
 use skep_table::{TableReader, admit};
 
@@ -47,6 +49,8 @@ impl Lowering<'_> {
         let filter =
             conjunction(on_rows.clone()).map(|filter| self.compile(&filter, &read)).transpose()?;
         let mut predicates = column_predicates(&on_rows);
+        let last_row =
+            last_row_wanted(&predicates).filter(|_| spec.column(ROW_NUMBER_COLUMN).is_err());
         predicates
             .retain(|predicate| spec.columns.iter().any(|stored| stored.name == predicate.column));
 
@@ -66,6 +70,12 @@ impl Lowering<'_> {
                 }
             }
             files.retain(|file| file.rows.as_ref().is_none_or(|rows| !rows.is_empty()));
+        }
+        for (file, last) in
+            files.iter_mut().filter(|file| file.rows.is_none()).zip(last_row.iter().cycle())
+        {
+            (file.rows, file.weight) =
+                (Some(std::iter::once(0..*last).collect()), file.weight.min(*last));
         }
         if on_rows.contains(&lit(false)) {
             files.clear();
@@ -175,8 +185,24 @@ fn source_of(position: usize, spec: &TableSpec) -> Source {
     match position.checked_sub(spec.columns.len()) {
         None => Source::Stored(position),
         Some(position) if position < spec.partition_columns.len() => Source::Partition(position),
-        Some(_) => Source::FileName,
+        Some(position)
+            if virtual_columns(spec)[position - spec.partition_columns.len()].name
+                == FILE_NAME_COLUMN =>
+        {
+            Source::FileName
+        }
+        Some(_) => Source::RowNumber,
     }
+}
+
+/// The greatest row number that passes, as `TABLESAMPLE (n ROWS)` sets one.
+fn last_row_wanted(predicates: &[ColumnPredicate]) -> Option<u64> {
+    predicates.iter().filter(|predicate| predicate.column == ROW_NUMBER_COLUMN).find_map(
+        |predicate| match predicate.test {
+            Test::Range(_, Bound::Included(Value::Integer(last))) => last.try_into().ok(),
+            _ => None,
+        },
+    )
 }
 
 fn holds_rows(file: &ListedFile) -> bool {

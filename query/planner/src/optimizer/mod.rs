@@ -8,12 +8,17 @@
 mod join_order;
 mod metadata;
 mod rely;
-mod subqueries;
+pub(crate) mod subqueries;
 
 use std::sync::Arc;
 
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::{Analyzer, Optimizer, OptimizerContext};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::optimizer::{
+    Analyzer, ApplyOrder, Optimizer, OptimizerConfig, OptimizerContext, OptimizerRule,
+};
+use skep_dialect::equality::with_canonical_constants;
 use skep_executor::operators::Node;
 use skep_hiveql::settings::Setting;
 
@@ -61,6 +66,7 @@ impl<'p> QueryOptimizer<'p> {
             "push_down_filter" => self.planning.flag(Setting::Pushdown),
             _ => true,
         });
+        optimizer.rules.insert(0, Arc::new(CanonicalConstants));
         Ok(optimizer.optimize(plan, &self.context, |_, _| {})?)
     }
 }
@@ -80,4 +86,35 @@ fn use_knowledge(mut plan: LogicalPlan, planning: &Planning) -> Result<LogicalPl
         plan = bottom_up(plan, |node| rely::aggregate_below_join(node, planning))?;
     }
     Ok(plan)
+}
+
+/// Runs before each round of simplifying, which would compare constant floats by their bits.
+#[derive(Debug)]
+struct CanonicalConstants;
+
+impl OptimizerRule for CanonicalConstants {
+    fn name(&self) -> &str {
+        "canonical_constants"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> datafusion::error::Result<Transformed<LogicalPlan>> {
+        let names = NamePreserver::new(&plan);
+        plan.map_expressions(|expr| {
+            let original = expr.clone();
+            let settled = with_canonical_constants(expr)?;
+            Ok(if settled.transformed {
+                settled.update_data(|expr| names.save(&original).restore(expr))
+            } else {
+                settled
+            })
+        })
+    }
 }

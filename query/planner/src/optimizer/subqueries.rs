@@ -23,8 +23,8 @@ use skep_executor::operators::units::in_order;
 use skep_executor::operators::{Demand, Execution};
 
 use super::QueryOptimizer;
-use crate::Result;
 use crate::lower::Lowering;
+use crate::{Error, Result};
 
 const AS_JOIN: &str = "write it as a join";
 
@@ -187,4 +187,26 @@ fn vet(expr: &Expr) -> Result<TreeNodeRecursion> {
     };
     query.subquery.apply(|plan| Ok(check(plan)?))?;
     Ok(TreeNodeRecursion::Continue)
+}
+
+/// DataFusion turns only some correlated subqueries into joins, and fails on the others in terms of
+/// its own plans. This gives the user's terms instead.
+pub(crate) fn explaining_failure(plan: &LogicalPlan) -> impl Fn(Error) -> Error + use<> {
+    let mut is_correlated = false;
+    let _infallible = plan.apply_with_subqueries(|node| {
+        is_correlated |= node.contains_outer_reference();
+        Ok(TreeNodeRecursion::Continue)
+    });
+    move |error| match error {
+        Error::Unplanned(cause) if is_correlated && cause.contains("must be aggregated") => {
+            Error::Invalid(
+                "a correlated subquery that stands for one value needs an aggregate, such as max()"
+                    .to_owned(),
+            )
+        }
+        Error::Unplanned(_) | Error::Internal(_) if is_correlated => Error::Invalid(format!(
+            "a correlated subquery of this form, or in this place, is not supported; {AS_JOIN}"
+        )),
+        other => other,
+    }
 }

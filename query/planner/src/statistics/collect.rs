@@ -88,7 +88,7 @@ impl ColumnCollector {
         if array.data_type().is_nested() || array.null_count() == array.len() {
             return Ok(());
         }
-        let arrays = std::slice::from_ref(array);
+        let arrays = &[skep_layout::order::comparable(array)?];
         // The accumulators that queries use, so that an answer from here is the answer of a scan.
         let least = extreme(MinAccumulator::try_new(array.data_type())?, arrays)?;
         let greatest = extreme(MaxAccumulator::try_new(array.data_type())?, arrays)?;
