@@ -7,6 +7,7 @@ use signal_hook::consts::SIGINT;
 use skep_engine::{Session, cluster};
 use skep_runtime::{Observer, Resources};
 
+use crate::project::Project;
 use crate::signals::Signals;
 use crate::terminal::Terminal;
 use crate::{Error, Result, allocator, verbose};
@@ -17,16 +18,9 @@ const USUAL_WAREHOUSE: &str = "./warehouse";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
-    /// The directory of the metastore and the managed tables
-    #[arg(
-        short,
-        long,
-        global = true,
-        env = "SKEP_WAREHOUSE",
-        default_value = USUAL_WAREHOUSE,
-        value_name = "DIR"
-    )]
-    warehouse: String,
+    /// The directory of the metastore and the managed tables [default: that of skep.toml, or ./warehouse]
+    #[arg(short, long, global = true, env = "SKEP_WAREHOUSE", value_name = "DIR")]
+    warehouse: Option<String>,
     /// Memory for all threads together, such as 512M; past it, work spills to disk
     #[arg(long, global = true, default_value = "2G", value_parser = memory_size, value_name = "SIZE")]
     memory: usize,
@@ -45,7 +39,8 @@ pub struct Options {
 }
 
 pub struct Context {
-    warehouse: String,
+    warehouse: Option<String>,
+    project: Project,
     resources: Resources,
     terminal: Arc<Terminal>,
     signals: Signals,
@@ -65,7 +60,13 @@ impl Context {
         }
         let signals = Signals::default();
         signals.watch(resources.cancel_flag()).map_err(|cause| Error::Failed(cause.into()))?;
-        Ok(Self { warehouse: options.warehouse, resources, terminal, signals })
+        Ok(Self {
+            warehouse: options.warehouse,
+            project: Project::find()?,
+            resources,
+            terminal,
+            signals,
+        })
     }
 
     /// For a command that needs no warehouse.
@@ -73,12 +74,25 @@ impl Context {
         &self.resources
     }
 
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// Whether a flag, the environment or the project says where the warehouse is.
+    pub fn names_a_warehouse(&self) -> bool {
+        self.warehouse.is_some() || self.project.warehouse.is_some()
+    }
+
     /// Opens the warehouse, which is made on first use.
     pub fn session(&self) -> Result<Session> {
-        let implied = std::env::var("SKEP_WAREHOUSE").unwrap_or(USUAL_WAREHOUSE.to_owned());
-        let named = shlex::try_quote(&self.warehouse).ok().filter(|_| self.warehouse != implied);
+        let implied = std::env::var("SKEP_WAREHOUSE")
+            .ok()
+            .or(self.project.warehouse.clone())
+            .unwrap_or(USUAL_WAREHOUSE.to_owned());
+        let warehouse = self.warehouse.as_ref().unwrap_or(&implied);
+        let named = shlex::try_quote(warehouse).ok().filter(|_| *warehouse != implied);
         let flags = named.map(|directory| format!(" -w {directory}")).unwrap_or_default();
-        Ok(Session::open_with(&self.warehouse, self.resources.clone())?.with_command_flags(flags))
+        Ok(Session::open_with(warehouse, self.resources.clone())?.with_command_flags(flags))
     }
 
     /// A line on stderr, such as a closing summary, unless `-q` was given.

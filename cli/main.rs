@@ -5,14 +5,19 @@ mod allocator;
 mod check;
 mod cluster;
 mod context;
+mod findings;
 mod history;
 mod hms;
 mod inspect;
+mod lint;
 mod load;
 mod manual;
 mod outcome;
+mod output;
+mod project;
 mod repair;
 mod report;
+mod scripts;
 mod signals;
 mod sql;
 mod terminal;
@@ -46,6 +51,8 @@ enum Command {
     Load(Box<load::Args>),
     /// Prove or refute what tables declare: files, placement, order, keys and indexes
     Check(Box<check::Args>),
+    /// Audit DDL with no data, and find the changes that make stored files wrong
+    Lint(lint::Args),
     /// Rewrite the partitions that break their table's layout
     Repair(repair::Args),
     /// List commits, newest first
@@ -54,13 +61,13 @@ enum Command {
     Undo(history::UndoArgs),
     /// Show the trash and kept/, and clear what has expired, or all
     Gc(history::GcArgs),
-    /// Print the CREATE EXTERNAL TABLE that a directory's files really follow
+    /// Print the CREATE EXTERNAL TABLE that the files really follow, for one table or a whole lake
     Inspect(inspect::Args),
     /// Advise on bucket counts, partition sizes, skew, joins, keys and indexes
     Advise(advise::Args),
     /// Write one HTML page on tables, their proofs, findings and advice
     Report(report::Args),
-    /// Pull tables from a Hive Metastore, or push them to one
+    /// Pull tables from a Hive Metastore or Glue, or push them to one
     Hms(hms::Args),
     /// Print the statements that register a table in another engine
     Export(hms::ExportArgs),
@@ -85,6 +92,7 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Sql(args) => sql::run(args, context),
         Command::Load(args) => load::run(*args, context),
         Command::Check(args) => check::run(*args, context),
+        Command::Lint(args) => lint::run(args, context),
         Command::Repair(args) => repair::run(args, context),
         Command::History(args) => history::run(args, context),
         Command::Undo(args) => history::undo(args, context),

@@ -36,7 +36,7 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn paragraph(Advice { kind, table, message, statements, commands }: &Advice) -> String {
+fn paragraph(Advice { kind, table, message, statements, commands, .. }: &Advice) -> String {
     let steps =
         statements.iter().map(|statement| format!("{statement};")).chain(commands.iter().cloned());
     let steps: String = steps.map(|step| format!("  {}\n", step.replace('\n', "\n  "))).collect();

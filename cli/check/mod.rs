@@ -1,31 +1,31 @@
 //! `skep check`.
 
-mod baseline;
-mod github;
-mod human;
-mod json;
-mod junit;
-mod output;
-mod prometheus;
-
 use std::path::PathBuf;
 
-use skep_engine::check::{CheckOptions, CheckedTable, Finding, Group, Rule, Severity, check_ddl};
+use itertools::Itertools;
+use skep_engine::check::dbt::{Places, Tests};
+use skep_engine::check::{
+    CheckOptions, Claim, ClaimForm, Definitions, Group, check_ddl, check_files, is_path,
+};
+use skep_engine::{Error, Result};
 
-use self::baseline::Baseline;
+use crate::context::Context;
+use crate::findings::{self, Audit};
+use crate::load::Reading;
+use crate::outcome::Outcome;
+use crate::scripts;
 use crate::sql::assignment;
-use crate::{Context, Error, Outcome, Result, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The tables to check, such as orders or 'ods.*' [default: all]. With --ddl, the directory of the files
-    #[arg(value_name = "TABLE")]
+    /// Tables, such as orders or 'ods.*' [default: all]. With a slash: a folder, file, glob or S3 address. With --ddl or --dbt, also the directory of the files
+    #[arg(id = "subjects", value_name = "TABLE-OR-PATH")]
     tables: Vec<String>,
-    /// Check the tables that these files create, with no warehouse
+    /// Check the tables that these files create, with no warehouse; - is standard input
     #[arg(long, value_name = "FILE-OR-GLOB")]
     ddl: Vec<String>,
     /// A value for ${NAME} in the DDL
-    #[arg(long, value_name = "NAME=VALUE", requires = "ddl", value_parser = assignment)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     hivevar: Vec<(String, String)>,
     /// Check only the partitions that meet a condition, such as "dt >= '2024-01-01'"
     #[arg(long = "where", value_name = "FILTER")]
@@ -36,138 +36,138 @@ pub struct Args {
     /// Check only some of: files, placement, order, keys, indexes
     #[arg(long, value_delimiter = ',', value_name = "GROUPS")]
     only: Vec<Group>,
-    /// Make a rule a warning
-    #[arg(long, value_delimiter = ',', value_name = "RULE", value_parser = Rule::named)]
-    allow: Vec<&'static Rule>,
-    /// Make a rule an error
-    #[arg(long, value_delimiter = ',', value_name = "RULE", value_parser = Rule::named)]
-    deny: Vec<&'static Rule>,
-    /// Leave out the findings of an earlier --format json report, unless they have grown
+    /// Write every row behind the findings to this directory, as Parquet
+    #[arg(long, value_name = "DIR")]
+    rows_to: Option<String>,
+    /// Keep the proofs of paths and of --ddl tables here, so that the next check reads only new files
+    #[arg(long, value_name = "DIR-OR-S3")]
+    state: Option<String>,
+    #[command(flatten)]
+    reporting: findings::Args,
+    #[command(flatten)]
+    claims: Claims,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Claims to prove besides the declared ones; each may be repeated")]
+struct Claims {
+    /// No two rows have the same values in these columns; rows with a NULL are not compared
+    #[arg(long, value_name = "COLUMNS")]
+    unique: Vec<String>,
+    /// Unique, and never NULL
+    #[arg(long, value_name = "COLUMNS")]
+    primary_key: Vec<String>,
+    /// Never NULL
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    not_null: Vec<String>,
+    /// Every row has a match in a table or path, such as 'user_id=./users.csv(id)'
+    #[arg(long, value_name = "COLUMNS=PARENT(COLUMNS)", value_parser = Claim::references)]
+    references: Vec<Claim>,
+    /// The tests of dbt's schema.yml or manifest.json
     #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// How to print the findings
-    #[arg(long, value_enum, default_value = "human")]
-    format: Format,
-    /// Write the report to a file, whole or not at all
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Say what a rule means, and what Hive and Trino do on such a table
-    #[arg(long, value_name = "RULE", value_parser = Rule::named, conflicts_with_all = ["tables", "ddl"])]
-    explain: Option<&'static Rule>,
+    dbt: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Human,
-    Json,
-    Junit,
-    Github,
-    Prometheus,
-}
-
-/// The result of a run, which every format is drawn from.
-struct Audit {
-    tables: Vec<CheckedTable>,
-    /// How many findings the baseline hid.
-    baselined: u64,
-}
-
-impl Audit {
-    fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.tables.iter().flat_map(|table| &table.findings)
-    }
-
-    fn count(&self, severity: Severity) -> u64 {
-        self.findings().filter(|finding| finding.severity == severity).count() as u64
-    }
-
-    fn total(&self, of: impl Fn(&CheckedTable) -> u64) -> u64 {
-        self.tables.iter().map(of).sum()
-    }
-
-    fn failures(&self) -> impl Iterator<Item = String> {
-        let of_table = |table: &CheckedTable| -> Vec<String> {
-            table.failures.iter().map(|failure| format!("{}: {failure}", table.name)).collect()
-        };
-        self.tables.iter().flat_map(of_table)
+impl Claims {
+    fn stated(&self) -> impl Iterator<Item = Claim> {
+        let lists = [
+            (ClaimForm::PrimaryKey, &self.primary_key),
+            (ClaimForm::Unique, &self.unique),
+            (ClaimForm::NotNull, &self.not_null),
+        ];
+        let claims = lists.into_iter().flat_map(|(form, lists)| {
+            lists.iter().map(move |columns| Claim::new(form.clone(), columns.split(',')))
+        });
+        claims.chain(self.references.iter().cloned())
     }
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    if let Some(rule) = args.explain {
-        terminal::print_lines(rule.explanation().trim_start_matches("## "))?;
-        return Ok(Outcome::Fine);
-    }
-    if let Some(rule) = args.allow.iter().find(|rule| args.deny.contains(rule)) {
-        return Err(Error::Invalid(format!(
-            "{} is given to both --allow and --deny; choose one",
-            rule.name
-        )));
-    }
-    let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
-    let destination = output::Destination::open(args.output.as_deref())?;
+    args.reporting.report(context, || audit(&args, context))
+}
 
-    let mut audit = Audit { tables: check(&args, context)?, baselined: 0 };
-    for CheckedTable { findings, .. } in &mut audit.tables {
-        audit.baselined +=
-            findings.extract_if(.., |finding| baseline.covers(finding)).count() as u64;
-        for finding in findings {
-            if args.allow.contains(&finding.rule) {
-                finding.severity = Severity::Warning;
-            } else if args.deny.contains(&finding.rule) {
-                finding.severity = Severity::Error;
-            }
+fn audit(args: &Args, context: &Context) -> Result<Audit> {
+    let (project, resources) = (context.project(), context.resources());
+    let mut options = CheckOptions {
+        only: args.only.clone(),
+        full: args.full,
+        filter: args.filter.clone(),
+        claims: project.claims().iter().cloned().chain(args.claims.stated()).collect(),
+        rows_to: args.rows_to.clone(),
+        state: args.state.clone().or(project.state.clone()),
+        input: args.reading.options(),
+    };
+    let only_paths = !args.tables.is_empty() && args.tables.iter().all(|table| is_path(table));
+    let ddl = if !args.ddl.is_empty() || context.names_a_warehouse() || only_paths {
+        &args.ddl
+    } else {
+        &project.ddl
+    };
+    let definitions = (!ddl.is_empty())
+        .then(|| {
+            Ok::<_, Error>(Definitions::read(
+                &scripts::read(&scripts::find(ddl)?),
+                &args.hivevar,
+                resources,
+            ))
+        })
+        .transpose()?;
+    if definitions.is_none() && !args.hivevar.is_empty() {
+        return Err(Error::Invalid("--hivevar fills in DDL, so it needs --ddl".to_owned()));
+    }
+
+    let (mut subjects, mut audit) = (args.tables.clone(), Audit::default());
+    if !args.claims.dbt.is_empty() {
+        let (directories, chosen): (Vec<_>, Vec<_>) =
+            args.tables.iter().cloned().partition(|table| is_path(table));
+        let known = match &definitions {
+            Some(definitions) => definitions.names(),
+            None if only_paths => Vec::new(),
+            None => context.session()?.checkable_tables()?,
+        };
+        let places = Places {
+            tables: &known,
+            directory: directories.first().filter(|_| definitions.is_none()).map(String::as_str),
+        };
+        let mut tested = Vec::new();
+        for file in &args.claims.dbt {
+            let (claims, skipped) = Tests::read(file)?.claims(&places);
+            tested.extend(claims.iter().filter_map(|claim| claim.table.clone()));
+            options.claims.extend(claims);
+            audit.skipped.extend(skipped);
         }
+        if tested.is_empty() {
+            let reasons = audit
+                .skipped
+                .iter()
+                .map(|skipped| format!("\n  {}: {}", skipped.test, skipped.reason))
+                .join("");
+            return Err(Error::Invalid(format!("none of dbt's tests can run{reasons}")));
+        }
+        subjects = if chosen.is_empty() { tested.into_iter().unique().collect() } else { chosen };
+        subjects.extend(directories.into_iter().filter(|_| definitions.is_some()));
     }
-    destination.write(&match args.format {
-        Format::Human => human::render(&audit),
-        Format::Json => json::render(&audit),
-        Format::Junit => junit::render(&audit).map_err(Error::Output)?,
-        Format::Github => github::render(&audit),
-        Format::Prometheus => prometheus::render(&audit),
-    })?;
-    if args.output.is_some() {
-        context.status(human::summary(&audit));
-    }
-    Ok(match (audit.failures().inspect(terminal::error).count(), audit.count(Severity::Error)) {
-        (0, 0) => Outcome::Fine,
-        (0, _) => Outcome::BrokenClaim,
-        _ => Outcome::Incomplete,
-    })
-}
 
-fn check(args: &Args, context: &Context) -> Result<Vec<CheckedTable>> {
-    let options =
-        CheckOptions { only: args.only.clone(), full: args.full, filter: args.filter.clone() };
-    if args.ddl.is_empty() {
-        return context.session()?.check(&args.tables, &options);
+    let listed = if subjects.is_empty() { project.paths() } else { Vec::new() };
+    let needs_names = options.claims.iter().any(Claim::names_a_table);
+    let check = |subjects: &[String]| match !subjects.is_empty()
+        && subjects.iter().all(|subject| is_path(subject))
+    {
+        true if !needs_names => check_files(subjects, &options, resources),
+        false if args.state.is_some() => Err(Error::Invalid(
+            "a warehouse keeps its own proofs; --state is for paths and --ddl".to_owned(),
+        )),
+        _ => context.session()?.check(subjects, &options),
+    };
+    audit.tables = match &definitions {
+        Some(definitions) => check_ddl(definitions, &subjects, &options, resources)?,
+        None if !listed.is_empty() && !context.names_a_warehouse() => Vec::new(),
+        None => check(&subjects)?,
+    };
+    if !listed.is_empty() {
+        audit.tables.extend(check(&listed)?);
     }
-    if args.tables.len() > 1 {
-        let help = "to give several DDL files, quote the pattern or repeat --ddl";
-        return Err(Error::Invalid(format!("--ddl FILE takes one directory at most; {help}")));
-    }
-    let mut scripts = Vec::new();
-    for pattern in &args.ddl {
-        scripts.extend(matching_files(pattern)?);
-    }
-    check_ddl(
-        &scripts,
-        args.tables.first().map(String::as_str),
-        &args.hivevar,
-        &options,
-        context.resources(),
-    )
-}
-
-fn matching_files(pattern: &str) -> Result<Vec<PathBuf>> {
-    if PathBuf::from(pattern).exists() {
-        return Ok(vec![pattern.into()]);
-    }
-    let failed =
-        |cause: &dyn std::fmt::Display| Error::Invalid(format!("--ddl {pattern}: {cause}"));
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let paths = glob::glob_with(pattern, options).map_err(|cause| failed(&cause))?;
-    let paths: Vec<_> = paths.collect::<Result<_, _>>().map_err(|cause| failed(&cause))?;
-    if paths.is_empty() { Err(failed(&"there is no such file")) } else { Ok(paths) }
+    Ok(audit)
 }

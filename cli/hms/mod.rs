@@ -29,7 +29,8 @@ enum Direction {
 
 #[derive(clap::Args)]
 struct TransferArgs {
-    #[arg(value_name = "thrift://HOST:PORT")]
+    /// thrift://HOST:PORT, or glue://REGION
+    #[arg(value_name = "ADDRESS")]
     uri: String,
     /// Tables, in which * stands for any text: sales.orders, 'sales.*'
     #[arg(required = true, value_name = "DB.TABLE")]

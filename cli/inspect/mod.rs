@@ -1,6 +1,6 @@
 //! `skep inspect`.
 
-use skep_engine::inspect::{Inspection, inspect};
+use skep_engine::inspect::{Inspection, inspect_all};
 
 use crate::terminal::{self, one_line};
 use crate::{Context, Outcome, Result};
@@ -8,7 +8,7 @@ use crate::{Context, Outcome, Result};
 #[derive(clap::Args)]
 #[command(after_help = "It needs no warehouse. To declare the table: skep inspect DIR | skep sql")]
 pub struct Args {
-    /// The table's directory, with its files or its partitions' directories
+    /// A table's directory, or one that has tables below it
     #[arg(value_name = "DIR")]
     directory: String,
     /// The name to give the table [default: the directory's]
@@ -17,10 +17,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let Inspection { ddl, notes } =
-        inspect(&args.directory, args.name.as_deref(), context.resources())?;
-    let comments: String = notes.iter().map(|note| comment(note)).collect();
-    terminal::print(&format!("{comments}{ddl};\n"))?;
+    let part = |Inspection { ddl, notes }: Inspection| {
+        let comments: String = notes.iter().map(|note| comment(note)).collect();
+        if ddl.is_empty() { comments } else { format!("{comments}{ddl};\n") }
+    };
+    let script = inspect_all(&args.directory, args.name.as_deref(), context.resources())?;
+    terminal::print(&script.into_iter().map(part).collect::<Vec<_>>().join("\n"))?;
     Ok(Outcome::Fine)
 }
 

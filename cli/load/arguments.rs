@@ -36,6 +36,15 @@ pub struct Args {
     /// Let an overwrite shrink a partition that it does not name to under a tenth, or rebucket an external table
     #[arg(long)]
     force: bool,
+    /// Set bad rows aside in this file, each with its reason
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Refuse the load if more rows than this are bad
+    #[arg(long, value_name = "N")]
+    max_rejects: Option<u64>,
+    /// Store NULL in the columns that the input lacks
+    #[arg(long)]
+    allow_missing_columns: bool,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -44,16 +53,10 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the input")]
-struct Reading {
+pub struct Reading {
     /// A spelling of NULL besides the empty field; may be repeated
     #[arg(long, allow_hyphen_values = true, value_name = "TEXT")]
     null: Vec<String>,
-    /// Set bad rows aside in this file, each with its reason
-    #[arg(long, value_name = "FILE")]
-    rejects: Option<PathBuf>,
-    /// Refuse the load if more rows than this are bad
-    #[arg(long, value_name = "N")]
-    max_rejects: Option<u64>,
     /// The character between fields, such as ';' or tab [default: read from the file]
     #[arg(long, value_name = "CHARACTER")]
     delimiter: Option<Symbol>,
@@ -87,9 +90,6 @@ struct Reading {
     /// Leave out these columns of the input
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     ignore_columns: Vec<String>,
-    /// Store NULL in the columns that the input lacks
-    #[arg(long)]
-    allow_missing_columns: bool,
 }
 
 #[derive(clap::Args)]
@@ -130,7 +130,12 @@ impl Args {
             load_id: self.load_id.clone(),
             dry_run: self.dry_run,
             force: self.force,
-            input: self.reading.options(),
+            input: InputOptions {
+                allow_missing_columns: self.allow_missing_columns,
+                rejects: self.rejects.clone(),
+                max_rejects: self.max_rejects,
+                ..self.reading.options()
+            },
             layout: Layout {
                 partition_by: partition_by.clone(),
                 bucket_by: bucket_by.clone(),
@@ -144,7 +149,7 @@ impl Args {
 }
 
 impl Reading {
-    fn options(&self) -> InputOptions {
+    pub fn options(&self) -> InputOptions {
         InputOptions {
             nulls: self.null.clone(),
             delimiter: self.delimiter,
@@ -161,9 +166,7 @@ impl Reading {
                 _ => DecimalMark::Unstated,
             },
             ignore_columns: self.ignore_columns.clone(),
-            allow_missing_columns: self.allow_missing_columns,
-            rejects: self.rejects.clone(),
-            max_rejects: self.max_rejects,
+            ..InputOptions::default()
         }
     }
 }

@@ -9,7 +9,7 @@ use skep_engine::load::{Effect, LoadReport, PartitionChange};
 
 use crate::terminal::{self, counted};
 use crate::{Context, Outcome, Result};
-pub use arguments::Args;
+pub use arguments::{Args, Reading};
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let start = Instant::now();

@@ -1,11 +1,10 @@
 //! `skep report`.
 
-use std::path::PathBuf;
-
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use skep_engine::report::Report;
 
+use crate::output::Destination;
 use crate::terminal::{self, counted};
 use crate::{Context, Error, Outcome, Result};
 
@@ -14,17 +13,18 @@ pub struct Args {
     /// The tables to check and describe, such as orders or 'ods.*' [default: all]
     #[arg(value_name = "TABLE")]
     tables: Vec<String>,
-    /// The page to write
+    /// The page to write, here or in S3
     #[arg(short, long, value_name = "FILE.html")]
-    output: PathBuf,
+    output: String,
 }
 
 /// Findings do not fail it: they are what the page is for.
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
+    let destination = Destination::open(Some(&args.output), context.resources())?;
     let report = context.session()?.report(&args.tables)?;
     let page = render(&report).map_err(|cause| Error::Failed(cause.into()))?;
-    let path = args.output.display();
-    std::fs::write(&args.output, page).map_err(skep_storage::Error::io("write", &path))?;
+    let path = &args.output;
+    destination.write(&page)?;
     let errors = report.tables.iter().map(|table| table.errors as u64).sum();
     let tables = counted(report.tables.len() as u64, "table");
     context.status(format!("wrote {path}: {tables}, {}", counted(errors, "error")));

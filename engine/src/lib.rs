@@ -38,6 +38,7 @@ pub mod cluster;
 mod constraints;
 mod ddl;
 mod error;
+mod files;
 pub mod history;
 pub mod hms;
 mod index;

@@ -5,10 +5,11 @@ use std::time::Instant;
 use skep_dialect::Relation;
 use skep_hiveql::{ExplainMode, Name, Query};
 use skep_layout::TableName;
-use skep_metastore::Warehouse;
-use skep_planner::{Environment, QueryPlan, Tables};
+use skep_metastore::{Snapshot, Warehouse};
+use skep_planner::{Environment, Guard, QueryPlan, Tables};
 
 use crate::constraints::{KEY_CONSTRAINTS, key_constraints};
+use crate::files::FileTable;
 use crate::{Result, Session, Sink, cluster};
 
 pub(crate) fn select(session: &Session, query: &Query, sink: &mut dyn Sink) -> Result<()> {
@@ -34,8 +35,10 @@ pub(crate) fn explain(
 }
 
 pub(crate) fn plan(session: &Session, query: &Query) -> Result<QueryPlan> {
-    // Temporary tables are on this machine alone.
-    match session.resources().cluster().filter(|_| session.temporary_warehouse().is_none()) {
+    // Temporary tables, and the copies of files, are on this machine alone.
+    let is_shared = session.temporary_warehouse().is_none()
+        && query.tables().all(|name| session.resolve(name).path().is_none());
+    match session.resources().cluster().filter(|_| is_shared) {
         Some(_) => cluster::plan(session, query),
         None => Ok(QueryPlan::new(session.environment(), query)?),
     }
@@ -65,6 +68,12 @@ impl Session {
 impl Tables for Session {
     fn warehouse_of(&self, name: &TableName) -> skep_planner::Result<&Warehouse> {
         Ok(self.home_of(name)?)
+    }
+
+    fn files(&self, path: &str) -> skep_planner::Result<(Snapshot, Guard)> {
+        let FileTable { snapshot, staging, .. } =
+            FileTable::open(path, &Default::default(), None, &self.resources_for_files())?;
+        Ok((snapshot, Box::new(staging)))
     }
 
     /// `KEY_CONSTRAINTS`, unless a table has taken that name.

@@ -201,6 +201,14 @@ impl Session {
         &self.resources
     }
 
+    /// To read files makes no warehouse, not even for its spill.
+    pub(crate) fn resources_for_files(&self) -> Resources {
+        match self.lasting.exists() {
+            true => self.resources.clone(),
+            false => self.resources.clone().with_spill_directory(std::env::temp_dir()),
+        }
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         &self.settings
     }

@@ -113,6 +113,7 @@ fn subjects(statement: &Statement) -> Vec<&Name> {
             Show::Columns(name)
             | Show::CreateTable(name)
             | Show::Constraints(name)
+            | Show::UnregisteredPartitions(name)
             | Show::Partitions { name, .. }
             | Show::Properties { name, .. }
             | Show::Indexes { name, .. },

@@ -44,7 +44,7 @@ fn checked(days: u32) -> Checked {
     let list = || {
         let listed = Snapshot::without_warehouse(table.clone(), &Resources::default(), |_| true);
         let mut snapshot = listed.unwrap();
-        snapshot.side_directory = Some(root.join("side"));
+        snapshot.side_directory = Some(Location::local(root.join("side")));
         snapshot
     };
     let proofs = check(&list()).unwrap().proofs;

@@ -178,10 +178,21 @@ impl<'t, 'a> Cursor<'t, 'a> {
         self.list(|cursor| seen.column(cursor))
     }
 
+    /// Without the catalog that may come first.
+    pub fn database_name(&mut self) -> Result<String> {
+        let first = self.name("a database name")?;
+        Ok(self.after(".", |cursor| cursor.name("a database name"))?.unwrap_or(first))
+    }
+
     pub fn table_name(&mut self) -> Result<Name> {
         let first = self.name("a table name")?;
         if self.eat(".") {
-            return Ok(Name { database: Some(first), table: self.name("a table name")? });
+            let second = self.name("a table name")?;
+            // Spark and Trino put their catalog first.
+            return Ok(match self.after(".", |cursor| cursor.name("a table name"))? {
+                Some(table) => Name { database: Some(second), table },
+                None => Name { database: Some(first), table: second },
+            });
         }
         // Hive's SHOW CREATE TABLE prints `database.table` within one pair of backticks.
         Ok(match first.split_once('.') {

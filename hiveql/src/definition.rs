@@ -25,6 +25,9 @@ const BOOKKEEPING: [&str; 11] = [
     "transient_lastDdlTime",
 ];
 
+/// How Athena marks a table that has Spark's buckets.
+const ATHENA_BUCKETING: &str = "bucketing_format";
+
 /// Where Spark keeps the layout of a `USING` table in a Hive Metastore.
 pub const SPARK_SCHEMA: &str = "spark.sql.sources.schema";
 pub const SPARK_PROVIDER: &str = "spark.sql.sources.provider";
@@ -230,8 +233,7 @@ impl TableDefinition {
                 && clause.columns.iter().all(|name| spec.partition_position(name).is_none())
         };
         if clauses.iter().any(|clause| clause.enabled || clause.validated || !is_known(&clause)) {
-            let all = clauses.iter().map(crate::print::constraint).join(", ");
-            properties.insert(CONSTRAINTS.to_owned(), all);
+            properties.extend(Self::constraints_property(spec));
         }
         let disabled = |clause: &ConstraintClause| ConstraintClause {
             enabled: false,
@@ -252,9 +254,23 @@ impl TableDefinition {
         }
     }
 
+    /// The property that carries all of a table's constraints, if it has any.
+    pub fn constraints_property(spec: &TableSpec) -> Option<(String, String)> {
+        let all =
+            spec.constraints.iter().map(|key| crate::print::constraint(&clause_of(key))).join(", ");
+        (!all.is_empty()).then(|| (CONSTRAINTS.to_owned(), all))
+    }
+
     fn stated_hash(&self) -> Result<Option<BucketHash>> {
         match self.properties.get(BUCKETING_VERSION) {
-            _ if self.spark => Ok(Some(BucketHash::Spark)),
+            _ if self.spark
+                || self
+                    .properties
+                    .get(ATHENA_BUCKETING)
+                    .is_some_and(|name| name.eq_ignore_ascii_case("spark")) =>
+            {
+                Ok(Some(BucketHash::Spark))
+            }
             None => Ok(None),
             Some(version) => BucketHash::from_hive_version(version).map(Some).ok_or_else(|| {
                 Error::InvalidSpec(format!(
@@ -319,7 +335,7 @@ fn clause_of(constraint: &Constraint) -> ConstraintClause {
     let Constraint { name, kind, columns, enabled, validated, rely } = constraint.clone();
     let form = match kind {
         ConstraintKind::PrimaryKey => ConstraintForm::PrimaryKey,
-        ConstraintKind::Unique => ConstraintForm::Unique,
+        ConstraintKind::Unique | ConstraintKind::UniqueNullsNotDistinct => ConstraintForm::Unique,
         ConstraintKind::NotNull => ConstraintForm::NotNull,
         ConstraintKind::ForeignKey { parent: TableName { database, table }, parent_columns } => {
             let parent = Name { database: Some(database), table };

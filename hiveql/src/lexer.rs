@@ -85,8 +85,38 @@ pub(crate) enum Opaque {
     Unclosed,
 }
 
+/// How a statement writes strings and names.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Quoting {
+    /// Both quotes make a string, in which a backslash escapes.
+    Hive,
+    /// Trino's: `"` makes a name, and only a doubled quote is special.
+    Standard,
+}
+
+impl Quoting {
+    /// That of the statement which starts `text`. Only Trino's `CREATE TABLE` has `WITH (name = …`.
+    pub fn of(text: &str) -> Self {
+        if !text.get(..6).is_some_and(|word| word.eq_ignore_ascii_case("create")) {
+            return Self::Hive;
+        }
+        let (mut rest, mut last) = (text, [""; 3]);
+        while let Ok((kind, length)) = scan(rest, Self::Standard) {
+            let token = &rest[..length];
+            if last[0].eq_ignore_ascii_case("with") && last[1] == "(" && token == "=" {
+                return Self::Standard;
+            }
+            if kind.is_some() {
+                last = [last[1], last[2], token];
+            }
+            rest = rest[length..].trim_start_matches(is_blank);
+        }
+        Self::Hive
+    }
+}
+
 /// The comment, string or backticked name at the start of `rest`, with its length.
-pub(crate) fn opaque(rest: &[u8]) -> Option<Opaque> {
+pub(crate) fn opaque(rest: &[u8], quoting: Quoting) -> Option<Opaque> {
     Some(match rest {
         [b'-', b'-', ..] => Opaque::Comment(rest.iter().take_while(|&&b| b != b'\n').count()),
         [b'/', b'*', body @ ..] => match body.windows(2).position(|pair| pair == b"*/") {
@@ -94,12 +124,12 @@ pub(crate) fn opaque(rest: &[u8]) -> Option<Opaque> {
             None => Opaque::Unclosed,
         },
         [quote @ (b'\'' | b'"' | b'`'), ..] => {
-            let mut index = 1;
+            let (mut index, doubles) = (1, *quote == b'`' || quoting == Quoting::Standard);
             loop {
                 index += match rest[index.min(rest.len())..] {
                     [] => break Opaque::Unclosed,
-                    [b'`', b'`', ..] if *quote == b'`' => 2,
-                    [b'\\', ..] if *quote != b'`' => 2,
+                    [first, second, ..] if doubles && [first, second] == [*quote; 2] => 2,
+                    [b'\\', ..] if !doubles => 2,
                     [byte, ..] if byte == *quote => break Opaque::Quote(index + 1),
                     _ => 1,
                 };
@@ -116,9 +146,10 @@ pub(crate) fn is_blank(c: char) -> bool {
 pub(crate) fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
     let mut tokens: Vec<Token> = Vec::new();
     let mut rest = text.trim_start_matches(is_blank);
+    let quoting = Quoting::of(rest);
     while !rest.is_empty() {
         let at = text.len() - rest.len();
-        let (kind, length) = scan(rest).map_err(|cause| Fault::new(at, cause))?;
+        let (kind, length) = scan(rest, quoting).map_err(|cause| Fault::new(at, cause))?;
         if let Some(kind) = kind {
             tokens.push(Token { kind, text: &rest[..length], at, reach: 1 });
         }
@@ -129,12 +160,12 @@ pub(crate) fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
 }
 
 /// The kind and length of the token that starts `rest`. A comment has no kind.
-fn scan(rest: &str) -> std::result::Result<(Option<Kind>, usize), String> {
+fn scan(rest: &str, quoting: Quoting) -> std::result::Result<(Option<Kind>, usize), String> {
     const SYMBOLS: [&str; 28] = [
         "<=>", "<=", ">=", "<>", "!=", "==", "||", "&&", "(", ")", "[", "]", ",", ".", ":", "=",
         "<", ">", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!",
     ];
-    match opaque(rest.as_bytes()) {
+    match opaque(rest.as_bytes(), quoting) {
         Some(Opaque::Unclosed) if rest.starts_with('/') => {
             return Err("this comment is never closed".into());
         }
@@ -147,7 +178,9 @@ fn scan(rest: &str) -> std::result::Result<(Option<Kind>, usize), String> {
             let kind = match rest.starts_with('`') {
                 true if inner.is_empty() => return Err("a name cannot be empty".into()),
                 true => Kind::Quoted(inner.replace("``", "`")),
-                false => Kind::Text(unescape(inner)),
+                false if quoting == Quoting::Hive => Kind::Text(unescape(inner)),
+                false if rest.starts_with('"') => Kind::Quoted(inner.replace("\"\"", "\"")),
+                false => Kind::Text(inner.replace("''", "'")),
             };
             return Ok((Some(kind), length));
         }

@@ -23,7 +23,7 @@ pub use definition::{
 pub use error::SyntaxError;
 pub use parser::{parse_expression, parse_name, parse_query, parse_statement, parse_type};
 pub use query::{Hint, Query, marker};
-pub use script::{Located, is_complete, parse_script};
+pub use script::{Located, Piece, is_complete, parse_script, pieces};
 pub use sqlparser::ast;
 pub use statement::*;
 pub use variables::Variables;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Fault, SyntaxError};
-use crate::lexer::{Opaque, is_blank, opaque};
+use crate::lexer::{Opaque, Quoting, is_blank, opaque};
 use crate::{Statement, Variables, parser};
 
 /// A statement with its place in the script.
@@ -18,22 +18,57 @@ pub struct Located {
 /// not changed: the caller applies each `SET` as it runs.
 pub fn parse_script(script: &str, variables: &Variables) -> Result<Vec<Located>, SyntaxError> {
     let mut variables = variables.clone();
-    let mut statements = Vec::new();
+    pieces(script).map(|piece| piece.parse(&mut variables)).collect()
+}
+
+/// One statement of a script, not yet parsed.
+pub struct Piece<'a> {
+    script: &'a str,
+    range: Range<usize>,
+    pub line: usize,
+}
+
+pub fn pieces(script: &str) -> impl Iterator<Item = Piece<'_>> {
     let (mut line, mut counted) = (1, 0);
-    for Range { start, end } in split(script).0 {
-        line += script[counted..start].matches('\n').count();
-        counted = start;
+    split(script).0.into_iter().map(move |range| {
+        line += script[counted..range.start].matches('\n').count();
+        counted = range.start;
+        Piece { script, range, line }
+    })
+}
+
+impl<'a> Piece<'a> {
+    pub fn text(&self) -> &'a str {
+        &self.script[self.range.clone()]
+    }
+
+    /// What stands outside its strings and comments, in lower case, as words with one space around each.
+    pub fn code(&self) -> String {
+        let code = stretches(self.text()).filter_map(|(_, stretch)| {
+            if let Stretch::Code(code) = stretch { Some(code) } else { None }
+        });
+        let spaced = code
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_lowercase()
+            .replace('(', " ( ")
+            .replace(')', " ) ");
+        spaced.split_whitespace().fold(" ".to_owned(), |code, word| code + word + " ")
+    }
+
+    /// A `SET` is applied to `variables`.
+    pub fn parse(&self, variables: &mut Variables) -> Result<Located, SyntaxError> {
+        let (script, Range { start, end }) = (self.script, self.range.clone());
         let shift = |fault: Fault| Fault { at: start + fault.at, ..fault };
-        let text = variables.fill(&script[start..end]).map_err(|f| shift(f).locate(script))?;
+        let text = variables.fill(self.text()).map_err(|f| shift(f).locate(script))?;
         let statement = parser::statement(&text).map_err(|fault| {
             shift(fault).locate(&[&script[..start], &text, &script[end..]].concat())
         })?;
         if let Statement::Set { key, value } = &statement {
             variables.set(key, value);
         }
-        statements.push(Located { statement, line });
+        Ok(Located { statement, line: self.line })
     }
-    Ok(statements)
 }
 
 /// Whether a shell may run this input: no statement, quote or comment is left open.
@@ -51,7 +86,7 @@ fn split(script: &str) -> (Vec<Range<usize>>, bool) {
         if rest.is_empty() {
             return (ranges, true);
         }
-        if let Some(Opaque::Comment(length)) = opaque(rest.as_bytes()) {
+        if let Some(Opaque::Comment(length)) = opaque(rest.as_bytes(), Quoting::Hive) {
             at += length;
             continue;
         }
@@ -84,7 +119,8 @@ pub(crate) fn stretches(text: &str) -> impl Iterator<Item = (usize, Stretch<'_>)
             && b"-/".contains(&bytes[at])
             && !(bytes[at] == b'-' && bytes[at - 1].is_ascii_whitespace())
     };
-    let opaque_at = move |at: usize| if is_raw(at) { None } else { opaque(&bytes[at..]) };
+    let quoting = Quoting::of(text);
+    let opaque_at = move |at: usize| if is_raw(at) { None } else { opaque(&bytes[at..], quoting) };
     let mut next = 0;
     std::iter::from_fn(move || {
         let start = next;

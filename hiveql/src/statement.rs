@@ -82,6 +82,14 @@ pub struct Name {
 }
 
 impl Name {
+    /// The name that one identifier in a `FROM` is. In quotes, and with more than a table's name can
+    /// have, it is a path.
+    pub fn in_from(identifier: &crate::ast::Ident) -> Self {
+        let is_path = identifier.quote_style == Some('\'')
+            && identifier.value.contains(|c: char| !c.is_alphanumeric() && c != '_');
+        Self { database: is_path.then(String::new), table: identifier.value.clone() }
+    }
+
     pub fn resolve(&self, current_database: &str) -> TableName {
         let database = self.database.as_deref().unwrap_or(current_database).to_owned();
         TableName { database, table: self.table.clone() }
@@ -91,8 +99,8 @@ impl Name {
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.database {
-            Some(database) => write!(f, "{database}.{}", self.table),
-            None => f.write_str(&self.table),
+            Some(database) if !database.is_empty() => write!(f, "{database}.{}", self.table),
+            _ => f.write_str(&self.table),
         }
     }
 }
@@ -299,16 +307,37 @@ pub enum AnalyzeDepth {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Show {
-    Databases { like: Option<Pattern> },
-    Tables { database: Option<String>, like: Option<Pattern> },
-    Views { database: Option<String>, like: Option<Pattern> },
-    Functions { like: Option<Pattern> },
+    Databases {
+        like: Option<Pattern>,
+    },
+    Tables {
+        database: Option<String>,
+        like: Option<Pattern>,
+    },
+    Views {
+        database: Option<String>,
+        like: Option<Pattern>,
+    },
+    Functions {
+        like: Option<Pattern>,
+    },
     Columns(Name),
-    Partitions { name: Name, partition: PartitionSpec },
-    Properties { name: Name, key: Option<String> },
+    Partitions {
+        name: Name,
+        partition: PartitionSpec,
+    },
+    Properties {
+        name: Name,
+        key: Option<String>,
+    },
     CreateTable(Name),
-    Indexes { name: Name, formatted: bool },
+    Indexes {
+        name: Name,
+        formatted: bool,
+    },
     Constraints(Name),
+    /// `MSCK TABLE`: those that `MSCK REPAIR TABLE` would add.
+    UnregisteredPartitions(Name),
 }
 
 /// The pattern of `SHOW … LIKE`: `*` or `%` stands for any text, and `|` separates choices.

@@ -2,8 +2,10 @@
 
 use skep_layout::{Constraint, ConstraintKind, DEFAULT_DATABASE, TableName};
 
+use crate::client::Catalog;
 use crate::records::string;
-use crate::{Error, Metastore, Registration, Result};
+use crate::thrift::Thrift;
+use crate::{Error, Registration, Result};
 
 /// A metastore cannot alter a key, so one that changes is dropped and added.
 #[derive(Debug, Default)]
@@ -41,7 +43,7 @@ impl Keyed<'_> {
     }
 }
 
-impl Metastore {
+impl Thrift {
     pub(crate) fn plan_keys(&self, own: &Keyed, all: &[Keyed]) -> Result<KeyChanges> {
         let name = &own.table.name;
         let pushed = |name: &TableName| all.iter().find(|other| other.table.name == *name);
@@ -102,7 +104,7 @@ impl Metastore {
             Some(table) => {
                 table.keys().chain(table.theirs.iter().filter(|_| !table.is_ours)).any(is_it)
             }
-            None => self.table(name)?.is_some() && self.keys(name)?.iter().any(is_it),
+            None => self.table(name)?.is_some() && self.keys_of(name)?.iter().any(is_it),
         })
     }
 }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use hive_metastore as thrift;
 use skep_layout::{Constraint, ConstraintKind, TableName};
 
+use crate::Result;
 use crate::client::text;
 use crate::records::string;
-use crate::{Metastore, Result};
+use crate::thrift::Thrift;
 
-impl Metastore {
+impl Thrift {
     /// No metastore enforces or checks a key, whatever its flags say.
-    pub(crate) fn keys(&self, table: &TableName) -> Result<Vec<Constraint>> {
+    pub(crate) fn keys_of(&self, table: &TableName) -> Result<Vec<Constraint>> {
         let claim = |name, kind, rely: Option<bool>| Constraint {
             name: string(name).to_lowercase(),
             kind,

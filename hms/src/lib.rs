@@ -5,12 +5,14 @@
 mod client;
 mod error;
 pub mod export;
+mod glue;
 mod key_changes;
 mod keys;
 mod pull;
 mod push;
 mod records;
 mod spark;
+mod thrift;
 
 use skep_hiveql::print;
 use skep_layout::{BucketHash, Bucketing, TableName, TableSpec, property};

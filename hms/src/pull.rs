@@ -13,13 +13,17 @@ use crate::{Error, Metastore, Partition, Registration, Result, spark};
 pub(crate) const ORIGIN: &str = "skep.origin";
 
 impl Metastore {
+    pub(crate) fn keys_of(&self, name: &TableName) -> Result<Vec<skep_layout::Constraint>> {
+        self.catalog.keys().map_or(Ok(Vec::new()), |holder| holder.keys_of(name))
+    }
+
     pub fn pull(&self, name: &TableName) -> Result<Registration> {
-        let table = self
-            .table(name)?
-            .ok_or_else(|| self.refusal("get_table_req", format!("there is no table {name}")))?;
+        let table = self.catalog.table(name)?.ok_or_else(|| {
+            self.catalog.refusal("get_table_req", &format!("there is no table {name}"))
+        })?;
         let mut spec = spec(name, &table)?;
         spec.constraints.iter_mut().for_each(|key| key.validated = false);
-        for key in self.keys(name)? {
+        for key in self.keys_of(name)? {
             match spec
                 .constraints
                 .iter_mut()
@@ -31,9 +35,20 @@ impl Metastore {
         }
         spec.validate().map_err(|error| undefined(name, error))?;
         let mut partitions = Vec::new();
-        let lists_partitions = spark::lists_partitions(&table);
+        // Athena works out projected partitions from the table's properties, and registers none.
+        let is_projected = spec
+            .properties
+            .get("projection.enabled")
+            .is_some_and(|on| on.eq_ignore_ascii_case("true"));
+        if is_projected && spec.properties.contains_key("storage.location.template") {
+            return Err(Error::unsupported(
+                name,
+                "has projected partitions at locations from a template, which skep does not follow",
+            ));
+        }
+        let lists_partitions = spark::lists_partitions(&table) && !is_projected;
         if lists_partitions && !spec.partition_columns.is_empty() {
-            for record in self.partitions(name)? {
+            for record in self.catalog.partitions(name)? {
                 partitions.push(partition(name, &table, &spec, &record)?);
             }
         }

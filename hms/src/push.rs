@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use hive_metastore as thrift;
 use pilota::{AHashMap, FastStr};
+use skep_hiveql::TableDefinition;
 use skep_layout::{
     Column, Constraint, ConstraintKind, TableName, TableSpec, Value, partition, property,
 };
@@ -53,15 +54,17 @@ impl Metastore {
     pub fn plan(&self, tables: &[(Registration, String)]) -> Result<Vec<Push>> {
         let planned = tables.iter().map(|(table, origin)| self.plan_table(table, origin));
         let (mut pushes, keyed): (Vec<_>, Vec<_>) = planned.collect::<Result<_>>()?;
-        for (push, table) in pushes.iter_mut().zip(&keyed) {
-            push.keys = self.plan_keys(table, &keyed)?;
+        if let Some(holder) = self.catalog.keys() {
+            for (push, table) in pushes.iter_mut().zip(&keyed) {
+                push.keys = holder.plan_keys(table, &keyed)?;
+            }
         }
         Ok(pushes)
     }
 
     fn plan_table<'a>(&self, table: &'a Registration, origin: &str) -> Result<(Push, Keyed<'a>)> {
         let name = &table.name;
-        let old = self.table(name)?;
+        let old = self.catalog.table(name)?;
         let is_ours = old.as_ref().is_none_or(|old| {
             properties(&old.parameters).get(ORIGIN).is_some_and(|known| known == origin)
         });
@@ -81,10 +84,15 @@ impl Metastore {
             new_partitions: Vec::new(),
             changed_partitions: Vec::new(),
         };
+        if self.catalog.keys().is_none() {
+            let carried = TableDefinition::constraints_property(&table.spec)
+                .map(|(key, value)| (key.into(), value.into()));
+            push.record.parameters.get_or_insert_default().extend(carried);
+        }
         let mut keyed = Keyed { table, theirs: Vec::new(), is_ours, changes_columns: false };
         let mut partitions = Vec::new();
         if let Some(old) = old {
-            keyed.theirs = self.keys(name)?;
+            keyed.theirs = self.keys_of(name)?;
             let theirs = TableSpec { constraints: keyed.theirs.clone(), ..pull::spec(name, &old)? };
             let location = string(&old.sd.clone().unwrap_or_default().location);
             if let Some(difference) = difference(table, &theirs, &location, keyed.is_ours) {
@@ -92,7 +100,7 @@ impl Metastore {
             }
             keyed.changes_columns = theirs.columns != table.spec.columns;
             if !theirs.partition_columns.is_empty() {
-                partitions = self.partitions(name)?;
+                partitions = self.catalog.partitions(name)?;
             }
             let (sd, parameters) =
                 merged((&old.sd, &old.parameters), (push.record.sd, push.record.parameters));
@@ -115,24 +123,30 @@ impl Metastore {
             all
         };
         // A RELY that no longer holds goes before the rows that break it come.
-        for (table, key) in in_order(|keys| &keys.old).into_iter().rev() {
-            self.drop_constraint(table, &key.name)?;
+        if let Some(holder) = self.catalog.keys() {
+            in_order(|keys| &keys.old)
+                .into_iter()
+                .rev()
+                .try_for_each(|(table, key)| holder.drop_constraint(table, &key.name))?;
         }
         let mut databases: HashSet<String> = self.databases()?.into_iter().collect();
         for push in pushes {
             let name = &push.name;
             if databases.insert(name.database.clone()) {
-                self.create_database(&name.database)?;
+                self.catalog.create_database(&name.database)?;
             }
             match push.action {
-                Action::Create => self.create_table(push.record.clone())?,
-                Action::Update => self.alter_table(name, push.record.clone())?,
+                Action::Create => self.catalog.create_table(push.record.clone())?,
+                Action::Update => self.catalog.alter_table(name, push.record.clone())?,
                 Action::Keep => {}
             }
-            self.alter_partitions(name, &push.changed_partitions)?;
-            self.add_partitions(name, &push.new_partitions)?;
+            self.catalog.alter_partitions(name, &push.changed_partitions)?;
+            self.catalog.add_partitions(name, &push.new_partitions)?;
         }
-        in_order(|keys| &keys.new).into_iter().try_for_each(|(table, key)| self.add_key(table, key))
+        let Some(holder) = self.catalog.keys() else { return Ok(()) };
+        in_order(|keys| &keys.new)
+            .into_iter()
+            .try_for_each(|(table, key)| holder.add_key(table, key))
     }
 }
 

@@ -28,10 +28,11 @@ mod tests;
 use std::collections::BTreeMap;
 
 use arrow::record_batch::RecordBatch;
+use itertools::Itertools;
 use skep_layout::time::DayOrder;
-use skep_layout::{Column, TimestampUnit, Value};
+use skep_layout::{Column, Format, TimestampUnit, Value};
 use skep_runtime::Resources;
-use skep_storage::Location;
+use skep_storage::{Location, Stamp};
 
 pub use self::error::{Error, Result};
 use self::file::InputFile;
@@ -98,6 +99,25 @@ impl Inputs {
         self.files.iter().map(|file| &file.location)
     }
 
+    /// Each file's name, as it was written or found, and its stamp.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &Location, Stamp)> {
+        self.files.iter().map(|file| (file.name.as_str(), &file.location, file.stamp))
+    }
+
+    /// Parquet, ORC or Avro, if all of the files are in one of those.
+    pub fn table_format(&self) -> Option<Format> {
+        let formats = self.files.iter().map(|file| match &file.content {
+            file::Content::Columnar(format) => Some(format),
+            file::Content::Text(_) => None,
+        });
+        formats.dedup().exactly_one().ok()?.cloned()
+    }
+
+    /// The position, among [`Self::files`], of the one that a row came from.
+    pub fn file_of(origin: u64) -> usize {
+        (origin >> LINE_BITS) as usize
+    }
+
     /// Stands for the bytes of the files and for the partitions that they are given, whatever the
     /// files are called. `fixed` has the values that are stated for all rows.
     pub fn fingerprint(
@@ -123,7 +143,7 @@ impl Inputs {
 
     /// A row's place in words: `orders.csv line 7`.
     pub fn describe(&self, origin: u64) -> String {
-        self.files[(origin >> LINE_BITS) as usize].place(origin & ((1 << LINE_BITS) - 1))
+        self.files[Self::file_of(origin)].place(origin & ((1 << LINE_BITS) - 1))
     }
 }
 

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::ToByteSlice;
 use skep_storage::{Location, Result};
 
-use crate::hash::{hash_keys, whole_keys};
+use crate::hash::hash_keys;
 use crate::sealed::words;
 use crate::segment::{Listed, SegmentWriter};
 use crate::sorted::HashSorter;
@@ -37,16 +38,18 @@ impl SegmentBuilder {
     }
 
     /// `spanned` is the integer column among `keys` whose least and greatest value are kept.
+    /// Only the rows that are `whole` are hashed.
     pub fn push(
         &mut self,
         first_row: u64,
         keys: &[ArrayRef],
+        whole: Option<NullBuffer>,
         spanned: Option<usize>,
     ) -> Result<()> {
         let (summary, _) = &mut self.current;
         summary.span = summary.span.joined(Span::of(spanned.map(|column| &keys[column]))?);
         let hashes = hash_keys(keys)?;
-        match whole_keys(keys) {
+        match whole {
             None => self.pending.extend(hashes),
             Some(whole) => {
                 summary.nulls.add(first_row, &whole);

@@ -14,11 +14,18 @@ use xxhash_rust::xxh3::xxh3_64;
 const START: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The hash of each row. Equal keys hash alike, whatever the width of their integers and the unit
-/// of their timestamps. The hash of a row with a NULL in it means nothing.
+/// of their timestamps. All NULLs hash alike.
 pub fn hash_keys(columns: &[ArrayRef]) -> Result<Vec<u64>, ArrowError> {
     let mut hashes = vec![START; columns.first().map_or(0, |column| column.len())];
     for column in columns {
+        let nulls = column.nulls().map(|nulls| !nulls.inner());
+        let before: Vec<_> = nulls
+            .iter()
+            .flat_map(|nulls| nulls.set_indices())
+            .map(|row| (row, hashes[row]))
+            .collect();
         absorb_column(&mut hashes, &canonical(column, Zeros::Equal)?)?;
+        before.into_iter().for_each(|(row, hash)| hashes[row] = mix(!hash));
     }
     Ok(hashes)
 }

@@ -19,11 +19,15 @@ use super::pack::{self, Pack};
 use super::segment::{HashRun, Listed, read_directory};
 use super::summary::Summary;
 
-/// The open summaries of one key, each by the id of its data file. One process has it at a time.
+/// The open summaries of one key, each by the id of its data file. One process has a local
+/// store at a time. In S3 there is no lock: each object is whole, and right whoever made it.
 /// A summary that proves damaged is forgotten, and its owner makes it again from the data.
 pub struct Store<'a> {
     resources: &'a Resources,
+    /// Where new segments and packs are written.
     directory: PathBuf,
+    /// Where they are then sent, if the store is in S3.
+    remote: Option<Location>,
     /// Each with how many summaries it lists, superseded ones too.
     segments: Vec<(Arc<Location>, usize)>,
     packs: Vec<Arc<Pack>>,
@@ -48,37 +52,56 @@ enum Home {
 
 impl<'a> Store<'a> {
     /// Opens the summaries in a directory, or temporary ones without it.
-    pub fn open(directory: Option<PathBuf>, resources: &'a Resources) -> Result<Self> {
-        let (directory, temporary) = match directory {
-            Some(directory) => (directory, None),
-            None => {
-                let spill = resources.spill_directory()?;
-                let temporary =
-                    TempDir::new_in(spill).map_err(Error::io("spill to", spill.display()))?;
-                (temporary.path().to_owned(), Some(temporary))
-            }
-        };
+    pub fn open(home: Option<Location>, resources: &'a Resources) -> Result<Self> {
+        let (directory, temporary) =
+            match home.as_ref().and_then(Location::local_path).map(Path::to_owned) {
+                Some(directory) => (directory, None),
+                None => {
+                    let spill = resources.spill_directory()?;
+                    let temporary =
+                        TempDir::new_in(spill).map_err(Error::io("spill to", spill.display()))?;
+                    (temporary.path().to_owned(), Some(temporary))
+                }
+            };
         fs::create_dir_all(&directory).map_err(Error::io("create", directory.display()))?;
         let _lock = lock(&directory, resources)?;
-        let location = Location::local(&directory);
+        let location = home.clone().unwrap_or_else(|| Location::local(&directory));
         let (segments, packs, summaries) = Default::default();
-        let mut store = Self { resources, directory, segments, packs, summaries, temporary, _lock };
+        let remote = home.filter(Location::is_remote);
+        let mut store =
+            Self { resources, directory, remote, segments, packs, summaries, temporary, _lock };
         // A pack may still list a summary that was made again since, so the newer comes later.
         let is_pack = |entry: &Entry| entry.name.ends_with(pack::SUFFIX);
         let age = |entry: &Entry| (!is_pack(entry), entry.stamp.mtime);
-        for entry in location.list()?.into_iter().sorted_by_key(age) {
+        let read = |entry: Entry| {
             let file = location.join(&entry.name);
-            let source = file.open(None).ok();
-            let as_pack = source.as_ref().filter(|_| is_pack(&entry));
-            match as_pack.and_then(Pack::read_directory) {
+            let source = file.open(Some(&entry.stamp)).ok();
+            let pack = source.as_ref().filter(|_| is_pack(&entry)).and_then(Pack::read_directory);
+            let listed = source
+                .as_ref()
+                .filter(|_| pack.is_none())
+                .and_then(read_directory)
+                .unwrap_or_default();
+            Ok::<_, Error>((file, pack, listed))
+        };
+        for (file, pack, listed) in store
+            .readers()
+            .run_brief_units(location.list()?.into_iter().sorted_by_key(age), read)?
+        {
+            match pack {
                 Some((pack, members)) => store.add_pack(pack, members, false),
-                None => {
-                    let listed = source.as_ref().and_then(read_directory).unwrap_or_default();
-                    store.add_segment(file, listed.len(), listed, false);
-                }
+                None => store.add_segment(file, listed.len(), listed, false),
             }
         }
         Ok(store)
+    }
+
+    fn readers(&self) -> Resources {
+        if self.remote.is_some() { self.resources.for_requests() } else { self.resources.clone() }
+    }
+
+    fn is_temporary(&self) -> bool {
+        self.temporary.is_some() && self.remote.is_none()
     }
 
     pub fn directory(&self) -> &Path {

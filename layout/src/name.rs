@@ -22,6 +22,16 @@ impl TableName {
         Self { database: database.to_lowercase(), table: table.to_lowercase() }
     }
 
+    /// Stands for the files that a folder, file, glob or S3 address names. It keeps its case.
+    pub fn of_path(path: &str) -> Self {
+        Self { database: String::new(), table: path.to_owned() }
+    }
+
+    /// The path as it was written, if this is no catalog's table.
+    pub fn path(&self) -> Option<&str> {
+        self.database.is_empty().then_some(&self.table)
+    }
+
     /// Refuses a name for a new table that Hive would refuse, or that is unsafe as a directory.
     pub fn validate(&self) -> Result<()> {
         Self::validate_part("database", &self.database)?;
@@ -47,6 +57,9 @@ impl TableName {
 
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.database, self.table)
+        match self.path() {
+            Some(path) => f.write_str(path),
+            None => write!(f, "{}.{}", self.database, self.table),
+        }
     }
 }

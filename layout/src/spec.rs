@@ -24,6 +24,8 @@ pub mod property {
     pub const EMPTY_BUCKETS: &str = "skep.empty.buckets";
     /// Carries a layout through a catalog whose engines would misread it.
     pub const BUCKETS: &str = "skep.buckets";
+    /// Followed by the name of a column, it holds the expression after `DEFAULT`.
+    pub const DEFAULT_OF: &str = "skep.default.";
     pub const APPEND: &str = "skep.append";
     pub const TRASH_HOURS: &str = "skep.trash.hours";
     /// With it, Hive deletes an external table's files when the table is dropped.
@@ -118,6 +120,11 @@ impl TableSpec {
 
     pub fn primary_key(&self) -> Option<&Constraint> {
         self.constraints.iter().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)
+    }
+
+    /// The expression after a column's `DEFAULT`.
+    pub fn default_of(&self, column: &str) -> Option<&str> {
+        self.properties.get(&format!("{}{column}", property::DEFAULT_OF)).map(String::as_str)
     }
 
     /// The unit in which this table's timestamps are held, unless their values need another.

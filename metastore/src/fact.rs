@@ -54,6 +54,7 @@ impl Subject {
     /// Whether the name stands for the same claim in both definitions of a table.
     pub(crate) fn is_same_in(&self, old: &TableSpec, new: &TableSpec) -> bool {
         match self {
+            Self::Constraint(name) if Constraint::is_ad_hoc(name) => true,
             Self::Constraint(name) => match (old.constraint(name), new.constraint(name)) {
                 (Some(old), Some(new)) => old.kind == new.kind && old.columns == new.columns,
                 _ => false,
@@ -260,7 +261,9 @@ impl Snapshot {
     fn holds_partition_by_partition(&self, constraint: &Constraint) -> bool {
         match constraint.kind {
             ConstraintKind::NotNull | ConstraintKind::ForeignKey { .. } => true,
-            ConstraintKind::PrimaryKey | ConstraintKind::Unique => {
+            ConstraintKind::PrimaryKey
+            | ConstraintKind::Unique
+            | ConstraintKind::UniqueNullsNotDistinct => {
                 let mut partition_columns = self.table.spec.partition_columns.iter();
                 partition_columns.all(|column| constraint.columns.contains(&column.name))
                     && !self

@@ -160,10 +160,9 @@ impl Tree {
             };
             snapshot.problems.extend(is_relevant.then_some(problem));
         }
-        for pair in self.partitions.windows(2).filter(|pair| pair[0].values == pair[1].values) {
-            let (first, second) = (pair[0].name.clone(), pair[1].name.clone());
-            snapshot.problems.push(Problem::DuplicatePartition { first, second });
-        }
+        snapshot.problems.extend(Problem::duplicates(
+            self.partitions.iter().map(|found| (&found.name, &found.values)),
+        ));
 
         let is_recursive =
             ReadOptions::of(&snapshot.table.spec).is_ok_and(|options| options.is_on(RECURSIVE));

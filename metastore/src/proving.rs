@@ -23,6 +23,12 @@ struct Learned {
 }
 
 impl Proofs {
+    /// Whether the snapshot knew all of it.
+    pub(crate) fn is_known(&self) -> bool {
+        self.facts.is_empty()
+            && self.files.values().flat_map(BTreeMap::values).all(|learned| !learned.is_news)
+    }
+
     pub fn add_file(&mut self, partition: &Partition, file: &ListedFile, proof: FileProof) {
         let learned = self.entry(partition, file);
         let proof = proof.over(learned.proof.take());
@@ -75,7 +81,7 @@ impl Warehouse {
     /// Stores what was proven on the snapshot, but for files that have changed since.
     pub fn record(&self, snapshot: &Snapshot, mut proofs: Proofs) -> Result<()> {
         proofs.files.retain(|_, files| files.values().any(|learned| learned.is_news));
-        if proofs.files.is_empty() && proofs.facts.is_empty() {
+        if proofs.is_known() {
             return Ok(());
         }
         let _guard = self.read_lock(std::slice::from_ref(&snapshot.table.name))?;

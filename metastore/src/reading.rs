@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use skep_layout::partition::parse_partition_name;
 use skep_layout::{TableName, Value};
 use skep_runtime::Resources;
+use skep_storage::{Location, Stamp};
 
 use crate::listing::{Tree, share_out};
 use crate::store::{Declaration, FileRecord, FileRecords};
 use crate::{
-    ListedFile, ListedPartition, LostFile, Partition, Result, Snapshot, Table, Warehouse, disk,
-    losses,
+    ListedFile, ListedPartition, LostFile, Partition, Problem, Result, Snapshot, Table, Warehouse,
+    disk, losses,
 };
 
 /// A file that has a new stamp, but may still hold what skep wrote.
@@ -27,6 +29,35 @@ impl Snapshot {
         wanted: impl FnMut(&[Value]) -> bool,
     ) -> Result<Self> {
         Tree::walk(&table, resources)?.into_snapshot(table, resources, wanted)
+    }
+
+    /// The table that has just these files. Each comes with its path, which starts with its partition's.
+    pub fn of_files(
+        table: Table,
+        files: impl IntoIterator<Item = (String, Location, Stamp)>,
+    ) -> Result<Self> {
+        let (columns, mut partitions) = (&table.spec.partition_columns, BTreeMap::new());
+        for (path, location, stamp) in files {
+            let own = path.splitn(columns.len() + 1, '/').last().unwrap_or_default();
+            let name = path[..path.len() - own.len()].trim_end_matches('/').to_owned();
+            let values =
+                if columns.is_empty() { Vec::new() } else { parse_partition_name(columns, &name)? };
+            let partition = partitions
+                .entry((values.clone(), name.clone()))
+                .or_insert_with(|| Partition::empty(&table, name, values));
+            partition.files.push(ListedFile {
+                location,
+                ..ListedFile::unknown(&partition.location, own.to_owned(), stamp)
+            });
+        }
+        let mut partitions: Vec<_> = partitions.into_values().collect();
+        partitions
+            .iter_mut()
+            .for_each(|partition| partition.files.sort_by(|a, b| a.name.cmp(&b.name)));
+        let problems = Problem::duplicates(
+            partitions.iter().map(|partition| (&partition.name, &partition.values)),
+        );
+        Ok(Self { partition_count: partitions.len(), partitions, problems, ..Self::empty(table) })
     }
 }
 
@@ -69,7 +100,7 @@ impl Warehouse {
             let tree = self.tree_as_declared(&table, declarations.clone())?;
             tree.into_snapshot(table.clone(), &self.resources, &mut wanted)
         })?;
-        snapshot.side_directory = Some(self.side_directory(snapshot.table.id));
+        snapshot.side_directory = Some(Location::local(self.side_directory(snapshot.table.id)));
         let candidates = self.recall(&mut snapshot)?;
         disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
         self.renew(&mut snapshot, candidates)?;
@@ -83,7 +114,7 @@ impl Warehouse {
 
     /// Of a table that is defined but not yet created.
     pub fn first_snapshot(&self, table: Table) -> Result<Snapshot> {
-        let side_directory = Some(self.side_directory(table.id));
+        let side_directory = Some(Location::local(self.side_directory(table.id)));
         let snapshot = match table.is_view() {
             true => Snapshot::empty(table),
             false => self.between_remote_commits(&table.location, || {

@@ -1,7 +1,5 @@
 //! A table's files at one moment, with what is proven about them.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 use skep_layout::file_name::{BucketFile, looks_like_data};
 use skep_layout::{Bucketing, TableFormat, TableSpec, Value};
@@ -25,8 +23,8 @@ pub struct Snapshot {
     /// What is wrong with the directory tree, apart from partitions that were not chosen.
     pub problems: Vec<Problem>,
     /// For what others derive from this table, such as key summaries. It is made by whoever writes
-    /// there, and goes with the table. `None` where there is no warehouse.
-    pub side_directory: Option<PathBuf>,
+    /// there, and goes with the table. `None` where nothing is kept.
+    pub side_directory: Option<Location>,
     /// Sorted by subject and partition.
     pub(crate) facts: Vec<Fact>,
     /// Hidden by `DROP PARTITION`.
@@ -89,6 +87,22 @@ pub enum Problem {
     MissingDirectory { path: String, location: Location },
     /// A partition that skep wrote or saw with rows has gone. It is not among the partitions.
     MissingPartition { name: String, values: Vec<Value>, rows: u64 },
+}
+
+impl Problem {
+    /// Among the names and values of partitions, in the order of their values.
+    pub(crate) fn duplicates<'a>(
+        partitions: impl Iterator<Item = (&'a String, &'a Vec<Value>)>,
+    ) -> Vec<Self> {
+        let partitions: Vec<_> = partitions.collect();
+        let pairs = partitions.windows(2).filter(|pair| pair[0].1 == pair[1].1);
+        pairs
+            .map(|pair| Self::DuplicatePartition {
+                first: pair[0].0.clone(),
+                second: pair[1].0.clone(),
+            })
+            .collect()
+    }
 }
 
 impl Snapshot {

@@ -67,6 +67,11 @@ impl Resources {
         Self { observer, ..self }
     }
 
+    /// For work whose notices would repeat those of other work.
+    pub fn silent(&self) -> Self {
+        self.clone().with_observer(Arc::new(Silent))
+    }
+
     pub fn with_cluster(self, cluster: Arc<dyn Cluster>) -> Self {
         Self { cluster: Some(cluster), ..self }
     }

@@ -1,7 +1,9 @@
 //! Bytes to batches and back: locations, table formats, sorting and spill.
 
+mod aws;
 mod error;
 pub mod format;
+pub mod http;
 mod location;
 mod positioned;
 pub mod runs;

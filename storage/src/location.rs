@@ -1,5 +1,6 @@
 //! Where files are, and the few things that skep does to read them.
 
+mod draft;
 mod mounts;
 pub mod s3;
 mod source;
@@ -10,7 +11,8 @@ use std::hash::{Hash, Hasher};
 use std::path::{Component, Path, PathBuf};
 use std::{fmt, fs, io};
 
-pub use mounts::set_mounts;
+pub use draft::{Draft, upload};
+pub use mounts::{set_default_mounts, set_mounts};
 use serde::{Deserialize, Serialize};
 pub use source::{Source, SourceReader};
 pub use stamp::Stamp;
@@ -123,6 +125,24 @@ impl Location {
             Ok(metadata) => Ok(Some(Entry::new(self.name().to_owned(), &metadata))),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => Err(Error::io("look at", self)(cause)),
+        }
+    }
+
+    pub fn is_directory(&self) -> bool {
+        matches!(self.entry(), Ok(Some(entry)) if entry.kind == EntryKind::Directory)
+    }
+
+    /// Makes a local directory and those above it. S3 needs none.
+    pub fn create_directory(&self) -> Result<()> {
+        self.local_path().map_or(Ok(()), fs::create_dir_all).map_err(Error::io("create", self))
+    }
+
+    /// The whole of a small file; `None` if there is none.
+    pub fn read(&self) -> Result<Option<bytes::Bytes>> {
+        match self.local_path().map(fs::read) {
+            None => s3::get(self),
+            Some(Err(cause)) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Some(read) => Ok(Some(read.map_err(Error::io("read", self))?.into())),
         }
     }
 

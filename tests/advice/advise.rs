@@ -40,6 +40,7 @@ fn follow(sandbox: &Sandbox, kind: &str, phrases: &[&str]) {
 /// Grows every Parquet file of a table by a hole before its footer, which takes no space.
 fn inflate(sandbox: &Sandbox, table: &str, size: u64) {
     sandbox.sql(&format!("ALTER TABLE {table} SET TBLPROPERTIES ('EXTERNAL'='TRUE')"));
+    let table = table.replace('.', ".db/");
     for name in sandbox.files(&format!("warehouse/{table}")) {
         let path = sandbox.path(&format!("warehouse/{table}/{name}"));
         let bytes = fs::read(&path).unwrap();
@@ -90,9 +91,9 @@ fn small_partitions_are_merged_and_large_ones_split() {
     };
     for (sandbox, kind, phrase, copy, partitions) in [
         (
-            days(5, None),
+            days(125, None),
             "small-partitions",
-            "5 of 5 partitions hold under 50.0 MB",
+            "125 of 125 partitions hold under 50.0 MB",
             "t_merged",
             None,
         ),
@@ -147,7 +148,6 @@ fn tables_that_share_a_key_are_made_to_pair() {
             "small",
         ),
         ("(a BIGINT, b INT) CLUSTERED BY (b, a) INTO 4 BUCKETS", "key order differs", "small"),
-        ("(a BIGINT, b INT)", "small is not bucketed by (a, b)", "small"),
         (
             "(a BIGINT, b INT) CLUSTERED BY (a, b) INTO 2 BUCKETS TBLPROPERTIES ('bucketing_version'='1')",
             "hashes differ",
@@ -193,4 +193,34 @@ fn keys_and_indexes_are_brought_into_use() {
     sandbox.check(&[]).exits(1);
     sandbox.run(&["advise"]).exits(0).prints("is RELY but false").prints("NORELY;");
     sandbox.run(&["advise", "ods.u"]).exits(2).says("ods.u");
+}
+
+#[test]
+fn only_what_pays_is_advised_and_the_most_valuable_first() {
+    let sandbox = Sandbox::with("CREATE DATABASE ods;
+         CREATE TABLE ods.big (user_id INT, name STRING) CLUSTERED BY (user_id) INTO 4 BUCKETS;
+         CREATE TABLE flat (user_id INT, name STRING);
+         CREATE TABLE days (id INT) PARTITIONED BY (p INT) CLUSTERED BY (id) INTO 8 BUCKETS;
+         CREATE TABLE cities (name STRING) CLUSTERED BY (name) INTO 3 BUCKETS;
+         CREATE TABLE rivers (name STRING) CLUSTERED BY (name) INTO 4 BUCKETS;
+         CREATE TABLE huge (id INT) CLUSTERED BY (id) INTO 2 BUCKETS;
+         FROM (SELECT explode(sequence(1, 99)) AS n) numbers
+         INSERT INTO ods.big SELECT n, n INSERT INTO flat SELECT n, n INSERT INTO days SELECT n, n % 5
+         INSERT INTO cities SELECT n INSERT INTO rivers SELECT n INSERT INTO huge SELECT n");
+    assert_eq!(sandbox.line("advise").exits(0).stdout, "");
+    inflate(&sandbox, "ods.big", 30 * MB);
+    inflate(&sandbox, "flat", 30 * MB);
+    inflate(&sandbox, "huge", 4000 * MB);
+    let advised =
+        sandbox.line("advise").exits(0).prints("flat is not bucketed by (user_id)").stdout;
+    let kinds: Vec<_> = advised
+        .lines()
+        .filter_map(|line| line.strip_prefix("advice[")?.split(':').next())
+        .collect();
+    assert_eq!(kinds, ["bucket-count] default.huge", "unpaired] default.flat"]);
+    // Other catalogs may declare the buckets of an external table, so it is copied.
+    assert!(
+        advised.contains("CREATE TABLE `huge_rebucketed`") && !advised.contains("ALTER TABLE huge"),
+        "{advised}"
+    );
 }

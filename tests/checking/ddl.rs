@@ -1,7 +1,7 @@
 //! `skep check --ddl`, and the pre-commit hooks that run it.
 
 use super::*;
-use crate::support::{binary, python, repository};
+use crate::support::Hooked;
 
 const DDL: &str =
     "CREATE TABLE t (k INT, PRIMARY KEY (k)) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS
@@ -73,34 +73,92 @@ fn a_check_of_no_table_or_no_file_exits_2() {
 #[test]
 #[ignore = "needs pre-commit and git"]
 fn pre_commit_stops_a_commit_that_deletes_a_bucket_file() {
-    let (sandbox, hooks) = (project(), Sandbox::new());
-    let path = std::env::var("PATH").unwrap();
-    let path = format!("{}:{path}", binary().parent().unwrap().display());
-    let run = |place: &Sandbox, program: &str, arguments: &str| {
-        let mut command = place.program(program);
-        command.args(arguments.split(' ')).env("PATH", &path);
-        command.env("PRE_COMMIT_HOME", hooks.path("cache")).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        Run::of(&mut command)
-    };
-    let commit = |place: &Sandbox| {
-        run(place, "git", "add --all").exits(0);
-        run(place, "git", "-c user.name=test -c user.email=test@example.com commit -m change")
-    };
-    let offered = ".pre-commit-hooks.yaml";
-    hooks.write(offered, fs::read(repository(offered)).unwrap());
-    run(&hooks, "git", "init").exits(0);
-    commit(&hooks).exits(0);
-    let (home, revision) = (hooks.path(""), run(&hooks, "git", "rev-parse HEAD").stdout);
-    let config = serde_json::json!({
-        "repos": [{"repo": home, "rev": revision.trim(), "hooks": [{"id": "skep-check-installed"}]}]
-    });
-    sandbox.write(".pre-commit-config.yaml", config.to_string());
-    run(&sandbox, "git", "init").exits(0);
-    run(&sandbox, python().to_str().unwrap(), "-m pre_commit install").exits(0);
-
-    commit(&sandbox).exits(0).says("Passed");
+    let sandbox = project();
+    let _hook = Hooked::install(&sandbox, "skep-check-installed");
+    sandbox.commit().exits(0).says("Passed");
     fs::remove_file(sandbox.path("t/000001_0")).unwrap();
-    commit(&sandbox).exits(1).says("error[missing-bucket] default.t/000001_0");
+    sandbox.commit().exits(1).says("error[missing-bucket] default.t/000001_0");
     write_rows(&sandbox, &[("000001_0", "1 3 5")]);
-    commit(&sandbox).exits(0).says("Passed");
+    sandbox.commit().exits(0).says("Passed");
+}
+
+#[test]
+fn a_file_that_defines_no_table_is_passed_over_and_a_broken_one_fails_alone() {
+    let sandbox = project();
+    sandbox.write("grants.sql", "GRANT SELECT ON t TO ROLE r; ALTER TABLE t SET OWNER USER u; SET search_path TO x; USE CATALOG c");
+    sandbox.write("merge.sql", "MERGE INTO t USING s ON t.k = s.k::int WHEN MATCHED THEN DELETE; CREATE TEMP TABLE x (a serial)");
+    sandbox.write(
+        "model.sql",
+        "{{ config(materialized='table') }}\n{# it's a model #}\nselect * from {{ ref('t') }}",
+    );
+    sandbox
+        .write("job.sql", "CREATE TABLE {{ params.db }}.u (k INT); CREATE TABLE v AS (SELECT $1)");
+    assert_eq!(
+        files_read(&sandbox.check(&["--ddl", "**/*.sql"]).exits(0).says("job.sql line 1")),
+        2
+    );
+    sandbox.write("broken.sql", "CREATE TABLE u (k INTT)");
+    assert_eq!(
+        files_read(
+            &sandbox.check(&["--ddl", "**/*.sql"]).exits(2).says("broken.sql: syntax error")
+        ),
+        2
+    );
+}
+
+#[test]
+fn names_choose_among_the_tables_of_standard_input() {
+    let (sandbox, script) = (project(), format!("{DDL} CREATE TABLE ods.gone (k INT)"));
+    let check = |names: &[&str]| {
+        sandbox.run_with_input(&[&["check", "--ddl", "-"], names].concat(), &script)
+    };
+    check(&[]).exits(2).says("ods.gone");
+    check(&["t"]).exits(0).prints("checked 1 table");
+    check(&["default.*", "."]).exits(0).prints("4 rows");
+    check(&["tt"]).exits(2).says("did you mean `t`");
+}
+
+#[test]
+fn an_annotation_is_on_the_ddl_where_that_is_the_likelier_fault() {
+    let sandbox = project();
+    sandbox.write("t.sql", "-- two buckets\nCREATE TABLE t (k INT)\nCLUSTERED BY (k)\nSORTED BY (k DESC)\nINTO 2 BUCKETS TBLPROPERTIES ('bucketing_version'='1')");
+    sandbox
+        .line("check --ddl t.sql --format github")
+        .exits(1)
+        .prints("::error file=t.sql,line=4,title=unsorted-file");
+    sandbox.write("t.sql", DDL);
+    write_rows(&sandbox, &[("000001_0", "3 1 5")]);
+    sandbox
+        .line("check --ddl t.sql --format github")
+        .exits(1)
+        .prints("::error file=t/000001_0,title=unsorted-file");
+}
+
+#[test]
+fn help_names_only_commands_that_can_run() {
+    let sandbox = project();
+    write_rows(
+        &sandbox,
+        &[("000000_0", "4 3 3 \\N"), ("000000_0_copy_1", "6"), ("000007_0", "7"), ("notes", "8")],
+    );
+    fs::remove_file(sandbox.path("t/000001_0")).unwrap();
+    let alone = sandbox.check(&["--ddl", "t.sql"]).exits(1);
+    assert_eq!(alone.rules().len(), 8, "{alone}");
+    assert!(
+        !alone.stdout.contains("skep repair") && !alone.stdout.contains("--overwrite"),
+        "{alone}"
+    );
+    sandbox
+        .run(&[
+            "-w",
+            "my lake",
+            "sql",
+            "-e",
+            "CREATE EXTERNAL TABLE t (k INT) CLUSTERED BY (k) INTO 2 BUCKETS LOCATION 't'",
+        ])
+        .exits(0);
+    sandbox
+        .run(&["-w", "my lake", "check"])
+        .exits(1)
+        .prints("`skep repair t --quarantine -w 'my lake'`");
 }

@@ -2,13 +2,19 @@
 
 mod cluster;
 mod constraints;
+mod dbt;
 mod ddl;
+mod dialects;
 mod flights;
 mod keys;
 mod layout;
+mod lint;
+mod paths;
 mod planted;
+mod project;
 mod reports;
 mod rules;
+mod state;
 
 use std::fs;
 

@@ -186,7 +186,19 @@ fn finds_each_fault(format: Format, seed: u64) {
         // Only the warehouse knows that a file was there.
         let mut remembered = first.json()["findings"].as_array().unwrap().clone();
         remembered.retain(|finding| finding["rule"] != "changed-file");
-        assert_eq!(alone.json()["findings"], serde_json::Value::from(remembered));
+        // And only there can the help name `skep repair`.
+        let facts = |finding: &serde_json::Value| {
+            ["rule", "file", "count", "message", "examples"].map(|key| finding[key].clone())
+        };
+        assert!(
+            alone.json()["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(facts)
+                .eq(remembered.iter().map(facts)),
+            "{alone}"
+        );
         assert_eq!(files_read(&again), 0, "{again}");
         clean.write(&sandbox);
         sandbox.run(&["repair", "t", "--accept"]).exits(0);

@@ -230,3 +230,98 @@ fn sparks_own_tables_are_pulled_by_the_schema_in_their_properties() {
     metastore.skep(&ours, "pull", &["t"]).exits(0);
     assert_eq!(ours.rows("SELECT id + day FROM t"), ["8"]);
 }
+
+/// Each engine writes a table of every type for each type of key, and prints its DDL.
+#[test]
+#[ignore = "needs Java, Hive, Spark and Trino"]
+fn the_ddl_that_each_engine_prints_checks_its_files() {
+    let keys = [
+        "tinyint",
+        "smallint",
+        "int",
+        "bigint",
+        "float",
+        "double",
+        "string",
+        "varchar(9)",
+        "boolean",
+        "date",
+    ];
+    let value = |of: &str| match of {
+        "boolean" => "n % 2 = 0".to_owned(),
+        "date" => "cast(concat('2024-01-1', cast(n % 9 AS string)) AS date)".to_owned(),
+        _ => format!("cast(n AS {of})"),
+    };
+    let rest = "cast(n AS decimal(9,2)) AS d, cast('x' AS char(2)) AS c, cast('2024-01-01 10:00:00' AS timestamp) AS t";
+    let columns = keys
+        .iter()
+        .enumerate()
+        .map(|(at, of)| format!("k{at} {of}, "))
+        .collect::<String>()
+        + "d decimal(9,2), c char(2), t timestamp, b binary, a array<int>, m map<string,int>, s struct<x:int>";
+    let values = keys
+        .iter()
+        .enumerate()
+        .map(|(at, of)| format!("{} AS k{at}, ", value(of)))
+        .collect::<String>()
+        + rest;
+    let nested = "cast('x' AS binary), array(n), map('k', n), named_struct('x', n)";
+    let numbers = (1..=40).map(|n| n.to_string()).collect::<Vec<_>>().join(", ");
+    let script = |format: &dyn Fn(usize) -> &'static str| {
+        (0..keys.len()).map(|at| format!(
+"CREATE TABLE t{at} ({columns}) {};\nINSERT INTO t{at} SELECT {values}, {nested} FROM (SELECT explode(array({numbers})) AS n) x;\nSHOW CREATE TABLE t{at};\n",
+format(at).replace("BUCKETS", &format!("CLUSTERED BY (k{at}) SORTED BY (k{at} , k3) INTO 4 BUCKETS").replace("k3 , ", "")))).collect::<String>()
+    };
+    let check = |home: &Sandbox, printed: &str, directory: &str| {
+        home.write("printed.sql", printed.replace("CREATE TABLE", ";\nCREATE TABLE"));
+        home.run(&["check", "--ddl", "printed.sql", directory])
+            .exits(0)
+            .prints("checked 10 tables")
+            .prints("read 400 rows");
+    };
+
+    let home = Sandbox::new();
+    home.write(
+        "script.sql",
+        script(&|at| {
+            ["BUCKETS STORED AS ORC", "BUCKETS STORED AS PARQUET", "BUCKETS STORED AS TEXTFILE"]
+                [at % 3]
+        }),
+    );
+    check(
+        &home,
+        &Run::of(&mut peer(&home, "hive", &["sql", "hive", "script.sql"])).exits(0).stdout,
+        "hive/warehouse",
+    );
+    home.write("script.sql", script(&|at| ["USING orc BUCKETS", "USING parquet BUCKETS"][at % 2]));
+    check(
+        &home,
+        &Run::of(&mut peer(&home, "spark", &["sql", "spark", "script.sql"])).exits(0).stdout,
+        "spark/warehouse",
+    );
+
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let trino = |arguments: &[&str]| peer(&home, "trino", arguments);
+    let _server = Server(
+        trino(&["serve", "trino", &port])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    Run::of(&mut trino(&["wait", &port, "240"])).exits(0);
+    let sql = |statement: &str| Run::of(&mut trino(&["sql", &port, statement])).exits(0).stdout;
+    sql("CREATE SCHEMA hive.s");
+    let values = values
+        .replace("string", "varchar")
+        .replace("float", "real")
+        .replace("cast(n AS varchar(9))", "cast(cast(n AS varchar) AS varchar(9))");
+    let printed = (0..keys.len()).map(|at| {
+let format = ["ORC", "PARQUET", "TEXTFILE"][at % 3];
+sql(&format!("CREATE TABLE hive.s.t{at} WITH (format = '{format}', bucketed_by = ARRAY['k{at}'], bucket_count = 4, bucketing_version = {},
+            sorted_by = ARRAY['k{at} DESC'], partitioned_by = ARRAY['p']) AS SELECT {values}, cast('x' AS varbinary) AS b, ARRAY[n] AS a,
+            map(ARRAY['k'], ARRAY[n]) AS m, cast(ROW(n) AS ROW(x integer)) AS s, n % 2 AS p FROM UNNEST(ARRAY[{numbers}]) AS x(n)", 1 + at % 2));
+sql(&format!("SHOW CREATE TABLE hive.s.t{at}"))
+});
+    check(&home, &printed.collect::<String>(), "trino/metastore/s");
+}

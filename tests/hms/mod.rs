@@ -3,6 +3,7 @@
 mod engines;
 mod export;
 mod failures;
+mod glue;
 
 use crate::support::Sandbox;
 

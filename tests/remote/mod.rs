@@ -1,13 +1,14 @@
 //! Tables that are not on a local disk: S3, and file systems behind a mount.
 
 mod failures;
-mod http;
+pub mod http;
 mod mounts;
 mod proxy;
 mod quirks;
 mod s3;
 mod safekeeping;
 mod server;
+mod state;
 
 use std::process::Command;
 

@@ -69,14 +69,6 @@ fn rebucketing_an_external_table_needs_force_and_prints_the_other_catalogs_state
 }
 
 #[test]
-fn advice_copies_an_external_table_instead_of_rebucketing_it() {
-    let sandbox = inherited();
-    let advice = skep(&sandbox, "advise --format json").exits(0).json();
-    let statements = advice["advice"][0]["statements"].to_string();
-    assert!(statements.contains("CREATE TABLE") && !statements.contains("ALTER"), "{advice}");
-}
-
-#[test]
 fn no_export_lets_another_catalog_purge_the_files() {
     let sandbox = inherited();
     sandbox.sql("ALTER TABLE t SET TBLPROPERTIES ('external.table.purge'='true')");

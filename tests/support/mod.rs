@@ -1,5 +1,6 @@
 //! A scratch directory with a warehouse in it, and ways to run `skep` there.
 
+mod git;
 mod outside;
 mod run;
 
@@ -8,6 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use git::Hooked;
 pub use outside::{python, shared};
 pub use run::Run;
 use tempfile::TempDir;
@@ -86,6 +88,7 @@ impl Sandbox {
                 command.env_remove(name);
             }
         }
+        command.env("AWS_CONFIG_FILE", "/dev/null").env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null");
         command
     }
 
@@ -97,6 +100,16 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &[&str]) -> Run {
         Run::of(&mut self.command(arguments))
+    }
+
+    /// Runs a command line whose arguments hold no spaces.
+    pub fn line(&self, line: &str) -> Run {
+        self.run(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Runs a Python script here, which must succeed, and gives what it printed.
+    pub fn python(&self, script: &str) -> String {
+        Run::of(self.program(python()).args(["-c", script])).exits(0).stdout
     }
 
     pub fn run_with_input(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Run {

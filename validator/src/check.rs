@@ -246,7 +246,7 @@ fn report_layout(
         report.findings.extend(rules::on_files(snapshot, reader));
     }
     if options.includes(Group::Placement) {
-        report.findings.extend(unportable_key::find(snapshot));
+        report.findings.extend(unportable_key::find(&snapshot.table));
     }
     for partition in &snapshot.partitions {
         for file in &partition.files {

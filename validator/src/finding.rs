@@ -21,9 +21,36 @@ pub struct Finding {
     pub message: String,
     pub help: String,
     pub examples: Vec<String>,
+    /// Where the DDL says what is the likelier fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ddl: Option<SourceLine>,
+    /// The part of the definition that is the likelier fault, if one is.
+    #[serde(skip)]
+    pub clause: Option<Clause>,
     /// What it is about may hold sound rows of the table, so no repair moves it aside.
     #[serde(skip)]
     pub may_be_sound: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SourceLine {
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+}
+
+/// A part of a table's definition.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Clause {
+    Table,
+    Partitions,
+    BucketKey,
+    BucketCount,
+    BucketingVersion,
+    Order,
+    Format,
+    Column(String),
+    Constraint(String),
 }
 
 impl Finding {
@@ -45,6 +72,8 @@ impl Finding {
             message: message.into(),
             help: help.into(),
             examples: Vec::new(),
+            ddl: None,
+            clause: None,
             may_be_sound: false,
         }
     }
@@ -58,13 +87,19 @@ impl Finding {
         Self { file: Some(path.to_owned()), ..self }
     }
 
+    pub(crate) fn blaming(self, clause: impl Into<Option<Clause>>) -> Self {
+        Self { clause: clause.into(), ..self }
+    }
+
     pub(crate) fn of_constraint(self, name: &str) -> Self {
         Self { constraint: Some(name.to_owned()), ..self }
     }
 
     /// With the way out that leaves the rows in their table.
     pub(crate) fn sparing(self, help: impl Into<String>) -> Self {
-        Self { help: help.into(), may_be_sound: true, ..self }
+        let help = help.into();
+        let clause = help.ends_with(crate::rules::INSPECT).then_some(Clause::Partitions);
+        Self { help, clause, may_be_sound: true, ..self }
     }
 
     pub fn with_examples(self, examples: impl IntoIterator<Item = String>) -> Self {
@@ -78,7 +113,7 @@ impl Finding {
     /// The table, then the file or the partition: `default.orders/dt=1/000003_0`.
     pub fn place(&self) -> String {
         match self.file.as_ref().or(self.partition.as_ref()) {
-            Some(below) => format!("{}/{below}", self.table),
+            Some(below) => format!("{}/{below}", self.table.trim_end_matches('/')),
             None => self.table.clone(),
         }
     }

@@ -72,6 +72,8 @@ pub enum Group {
     Order,
     Keys,
     Indexes,
+    /// What `skep lint` finds in definitions alone.
+    Ddl,
 }
 
 impl Group {
@@ -85,6 +87,7 @@ impl Group {
             Self::Order => "order",
             Self::Keys => "keys",
             Self::Indexes => "indexes",
+            Self::Ddl => "ddl",
         }
     }
 }

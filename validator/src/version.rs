@@ -1,5 +1,6 @@
 //! The bucketing version of a table whose DDL states none.
 
+use skep_layout::file_name::NameStyle;
 use skep_layout::hash::bucket_ids;
 use skep_layout::{BucketHash, Bucketing, TableSpec, TimestampUnit};
 use skep_metastore::Snapshot;
@@ -16,6 +17,21 @@ const VERSIONS: [BucketHash; 2] = [BucketHash::HiveV1, BucketHash::HiveV2];
 /// Gives the table version 2 if a sample of its rows fits that, and version 1 less well. This
 /// proves nothing: a check still reads every row.
 pub fn adopt_fitting_version(snapshot: &mut Snapshot, resources: &Resources) -> Result<()> {
+    // Spark prints a Hive table as one of its own, and only the names of the files tell.
+    let mut names = snapshot.files().filter_map(|file| file.bucket).peekable();
+    let has_hive_names = names.peek().is_some() && names.all(|name| name.style != NameStyle::Spark);
+    drop(names);
+    if has_hive_names
+        && snapshot
+            .table
+            .spec
+            .bucketing
+            .as_ref()
+            .is_some_and(|layout| layout.hash == BucketHash::Spark)
+    {
+        snapshot.table.spec.unstated_version = true;
+        set_hash(snapshot, BucketHash::HiveV1);
+    }
     let spec = &snapshot.table.spec;
     let Some(bucketing) = spec.bucketing.as_ref().filter(|_| spec.unstated_version) else {
         return Ok(());
@@ -37,12 +53,35 @@ pub fn adopt_fitting_version(snapshot: &mut Snapshot, resources: &Resources) -> 
     }
     // A few misplaced rows should be reported as such, not hide the version.
     if fits[1] > fits[0] && fits[1] * 10 >= rows * 9 {
-        let partitions = snapshot.partitions.iter_mut().map(|partition| &mut partition.bucketing);
-        for bucketing in partitions.chain([&mut snapshot.table.spec.bucketing]).flatten() {
-            bucketing.hash = BucketHash::HiveV2;
-        }
+        set_hash(snapshot, BucketHash::HiveV2);
     }
     Ok(())
+}
+
+/// Takes what [`adopt_fitting_version`] found for an earlier check, if the buckets are declared alike.
+pub fn adopt_earlier_version(snapshot: &mut Snapshot, earlier: &TableSpec) -> bool {
+    let spec = &mut snapshot.table.spec;
+    let Some((own, fitted)) = spec.bucketing.as_ref().zip(earlier.bucketing.as_ref()) else {
+        return false;
+    };
+    let is_open = spec.unstated_version || own.hash == BucketHash::Spark;
+    let is_alike = is_open
+        && earlier.unstated_version
+        && own.columns == fitted.columns
+        && own.count == fitted.count;
+    if is_alike {
+        spec.unstated_version = true;
+        set_hash(snapshot, fitted.hash);
+    }
+    is_alike
+}
+
+fn set_hash(snapshot: &mut Snapshot, hash: BucketHash) {
+    let partitions = snapshot.partitions.iter_mut().map(|partition| &mut partition.bucketing);
+    partitions
+        .chain([&mut snapshot.table.spec.bucketing])
+        .flatten()
+        .for_each(|bucketing| bucketing.hash = hash);
 }
 
 /// The rows in a file's first batch, and how many of them each version puts in that file.

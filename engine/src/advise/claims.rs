@@ -26,7 +26,8 @@ pub(super) fn on_keys(survey: &Survey) -> impl Iterator<Item = Advice> {
                 let message = format!(
                     "{key} is RELY but false on {extent}; skep does not use it, but other engines trust it"
                 );
-                let advice = Advice::new("unproven-key", survey, message);
+                // Wrong answers come before slow ones.
+let advice = Advice::new("unproven-key", survey, message).worth(u64::MAX);
                 Some(advice.by_statements(redeclare("NOVALIDATE NORELY")).then_run("check", survey))
             }
             (true, _) => {

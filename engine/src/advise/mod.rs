@@ -26,12 +26,26 @@ pub struct Advice {
     pub statements: Vec<String>,
     /// Command lines to run after the statements.
     pub commands: Vec<String>,
+    /// About how many bytes it concerns, by which advice is ranked.
+    #[serde(skip)]
+    stake: u64,
 }
 
 impl Advice {
     fn new(kind: &'static str, survey: &Survey, message: String) -> Self {
         let table = survey.name().to_string();
-        Self { kind, table, message, statements: Vec::new(), commands: Vec::new() }
+        Self {
+            kind,
+            table,
+            message,
+            statements: Vec::new(),
+            commands: Vec::new(),
+            stake: survey.snapshot.bytes(),
+        }
+    }
+
+    fn worth(self, stake: u64) -> Self {
+        Self { stake, ..self }
     }
 
     fn by_statements(self, statements: impl IntoIterator<Item = String>) -> Self {
@@ -66,7 +80,7 @@ impl Advice {
 }
 
 impl Session {
-    /// Advises on the named tables, or all. A name may hold `*`. It changes no table.
+    /// Advises on the named tables, or all, the most valuable piece first. A name may hold `*`.
     pub fn advise(&self, names: &[String]) -> Result<Vec<Advice>> {
         let surveys = Survey::all(self, names)?;
         advise(self, &surveys, &pairs::among(&surveys))
@@ -76,15 +90,19 @@ impl Session {
 pub(crate) fn advise(session: &Session, surveys: &[Survey], pairs: &[Pair]) -> Result<Vec<Advice>> {
     let mut advice = Vec::new();
     for survey in surveys.iter().filter(|survey| survey.is_named) {
-        advice.extend(sizes::bucket_count(survey));
+        // The copy that merges partitions chooses its own count.
+        advice.extend(sizes::small_partitions(survey).or_else(|| sizes::bucket_count(survey)));
         advice.extend(sizes::old_layout(survey));
-        advice.extend(sizes::small_partitions(survey));
         advice.extend(sizes::large_partitions(session, survey)?);
         advice.extend(skew::on_bucket_key(session, survey)?);
         advice.extend(claims::on_keys(survey));
         advice.extend(claims::on_indexes(survey));
     }
     advice.extend(pairs::advice(pairs));
-    advice.sort_by(|a, b| a.table.cmp(&b.table));
+    advice.sort_by(|a, b| (b.stake, &a.table).cmp(&(a.stake, &b.table)));
+    advice
+        .iter_mut()
+        .flat_map(|piece| &mut piece.commands)
+        .for_each(|command| *command += session.command_flags());
     Ok(advice)
 }

@@ -5,13 +5,17 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use skep_layout::{BucketHash, Bucketing, Column, ConstraintKind, HiveType, SortColumn};
 use skep_metastore::{ListedFile, Table};
+use skep_validator::rules::unpairable_tables::{bucketed_by, obstacles};
 
-use super::sizes::wanted_count;
+use super::sizes::count_or;
 use super::survey::Survey;
 use super::{Advice, statements};
 
 /// Where many tables share a key, each is set against only this many of the largest.
 const MOST_PARTNERS: usize = 8;
+
+/// The default of `hive.mapjoin.smalltable.filesize`.
+const MAP_JOIN_BYTES: u64 = 25_000_000;
 
 /// The columns of two tables that a join would compare, one with one.
 type JoinColumns = Vec<[Column; 2]>;
@@ -45,12 +49,38 @@ pub(super) fn shared_key(a: &Table, b: &Table) -> Option<JoinColumns> {
         let names = &from.spec.bucketing.as_ref()?.columns;
         // Most tables have an `id`, each of its own things.
         let is_both = to.spec.bucketing.as_ref().is_some_and(|layout| layout.columns == *names);
-        key(from, to, names, names).filter(|_| is_both || *names != ["id"])
+        key(from, to, names, names)
+            .filter(|_| (is_both || *names != ["id"]) && !names.iter().all(|name| is_generic(name)))
     };
     let either = |find: &dyn Fn(&Table, &Table) -> Option<JoinColumns>| {
         find(a, b).or_else(|| find(b, a).map(swapped))
     };
     either(&referring).or_else(|| either(&bucketing))
+}
+
+/// A name that two tables may share with no more in common.
+fn is_generic(name: &str) -> bool {
+    const WORDS: [&str; 16] = [
+        "name",
+        "key",
+        "value",
+        "type",
+        "kind",
+        "code",
+        "status",
+        "title",
+        "text",
+        "label",
+        "category",
+        "description",
+        "comment",
+        "date",
+        "time",
+        "timestamp",
+    ];
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    WORDS.contains(&stem)
+        || (stem != name && ["c", "col", "column", "f", "field"].contains(&stem.trim_matches('_')))
 }
 
 fn swapped(key: JoinColumns) -> JoinColumns {
@@ -79,7 +109,12 @@ pub(super) fn advice(pairs: &[Pair]) -> Vec<Advice> {
     // A table that is bucketed by another key, and pairs on that, is best left alone.
     let movable =
         unpaired.into_iter().filter(|pair| pair.layout(1).is_some() || !is_in_use(pair.tables[1]));
-    movable.unique_by(|pair| pair.tables[1].name()).map(Pair::remedy).collect()
+    // A table that was not bucketed for the key, and is small, joins as fast from memory.
+    let pays = |pair: &&Pair| {
+        pair.layout(1).is_some()
+            || pair.tables.iter().all(|survey| survey.snapshot.bytes() > MAP_JOIN_BYTES)
+    };
+    movable.filter(pays).unique_by(|pair| pair.tables[1].name()).map(Pair::remedy).collect()
 }
 
 impl<'a> Pair<'a> {
@@ -92,7 +127,7 @@ impl<'a> Pair<'a> {
         let first = pair.layout(0)?;
         pair.key
             .sort_by_key(|[column, _]| first.columns.iter().position(|name| *name == column.name));
-        pair.obstacles = pair.obstacles(first);
+        pair.obstacles = obstacles(pair.tables.map(|survey| &survey.snapshot.table), &pair.key);
         Some(pair)
     }
 
@@ -123,46 +158,7 @@ impl<'a> Pair<'a> {
 
     /// A table's layout, if it is bucketed by the key.
     fn layout(&self, side: usize) -> Option<&'a Bucketing> {
-        let key = self.columns(side);
-        self.tables[side]
-            .bucketing()
-            .filter(|layout| layout.columns.iter().sorted().eq(key.iter().sorted()))
-    }
-
-    fn obstacles(&self, first: &Bucketing) -> Vec<String> {
-        let [a, b] = self.tables.map(|survey| &survey.name().table);
-        let mut obstacles = Vec::new();
-        for [own, theirs] in &self.key {
-            let (own, theirs) = (&own.data_type, &theirs.data_type);
-            if own != theirs {
-                obstacles.push(format!("the key types differ: {a} has {own} and {b} has {theirs}"));
-            } else if own.is_float() {
-                obstacles.push(format!("the key is a {own}, whose 0.0 and -0.0 hash apart"));
-            }
-        }
-        let Some(second) = self.layout(1) else {
-            obstacles
-                .push(format!("{b} is not bucketed by ({})", statements::names(&self.columns(1))));
-            return obstacles;
-        };
-        if second.columns != self.columns(1) {
-            let [own, theirs] = [first, second].map(|layout| statements::names(&layout.columns));
-            obstacles
-                .push(format!("the key order differs: {a} has ({own}) and {b} has ({theirs})"));
-        }
-        if first.hash != second.hash {
-            obstacles.push(format!(
-                "the hashes differ: {a} has {} and {b} has {}",
-                first.hash, second.hash
-            ));
-        }
-        if !divide(first.count, second.count) {
-            obstacles.push(format!(
-                "neither bucket count divides the other: {a} has {} and {b} has {}",
-                first.count, second.count
-            ));
-        }
-        obstacles
+        bucketed_by(&self.tables[side].snapshot.table, &self.columns(side))
     }
 
     fn remedy(&self) -> Advice {
@@ -174,7 +170,8 @@ impl<'a> Pair<'a> {
             leader.name(),
             self.obstacles.join("; ")
         );
-        let advice = Advice::new("unpaired", follower, message);
+        let advice = Advice::new("unpaired", follower, message)
+            .worth(follower.snapshot.bytes().min(leader.snapshot.bytes()));
         let Some(model) = self.layout(0) else { return advice };
         let own = self.layout(1).filter(|own| own.columns == columns);
         let layout = Bucketing {
@@ -185,7 +182,7 @@ impl<'a> Pair<'a> {
             count: own
                 .map(|own| own.count)
                 .filter(|own| divide(*own, model.count))
-                .unwrap_or_else(|| nearest_count(wanted_count(follower), model.count)),
+                .unwrap_or_else(|| nearest_count(count_or(follower, model.count), model.count)),
             hash: model.hash,
             columns,
         };
@@ -242,6 +239,6 @@ fn divide(a: u32, b: u32) -> bool {
 
 /// The count nearest to `wanted` that pairs with `other`.
 fn nearest_count(wanted: u32, other: u32) -> u32 {
-    let pairing = (1..=skep_layout::MAX_BUCKETS).filter(|count| divide(*count, other));
+    let pairing = (2..=skep_layout::MAX_BUCKETS).filter(|count| divide(*count, other));
     pairing.min_by_key(|count| count.abs_diff(wanted)).unwrap_or(other)
 }

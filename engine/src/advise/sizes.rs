@@ -18,6 +18,18 @@ const GOOD_PARTITION: std::ops::RangeInclusive<u64> = 100 * MB..=2000 * MB;
 /// A partition is far outside the good sizes once it misses them by this factor.
 const FAR: u64 = 2;
 
+/// To open a file costs about as much as to read this many bytes.
+const COST_OF_A_FILE: u64 = 4 * MB;
+/// A table is not worth writing again to save less.
+const LEAST_GAIN: u64 = 400 * MB;
+
+/// What it saves to have so many files, if that is worth the rewrite. Where the files are small enough
+/// for their number to matter, a hundred fewer are; so is any rewrite of a table of that size.
+fn gain_of(survey: &Survey, files: u64) -> Option<u64> {
+    let saved = (survey.snapshot.files().count() as u64).saturating_sub(files) * COST_OF_A_FILE;
+    (saved.max(survey.snapshot.bytes()) >= LEAST_GAIN).then_some(saved)
+}
+
 /// The size of the median partition.
 fn typical_bytes(survey: &Survey) -> Option<u64> {
     let sizes = survey.filled().map(Partition::bytes).sorted().collect_vec();
@@ -39,10 +51,25 @@ pub(super) fn wanted_count(survey: &Survey) -> u32 {
     present.filter(suits).unwrap_or_else(|| count_for(bytes.unwrap_or(0)))
 }
 
+/// For a table that is to be bucketed in another way: one that is too small for its size to ask for a
+/// count gets `usual`.
+pub(super) fn count_or(survey: &Survey, usual: u32) -> u32 {
+    Some(wanted_count(survey)).filter(|count| *count > 1).unwrap_or(usual)
+}
+
 pub(super) fn bucket_count(survey: &Survey) -> Option<Advice> {
     let (present, bytes, count) =
         (survey.bucketing()?, typical_bytes(survey)?, wanted_count(survey));
     if count == present.count {
+        return None;
+    }
+    let gain = if count > present.count {
+        survey.snapshot.bytes()
+    } else {
+        gain_of(survey, survey.filled().count() as u64 * u64::from(count))?
+    };
+    // One bucket is no layout, and would end every join by bucket.
+    if count == 1 {
         return None;
     }
     let whole = if survey.spec().partition_columns.is_empty() {
@@ -59,7 +86,7 @@ pub(super) fn bucket_count(survey: &Survey) -> Option<Advice> {
         size(bytes / u64::from(count)),
     );
     let layout = Bucketing { count, ..present.clone() };
-    Some(Advice::new("bucket-count", survey, message).by_rebucketing(survey, layout))
+    Some(Advice::new("bucket-count", survey, message).worth(gain).by_rebucketing(survey, layout))
 }
 
 pub(super) fn old_layout(survey: &Survey) -> Option<Advice> {
@@ -106,7 +133,15 @@ pub(super) fn small_partitions(survey: &Survey) -> Option<Advice> {
         None => (format!("not partitioned by {}", level.name), parents, None),
     };
     spec.columns.push(level);
-    spec.bucketing.iter_mut().for_each(|bucketing| bucketing.count = count_for(bytes / merged));
+    // A small table keeps its count, and so the tables that it pairs with.
+    spec.bucketing
+        .iter_mut()
+        .filter(|_| count_for(bytes / merged) > 1)
+        .for_each(|bucketing| bucketing.count = count_for(bytes / merged));
+    let gain = gain_of(
+        survey,
+        merged * u64::from(spec.bucketing.as_ref().map_or(1, |layout| layout.count)),
+    )?;
     let message = format!(
         "{small} of {all} partitions hold under {}, and the median {}; aim at 100 MB to 2 GB: a copy {plan} would have {} of {}",
         size(least),
@@ -115,7 +150,7 @@ pub(super) fn small_partitions(survey: &Survey) -> Option<Advice> {
         size(bytes / merged),
     );
     let copy = statements::copy(survey.name(), "merged", &spec, derived);
-    Some(Advice::new("small-partitions", survey, message).by_statements(copy))
+    Some(Advice::new("small-partitions", survey, message).worth(gain).by_statements(copy))
 }
 
 /// Looks for a column whose values would cut the largest partition into good ones.
@@ -159,7 +194,9 @@ pub(super) fn large_partitions(session: &Session, survey: &Survey) -> Result<Opt
     let mut spec = survey.spec().clone();
     spec.columns.retain(|stored| stored != column);
     spec.partition_columns.push(column.clone());
-    spec.bucketing.iter_mut().for_each(|bucketing| bucketing.count = count_for(bytes / values));
+    spec.bucketing
+        .iter_mut()
+        .for_each(|bucketing| bucketing.count = count_for(bytes / values).max(2));
     let copy = statements::copy(survey.name(), "split", &spec, None);
     Ok(Some(Advice::new("large-partitions", survey, message).by_statements(copy)))
 }

@@ -6,7 +6,7 @@ use skep_layout::{Bucketing, SortColumn, Value};
 use skep_metastore::Partition;
 use skep_validator::counted;
 
-use super::sizes::wanted_count;
+use super::sizes::count_or;
 use super::survey::{Survey, bucket_bytes, count, skew_of};
 use super::{Advice, statements};
 use crate::{Result, Session};
@@ -94,6 +94,7 @@ pub(super) fn on_bucket_key(session: &Session, survey: &Survey) -> Result<Vec<Ad
             values,
         )?);
     }
+    advice.retain(|piece| !piece.statements.is_empty());
     Ok(advice)
 }
 
@@ -120,7 +121,7 @@ fn spread(
     Ok(Spread { rows: count(rows), values: count(values), frequent })
 }
 
-/// Adds a move to the column with the most values or, if there is no better one, to one bucket.
+/// Adds a move to the column with the most values , if there is a better one.
 fn rekeyed(
     mut advice: Advice,
     session: &Session,
@@ -139,11 +140,11 @@ fn rekeyed(
                 &format!("; {} has at least {}", column.name, counted(*sampled, "value"));
             let (columns, sort) =
                 (vec![column.name.clone()], vec![SortColumn::ascending(&column.name)]);
-            Bucketing { columns, sort, count: wanted_count(survey), hash: present.hash }
+            Bucketing { columns, sort, count: count_or(survey, present.count), hash: present.hash }
         }
         None => {
             advice.message += "; no other column has more values";
-            Bucketing { count: 1, ..present.clone() }
+            return Ok(advice);
         }
     };
     Ok(advice.by_rebucketing(survey, layout))

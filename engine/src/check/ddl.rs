@@ -1,80 +1,81 @@
-//! Checks tables that only DDL files declare. No warehouse is opened, and nothing is kept.
-
-use std::path::{Path, PathBuf};
+//! Checks tables that only DDL files declare. No warehouse is opened.
 
 use itertools::Itertools;
-use skep_hiveql::{CreateTable, Statement, TableChange as Alteration, Variables, parse_script};
-use skep_layout::{BucketHash, DEFAULT_DATABASE, TableName, property};
-use skep_metastore::{Snapshot, Table, TableKind};
+use skep_layout::DEFAULT_DATABASE;
+use skep_metastore::Table;
 use skep_runtime::Resources;
-use skep_storage::{EntryKind, Location};
-use skep_validator::{Group, adopt_fitting_version};
+use skep_storage::Location;
 
-use super::{CheckOptions, CheckedTable, Selection};
-use crate::constraints::parent_of;
+use super::checker::Checker;
+use super::definitions::{Declared, Definitions};
+use super::{CheckOptions, CheckedTable, is_meant, is_path};
+use crate::Result;
 use crate::error::refuse;
-use crate::{Error, Result};
 
-/// Checks every table that the scripts create. `directory` is the table's, or holds one for each.
+/// Checks the tables that are defined. Among `arguments`, names choose some of them, and a directory
+/// is the table's or holds one for each.
 pub fn check_ddl(
-    scripts: &[PathBuf],
-    directory: Option<&str>,
-    variables: &[(String, String)],
+    definitions: &Definitions,
+    arguments: &[String],
     options: &CheckOptions,
     resources: &Resources,
 ) -> Result<Vec<CheckedTable>> {
-    let mut known = Variables::default();
-    for (name, value) in variables {
-        known.set(&format!("hivevar:{name}"), value);
+    definitions.require_some()?;
+    let declared = &definitions.tables;
+    let means = |name: &str, table: &Declared| {
+        is_meant(
+            name,
+            &table.name,
+            if name.contains('*') { DEFAULT_DATABASE } else { &table.name.database },
+        )
+    };
+    let is_directory = |argument: &&String| {
+        is_path(argument)
+            || Location::parse(argument).is_ok_and(|place| {
+                let holds_tables = || {
+                    declared
+                        .iter()
+                        .flat_map(|table| table.places_below(&place))
+                        .any(|place| place.is_directory())
+                };
+                place.is_directory()
+                    && (declared.len() == 1
+                        || !declared.iter().any(|table| means(argument, table))
+                        || holds_tables())
+            })
+    };
+    let (directories, names): (Vec<_>, Vec<_>) = arguments.iter().partition(is_directory);
+    const SEVERAL: &str = "to give several DDL files, quote the pattern or repeat --ddl";
+    let Ok(directory) = directories.into_iter().at_most_one() else {
+        refuse!("--ddl FILE takes one directory at most; {SEVERAL}")
+    };
+    let directory = directory.map(|text| Location::parse(text)).transpose()?;
+    if let Some(directory) = directory.as_ref().filter(|directory| !directory.is_directory()) {
+        refuse!("{directory} is not a directory; {SEVERAL}");
     }
-    let mut declared = Vec::new();
-    for script in scripts {
-        read_script(script, &known, &mut declared)
-            .map_err(|cause| Error::Invalid(format!("{}: {cause}", script.display())))?;
+    if let Some(name) = names.iter().find(|name| !declared.iter().any(|table| means(name, table))) {
+        let hint = skep_layout::suggest::hint(name, declared.iter().map(|table| &table.name.table));
+        refuse!("`{name}` is neither a directory nor a table of the DDL ({SEVERAL}){hint}");
     }
-    if declared.is_empty() {
-        refuse!(
-            "there is no CREATE TABLE in {}",
-            scripts.iter().map(|script| script.display()).join(", ")
-        );
-    }
-    let directory = directory.map(Location::parse).transpose()?;
-    if let Some(directory) = directory.as_ref().filter(|directory| !is_directory(directory)) {
-        refuse!(
-            "{directory} is not a directory; to give several DDL files, quote the pattern or repeat --ddl"
-        );
-    }
-    let is_alone = declared.len() == 1;
-    let tables: Vec<Table> = declared
-        .into_iter()
-        .map(|table| table.located(directory.as_ref(), is_alone))
-        .try_collect()?;
-
-    let rules = options.rules();
-    let checked =
-        Selection::new(&tables, options.filter.as_deref())?.check(resources, |table, wanted| {
-            let mut snapshot = Snapshot::without_warehouse(table.clone(), resources, |values| {
-                wanted.matches(values)
-            })?;
-            if !wanted.has_chosen(&snapshot)? {
-                return Ok(None);
+    let is_chosen =
+        |table: &Declared| names.is_empty() || names.iter().any(|name| means(name, table));
+    let is_alone = declared.iter().filter(|table| is_chosen(table)).count() == 1;
+    let (mut all, mut chosen, mut failed) = (Vec::new(), Vec::new(), definitions.failures());
+    for table in declared {
+        match table.located(directory.as_ref(), is_alone && is_chosen(table)) {
+            Ok(located) => {
+                chosen.extend(Some(all.push_mut(located).clone()).filter(|_| is_chosen(table)))
             }
-            adopt_fitting_version(&mut snapshot, resources)?;
-            let referred = table
-                .spec
-                .constraints
-                .iter()
-                .filter_map(parent_of)
-                .filter(|_| rules.includes(Group::Keys))
-                .collect_vec();
-            let parents = tables.iter().filter(|parent| referred.contains(&&parent.name));
-            let parents: Vec<_> = parents
-                .map(|parent| Snapshot::without_warehouse(parent.clone(), resources, |_| true))
-                .try_collect()?;
-            let report =
-                skep_validator::check(&snapshot, &rules, &parents.iter().collect_vec(), resources)?;
-            Ok(Some(CheckedTable::new(&snapshot, report)))
-        })?;
+            Err(cause) if is_chosen(table) => failed.push(CheckedTable {
+                name: table.name.clone(),
+                ..CheckedTable::failed("", cause.to_string())
+            }),
+            Err(_) => {}
+        }
+    }
+    let mut checked = Checker::new(None, &all, options, resources)?.check(chosen, &[])?;
+    definitions.point_at_lines(&mut checked);
+    checked.append(&mut failed);
     let saw_nothing = |table: &CheckedTable| {
         table.files_read + table.files_reused == 0
             && table.failures.is_empty()
@@ -82,141 +83,53 @@ pub fn check_ddl(
     };
     if checked.iter().all(saw_nothing) {
         refuse!(
-            "there are no data files in {}, so nothing was checked",
+            "there are no data files in {}, so nothing was checked; `skep lint` audits DDL alone",
             checked.iter().map(|table| &table.location).join(", ")
         );
     }
     Ok(checked)
 }
 
-struct Declared {
-    name: TableName,
-    spec: skep_layout::TableSpec,
-    location: Option<String>,
-    script: PathBuf,
-}
-
 impl Declared {
+    fn places_below(&self, root: &Location) -> [Location; 2] {
+        let name = &self.name;
+        let mut places =
+            [root.join(&name.table), root.join(&format!("{}.db/{}", name.database, name.table))];
+        places.rotate_left(usize::from(name.database != DEFAULT_DATABASE));
+        places
+    }
+
     /// The table in the first of the likely directories that exists, or else in the likeliest.
-    fn located(self, directory: Option<&Location>, is_alone: bool) -> Result<Table> {
-        let Self { name, spec, location, script } = self;
-        let beside = Location::parse(&script.to_string_lossy())?.parent();
-        let below = |root: &Location| {
-            let in_database = root.join(&format!("{}.db/{}", name.database, name.table));
-            let mut places = [root.join(&name.table), in_database];
-            places.rotate_left(usize::from(name.database != DEFAULT_DATABASE));
-            places
-        };
+    fn located(&self, directory: Option<&Location>, is_alone: bool) -> Result<Table> {
+        if self.has_own_partitions {
+            refuse!(
+                "--ddl cannot follow partitions with a location or format of their own; run the DDL with `skep sql`, and check that warehouse"
+            );
+        }
+        let script = Location::parse(&self.statements[0].file)?;
         let relative =
-            location.as_deref().filter(|text| !text.contains(':') && !text.starts_with('/'));
+            self.location.as_deref().filter(|text| !text.contains(':') && !text.starts_with('/'));
         let mut places = Vec::new();
         if let Some(directory) = directory {
             places.extend(relative.map(|relative| directory.join(relative)));
-            places.extend(below(directory));
+            places.extend(self.places_below(directory));
             places.extend(is_alone.then(|| directory.clone()));
-        } else if let Some(location) = &location {
+        } else if let Some(location) = &self.location {
             places.push(Location::parse(location)?);
-            places.extend(beside.zip(relative).map(|(beside, relative)| beside.join(relative)));
-        } else if let Some(beside) = beside {
-            places.extend(below(&beside));
-            places.push(Location::parse(&script.with_extension("").to_string_lossy())?);
+            places.extend(
+                script.parent().zip(relative).map(|(beside, relative)| beside.join(relative)),
+            );
+        } else if let Some(beside) = script.parent() {
+            places.extend(self.places_below(&beside));
+            places.extend(script.name().rsplit_once('.').map(|(stem, _)| beside.join(stem)));
         }
-        let Some(location) = places.iter().find(|place| is_directory(place)).or(places.first())
+        let Some(location) = places
+            .iter()
+            .find(|place| places.len() == 1 || place.is_directory())
+            .or(places.first())
         else {
-            refuse!("cannot tell where {name} is; give its directory after the DDL file");
+            refuse!("cannot tell where {} is; give its directory after the DDL file", self.name);
         };
-        Ok(Table::new(name, spec, TableKind::External, location.clone()))
+        Ok(self.at(location.clone()))
     }
-}
-
-fn is_directory(location: &Location) -> bool {
-    matches!(location.entry(), Ok(Some(entry)) if entry.kind == EntryKind::Directory)
-}
-
-/// Follows the statements that declare tables, and passes over those that would only move rows.
-fn read_script(script: &Path, variables: &Variables, declared: &mut Vec<Declared>) -> Result<()> {
-    let text =
-        std::fs::read_to_string(script).map_err(skep_storage::Error::io("read", "the DDL"))?;
-    let mut database = DEFAULT_DATABASE.to_owned();
-    for located in parse_script(&text, variables)? {
-        let followed = match located.statement {
-            Statement::Use(name) => {
-                database = name;
-                Ok(())
-            }
-            Statement::CreateTable(create) => declare(*create, &database, script, declared),
-            Statement::DropTable { name, .. } => {
-                declared.retain(|table| table.name != name.resolve(&database));
-                Ok(())
-            }
-            Statement::AlterTable { name, change } => find(declared, &name.resolve(&database))
-                .and_then(|table| alter(table, change, &database)),
-            _ => Ok(()),
-        };
-        followed.map_err(|cause| Error::InScript { line: located.line, cause: cause.into() })?;
-    }
-    Ok(())
-}
-
-fn find<'a>(declared: &'a mut [Declared], name: &TableName) -> Result<&'a mut Declared> {
-    match declared.iter_mut().find(|table| table.name == *name) {
-        Some(table) => Ok(table),
-        None => refuse!("no earlier statement creates {name}"),
-    }
-}
-
-fn declare(
-    create: CreateTable,
-    database: &str,
-    script: &Path,
-    declared: &mut Vec<Declared>,
-) -> Result<()> {
-    let name = create.name.resolve(database);
-    match find(declared, &name) {
-        Ok(_) if create.if_not_exists => return Ok(()),
-        Ok(earlier) => refuse!("{name} is already declared in {}", earlier.script.display()),
-        Err(_) => {}
-    }
-    let spec = match (&create.like, &create.query) {
-        (_, Some(_)) => {
-            refuse!("the columns of {name} come from a query; list them, as SHOW CREATE TABLE does")
-        }
-        (Some(source), _) => create.spec_like(&find(declared, &source.resolve(database))?.spec)?,
-        _ => create.spec(database, true)?,
-    };
-    declared.push(Declared { name, spec, location: create.location, script: script.to_owned() });
-    Ok(())
-}
-
-fn alter(
-    Declared { name, spec, .. }: &mut Declared,
-    change: Alteration,
-    database: &str,
-) -> Result<()> {
-    match change {
-        Alteration::AddConstraint(clause) => {
-            spec.constraints.push(clause.resolve(name, database, &spec.constraints))
-        }
-        Alteration::DropConstraint(dropped) => {
-            spec.constraints.retain(|known| known.name != dropped)
-        }
-        Alteration::AddColumns(columns) => spec.columns.extend(columns),
-        Alteration::AddPartitions { partitions, .. }
-            if partitions.iter().all(|new| new.location.is_none()) => {}
-        Alteration::SetProperties(mut properties) => {
-            if let (Some(version), Some(bucketing)) =
-                (properties.remove(property::BUCKETING_VERSION), &mut spec.bucketing)
-            {
-                let Some(hash) = BucketHash::from_hive_version(&version) else {
-                    refuse!("'bucketing_version' is {version:?}, but must be '1' or '2'");
-                };
-                (bucketing.hash, spec.unstated_version) = (hash, false);
-            }
-            spec.properties.extend(properties);
-        }
-        _ => refuse!(
-            "--ddl cannot follow this ALTER TABLE; declare {name} as it is now in its CREATE TABLE"
-        ),
-    }
-    Ok(spec.validate()?)
 }

@@ -1,23 +1,33 @@
-//! Checks tables against what they declare, in a warehouse or from DDL alone.
+//! Checks tables against what they declare: in a warehouse, from DDL, or from their files alone.
 
+mod checker;
+mod claims;
+pub mod dbt;
 mod ddl;
+mod definitions;
+mod help;
+mod lint;
+mod rows;
 mod selection;
-
-use std::collections::HashSet;
 
 use itertools::Itertools;
 use skep_hiveql::{Pattern, parse_name};
+use skep_ingest::InputOptions;
 use skep_layout::TableName;
 use skep_metastore::{Snapshot, Table, TableKind};
+use skep_runtime::Resources;
 use skep_storage::Location;
-pub use skep_validator::{Finding, Group, Rule, Severity};
-use skep_validator::{Report, keys};
+use skep_validator::Report;
+pub use skep_validator::{Finding, Group, Rule, Severity, SourceLine};
 
+use self::checker::Checker;
+pub use self::claims::{Claim, ClaimForm, is_meant};
 pub use self::ddl::check_ddl;
-use self::selection::Selection;
-use crate::constraints::{Parents, lock_with_parents};
+pub use self::definitions::{Definitions, Script};
+pub use self::lint::lint;
 use crate::error::refuse;
-use crate::{Error, Result, Session, index};
+pub use crate::files::is_path;
+use crate::{Error, Result, Session};
 
 #[derive(Clone, Debug, Default)]
 pub struct CheckOptions {
@@ -27,6 +37,14 @@ pub struct CheckOptions {
     pub full: bool,
     /// A condition on partition columns, such as `dt >= '2024-01-01'`.
     pub filter: Option<String>,
+    /// Checked beside those that the tables declare.
+    pub claims: Vec<Claim>,
+    /// A directory for the rows behind the findings.
+    pub rows_to: Option<String>,
+    /// A directory that keeps the proofs of tables that are in no warehouse.
+    pub state: Option<String>,
+    /// How to read a path of CSV or JSON Lines.
+    pub input: InputOptions,
 }
 
 impl CheckOptions {
@@ -47,52 +65,76 @@ pub struct CheckedTable {
     /// Files that were not opened.
     pub files_reused: u64,
     pub rows_read: u64,
+    /// The file of offending rows, and how many it has.
+    pub rows_written: Option<(Location, u64)>,
 }
 
 impl CheckedTable {
-    fn new(snapshot: &Snapshot, report: Report) -> Self {
-        let Report { findings, failures, opened, .. } = report;
-        let directories: HashSet<_> = opened.keys().filter_map(Location::parent).collect();
-        let reread = (snapshot.partitions.iter())
-            .filter(|partition| directories.contains(&partition.location))
-            .flat_map(|partition| &partition.files)
-            .filter(|file| opened.contains_key(&file.location));
+    fn new(snapshot: &Snapshot, Report { findings, failures, opened, .. }: Report) -> Self {
         Self {
-            name: snapshot.table.name.clone(),
-            location: snapshot.table.location.clone(),
             findings,
             failures,
             files_read: opened.len() as u64,
-            files_reused: (snapshot.files().count() - reread.count()) as u64,
+            files_reused: snapshot
+                .files()
+                .filter(|file| opened.is_empty() || !opened.contains_key(&file.location))
+                .count() as u64,
             rows_read: opened.values().sum(),
+            ..Self::unread(snapshot.table.name.clone(), snapshot.table.location.clone())
+        }
+    }
+
+    fn unread(name: TableName, location: Location) -> Self {
+        Self {
+            name,
+            location,
+            findings: Vec::new(),
+            failures: Vec::new(),
+            files_read: 0,
+            files_reused: 0,
+            rows_read: 0,
+            rows_written: None,
+        }
+    }
+
+    /// Stands for a file, of data or of DDL, of which no table could be made.
+    fn failed(path: &str, failure: String) -> Self {
+        Self {
+            failures: vec![failure],
+            ..Self::unread(TableName::of_path(path), Location::local(path))
         }
     }
 }
 
+/// Checks folders, files, globs or S3 addresses. No warehouse is opened.
+pub fn check_files(
+    paths: &[String],
+    options: &CheckOptions,
+    resources: &Resources,
+) -> Result<Vec<CheckedTable>> {
+    Checker::new(None, &[], options, resources)?.check(Vec::new(), paths)
+}
+
 impl Session {
-    /// Checks the named tables, or all, and records what it proves. A name may hold `*`.
+    /// Checks the named tables, or all, and records what it proves. A name may hold `*`, or be a path.
     pub fn check(&self, names: &[String], options: &CheckOptions) -> Result<Vec<CheckedTable>> {
-        let tables = self.tables_to_check(names)?;
-        let selection = Selection::new(&tables, options.filter.as_deref())?;
-        selection.check(self.resources(), |table, wanted| {
-            let (warehouse, rules) = (self.warehouse(), options.rules());
-            let keys = if rules.includes(Group::Keys) { &table.spec.constraints[..] } else { &[] };
-            let _guard = lock_with_parents(self, &table.name, keys)?;
-            let snapshot =
-                warehouse.snapshot_where(&table.name, |values| wanted.matches(values))?;
-            if !wanted.has_chosen(&snapshot)? {
-                return Ok(None);
-            }
-            let parents = Parents::of(self, &snapshot, keys)?;
-            let mut report =
-                skep_validator::check(&snapshot, &rules, &parents.snapshots(), self.resources())?;
-            warehouse.record(&snapshot, std::mem::take(&mut report.proofs))?;
-            keys::remove_unused_summaries(&snapshot)?;
-            if rules.includes(Group::Indexes) {
-                index::check(self, &snapshot, options.full, &mut report)?;
-            }
-            Ok(Some(CheckedTable::new(&snapshot, report)))
-        })
+        let (paths, tables): (Vec<_>, Vec<_>) =
+            names.iter().cloned().partition(|name| is_path(name));
+        let tables = if tables.is_empty() && !paths.is_empty() {
+            Vec::new()
+        } else {
+            self.tables_to_check(&tables)?
+        };
+        Checker::new(Some(self), &[], options, &self.resources_for_files())?.check(tables, &paths)
+    }
+
+    /// The tables that a check of all would cover.
+    pub fn checkable_tables(&self) -> Result<Vec<TableName>> {
+        let tables = self.warehouse().tables(None)?.into_iter();
+        Ok(tables
+            .filter(|table| matches!(table.kind, TableKind::Managed | TableKind::External))
+            .map(|table| table.name)
+            .collect())
     }
 
     pub(crate) fn tables_to_check(&self, names: &[String]) -> Result<Vec<Table>> {
@@ -101,7 +143,7 @@ impl Session {
         if all.is_empty() {
             let root = self.warehouse().root().display();
             refuse!(
-                "the warehouse {root} has no tables to check; name another with -w, or check files with --ddl"
+                "the warehouse {root} has no tables to check; name another with -w, or check files by a path with a slash in it, or with --ddl"
             );
         }
         let mut tables = Vec::new();

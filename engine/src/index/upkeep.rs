@@ -29,8 +29,10 @@ pub(crate) fn upkeep(
         }
         let is_touched = |values: &[Value]| touched.contains(values);
         // One that this commit brings in is built by it.
-let kept = after.table.spec.indexes.iter().filter(|spec| base.before.table.spec.indexes.iter().any(|old| old.table == spec.table));
-for spec in kept {
+        let kept = after.table.spec.indexes.iter().filter(|spec| {
+            base.before.table.spec.indexes.iter().any(|old| old.table == spec.table)
+        });
+        for spec in kept {
             let stored = session.warehouse().snapshot_where(&spec.table, is_touched)?;
             let index = Index::new(&after, spec, &stored)?;
             if index.is_built() {

@@ -110,6 +110,15 @@ pub(super) fn filled_columns(
         }
     }
     let filled = target.columns.iter().chain(unvalued).unique().cloned().collect_vec();
+    if let Some((name, default)) = open
+        .iter()
+        .filter(|name| !filled.contains(name))
+        .find_map(|name| Some((name, table.spec.default_of(name)?)))
+    {
+        refuse!(
+            "`{name}` has DEFAULT {default}, which skep does not fill in; list the column, and give it that value"
+        );
+    }
     match open.split_off(table.spec.columns.len()).iter().find(|name| !filled.contains(name)) {
         Some(name) => refuse!(
             "nothing gives the partition column `{name}` a value; list it with the columns, or in PARTITION (…)"

@@ -1,17 +1,19 @@
 //! `skep inspect`: the table that a directory's files really are.
 
 mod columnar;
+mod lake;
 mod spelling;
 mod text;
 
-pub(crate) use self::text::as_lines;
+pub use self::lake::inspect_all;
+pub(crate) use self::text::{as_lines, is_hives};
 
 use itertools::Itertools;
-use skep_hiveql::{parse_name, print};
+use skep_hiveql::{Properties, parse_name, print};
 use skep_layout::file_name::is_hidden;
 use skep_layout::partition::{DEFAULT_PARTITION, split_directory_name};
 use skep_layout::{Column, DEFAULT_DATABASE, Format, HiveType, TableName, TableSpec};
-use skep_metastore::{ListedFile, Problem, Snapshot, Table, TableKind};
+use skep_metastore::{Problem, Snapshot, Table, TableKind};
 use skep_runtime::Resources;
 use skep_storage::format::sniff;
 use skep_storage::{EntryKind, Location};
@@ -47,32 +49,69 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
         Some(name) => parse_name(name)?.resolve(DEFAULT_DATABASE),
         None => name_after(&location),
     };
-    let mut spec = TableSpec::new(Vec::new(), Format::Parquet);
-    spec.partition_columns = partition_columns(&location)?;
-    let table = Table::new(name.clone(), spec.clone(), TableKind::External, location.clone());
-    let snapshot = Snapshot::without_warehouse(table, resources, |_| true)?;
-    let reader = skep_table::admit(&snapshot)?;
-    let mut notes = Vec::from_iter(strays(&snapshot));
-    let files = snapshot.files().filter(|file| file.stamp.size > 0).collect_vec();
-    if files.is_empty() {
-        let below = if notes.is_empty() { "" } else { "; if it holds several tables, name one" };
-        refuse!("{directory} has no data files{below}");
-    }
+    inspect_table(name, &location, resources)
+}
 
-    spec.format = format_of(&files)?;
+fn inspect_table(
+    name: TableName,
+    location: &Location,
+    resources: &Resources,
+) -> Result<Inspection> {
+    let snapshot = list(name.clone(), location, Default::default(), resources)?;
+    let mut notes = Vec::from_iter(strays(&snapshot));
+    let format = format_of(&snapshot)?;
+    let mut spec = describe(&snapshot, format, &mut notes, resources)?;
+    let reader = skep_table::admit(&snapshot)?.declared_as(spec.effective_format()?, &spec.columns);
+    notes.extend(diagnosis::survey(&mut spec, &reader, &snapshot.partitions, resources)?);
+    Ok(Inspection {
+        ddl: print::create_table(&name, &spec, true, Some(&location.to_string())),
+        notes,
+    })
+}
+
+/// A directory as a table of which only the partition columns are known.
+pub(crate) fn list(
+    name: TableName,
+    location: &Location,
+    properties: Properties,
+    resources: &Resources,
+) -> Result<Snapshot> {
+    let spec = TableSpec {
+        partition_columns: partition_columns(location, resources)?,
+        properties,
+        ..TableSpec::new(Vec::new(), Format::Parquet)
+    };
+    let snapshot = Snapshot::without_warehouse(
+        Table::new(name, spec, TableKind::External, location.clone()),
+        resources,
+        |_| true,
+    )?;
+    skep_table::admit(&snapshot)?;
+    Ok(snapshot)
+}
+
+/// The table's definition, with the columns of the snapshot's files after any that it has.
+pub(crate) fn describe(
+    snapshot: &Snapshot,
+    format: Format,
+    notes: &mut Vec<String>,
+    resources: &Resources,
+) -> Result<TableSpec> {
+    let (reader, mut spec) =
+        (skep_table::admit(snapshot)?, TableSpec { format, ..snapshot.table.spec.clone() });
     match &spec.format {
-        Format::Unsupported(format) => {
-            refuse!(
-                "unsupported-layout: the files are stored as {format}, which skep does not read"
-            )
-        }
-        Format::Text(_) => {
-            let lines = Trial::new(text::as_lines(&reader), &snapshot);
-            text::describe(&mut spec, &lines, &mut notes, resources)?
-        }
+        Format::Unsupported(format) => refuse!(
+            "unsupported-layout: the files are stored as {format}, which skep does not read"
+        ),
+        Format::Text(_) => text::describe(
+            &mut spec,
+            &Trial::new(text::as_lines(&reader), snapshot),
+            notes,
+            resources,
+        )?,
         format => {
-            let footers = Trial::new(reader.declared_as(format.clone(), &[]), &snapshot);
-            columnar::describe(&mut spec, &footers, &mut notes, resources)?
+            let footers = Trial::new(reader.declared_as(format.clone(), &[]), snapshot);
+            columnar::describe(&mut spec, &footers, notes, resources)?
         }
     }
     for column in &spec.partition_columns {
@@ -84,10 +123,7 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
         }
     }
     spec.validate()?;
-    let reader = reader.declared_as(spec.effective_format()?, &spec.columns);
-    notes.extend(diagnosis::survey(&mut spec, &reader, &snapshot.partitions, resources)?);
-    let ddl = print::create_table(&name, &spec, true, Some(&location.to_string()));
-    Ok(Inspection { ddl, notes })
+    Ok(spec)
 }
 
 /// The files that have bytes, under a declaration that can read any of their format.
@@ -111,12 +147,22 @@ fn name_after(location: &Location) -> TableName {
 }
 
 /// Follows `name=value` directories down, by the name that most have at each level.
-fn partition_columns(location: &Location) -> Result<Vec<Column>> {
+fn partition_columns(location: &Location, resources: &Resources) -> Result<Vec<Column>> {
     let (mut columns, mut level) = (Vec::new(), vec![location.clone()]);
     while columns.len() < MOST_LEVELS {
         let (mut found, mut files) = (Vec::new(), 0);
-        for parent in &level {
-            for entry in parent.list()?.into_iter().filter(|entry| !is_hidden(&entry.name)) {
+        let list = |parents: Vec<&Location>| {
+            resources.for_requests().run_units(parents, |parent| parent.list())
+        };
+        // Most levels are the last, which some of their directories show.
+        let sample = list(level.iter().step_by(level.len().div_ceil(SNIFFED_FILES)).collect())?;
+        if sample.iter().flatten().all(|entry| entry.kind != EntryKind::Directory) {
+            break;
+        }
+        let listed =
+            if sample.len() == level.len() { sample } else { list(level.iter().collect())? };
+        for (parent, entries) in level.iter().zip(listed) {
+            for entry in entries.into_iter().filter(|entry| !is_hidden(&entry.name)) {
                 match split_directory_name(&entry.name) {
                     _ if entry.kind != EntryKind::Directory => files += 1,
                     Some((name, value)) => found.push((name, (value, parent.join(&entry.name)))),
@@ -133,18 +179,23 @@ fn partition_columns(location: &Location) -> Result<Vec<Column>> {
         if !columns.is_empty() && files > directories.len() {
             break;
         }
-        let values = directories.iter().map(|(value, _)| value.as_str());
-        let values = values.filter(|value| !["", DEFAULT_PARTITION].contains(value));
-        let data_type =
-            match values.map(Spelled::of).fold(Spelled::default(), Spelled::or).to_type() {
-                // `1.1` and `1.10` are two directories.
-                HiveType::Decimal { .. } | HiveType::Double => HiveType::String,
-                exact => exact,
-            };
-        columns.push(Column::new(&name, data_type));
+        columns.push(partition_column(&name, directories.iter().map(|(value, _)| value.as_str())));
         level = directories.into_iter().map(|(_, directory)| directory).collect();
     }
     Ok(columns)
+}
+
+/// With the narrowest type that keeps the directories' values apart.
+pub(crate) fn partition_column<'a>(name: &str, values: impl Iterator<Item = &'a str>) -> Column {
+    let values = values.filter(|value| !["", DEFAULT_PARTITION].contains(value));
+    Column::new(
+        name,
+        match values.map(Spelled::of).fold(Spelled::default(), Spelled::or).to_type() {
+            // `1.1` and `1.10` are two directories.
+            HiveType::Decimal { .. } | HiveType::Double => HiveType::String,
+            exact => exact,
+        },
+    )
 }
 
 /// A note on what lies in the directory and is no part of the table.
@@ -162,7 +213,11 @@ fn strays(snapshot: &Snapshot) -> Option<String> {
     paths.first().map(|first| format!("No partition holds {count}, such as {first}."))
 }
 
-fn format_of(files: &[&ListedFile]) -> Result<Format> {
+pub(crate) fn format_of(snapshot: &Snapshot) -> Result<Format> {
+    let files = snapshot.files().filter(|file| file.stamp.size > 0).collect_vec();
+    if files.is_empty() {
+        refuse!("{} has no data files", snapshot.table.location);
+    }
     let spread = files.iter().step_by(files.len().div_ceil(SNIFFED_FILES));
     let formats = spread.map(|file| sniff(&file.location.open(Some(&file.stamp))?));
     let counts = formats.process_results(|formats| formats.counts())?;

@@ -2,7 +2,9 @@
 
 use arrow::array::AsArray;
 use itertools::Itertools;
+use skep_layout::file_name::NameStyle;
 use skep_layout::{Column, Format, HiveType, TableSpec, TextOptions, TimestampUnit};
+use skep_metastore::Snapshot;
 use skep_runtime::Resources;
 use skep_storage::format::Scan;
 use skep_table::{DataFile, TableReader};
@@ -107,6 +109,22 @@ fn delimiter(Trial { reader, files }: &Trial, resources: &Resources) -> Result<c
     };
     let best = OTHER_DELIMITERS.into_iter().rev().max_by_key(|&delimiter| alike(delimiter));
     Ok(best.filter(|&best| alike(best) * 2 > lines.len()).unwrap_or(HIVE_DELIMITER))
+}
+
+/// Whether the files are lines as Hive writes them, with no header and no quotes.
+pub(crate) fn is_hives(snapshot: &Snapshot, resources: &Resources) -> Result<bool> {
+    let Trial { reader, files } = Trial::new(as_lines(&skep_table::admit(snapshot)?), snapshot);
+    let mut has_delimiter = false;
+    if let Some(first) = files.first() {
+        let _told_when_read = unless_damaged(each_line(&reader, first, 1, resources, |line| {
+            has_delimiter |= line.contains(HIVE_DELIMITER)
+        }))?;
+    }
+    Ok(has_delimiter
+        || files.iter().all(|file| {
+            file.bucket.is_some_and(|name| name.style == NameStyle::Hive)
+                && !file.name().contains('.')
+        }))
 }
 
 /// A first line of different words that every file has, above a typed column or in several files.

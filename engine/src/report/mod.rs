@@ -23,6 +23,7 @@ const MOST_FINDINGS: usize = 100;
 pub struct Report {
     pub warehouse: String,
     pub made_at: String,
+    /// Those with errors first, and then those with warnings.
     pub tables: Vec<TableReport>,
     pub pairs: Vec<Pairing>,
     pub advice: Vec<Advice>,
@@ -81,10 +82,14 @@ impl Session {
             let survey = surveys.iter().find(|survey| *survey.name() == checked.name)?;
             Some(TableReport::new(survey, checked))
         };
+        let mut tables: Vec<_> = checked.into_iter().filter_map(described).collect();
+        tables.sort_by_key(|table| {
+            (table.errors == 0 && table.failures.is_empty(), table.warnings == 0)
+        });
         Ok(Report {
             warehouse: self.warehouse().root().display().to_string(),
             made_at: chrono::Utc::now().format("%Y-%m-%d %H:%M UTC").to_string(),
-            tables: checked.into_iter().filter_map(described).collect(),
+            tables,
             pairs: pairs.iter().map(Pairing::new).collect(),
             advice: advise::advise(self, &surveys, &pairs)?,
         })

@@ -188,7 +188,9 @@ impl Page {
         for constraint in constraints {
             self.heading(match constraint.kind {
                 ConstraintKind::PrimaryKey => "# Primary Key",
-                ConstraintKind::Unique => "# Unique Constraint",
+                ConstraintKind::Unique | ConstraintKind::UniqueNullsNotDistinct => {
+                    "# Unique Constraint"
+                }
                 ConstraintKind::NotNull => "# Not Null Constraint",
                 ConstraintKind::ForeignKey { .. } => "# Foreign Key",
             });

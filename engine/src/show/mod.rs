@@ -52,6 +52,10 @@ pub(crate) fn show(session: &Session, what: &Show, sink: &mut dyn Sink) -> Resul
             partitions.retain(|partition| given.matches(&partition.values));
             names(sink, "partition", partitions.into_iter().map(|found| found.name), &None)
         }
+        Show::UnregisteredPartitions(name) => {
+            let dropped = warehouse.dropped_partitions(&session.table(name)?.name)?;
+            names(sink, "partition", dropped.into_iter().map(|found| found.name), &None)
+        }
         Show::Properties { name, key } => properties(&session.table(name)?, key.as_deref(), sink),
         Show::CreateTable(name) => sink.text(&create_statement(&session.table(name)?)),
         Show::Indexes { name, .. } => index::show(session, name, sink),

@@ -141,9 +141,13 @@ impl Cursor<'_, '_> {
     }
 
     pub(super) fn msck(&mut self) -> Result<Statement> {
-        self.expect("REPAIR TABLE")?;
+        let repairs = self.one_of(&["REPAIR TABLE", "TABLE"])? != "TABLE";
         let name = self.table_name()?;
         self.eat_any(&["ADD PARTITIONS", "SYNC PARTITIONS"]);
-        Ok(Statement::RepairPartitions(name))
+        Ok(if repairs {
+            Statement::RepairPartitions(name)
+        } else {
+            Statement::Show(Show::UnregisteredPartitions(name))
+        })
     }
 }

@@ -36,8 +36,8 @@ impl Cursor<'_, '_> {
 
     fn constraint_name(&mut self) -> Result<Option<String>> {
         let name = self.after("CONSTRAINT", |cursor| cursor.name("a constraint name"))?;
-        match self.at("CHECK") || self.at("DEFAULT") {
-            true => Err(self.unsupported("CHECK and DEFAULT constraints")),
+        match self.at("CHECK") {
+            true => Err(self.unsupported("CHECK constraints")),
             false => Ok(name),
         }
     }

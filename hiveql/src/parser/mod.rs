@@ -7,6 +7,7 @@ mod formats;
 mod indexes;
 mod inserts;
 mod tables;
+mod trino;
 mod types;
 
 use skep_layout::HiveType;
@@ -15,7 +16,7 @@ use sqlparser::ast;
 pub(crate) use self::formats::DELIMITED_CLAUSES;
 use crate::cursor::{Cursor, whole};
 use crate::error::{Fault, Result, SyntaxError};
-use crate::lexer::{Opaque, opaque};
+use crate::lexer::{Opaque, Quoting, opaque};
 use crate::script::{Stretch, stretches};
 use crate::{ExplainMode, Name, Query, Statement, Variables};
 
@@ -72,7 +73,7 @@ pub(crate) fn after_set(text: &str) -> Option<&str> {
 fn setting(text: &str) -> Result<Statement> {
     // An odd quote would take the statements after it into the value.
     if let Some((at, Stretch::Quote(last))) = stretches(text).last()
-        && opaque(last.as_bytes()) == Some(Opaque::Unclosed)
+        && opaque(last.as_bytes(), Quoting::Hive) == Some(Opaque::Unclosed)
         && text.contains(';')
     {
         return Err(Fault::new(at, "this quote is never closed"));
@@ -119,7 +120,7 @@ impl Cursor<'_, '_> {
             "drop" => self.drop_object(),
             "show" => self.show().map(Statement::Show),
             "describe" | "desc" => self.describe(),
-            "use" => self.name("a database name").map(Statement::Use),
+            "use" => self.database_name().map(Statement::Use),
             "analyze" => self.analyze(),
             "truncate" => self.truncate(),
             "load" => self.load_data(),

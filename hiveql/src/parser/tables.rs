@@ -1,7 +1,8 @@
 //! `CREATE` of tables, views and databases.
 
+use skep_layout::property::DEFAULT_OF;
 use skep_layout::read_options::SPARK_COMMENT;
-use skep_layout::{Column, Direction, MAX_BUCKETS, Skew, SortColumn};
+use skep_layout::{Column, Direction, Format, MAX_BUCKETS, Skew, SortColumn};
 
 use super::formats::StorageClauses;
 use crate::cursor::{Cursor, Seen};
@@ -12,7 +13,7 @@ use crate::{
 };
 
 /// The first word of each clause after the columns. Spark takes them in any order, and so do we.
-const CLAUSES: [&str; 10] = [
+const CLAUSES: [&str; 11] = [
     "COMMENT",
     "PARTITIONED",
     "CLUSTERED",
@@ -23,6 +24,7 @@ const CLAUSES: [&str; 10] = [
     "TBLPROPERTIES",
     "USING",
     "OPTIONS",
+    "WITH",
 ];
 
 impl Cursor<'_, '_> {
@@ -55,7 +57,7 @@ impl Cursor<'_, '_> {
             "INDEX" => self.create_index(),
             _ => Ok(Statement::CreateDatabase(CreateDatabase {
                 if_not_exists: self.eat("IF NOT EXISTS"),
-                name: self.name("a database name")?,
+                name: self.database_name()?,
                 comment: self.comment()?,
                 location: self.location()?,
                 properties: self
@@ -101,9 +103,9 @@ impl Cursor<'_, '_> {
         };
         let after_name = self.clone();
         if table.like.is_none() && self.at("(") {
-            self.list(|cursor| cursor.table_element(&mut table.definition))?;
+            self.list(|cursor| cursor.table_element(text, &mut table.definition))?;
         }
-        self.table_clauses(&mut table)?;
+        self.table_clauses(text, &mut table)?;
         let has_columns = !table.definition.columns.is_empty();
         if self.at("AS") && (has_columns || table.like.is_some()) {
             let message = "a table takes its columns from a list, from LIKE or from AS, not two";
@@ -121,28 +123,55 @@ impl Cursor<'_, '_> {
         Ok(table)
     }
 
-    fn table_element(&mut self, definition: &mut TableDefinition) -> Result<()> {
+    fn table_element(&mut self, text: &str, definition: &mut TableDefinition) -> Result<()> {
         if self.at_constraint() {
             definition.constraints.push(self.constraint()?);
         } else {
-            let column = self.constrained_column(definition)?;
+            let column = self.constrained_column(text, definition)?;
             definition.columns.push(column);
         }
         Ok(())
     }
 
-    fn constrained_column(&mut self, definition: &mut TableDefinition) -> Result<Column> {
+    fn constrained_column(
+        &mut self,
+        text: &str,
+        definition: &mut TableDefinition,
+    ) -> Result<Column> {
         let mut column = self.column()?;
-        while let Some(constraint) = self.column_constraint(&column.name)? {
-            definition.constraints.push(constraint);
+        loop {
+            if self.eat("DEFAULT") {
+                let ends = [
+                    ",",
+                    "COMMENT",
+                    "NOT NULL",
+                    "PRIMARY KEY",
+                    "UNIQUE",
+                    "REFERENCES",
+                    "CONSTRAINT",
+                    "ENABLE",
+                    "DISABLE",
+                ];
+                let missing = self.expected("a value");
+                let tokens = self.take_until(&ends);
+                let (first, last) = tokens.first().zip(tokens.last()).ok_or(missing)?;
+                if !first.is("NULL") {
+                    definition.properties.insert(
+                        format!("{DEFAULT_OF}{}", column.name),
+                        text[first.at..last.end()].to_owned(),
+                    );
+                }
+            } else if let Some(constraint) = self.column_constraint(&column.name)? {
+                definition.constraints.push(constraint);
+            } else if column.comment.is_none() && self.at("COMMENT") {
+                column.comment = self.comment()?;
+            } else {
+                return Ok(column);
+            }
         }
-        if column.comment.is_none() {
-            column.comment = self.comment()?;
-        }
-        Ok(column)
     }
 
-    fn table_clauses(&mut self, table: &mut CreateTable) -> Result<()> {
+    fn table_clauses(&mut self, text: &str, table: &mut CreateTable) -> Result<()> {
         let definition = &mut table.definition;
         let mut storage = StorageClauses::default();
         let mut seen = Vec::new();
@@ -164,21 +193,40 @@ impl Cursor<'_, '_> {
             self.advance();
             match word {
                 "COMMENT" => definition.comment = Some(self.text("a comment")?),
-                "PARTITIONED" => self.partitioned_by(definition)?,
+                "PARTITIONED" => self.partitioned_by(text, definition)?,
                 "CLUSTERED" => definition.buckets = Some(self.clustered_by()?),
                 "SKEWED" => definition.skew = Some(self.skewed_by()?),
                 "ROW" => self.row_format(&mut storage)?,
                 "STORED" => self.stored_as(&mut storage)?,
                 "LOCATION" => table.location = Some(self.path()?),
                 "TBLPROPERTIES" => definition.properties.extend(self.properties()?),
-                "USING" => {
-                    let provider = self.one_of(&["PARQUET", "ORC", "AVRO", "CSV", "JSON"])?;
-                    definition.format = Some(provided_format(provider));
-                    definition.spark = true;
+                "USING" => match self.name("a format, such as parquet")?.as_str() {
+                    "hive" => definition.format = Some(Format::Text(Default::default())),
+                    // So Spark prints Hive's text tables. Its own text has one column.
+                    "text" if definition.columns.len() > 1 => {
+                        definition.format = Some(Format::Text(Default::default()))
+                    }
+                    provider => {
+                        (definition.format, definition.spark) =
+                            (Some(provided_format(provider)), true)
+                    }
+                },
+                "WITH" => {
+                    if let Some((location, is_external)) = self.trino_properties(definition)? {
+                        (table.location, table.external) =
+                            (Some(location), table.external || is_external);
+                    }
                 }
                 _ => {
                     let mut options = self.properties()?;
                     table.location = options.remove("path").or(table.location.take());
+                    if let Some((_, name)) = options
+                        .extract_if(.., |key, _| key.eq_ignore_ascii_case("fileformat"))
+                        .next()
+                        .filter(|(_, name)| name != "textfile")
+                    {
+                        definition.format = Some(provided_format(&name));
+                    }
                     let comment =
                         options.remove("comment").map(|mark| (SPARK_COMMENT.to_owned(), mark));
                     definition.properties.extend(options.into_iter().chain(comment));
@@ -195,14 +243,14 @@ impl Cursor<'_, '_> {
         Ok(())
     }
 
-    fn partitioned_by(&mut self, definition: &mut TableDefinition) -> Result<()> {
+    fn partitioned_by(&mut self, text: &str, definition: &mut TableDefinition) -> Result<()> {
         self.expect("BY")?;
         let is_untyped = self.clone().column_names().is_ok();
         if is_untyped {
             definition.partition_names = self.column_names()?;
         } else {
             definition.partition_columns =
-                self.list(|cursor| cursor.constrained_column(definition))?;
+                self.list(|cursor| cursor.constrained_column(text, definition))?;
         }
         Ok(())
     }

@@ -59,14 +59,23 @@ impl Cursor<'_, '_> {
             }
             "decimal" | "numeric" | "dec" => self.decimal()?,
             "string" => HiveType::String,
+            "varchar" if !self.at("(") => HiveType::String,
             "varchar" => HiveType::Varchar(self.length()?),
             "char" => HiveType::Char(self.length()?),
-            "binary" => HiveType::Binary,
+            "binary" | "varbinary" => HiveType::Binary,
             "date" => HiveType::Date,
-            "timestamp" if self.at("WITH LOCAL") || self.at("WITH TIME") => {
-                return Err(start.unsupported("timestamps with a time zone; use TIMESTAMP"));
+            "timestamp" => {
+                // Trino's precision says how it shows the values, and not what the files hold.
+                if self.at("(") {
+                    self.length()?;
+                }
+                if self.at("WITH LOCAL") || self.at("WITH TIME") {
+                    return Err(start.unsupported("timestamps with a time zone; use TIMESTAMP"));
+                }
+                self.eat("WITHOUT TIME ZONE");
+                HiveType::Timestamp
             }
-            "timestamp" => HiveType::Timestamp,
+            "timestamp_ntz" | "timestamp_ltz" => HiveType::Timestamp,
             "array" => {
                 self.angled(|inner| Ok(HiveType::Array(inner.nested_type(depth + 1)?.into())))?
             }
@@ -75,7 +84,7 @@ impl Cursor<'_, '_> {
                 inner.expect(",")?;
                 Ok(HiveType::Map(key.into(), inner.nested_type(depth + 1)?.into()))
             })?,
-            "struct" => {
+            "struct" | "row" => {
                 self.angled(|inner| inner.separated(|f| f.field(depth + 1)).map(HiveType::Struct))?
             }
             "uniontype" => return Err(start.unsupported("UNIONTYPE")),
@@ -92,6 +101,12 @@ impl Cursor<'_, '_> {
     }
 
     fn angled(&mut self, inner: impl FnOnce(&mut Self) -> Result<HiveType>) -> Result<HiveType> {
+        // Trino's brackets are round.
+        if self.at("(") {
+            let mut inside = self.bracketed()?;
+            let data_type = inner(&mut inside)?;
+            return inside.finish().map(|()| data_type);
+        }
         self.expect("<")?;
         let data_type = inner(self)?;
         self.expect(">").map(|()| data_type)
@@ -102,6 +117,7 @@ impl Cursor<'_, '_> {
         // Spark may leave the colon out.
         self.eat(":");
         let data_type = self.nested_type(depth)?;
+        self.eat("NOT NULL");
         // Hive accepts a field's comment and does not keep it either.
         self.comment().map(|_| (name, data_type))
     }

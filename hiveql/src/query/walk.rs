@@ -178,7 +178,7 @@ impl Visitor for TableFinder {
         };
         let (database, table) = match parts[..] {
             [table] if is_defined(&table.value) => return ControlFlow::Continue(()),
-            [table] => (None, table),
+            [table] => (Name::in_from(table).database, table),
             [database, table] => (Some(database.value.clone()), table),
             _ => return ControlFlow::Break(Fault::new(at, "expected a table or database.table")),
         };

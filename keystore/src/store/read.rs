@@ -45,7 +45,7 @@ impl Store<'_> {
             .collect_vec();
         let mut read = self.probe_segments(&unread, wanted)?;
         for (pack, asked) in packs_of(unread.iter().copied()) {
-            let mut found = match pack.probe(&asked, wanted, self.resources) {
+            let mut found = match pack.probe(&asked, wanted, &self.readers()) {
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
                 found => found.ok(),
             };
@@ -85,7 +85,7 @@ impl Store<'_> {
         });
         let loose = loose.collect_vec();
         let units = loose.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)).collect_vec();
-        let read = self.resources.run_brief_units(units, |unit| {
+        let read = self.readers().run_brief_units(units, |unit| {
             let segment = unit[0].0.open(None).ok();
             let probe = |runs: &[HashRun]| {
                 let mut found = Vec::new();

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
-use skep_storage::{Error, Location, Result};
+use skep_storage::s3;
+use skep_storage::{Error, Location, Result, upload};
 
 use super::{Home, Stored};
 use crate::Store;
@@ -45,9 +46,7 @@ impl Store<'_> {
         // A partition too large for this is compared range by range, which runs serve better.
         let would_be_looked_up =
             hashes <= (partitions.len() * HashFilter::most(self.resources)) as u64;
-        if self.temporary.is_some()
-            || partitions.len() < PARTITIONS_WORTH_PACKING
-            || !would_be_looked_up
+        if self.is_temporary() || partitions.len() < PARTITIONS_WORTH_PACKING || !would_be_looked_up
         {
             return Ok(());
         }
@@ -85,31 +84,41 @@ impl Store<'_> {
 
     /// Frees the space of superseded summaries, and of those whose files are not `live`.
     pub fn tidy(mut self, live: Option<HashSet<u64>>) -> Result<()> {
-        if self.temporary.is_some() {
+        if self.is_temporary() {
             return Ok(());
         }
         if let Some(live) = live {
             self.summaries.retain(|id, _| live.contains(id));
         }
-        self.tidy_packs()?;
-        self.tidy_segments()
+        let mut spent = self.tidy_packs()?;
+        spent.extend(self.tidy_segments()?);
+        let (sent, local): (Vec<_>, Vec<_>) = spent.iter().partition(|file| file.is_remote());
+        local.into_iter().try_for_each(|file| remove(file, &self.directory))?;
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let made = Location::local(&self.directory);
+        self.readers().run_units(made.list()?, |entry| {
+            upload(&made.join(&entry.name), &remote.join(&entry.name), self.resources)
+        })?;
+        s3::delete(remote, &sent.into_iter().map(Location::name).collect_vec())
     }
 
     /// A pack is rewritten before the hashes that are of no more use push it past ten bytes a key.
-    fn tidy_packs(&mut self) -> Result<()> {
+    /// Gives the files that may go.
+    fn tidy_packs(&mut self) -> Result<Vec<Location>> {
+        let mut spent = Vec::new();
         for pack in self.packs.clone() {
             let is_member = |stored: &&Stored| matches!(&stored.home, Home::Pack(its, _) if Arc::ptr_eq(its, &pack));
             let kept = self.summaries.values().filter(is_member).map(|stored| &stored.summary);
             let (ids, hashes): (Vec<_>, Vec<_>) = kept.map(|its| (its.id, its.hashes)).unzip();
             if ids.is_empty() || hashes.iter().sum::<u64>() * 6 < pack.hashes() * 5 {
                 self.pack(&ids)?;
-                remove(&pack.location, &self.directory)?;
+                spent.push(pack.location.clone());
             }
         }
-        Ok(())
+        Ok(spent)
     }
 
-    fn tidy_segments(&self) -> Result<()> {
+    fn tidy_segments(&self) -> Result<Vec<Location>> {
         let mut kept: HashMap<*const Location, Vec<&Stored>> = HashMap::new();
         for stored in self.summaries.values() {
             if let Home::Segment(segment, _) = &stored.home {
@@ -122,11 +131,10 @@ impl Store<'_> {
         });
         self.resources.run_units(untidy.collect_vec(), |(segment, kept)| {
             match copy(segment, &kept, &self.directory) {
-                Ok(()) | Err(Error::Damaged { .. }) => remove(segment, &self.directory),
+                Ok(()) | Err(Error::Damaged { .. }) => Ok(Location::clone(segment)),
                 Err(error) => Err(error),
             }
-        })?;
-        Ok(())
+        })
     }
 }
 

@@ -17,7 +17,7 @@ use skep_executor::kernels::batch::{assemble, evaluate};
 use skep_hiveql::Name;
 use skep_hiveql::settings::{Setting, Settings};
 use skep_layout::{TableName, TableSpec, TimestampUnit, Value};
-use skep_metastore::{ReadGuard, Snapshot, Table, TableKind, Warehouse};
+use skep_metastore::{Snapshot, Table, TableKind, Warehouse};
 use skep_runtime::Resources;
 use skep_storage::{Location, Stamp};
 
@@ -31,6 +31,9 @@ type Listings = Vec<(Option<Expr>, Arc<Snapshot>)>;
 
 /// The columns that have turned out to need nanoseconds.
 type NanosColumns = BTreeSet<(TableName, String)>;
+
+/// Holds something, such as a lock, until it is dropped.
+pub type Guard = Box<dyn Send + Sync>;
 
 /// All that the planner is given.
 #[derive(Clone, Copy)]
@@ -47,6 +50,9 @@ pub trait Tables {
     /// The one that has this table, which may be that of a session's temporary tables.
     fn warehouse_of(&self, name: &TableName) -> Result<&Warehouse>;
 
+    /// The files that a path names, with what must live as long as they are read.
+    fn files(&self, path: &str) -> Result<(Snapshot, Guard)>;
+
     /// A table that the catalog makes up, such as `KEY_CONSTRAINTS`.
     fn system_table(&self, name: &Name) -> Result<Option<Relation>>;
 }
@@ -61,6 +67,7 @@ pub(crate) struct Planning<'s> {
     tables: RefCell<BTreeMap<TableName, Arc<Table>>>,
     listings: RefCell<BTreeMap<TableName, Listings>>,
     notes: RefCell<Vec<String>>,
+    guards: RefCell<Vec<Guard>>,
     nanos: &'s RefCell<NanosColumns>,
 }
 
@@ -127,6 +134,7 @@ impl<'s> Planning<'s> {
             tables: RefCell::default(),
             listings: RefCell::default(),
             notes: RefCell::default(),
+            guards: RefCell::default(),
             nanos,
         }
     }
@@ -181,13 +189,16 @@ impl<'s> Planning<'s> {
     }
 
     /// Keeps commits from all the tables that have been named so far.
-    pub(crate) fn lock_tables(&self) -> Result<Vec<ReadGuard>> {
+    pub(crate) fn lock_tables(&self) -> Result<Vec<Guard>> {
         let mut names = BTreeMap::<_, (&Warehouse, Vec<_>)>::new();
-        for name in self.tables.borrow().keys() {
+        for name in self.tables.borrow().keys().filter(|name| name.path().is_none()) {
             let warehouse = self.warehouse_of(name)?;
             names.entry(warehouse.root()).or_insert((warehouse, Vec::new())).1.push(name.clone());
         }
-        names.values().map(|(warehouse, names)| Ok(warehouse.read_lock(names)?)).collect()
+        let locks = names
+            .values()
+            .map(|(warehouse, names)| Ok(Box::new(warehouse.read_lock(names)?) as Guard));
+        self.guards.take().into_iter().map(Ok).chain(locks).collect()
     }
 
     /// The partitions that can hold rows which pass the scan's filters.
@@ -321,7 +332,17 @@ impl Catalog for Planning<'_> {
             return Ok(rows);
         }
         let name = name.resolve(self.database());
-        let mut table = self.warehouse_of(&name)?.table(&name)?;
+        if let Some(path) = name.path().filter(|_| self.listed(&name, &None).is_none()) {
+            let (snapshot, guard) = self.environment.tables.files(path)?;
+            self.listings
+                .borrow_mut()
+                .insert(name.clone(), vec![(None, Arc::new(self.unchanged(snapshot)?))]);
+            self.guards.borrow_mut().push(guard);
+        }
+        let mut table = match name.path() {
+            Some(_) => self.whole_snapshot(&name)?.table.clone(),
+            None => self.warehouse_of(&name)?.table(&name)?,
+        };
         self.set_units(&mut table);
         let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
         if let TableKind::View { sql, .. } = table.kind {

@@ -19,6 +19,6 @@ pub mod statistics;
 mod tests;
 mod tree;
 
-pub use context::{Environment, Tables};
+pub use context::{Environment, Guard, Tables};
 pub use plan::QueryPlan;
 pub use skep_dialect::{Error, Result};

@@ -14,14 +14,13 @@ use skep_executor::operators::units::{for_each, in_order};
 use skep_executor::operators::{Demand, Execution, Node};
 use skep_hiveql::Query;
 use skep_layout::Column;
-use skep_metastore::ReadGuard;
 use skep_runtime::Resources;
 use tracing::info_span;
 
-use crate::Result;
 use crate::context::{Environment, Planning};
 use crate::lower::{Lowering, converted, unit_of};
 use crate::optimizer::{QueryOptimizer, subqueries};
+use crate::{Guard, Result};
 
 /// It holds its tables' read locks until it is dropped.
 pub struct QueryPlan {
@@ -32,7 +31,7 @@ pub struct QueryPlan {
     logical: LogicalPlan,
     subqueries: Vec<Node>,
     notes: Vec<String>,
-    _locks: Vec<ReadGuard>,
+    _locks: Vec<Guard>,
 }
 
 impl QueryPlan {

@@ -24,6 +24,10 @@ struct Lake {
 }
 
 impl Tables for Lake {
+    fn files(&self, path: &str) -> Result<(skep_metastore::Snapshot, crate::Guard)> {
+        Err(crate::Error::Invalid(format!("there is no {path}")))
+    }
+
     fn warehouse_of(&self, _: &TableName) -> Result<&Warehouse> {
         Ok(&self.warehouse)
     }

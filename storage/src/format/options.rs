@@ -117,6 +117,13 @@ impl WriteOptions {
         column.data_type.leaves().into_iter().map(conversion).collect()
     }
 
+    /// Parquet for any reader, with INT64 timestamps in `unit`: few of them read INT96 past 2262.
+    pub fn for_export(columns: &[Column], unit: TimestampUnit) -> Self {
+        let format =
+            FormatOptions::Parquet(ParquetOptions { timestamps: unit, ..ParquetOptions::HIVE });
+        Self { format, ..Self::for_index(columns, &[], unit) }
+    }
+
     /// Parquet made for look-ups: zstd, delta encodings and small pages. Timestamps are stored in
     /// `unit`, with statistics unless it is exact.
     pub fn for_index(columns: &[Column], sort: &[SortColumn], unit: TimestampUnit) -> Self {

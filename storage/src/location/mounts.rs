@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 static SET: RwLock<Vec<Mount>> = RwLock::new(Vec::new());
 
+static DEFAULT: RwLock<Vec<Mount>> = RwLock::new(Vec::new());
+
 #[derive(Debug, Clone)]
 struct Mount {
     /// With no closing `/`.
@@ -24,19 +26,34 @@ pub fn set_mounts(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// Takes prefixes with their folders, which every other mount comes before.
+pub fn set_default_mounts<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<()> {
+    *DEFAULT.write() =
+        pairs.into_iter().map(|(prefix, folder)| mount(prefix, folder)).collect::<Result<_>>()?;
+    Ok(())
+}
+
 fn parse(text: &str) -> Result<Vec<Mount>> {
-    let mount = |pair: &str| match pair.split_once('=').map(|(a, b)| (a.trim(), b.trim())) {
-        Some((prefix, folder)) if split_scheme(prefix).is_some() && !folder.is_empty() => {
-            let prefix = prefix.strip_suffix('/').unwrap_or(prefix).to_owned();
-            Ok(Mount { prefix, folder: absolute(folder)? })
-        }
-        _ => Err(Error::BadMount(pair.to_owned())),
+    let pair = |pair: &str| match pair.split_once('=') {
+        Some((prefix, folder)) => mount(prefix.trim(), folder.trim()),
+        None => Err(Error::BadMount(pair.to_owned())),
     };
-    text.split(',').filter(|pair| !pair.trim().is_empty()).map(mount).collect()
+    text.split(',').filter(|pair| !pair.trim().is_empty()).map(pair).collect()
+}
+
+fn mount(prefix: &str, folder: &str) -> Result<Mount> {
+    if split_scheme(prefix).is_none() || folder.is_empty() {
+        return Err(Error::BadMount(format!("{prefix}={folder}")));
+    }
+    Ok(Mount {
+        prefix: prefix.strip_suffix('/').unwrap_or(prefix).to_owned(),
+        folder: absolute(folder)?,
+    })
 }
 
 fn all() -> Result<Vec<Mount>> {
-    let mut mounts = parse(&std::env::var("SKEP_MOUNTS").unwrap_or_default())?;
+    let mut mounts = DEFAULT.read().clone();
+    mounts.extend(parse(&std::env::var("SKEP_MOUNTS").unwrap_or_default())?);
     mounts.extend(SET.read().iter().cloned());
     Ok(mounts)
 }

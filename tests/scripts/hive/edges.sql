@@ -94,3 +94,10 @@ SELECT count(*), sum(y) FROM n1;
 DROP TABLE n1;
 SELECT count(*), sum(x) FROM n1;
 --> 2 | 1
+
+SELECT conv('-9223372036854775807', 36, 16), conv('10', -2, 2), mask_hash(cast('a' AS varchar(4)));
+--> FFFFFFFFFFFFFFFF | NULL | 0cc175b9c0f1b6a831c399e269772661
+SELECT get_json_object('{"a":[{"b":"y"},1]}', '$.a[*].b'), get_json_object('[1,2]', '$.[1]'), length(get_json_object('{"a":"b\nc"}', '$.a'));
+--> ["y"] | 2 | 3
+SELECT 1 = true, 2 > true, 0.5D > false, 0 = true;
+--> true | true | true | false

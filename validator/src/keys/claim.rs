@@ -8,6 +8,7 @@ use skep_keystore::hash::whole_keys;
 use skep_layout::{Constraint, Value};
 use skep_metastore::{Fact, ListedFile, Partition, Problem, Snapshot, Subject};
 use skep_runtime::Resources;
+use skep_storage::Location;
 
 use super::reader::{KeyFile, KeyReader};
 use super::reference::Parent;
@@ -42,7 +43,7 @@ impl<'a> Claim<'a> {
             constraint,
             subject: Subject::Constraint(constraint.name.clone()),
             resources,
-            reader: KeyReader::new(snapshot, &constraint.columns)?,
+            reader: KeyReader::of(snapshot, constraint)?,
             parent: Parent::of(snapshot, constraint, parents)?,
         })
     }
@@ -132,6 +133,11 @@ impl<'a> Claim<'a> {
     }
 
     pub fn store(&self) -> Result<Summaries<'_>> {
+        // A partition that has its own proof is never compared with another, so S3 need not hear of it.
+        if self.is_local() && self.snapshot.side_directory.as_ref().is_some_and(Location::is_remote)
+        {
+            return Summaries::temporary(&self.reader, self.resources);
+        }
         Summaries::open(self.snapshot, &self.reader, self.resources)
     }
 
@@ -160,7 +166,9 @@ impl<'a> Claim<'a> {
             if let Some(hashes) = parent.exact_hashes(reader, reread, resources, report)? {
                 doubtful = store.insert(open_store()?).going_beyond(fresh, &hashes, report)?;
             }
-            for (partition, orphans) in parent.orphans(reader, &doubtful, resources, report)? {
+            for (partition, orphans) in
+                parent.orphans(reader, &doubtful, None, resources, report)?
+            {
                 found.insert(partition, Evidence { orphans, ..Evidence::default() });
             }
             store
@@ -193,9 +201,14 @@ impl<'a> Claim<'a> {
         if !suspects.files.is_empty() {
             let fresh: HashSet<u64> = fresh.iter().map(|file| file.id).collect();
             let is_fresh = |file: &KeyFile| fresh.contains(&file.id);
-            for (partition, duplicates) in
-                compare::duplicates(&self.reader, &suspects, is_fresh, self.resources, report)?
-            {
+            for (partition, duplicates) in compare::duplicates(
+                &self.reader,
+                &suspects,
+                is_fresh,
+                None,
+                self.resources,
+                report,
+            )? {
                 found.insert(partition, Evidence { duplicates, ..Evidence::default() });
             }
         }

@@ -13,7 +13,7 @@ use hashbrown::HashTable;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use skep_keystore::HashFilter;
-use skep_keystore::hash::{hash_keys, whole_keys};
+use skep_keystore::hash::hash_keys;
 use skep_layout::float::{Zeros, canonical};
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
@@ -21,6 +21,7 @@ use skep_storage::runs::{Scatter, Scattered};
 use super::reader::{KeyFile, KeyReader};
 use super::suspects::Suspects;
 use crate::evidence::{Example, Row, Tally};
+use crate::offenders::Mark;
 use crate::trouble::attempt;
 use crate::{Report, Result, wording};
 
@@ -34,6 +35,7 @@ pub(super) fn duplicates(
     reader: &KeyReader,
     Suspects { hashes, files }: &Suspects<'_>,
     fresh: impl Fn(&KeyFile) -> bool + Sync,
+    mark: Option<Mark>,
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Tallies> {
@@ -46,7 +48,7 @@ pub(super) fn duplicates(
     let spread = spread(reader, files, hashes.as_ref(), resources, report)?;
     tally_ranges(&[&spread], resources, |cells, tallies| {
         let (mut keys, mut seen) = (KeySet::new(reader)?, Vec::new());
-        for batch in spread.read(cells) {
+        for batch in spread.read(cells.clone()) {
             keys.for_each(&batch?, |keys, hash, key, place| {
                 match seen.get_mut(keys.insert(hash, key)) {
                     None => seen.push(Seen { first: place, last: place, rows: 1 }),
@@ -56,6 +58,16 @@ pub(super) fn duplicates(
                 }
                 Ok(())
             })?;
+        }
+        if let Some(mark) = mark {
+            for batch in spread.read(cells) {
+                keys.for_each(&batch?, |keys, hash, key, (file, row)| {
+                    match keys.find(hash, key).is_some_and(|position| seen[position].rows > 1) {
+                        true => mark(&files[file as usize].path, row),
+                        false => Ok(()),
+                    }
+                })?;
+            }
         }
         for (position, Seen { first, last, rows }) in seen.into_iter().enumerate() {
             let file = files[last.0 as usize];
@@ -78,6 +90,7 @@ pub(super) fn duplicates(
 pub(super) fn orphans(
     (child, child_files): (&KeyReader, &[&KeyFile]),
     (parent, parent_files): (&KeyReader, &[&KeyFile]),
+    mark: Option<Mark>,
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Tallies> {
@@ -101,6 +114,7 @@ pub(super) fn orphans(
                     return Ok(());
                 }
                 let file = child_files[file as usize];
+                mark.map(|mark| mark(&file.path, number)).transpose()?;
                 tally_of(tallies, file).add(&file.path, number, |row| {
                     Ok(Example { row, twin: None, key: keys.text(key)? })
                 })
@@ -137,7 +151,7 @@ fn spread(
         .collect();
     let attempts = resources.run_units(&files, |&(file, position)| {
         let read = reader.read(file, resources, |first_row, keys| {
-            let (hashes, whole) = (hash_keys(keys)?, whole_keys(keys));
+            let (hashes, whole) = (hash_keys(keys)?, reader.comparable(keys));
             let length = hashes.len();
             let wanted = BooleanBuffer::collect_bool(length, |row| {
                 only.is_none_or(|only| only.contains(hashes[row]))

@@ -7,6 +7,7 @@
 mod admit;
 mod claim;
 mod compare;
+mod marking;
 mod reader;
 mod reference;
 mod summaries;
@@ -14,21 +15,19 @@ mod summarise;
 mod suspects;
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use hashbrown::HashSet;
 use itertools::Itertools;
 use skep_keystore::HashFilter;
-use skep_layout::{Constraint, ConstraintKind};
+use skep_layout::Constraint;
 use skep_metastore::{Fact, Partition, Snapshot};
 use skep_runtime::Resources;
-use skep_storage::{Error as StorageError, Location};
 
 pub use self::admit::admit;
 use self::claim::{Claim, Found};
-use self::reader::KeyReader;
+pub(crate) use self::marking::{mark_duplicates, mark_nulls, mark_orphans};
 pub use self::reference::vet_reference;
-use self::summaries::summaries_of;
+pub use self::summaries::remove_unused_summaries;
 pub use self::summarise::SummariseUnit;
 use crate::evidence::Evidence;
 use crate::rules::missing_column;
@@ -162,28 +161,4 @@ fn require_read(report: &Report) -> Result<()> {
     first.map_or(Ok(()), |cause| {
         Err(Error::Unread(format!("cannot check the keys of every file: {cause}")))
     })
-}
-
-/// Removes the summaries of keys that the table no longer has, or now reads in another way.
-pub fn remove_unused_summaries(snapshot: &Snapshot) -> Result<()> {
-    let Some(home) = summaries_of(snapshot).filter(|home| home.exists()) else { return Ok(()) };
-    if skep_table::admit(snapshot).is_err() {
-        return Ok(());
-    }
-    let spec = &snapshot.table.spec;
-    let keys =
-        spec.constraints.iter().filter(|constraint| constraint.kind != ConstraintKind::NotNull);
-    let used: Vec<_> = keys
-        .map(|key| Ok::<_, Error>(KeyReader::new(snapshot, &key.columns)?.fingerprint()))
-        .try_collect()?;
-    for entry in Location::local(&home).list()?.iter().filter(|entry| !used.contains(&entry.name)) {
-        let directory = home.join(&entry.name);
-        match fs::remove_dir_all(&directory)
-            .map_err(StorageError::io("remove", directory.display()))
-        {
-            Err(error) if !error.is_not_found() => return Err(error.into()),
-            _ => {}
-        }
-    }
-    Ok(())
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
-use skep_layout::{Column, TableName, TimestampUnit, Value};
+use skep_keystore::hash::whole_keys;
+use skep_layout::{Column, Constraint, ConstraintKind, TableName, TimestampUnit, Value};
 use skep_metastore::{ListedFile, Partition, Snapshot};
 use skep_runtime::Resources;
 use skep_storage::format::Scan;
@@ -72,15 +74,24 @@ pub(super) struct KeyReader {
     partition_columns: Vec<Column>,
     /// The key's columns, each with the type that it is compared in.
     columns: Vec<Column>,
+    nulls_are_equal: bool,
 }
 
 impl KeyReader {
+    pub fn of(snapshot: &Snapshot, key: &Constraint) -> Result<Self> {
+        Ok(Self {
+            nulls_are_equal: key.kind == ConstraintKind::UniqueNullsNotDistinct,
+            ..Self::new(snapshot, &key.columns)?
+        })
+    }
+
     pub fn new(snapshot: &Snapshot, names: &[String]) -> Result<Self> {
         let spec = &snapshot.table.spec;
         Ok(Self {
             table: skep_table::admit(snapshot)?,
             partition_columns: spec.partition_columns.clone(),
             columns: spec.columns_named(names)?,
+            nulls_are_equal: false,
         })
     }
 
@@ -103,6 +114,11 @@ impl KeyReader {
         self.columns.iter().map(|column| column.data_type.to_arrow(TimestampUnit::Exact))
     }
 
+    /// The rows that are compared with others; `None` if all are.
+    pub fn comparable(&self, keys: &[ArrayRef]) -> Option<NullBuffer> {
+        if self.nulls_are_equal { None } else { whole_keys(keys) }
+    }
+
     pub fn is_one_integer(&self) -> bool {
         self.columns.len() == 1 && self.types().all(|data_type| data_type.is_integer())
     }
@@ -111,7 +127,8 @@ impl KeyReader {
     pub fn first_stored_integer(&self) -> Option<usize> {
         let mut typed = self.columns.iter().zip(self.types());
         typed.position(|(key, data_type)| {
-            data_type.is_integer()
+            !self.nulls_are_equal
+                && data_type.is_integer()
                 && self.table.columns().iter().any(|stored| stored.name == key.name)
         })
     }
@@ -130,6 +147,7 @@ impl KeyReader {
                 .filter(|options| !options.is_default())
                 .map(|options| serde_json::json!(options)),
         );
+        reading.extend(self.nulls_are_equal.then(|| "nulls are equal".into()));
         format!("{:016x}", xxh3_64(serde_json::Value::from(reading).to_string().as_bytes()))
     }
 

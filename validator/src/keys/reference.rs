@@ -9,6 +9,7 @@ use skep_runtime::Resources;
 use super::compare::{self, Tallies};
 use super::reader::{KeyFile, KeyReader};
 use super::summaries::Summaries;
+use crate::offenders::Mark;
 use crate::{Error, Report, Result};
 
 /// Refuses a foreign key whose columns cannot be compared with those that it refers to.
@@ -89,6 +90,7 @@ impl<'a> Parent<'a> {
         &self,
         child: &KeyReader,
         files: &[&KeyFile],
+        mark: Option<Mark>,
         resources: &Resources,
         report: &mut Report,
     ) -> Result<Tallies> {
@@ -101,6 +103,7 @@ impl<'a> Parent<'a> {
         compare::orphans(
             (&child, files),
             (&parent, &own_files.iter().collect_vec()),
+            mark,
             resources,
             report,
         )

@@ -1,9 +1,11 @@
 //! The summaries of one key of a table, made from its files where the store has none.
 
-use std::path::PathBuf;
+use std::fs;
+use std::time::Duration;
 
 use itertools::Itertools;
 use skep_keystore::{HashFilter, Hits, Store, Summary, Wanted};
+use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::Snapshot;
 use skep_runtime::Resources;
 use skep_storage::{Error, Location};
@@ -13,8 +15,48 @@ use super::summarise::{SummariseUnit, Summarised};
 use crate::shares::shares;
 use crate::{Report, Result};
 
-pub(super) fn summaries_of(table: &Snapshot) -> Option<PathBuf> {
+/// The summaries of a key that the table does not declare are kept this long after their last use,
+/// which a file beside their directory tells.
+const LEASE: Duration = Duration::from_secs(30 * 24 * 3600);
+const LEASE_SUFFIX: &str = ".lease";
+
+fn summaries_of(table: &Snapshot) -> Option<Location> {
     table.side_directory.as_ref().map(|directory| directory.join("keys"))
+}
+
+/// The names of the directories of the table's keys: all, or only those that it declares.
+fn fingerprints(table: &Snapshot, with_ad_hoc: bool) -> Result<Vec<String>> {
+    let keys = table.table.spec.constraints.iter().filter(|key| {
+        key.kind != ConstraintKind::NotNull && (with_ad_hoc || !Constraint::is_ad_hoc(&key.name))
+    });
+    keys.map(|key| Ok(KeyReader::of(table, key)?.fingerprint())).collect()
+}
+
+/// Removes the local summaries of keys that the table no longer has, or now reads in another way.
+pub fn remove_unused_summaries(snapshot: &Snapshot) -> Result<()> {
+    let Some(home) = summaries_of(snapshot).filter(|_| skep_table::admit(snapshot).is_ok()) else {
+        return Ok(());
+    };
+    let Some(directory) = home.local_path().filter(|path| path.exists()) else { return Ok(()) };
+    let used = fingerprints(snapshot, true)?;
+    for entry in home.list()? {
+        let name = entry.name.trim_end_matches(LEASE_SUFFIX);
+        let leased = fs::metadata(directory.join(format!("{name}{LEASE_SUFFIX}")))
+            .and_then(|lease| lease.modified());
+        if used.iter().any(|used| used == name)
+            || leased.is_ok_and(|at| at.elapsed().unwrap_or_default() < LEASE)
+        {
+            continue;
+        }
+        let path = directory.join(&entry.name);
+        let removed =
+            if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+        match removed.map_err(Error::io("remove", path.display())) {
+            Err(error) if !error.is_not_found() => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn ids(files: &[&KeyFile]) -> Vec<u64> {
@@ -28,10 +70,20 @@ pub(super) struct Summaries<'a> {
 }
 
 impl<'a> Summaries<'a> {
-    /// They are temporary if the table is in no warehouse.
+    /// They are temporary if nothing is kept of the table.
     pub fn open(table: &Snapshot, reader: &'a KeyReader, resources: &'a Resources) -> Result<Self> {
-        let directory = summaries_of(table).map(|home| home.join(reader.fingerprint()));
-        Ok(Self { reader, resources, store: Store::open(directory, resources)? })
+        let (home, name) = (summaries_of(table), reader.fingerprint());
+        let store = Store::open(home.as_ref().map(|home| home.join(&name)), resources)?;
+        if let Some(home) = home.as_ref().and_then(Location::local_path)
+            && !fingerprints(table, false)?.contains(&name)
+        {
+            let _only_a_cache = fs::write(home.join(name + LEASE_SUFFIX), "\n");
+        }
+        Ok(Self { reader, resources, store })
+    }
+
+    pub fn temporary(reader: &'a KeyReader, resources: &'a Resources) -> Result<Self> {
+        Ok(Self { reader, resources, store: Store::open(None, resources)? })
     }
 
     pub fn get(&self, file: &KeyFile) -> Option<&Summary> {

@@ -37,7 +37,9 @@ impl Unit for SummariseUnit {
         let spanned = self.reader.first_stored_integer();
         let mut attempts = Vec::new();
         for file in &self.files {
-            let push = |first_row, keys: &_| Ok(segment.push(first_row, keys, spanned)?);
+            let push = |first_row, keys: &_| {
+                Ok(segment.push(first_row, keys, self.reader.comparable(keys), spanned)?)
+            };
             let read = attempt(&file.data.location, self.reader.read(file, resources, push))?;
             let listed = segment.end_file(read.as_ref().ok().map(|rows| (file.id, *rows)))?;
             attempts.push(read.map(|_| listed));

@@ -1,6 +1,6 @@
 use super::Buckets;
 use crate::wording::{counted, repair};
-use crate::{Finding, Group, Rule, Severity};
+use crate::{Clause, Finding, Group, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "bucket-out-of-range",
@@ -25,6 +25,8 @@ pub(super) fn find(buckets: &Buckets<'_>) -> impl Iterator<Item = Finding> {
             "declare the count that the files have, or rebucket with {}",
             repair(table, "")
         );
-        Finding::new(&RULE, table, 1, message, help).in_file(&partition.path_of(&file.name))
+        Finding::new(&RULE, table, 1, message, help)
+            .blaming(Clause::BucketCount)
+            .in_file(&partition.path_of(&file.name))
     })
 }

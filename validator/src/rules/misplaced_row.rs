@@ -5,7 +5,7 @@ use skep_metastore::{Fault, Verdict};
 
 use crate::finding::MOST_EXAMPLES;
 use crate::wording::{self, agreeing, counted, grouped, repair};
-use crate::{Finding, Group, Result, Rule, Severity};
+use crate::{Clause, Finding, Group, Result, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "misplaced-row",
@@ -75,5 +75,6 @@ pub(crate) fn finding(table: &TableName, fault: &Fault) -> Finding {
         repair(table, "")
     );
     Finding::new(&RULE, table, fault.count, &fault.message, help)
+        .blaming(fault.message.contains("; the files fit ").then_some(Clause::BucketKey))
         .with_examples(fault.examples.clone())
 }

@@ -2,7 +2,7 @@ use skep_layout::suggest;
 use skep_metastore::Snapshot;
 use skep_table::TableReader;
 
-use crate::{Finding, Group, Rule, Severity};
+use crate::{Clause, Finding, Group, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "missing-column",
@@ -60,7 +60,11 @@ pub(crate) fn find(snapshot: &Snapshot, reader: &TableReader, names: &[String]) 
         };
         let message = format!("no file has the column `{name}`, so it is NULL in every row");
         let severity = if is_key { Severity::Error } else { Severity::Warning };
-        Finding { severity, ..Finding::new(&RULE, &snapshot.table.name, 1, message, help) }
+        Finding {
+            severity,
+            ..Finding::new(&RULE, &snapshot.table.name, 1, message, help)
+                .blaming(Clause::Column(name.clone()))
+        }
     };
     missing.into_iter().filter(|_| has_rows).map(finding).collect()
 }

@@ -1,6 +1,13 @@
 //! One file for each rule: its text, and how it is found and worded.
 
 pub mod bad_partition;
+pub mod changed_column;
+pub mod changed_format;
+pub mod changed_layout;
+pub mod unenforced_rely;
+pub mod unpairable_tables;
+pub mod unusable_sort;
+
 pub mod bucket_out_of_range;
 mod buckets;
 pub mod changed_file;
@@ -35,7 +42,7 @@ use self::buckets::Buckets;
 use crate::{Finding, Rule};
 
 /// In the order of the manual.
-pub static ALL: [&Rule; 24] = [
+pub static ALL: [&Rule; 30] = [
     &missing_bucket::RULE,
     &bucket_out_of_range::RULE,
     &stray_file::RULE,
@@ -60,6 +67,12 @@ pub static ALL: [&Rule; 24] = [
     &orphan_key::RULE,
     &wrong_index::RULE,
     &stale_index::RULE,
+    &unusable_sort::RULE,
+    &unenforced_rely::RULE,
+    &unpairable_tables::RULE,
+    &changed_layout::RULE,
+    &changed_format::RULE,
+    &changed_column::RULE,
 ];
 
 /// The findings that need no more than the listing and the row counts.
@@ -99,8 +112,10 @@ pub(crate) fn of_problem(snapshot: &Snapshot, problem: &Problem) -> Option<Findi
 }
 
 /// The help where all that an inherited table holds is out of place, which points to its DDL.
-const INSPECT: &str =
+pub(crate) const INSPECT: &str =
     "the DDL is the likelier fault; `skep inspect DIR` prints the one that the files follow";
+
+const COPY: &str = "declare a new table at a new location and copy the rows, or rewrite the files and allow this rule";
 
 fn has_no_data(snapshot: &Snapshot) -> bool {
     !snapshot.table.owns_files() && snapshot.files().all(|file| file.stamp.size == 0)
@@ -112,5 +127,8 @@ fn parent_of(path: &str) -> &str {
 
 /// ``PRIMARY KEY `pk` (dt, id)``
 fn declared(constraint: &Constraint) -> String {
+    if Constraint::is_ad_hoc(&constraint.name) {
+        return format!("{} ({})", constraint.kind, constraint.columns.join(", "));
+    }
     format!("{} `{}` ({})", constraint.kind, constraint.name, constraint.columns.join(", "))
 }

@@ -4,7 +4,7 @@ use skep_storage::Error;
 use skep_storage::format::{FileReader, Scan, ScanCounts};
 
 use crate::wording::{agreeing, counted};
-use crate::{Finding, Group, Rule, Severity};
+use crate::{Clause, Finding, Group, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "schema-mismatch",
@@ -24,7 +24,9 @@ pub static RULE: Rule = Rule {
 pub(crate) fn finding(table: &TableName, count: u64, cause: &str) -> Finding {
     let help =
         "declare what the files hold, which `skep inspect DIR` prints, or write the file again";
+    let column = cause.split_once("column `").and_then(|(_, rest)| rest.split('`').next());
     Finding::new(&RULE, table, count, cause, help)
+        .blaming(column.map(|name| Clause::Column(name.to_owned())))
 }
 
 /// The fault of a text file that was read, but with some fields taken as NULL.

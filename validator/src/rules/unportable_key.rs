@@ -1,8 +1,8 @@
 use itertools::Itertools;
 use skep_layout::{BucketHash, HiveType};
-use skep_metastore::Snapshot;
+use skep_metastore::Table;
 
-use crate::{Finding, Group, Rule, Severity};
+use crate::{Clause, Finding, Group, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "unportable-key",
@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     remedy: "If other engines use the buckets, bucket by an integer, a DATE or a STRING.",
 };
 
-pub(crate) fn find(Snapshot { table, .. }: &Snapshot) -> Option<Finding> {
+pub(crate) fn find(table: &Table) -> Option<Finding> {
     let bucketing =
         table.spec.bucketing.as_ref().filter(|bucketing| bucketing.hash != BucketHash::Spark)?;
     let mut columns = table.spec.columns_named(&bucketing.columns).ok()?;
@@ -32,6 +32,8 @@ pub(crate) fn find(Snapshot { table, .. }: &Snapshot) -> Option<Finding> {
     let message =
         format!("other engines refuse the bucket key ({listed}), or may hash it differently");
     let help = "if they use the buckets, bucket by an integer, a DATE or a STRING";
-    (!columns.is_empty())
-        .then(|| Finding::new(&RULE, &table.name, columns.len() as u64, message, help))
+    (!columns.is_empty()).then(|| {
+        Finding::new(&RULE, &table.name, columns.len() as u64, message, help)
+            .blaming(Clause::BucketKey)
+    })
 }

@@ -5,7 +5,7 @@ use skep_layout::{Column, SortColumn, TableName, render};
 use skep_metastore::{Fault, Verdict};
 
 use crate::wording::{self, agreeing, counted, grouped, repair};
-use crate::{Finding, Group, Result, Rule, Severity};
+use crate::{Clause, Finding, Group, Result, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "unsorted-file",
@@ -65,5 +65,6 @@ pub(crate) fn finding(table: &TableName, fault: &Fault) -> Finding {
     let help =
         format!("declare the order that the files have, or sort them with {}", repair(table, ""));
     Finding::new(&RULE, table, fault.count, &fault.message, help)
+        .blaming(fault.message.contains("; the file fits ").then_some(Clause::Order))
         .with_examples(fault.examples.clone())
 }

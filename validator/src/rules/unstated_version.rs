@@ -1,6 +1,6 @@
 use skep_metastore::Table;
 
-use crate::{Finding, Group, Rule, Severity};
+use crate::{Clause, Finding, Group, Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "unstated-version",
@@ -25,5 +25,15 @@ pub(super) fn find(table: &Table) -> Option<Finding> {
         .hive_version()?;
     let message = format!("the DDL states no bucketing version, so skep took version {version}");
     let help = format!("state it: TBLPROPERTIES ('bucketing_version'='{version}')");
-    Some(Finding::new(&RULE, &table.name, 1, message, help))
+    Some(Finding::new(&RULE, &table.name, 1, message, help).blaming(Clause::BucketKey))
+}
+
+/// With no files to tell the version by.
+pub(crate) fn in_ddl(table: &Table) -> Option<Finding> {
+    let message =
+        "the DDL states no bucketing version, which Hive 3 takes for 2, and Hive 2 and Trino for 1"
+            .to_owned();
+    let help = "state the one that the files have: TBLPROPERTIES ('bucketing_version'='1') or '2'"
+        .to_owned();
+    Some(Finding { message, help, ..find(table)? })
 }

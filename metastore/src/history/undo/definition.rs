@@ -40,8 +40,10 @@ impl Warehouse {
             true => self.renamed(current, before.name.clone()).map_err(taken)?,
             false => current.clone(),
         };
-        if before.name == after.name { revert(&mut restored.location, before.location, after.location); }
-revert(&mut restored.kind, before.kind, after.kind);
+        if before.name == after.name {
+            revert(&mut restored.location, before.location, after.location);
+        }
+        revert(&mut restored.kind, before.kind, after.kind);
         revert_spec(&mut restored.spec, before.spec, after.spec);
         restored.spec.validate().map_err(|cause| undo.entry.refusal(cause.to_string()))?;
         Ok(Some(restored))

@@ -23,7 +23,7 @@ impl Binder<'_> {
                 if with_hints.is_empty() && partitions.is_empty() =>
             {
                 let name = match identifiers(name)[..] {
-                    [table] => Name { database: None, table: table.into() },
+                    [_] if let Some(only) = name.0[0].as_ident() => Name::in_from(only),
                     [database, table] => {
                         Name { database: Some(database.into()), table: table.into() }
                     }

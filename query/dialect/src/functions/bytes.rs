@@ -71,7 +71,7 @@ pub(super) fn md5(call: &Call) -> Result<Typed> {
 
 /// As MySQL's `CONV`: in 64 bits, unsigned unless `to` is negative, and up to the first bad digit.
 fn change_base(text: &str, from: i32, to: i32) -> Option<String> {
-    let (from, base) = (from.unsigned_abs(), to.unsigned_abs());
+    let (from, base) = (u32::try_from(from).ok()?, to.unsigned_abs());
     if !(2..=36).contains(&from) || !(2..=36).contains(&base) || text.is_empty() {
         return None;
     }
@@ -79,7 +79,11 @@ fn change_base(text: &str, from: i32, to: i32) -> Option<String> {
         text.strip_prefix('-').unwrap_or(text).chars().map_while(|digit| digit.to_digit(from));
     let magnitude = digits
         .fold(0_u64, |sum, digit| sum.saturating_mul(from.into()).saturating_add(digit.into()));
-    let number = if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude };
+    let number = if text.starts_with('-') && magnitude < u64::MAX {
+        magnitude.wrapping_neg()
+    } else {
+        magnitude
+    };
     let is_negative = to < 0 && number.cast_signed() < 0;
     let shown = if is_negative { number.wrapping_neg() } else { number };
     let places = std::iter::successors(Some(shown), |rest| {

@@ -103,7 +103,10 @@ fn sought(test: &Expr) -> Option<&Expr> {
 pub fn comparable(left: &Type, right: &Type) -> Result<Type> {
     let is_text = |of: &Type| !of.void && of.hive.is_text();
     for (text, other) in [(left, right), (right, left)] {
-        if is_text(text) && other.hive.is_numeric() {
+        if (is_text(text) || (!text.void && text.hive == HiveType::Boolean))
+            && !other.void
+            && other.hive.is_numeric()
+        {
             return Ok(HiveType::Double.into());
         }
         if is_text(text)

@@ -1,5 +1,7 @@
 //! `get_json_object`.
 
+use std::borrow::Cow;
+
 use arrow::array::StringArray;
 use itertools::Itertools;
 use serde_json::value::RawValue;
@@ -27,10 +29,14 @@ pub(super) fn member(json: Typed, key: Typed) -> Result<Typed> {
 
 /// Follows `$.a[0].b[*]`. Values stay unparsed text on the way, so no number loses a digit.
 fn follow(json: &str, path: &str) -> Option<String> {
-    let mut found = vec![from_str::<&RawValue>(json).ok()?.get()];
+    let json = &*with_escaped_controls(json);
+    let (mut found, mut is_list) = (vec![from_str::<&RawValue>(json).ok()?.get()], false);
     let mut rest = path.strip_prefix('$')?;
     while !rest.is_empty() {
+        rest = rest.strip_prefix('.').filter(|after| after.starts_with('[')).unwrap_or(rest);
         if let Some(after) = rest.strip_prefix('.') {
+            // The members of several objects stay a list, even if only one has them.
+            is_list |= found.iter().any(|value| value.starts_with('['));
             let key;
             (key, rest) = after.split_at(after.find(['.', '[']).unwrap_or(after.len()));
             let objects = found.into_iter().flat_map(|value| items(value).unwrap_or(vec![value]));
@@ -45,9 +51,31 @@ fn follow(json: &str, path: &str) -> Option<String> {
                     .filter_map(|items| items.get(index.parse::<usize>().ok()?).copied())
                     .collect(),
             };
+            is_list = found.len() > 1;
         }
     }
-    spell(&found)
+    match found[..] {
+        [only] if is_list => Some(format!("[{}]", compact(only))),
+        _ => spell(&found),
+    }
+}
+
+/// Hive's parser takes a line break or a tab within a string.
+fn with_escaped_controls(json: &str) -> Cow<'_, str> {
+    if !json.bytes().any(|byte| byte < b' ') {
+        return json.into();
+    }
+    let (mut escaped, mut is_quoted, mut follows_backslash) = (String::new(), false, false);
+    for c in json.chars() {
+        is_quoted ^= c == '"' && !follows_backslash;
+        follows_backslash = c == '\\' && !follows_backslash;
+        if is_quoted && c < ' ' {
+            escaped += &format!("\\u{:04x}", u32::from(c))
+        } else {
+            escaped.push(c)
+        }
+    }
+    escaped.into()
 }
 
 fn items(json: &str) -> Option<Vec<&str>> {

@@ -21,7 +21,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     (&["mask_show_first_n"], 1..=10, |c| mask(c, |length, count| count..length)),
     (&["mask_show_last_n"], 1..=10, |c| mask(c, |length, count| 0..length.saturating_sub(count))),
     (&["mask_hash"], 1..=1, |c| match c.hive_type(0).is_text() {
-        true => bytes::md5(c)?.cast(c.get(0).of),
+        true => bytes::md5(c),
         false => Typed::null().cast(c.get(0).of),
     }),
 ];

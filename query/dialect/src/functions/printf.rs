@@ -16,9 +16,9 @@ const WIDEST: usize = 1 << 16;
 pub(super) fn printf(call: &Call) -> Result<Typed> {
     let argument = |at: usize| match call.hive_type(at) {
         _ if at == 0 || call.arguments[at].of.void => call.text(at),
-HiveType::Decimal { .. } => call.to(at, Double),
+        HiveType::Decimal { .. } => call.to(at, Double),
         nested if nested.is_nested() => Err(call.wrong(at, "of a primitive type")),
-        
+
         HiveType::Binary => call.text(at),
         _ => Ok(call.get(at)),
     };

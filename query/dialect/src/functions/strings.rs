@@ -1,7 +1,7 @@
 //! Functions on text.
 
 use arrow::array::{Int32Array, StringArray};
-use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, i256};
+use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, Int64Type, i256};
 use datafusion::functions::{string, unicode};
 use datafusion_spark::function::string as spark;
 use itertools::{Itertools, izip};
@@ -59,7 +59,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     (&["split_part"], 3..=3, split_part),
     (&["ascii"], 1..=1, |c| c.stock(spark::ascii(), &[Text], Int)),
-    (&["chr"], 1..=1, |c| c.stock(spark::char(), &[BigInt], Text)),
+    (&["chr"], 1..=1, |c| {
+        apply(c.name, c.all(&[BigInt])?, Text, |arrays| {
+            let letter =
+                |code: i64| if code < 0 { String::new() } else { char::from(code as u8).into() };
+            collect::<StringArray, _>(values::<Int64Type>(&arrays[0]).map(|code| code.map(letter)))
+        })
+    }),
     (&["levenshtein"], 2..=2, |c| c.stock(string::levenshtein(), &[Text], Int)),
     (&["soundex"], 1..=1, |c| c.stock(spark::soundex(), &[Text], Text)),
     (&["uuid"], 0..=0, |_| stock(string::uuid(), [], Text)),

@@ -88,7 +88,9 @@ impl Guarantees {
             }
             match constraint.kind {
                 _ if !constraint.columns.iter().all(|name| is_read_as_checked(spec, name)) => {}
-                ConstraintKind::PrimaryKey | ConstraintKind::Unique => {
+                ConstraintKind::PrimaryKey
+                | ConstraintKind::Unique
+                | ConstraintKind::UniqueNullsNotDistinct => {
                     guarantees.keys.push(Guarantee { columns, grounds })
                 }
                 ConstraintKind::ForeignKey { .. } => {

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::io::{self, ErrorKind};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key, AwsAuthorizer};
+use object_store::aws::{AmazonS3, AmazonS3ConfigKey as Key, AwsAuthorizer};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody,
     ReqwestConnector,
@@ -15,22 +14,13 @@ use object_store::path::Path;
 use object_store::signer::Signer;
 use object_store::{BackoffConfig, ClientConfigKey, ClientOptions, RetryConfig};
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
 
+use crate::http::RUNTIME;
 use crate::{Error, Location, Result};
 
 const RETRIES: usize = 8;
 const RETRY_FOR: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-
-/// Each says where credentials come from, if all of its variables are set.
-const CREDENTIAL_SOURCES: [&[Key]; 5] = [
-    &[Key::AccessKeyId, Key::SecretAccessKey],
-    &[Key::WebIdentityTokenFile, Key::RoleArn],
-    &[Key::ContainerCredentialsRelativeUri],
-    &[Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile],
-    &[Key::MetadataEndpoint],
-];
 
 /// How long one attempt may take, unless `AWS_TIMEOUT` says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,9 +41,6 @@ struct Bucket {
 }
 
 static BUCKETS: Mutex<BTreeMap<(String, Patience), Bucket>> = Mutex::new(BTreeMap::new());
-/// Drives the sockets and timers. Callers wait on their own threads, which bounds the requests.
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build());
 
 /// Sends what is safe to send twice, and waits for the answer.
 pub(super) fn request<T>(
@@ -129,11 +116,11 @@ fn bucket(name: &str, patience: Patience) -> Result<Bucket, String> {
 fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
     let backoff = BackoffConfig { max_backoff: LONGEST_PAUSE, ..BackoffConfig::default() };
     let retry = RetryConfig { backoff, max_retries: RETRIES, retry_timeout: RETRY_FOR };
-    let mut builder = AmazonS3Builder::from_env()
+    let mut builder = crate::aws::configuration()?
         .with_bucket_name(name)
         .with_retry(retry)
         .with_http_connector(super::listing::Connector);
-    check_credentials(&builder)?;
+
     if std::env::var_os("AWS_TIMEOUT").is_none() {
         let timeout = if patience == Patience::Short { "15s" } else { "120s" };
         builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), timeout);
@@ -152,29 +139,6 @@ fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
     let options = ClientOptions::new().with_allow_http(server.starts_with("http:"));
     let http = ReqwestConnector::default().connect(&options).map_err(|cause| cause.to_string())?;
     Ok(Bucket { store: builder.build().map_err(|cause| cause.to_string())?, server, http, region })
-}
-
-/// Off EC2, asking the instance for its role ends in a long wait and an obscure error, so that
-/// is done only on request.
-fn check_credentials(builder: &AmazonS3Builder) -> Result<(), String> {
-    let value = |key: &Key| builder.get_config_value(key);
-    let is_unsigned =
-        value(&Key::SkipSignature).is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    let is_whole = |source: &&[Key]| source.iter().all(|key| value(key).is_some());
-    if !is_unsigned && !CREDENTIAL_SOURCES.iter().any(is_whole) {
-        return Err("there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
-                    AWS_SKIP_SIGNATURE=true for a public bucket, or \
-                    AWS_METADATA_ENDPOINT=http://169.254.169.254 for an EC2 instance's role"
-            .to_owned());
-    }
-    let is_garbled =
-        |key: &&Key| value(key).is_some_and(|text| !text.chars().all(|c| c.is_ascii_graphic()));
-    match [Key::AccessKeyId, Key::Token, Key::Region].iter().find(is_garbled) {
-        Some(key) => {
-            Err(format!("{} holds a space or a stray character", key.as_ref().to_uppercase()))
-        }
-        None => Ok(()),
-    }
 }
 
 fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
@@ -222,24 +186,4 @@ fn explain(error: &object_store::Error, server: &str) -> io::Error {
     };
     let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
     io::Error::new(kind, format!("{server} answered {status}{code}{advice}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn credentials_need_one_whole_source() {
-        let check = |settings: &[(Key, &str)]| {
-            let set = |builder: AmazonS3Builder, (key, value): &(Key, &str)| {
-                builder.with_config(*key, *value)
-            };
-            check_credentials(&settings.iter().fold(AmazonS3Builder::new(), set)).is_ok()
-        };
-        assert!(check(&[(Key::AccessKeyId, "dummy"), (Key::SecretAccessKey, "dummy")]));
-        assert!(check(&[(Key::WebIdentityTokenFile, "token"), (Key::RoleArn, "role")]));
-        assert!(check(&[(Key::SkipSignature, "true")]));
-        assert!(!check(&[]));
-        assert!(!check(&[(Key::WebIdentityTokenFile, "token"), (Key::SkipSignature, "0")]));
-    }
 }

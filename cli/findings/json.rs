@@ -8,6 +8,7 @@ pub fn render(audit: &Audit) -> String {
     let report = serde_json::json!({
         "findings": audit.findings().collect::<Vec<_>>(),
         "failures": audit.failures().collect::<Vec<_>>(),
+        "skipped": audit.skipped,
         "summary": {
             "tables": audit.tables.len(),
             "files_read": audit.total(|table| table.files_read),

@@ -13,7 +13,17 @@ pub fn render(audit: &Audit) -> String {
         for finding in &table.findings {
             let headline = one_line(&format!("{}: {}", finding.place(), finding.message));
             let message = details(finding).fold(headline, |message, line| message + "\n" + &line);
-            let (file, title) = (property(&path(table, finding)), finding.rule.name);
+            let declared = finding.ddl.as_ref().map(|ddl| {
+                format!(
+                    "{},line={}",
+                    property(&from_here(
+                        &Location::parse(&ddl.file).unwrap_or(Location::local(&ddl.file))
+                    )),
+                    ddl.line
+                )
+            });
+            let (file, title) =
+                (declared.unwrap_or_else(|| property(&path(table, finding))), finding.rule.name);
             text +=
                 &format!("::{} file={file},title={title}::{}\n", finding.severity, data(&message));
         }
@@ -26,10 +36,13 @@ pub fn render(audit: &Audit) -> String {
     text + &summary(audit) + "\n"
 }
 
-/// GitHub wants paths from the repository's root, where a job's steps start.
 fn path(table: &CheckedTable, finding: &Finding) -> String {
     let below = finding.file.as_ref().or(finding.partition.as_ref());
-    let location = table.location.join(below.map_or("", String::as_str));
+    from_here(&table.location.join(below.map_or("", String::as_str)))
+}
+
+/// GitHub wants paths from the repository's root, where a job's steps start.
+fn from_here(location: &Location) -> String {
     let here = Location::parse(".").ok();
     here.and_then(|here| location.relative_to(&here).map(str::to_owned))
         .unwrap_or_else(|| location.to_string())

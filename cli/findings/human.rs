@@ -23,13 +23,23 @@ pub fn render(audit: &Audit) -> String {
         }
         *earlier += 1;
     }
+    text.extend(skipped(audit).map(|line| line + "\n"));
     text + &summary(audit) + "\n"
+}
+
+pub fn skipped(audit: &Audit) -> impl Iterator<Item = String> {
+    audit
+        .skipped
+        .iter()
+        .map(|skipped| one_line(&format!("not run: {}: {}", skipped.test, skipped.reason)))
 }
 
 /// The lines below a finding's message.
 pub fn details(finding: &Finding) -> impl Iterator<Item = String> {
     let examples = finding.examples.iter().map(|example| one_line(example));
-    examples.chain([format!("help: {}", one_line(&finding.help))])
+    let declared =
+        finding.ddl.iter().map(|ddl| one_line(&format!("declared at {}:{}", ddl.file, ddl.line)));
+    examples.chain(declared).chain([format!("help: {}", one_line(&finding.help))])
 }
 
 pub fn summary(audit: &Audit) -> String {
@@ -38,18 +48,25 @@ pub fn summary(audit: &Audit) -> String {
         (audit.count(Severity::Warning), "warning"),
         (audit.failures().count() as u64, "failure"),
         (audit.baselined, "baselined finding"),
+        (audit.skipped.len() as u64, "skipped test"),
     ];
     let found: Vec<_> = counts
         .into_iter()
         .filter(|(count, _)| *count > 0)
         .map(|(count, noun)| counted(count, noun))
         .collect();
-    format!(
-        "checked {}: {}; read {} in {}, reused {}",
+    let verdict = format!(
+        "checked {}: {}",
         counted(audit.tables.len() as u64, "table"),
-        if found.is_empty() { "no findings".to_owned() } else { found.join(", ") },
+        if found.is_empty() { "no findings".to_owned() } else { found.join(", ") }
+    );
+    if audit.is_lint {
+        return verdict;
+    }
+    format!(
+        "{verdict}; read {} in {}, reused {}",
         counted(audit.total(|table| table.rows_read), "row"),
         counted(audit.total(|table| table.files_read), "file"),
-        counted(audit.total(|table| table.files_reused), "proof"),
+        counted(audit.total(|table| table.files_reused), "proof")
     )
 }

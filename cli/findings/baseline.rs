@@ -1,10 +1,10 @@
 //! Findings that a team already knows of, read from an earlier JSON report.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use serde::Deserialize;
 use skep_engine::check::Finding;
+use skep_storage::Location;
 
 use crate::{Error, Result};
 
@@ -34,14 +34,17 @@ struct Known {
 }
 
 impl Baseline {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &str) -> Result<Self> {
         let failed = |cause: &dyn std::fmt::Display| {
-            let path = path.display();
             Error::Invalid(format!(
                 "cannot read the baseline {path}: {cause}; make one with `skep check --format json --output {path}`"
             ))
         };
-        let text = std::fs::read_to_string(path).map_err(|cause| failed(&cause))?;
+        let bytes = Location::parse(path)?
+            .read()
+            .map_err(|cause| failed(&cause))?
+            .ok_or_else(|| failed(&"there is no such file"))?;
+        let text = str::from_utf8(&bytes).map_err(|cause| failed(&cause))?;
         let report: Report = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|cause| failed(&cause))?;
         Ok(Self(
