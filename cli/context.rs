@@ -40,6 +40,8 @@ pub struct Options {
 
 pub struct Context {
     warehouse: Option<String>,
+    /// The session of a program that holds skep.
+    open: Option<Session>,
     project: Project,
     resources: Resources,
     terminal: Arc<Terminal>,
@@ -62,11 +64,24 @@ impl Context {
         signals.watch(resources.cancel_flag()).map_err(|cause| Error::Failed(cause.into()))?;
         Ok(Self {
             warehouse: options.warehouse,
+            open: None,
             project: Project::find()?,
             resources,
             terminal,
             signals,
         })
+    }
+
+    /// For a program that holds skep. It has no project file, and no warehouse but the session's.
+    pub fn embedded(open: Option<Session>, resources: Resources) -> Self {
+        Self {
+            warehouse: None,
+            open,
+            project: Project::default(),
+            resources,
+            terminal: Arc::new(Terminal::new(true)),
+            signals: Signals::default(),
+        }
     }
 
     /// For a command that needs no warehouse.
@@ -80,11 +95,14 @@ impl Context {
 
     /// Whether a flag, the environment or the project says where the warehouse is.
     pub fn names_a_warehouse(&self) -> bool {
-        self.warehouse.is_some() || self.project.warehouse.is_some()
+        self.open.is_some() || self.warehouse.is_some() || self.project.warehouse.is_some()
     }
 
     /// Opens the warehouse, which is made on first use.
     pub fn session(&self) -> Result<Session> {
+        if let Some(session) = &self.open {
+            return Ok(session.clone());
+        }
         let implied = std::env::var("SKEP_WAREHOUSE")
             .ok()
             .or(self.project.warehouse.clone())
@@ -112,7 +130,7 @@ impl Context {
 }
 
 /// `512M`, `2G` and `2GB` count in 1024s, as they do for a JVM.
-fn memory_size(text: &str) -> Result<usize, String> {
+pub fn memory_size(text: &str) -> Result<usize, String> {
     let lower = text.to_lowercase();
     let stem = lower.trim_end_matches('b').trim_end_matches('i');
     let binary =

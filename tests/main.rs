@@ -11,6 +11,7 @@ mod inherited;
 mod inputs;
 mod loading;
 mod manual;
+mod modifying;
 mod queries;
 mod remote;
 mod repair;

@@ -88,6 +88,10 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     args.reporting.report(context, || audit(&args, context))
 }
 
+pub fn as_json(args: &Args, context: &Context) -> Result<String> {
+    args.reporting.as_json(context, || audit(args, context))
+}
+
 fn audit(args: &Args, context: &Context) -> Result<Audit> {
     let (project, resources) = (context.project(), context.resources());
     let mut options = CheckOptions {

@@ -93,30 +93,9 @@ impl Args {
             terminal::print_lines(rule.explanation().trim_start_matches("## "))?;
             return Ok(Outcome::Fine);
         }
-        if let Some(rule) = self.allow.iter().find(|rule| self.deny.contains(rule)) {
-            return Err(Error::Invalid(format!(
-                "{} is given to both --allow and --deny; choose one",
-                rule.name
-            )));
-        }
-        let baseline =
-            self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
         let destination = Destination::open(self.output.as_deref(), context.resources())?;
 
-        let mut audit = audit()?;
-        for CheckedTable { name, findings, .. } in &mut audit.tables {
-            audit.baselined +=
-                findings.extract_if(.., |finding| baseline.covers(finding)).count() as u64;
-            for finding in findings {
-                let flagged = [(&self.allow, Severity::Warning), (&self.deny, Severity::Error)]
-                    .into_iter()
-                    .find(|(rules, _)| rules.contains(&finding.rule));
-                finding.severity = flagged
-                    .map(|(_, severity)| severity)
-                    .or_else(|| context.project().severity(name, finding.rule))
-                    .unwrap_or(finding.severity);
-            }
-        }
+        let audit = self.judge(context, audit)?;
         destination.write(&match self.format {
             Format::Human => human::render(&audit),
             Format::Json => json::render(&audit),
@@ -146,5 +125,40 @@ impl Args {
                 _ => Outcome::Incomplete,
             },
         )
+    }
+
+    pub fn as_json(
+        &self,
+        context: &Context,
+        audit: impl FnOnce() -> Result<Audit>,
+    ) -> Result<String> {
+        Ok(json::render(&self.judge(context, audit)?))
+    }
+
+    /// Makes the audit, leaves out what the baseline covers, and gives each finding its severity.
+    fn judge(&self, context: &Context, audit: impl FnOnce() -> Result<Audit>) -> Result<Audit> {
+        if let Some(rule) = self.allow.iter().find(|rule| self.deny.contains(rule)) {
+            return Err(Error::Invalid(format!(
+                "{} is given to both --allow and --deny; choose one",
+                rule.name
+            )));
+        }
+        let baseline =
+            self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
+        let mut audit = audit()?;
+        for CheckedTable { name, findings, .. } in &mut audit.tables {
+            audit.baselined +=
+                findings.extract_if(.., |finding| baseline.covers(finding)).count() as u64;
+            for finding in findings {
+                let flagged = [(&self.allow, Severity::Warning), (&self.deny, Severity::Error)]
+                    .into_iter()
+                    .find(|(rules, _)| rules.contains(&finding.rule));
+                finding.severity = flagged
+                    .map(|(_, severity)| severity)
+                    .or_else(|| context.project().severity(name, finding.rule))
+                    .unwrap_or(finding.severity);
+            }
+        }
+        Ok(audit)
     }
 }

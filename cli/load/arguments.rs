@@ -11,10 +11,10 @@ use skep_layout::{Direction, Format, MAX_BUCKETS, SortColumn, TextOptions};
 #[derive(clap::Args)]
 pub struct Args {
     /// The table, as NAME or DATABASE.NAME
-    pub(super) table: String,
+    pub table: String,
     /// CSV, TSV, JSON Lines, Parquet or ORC: files, globs, directories, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
-    pub(super) inputs: Vec<String>,
+    pub inputs: Vec<String>,
     /// Put every row in this partition; give it once for each column
     #[arg(long, value_parser = partition_value, value_name = "COLUMN=VALUE")]
     partition: Vec<(String, String)>,
@@ -27,6 +27,12 @@ pub struct Args {
     /// Of the rows that share the key, new or stored, keep the one with the greatest COLUMN
     #[arg(long, value_name = "COLUMN")]
     keep_latest: Option<String>,
+    /// A new row replaces the stored one with its key; with --keep-latest, only if that is no later
+    #[arg(long)]
+    upsert: bool,
+    /// Rows that meet this condition, such as "op = 'D'", delete their keys from the table
+    #[arg(long, allow_hyphen_values = true, value_name = "CONDITION")]
+    delete_when: Option<String>,
     /// Do nothing if a load with this id has landed in the table before; refuse other content under it
     #[arg(long, value_parser = NonEmptyStringValueParser::new(), value_name = "ID")]
     load_id: Option<String>,
@@ -46,9 +52,28 @@ pub struct Args {
     #[arg(long)]
     allow_missing_columns: bool,
     #[command(flatten)]
+    shaping: Shaping,
+    #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
     creating: Creating,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Shaping the rows")]
+struct Shaping {
+    /// Give a column of the input another name; may be repeated
+    #[arg(long, value_parser = pair, value_name = "OLD=NEW")]
+    rename: Vec<(String, String)>,
+    /// Compute a column, such as 'dt=to_date(ts)'; may be repeated
+    #[arg(long, value_parser = pair, value_name = "COLUMN=EXPRESSION")]
+    derive: Vec<(String, String)>,
+    /// Take only the rows that meet this condition
+    #[arg(long = "where", allow_hyphen_values = true, value_name = "CONDITION")]
+    filter: Option<String>,
+    /// Add the input's new columns to the table, in the same commit
+    #[arg(long)]
+    add_columns: bool,
 }
 
 #[derive(clap::Args)]
@@ -116,7 +141,7 @@ struct Creating {
 }
 
 impl Args {
-    pub(super) fn options(&self) -> LoadOptions {
+    pub fn options(&self) -> LoadOptions {
         let Creating { partition_by, bucket_by, sort_by, buckets, primary_key, stored_as } =
             &self.creating;
         LoadOptions {
@@ -127,11 +152,17 @@ impl Args {
             },
             partition: self.partition.clone(),
             keep_latest: self.keep_latest.clone(),
+            upsert: self.upsert,
+            delete_when: self.delete_when.clone(),
+            derive: self.shaping.derive.clone(),
+            filter: self.shaping.filter.clone(),
+            add_columns: self.shaping.add_columns,
             load_id: self.load_id.clone(),
             dry_run: self.dry_run,
             force: self.force,
             input: InputOptions {
                 allow_missing_columns: self.allow_missing_columns,
+                renames: self.shaping.rename.clone(),
                 rejects: self.rejects.clone(),
                 max_rejects: self.max_rejects,
                 ..self.reading.options()
@@ -180,6 +211,14 @@ fn partition_value(text: &str) -> Result<(String, String), &'static str> {
         Some((column, value)) => Ok((column.to_owned(), value.to_owned())),
         None => Err("give a column and its value, such as dt=2024-01-01"),
     }
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text
+        .split_once('=')
+        .filter(|(name, value)| !name.trim().is_empty() && !value.trim().is_empty());
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("give a column, then = and what it becomes")
 }
 
 fn column_name(text: &str) -> Result<String, &'static str> {

@@ -51,12 +51,20 @@ fn totals(report: &LoadReport) -> String {
     let others = [
         (removed(Effect::Replace), "row", "removed"),
         (uncounted, "uncounted file", "removed"),
-        (removed(Effect::Merge), "stored row", "replaced"),
+        (removed(Effect::Merge) - report.rows_deleted, "stored row", "replaced"),
+        (report.rows_deleted, "stored row", "deleted"),
+        (report.rows_skipped, "input row", "filtered out"),
         (report.rows_superseded, "input row", "superseded"),
         (report.rows_rejected, "row", "rejected"),
     ];
     let others = others.into_iter().filter(|(count, ..)| *count > 0);
     parts.extend(others.map(|(count, noun, fate)| format!("{} {fate}", counted(count, noun))));
+    parts.extend(
+        report
+            .columns_added
+            .iter()
+            .map(|column| format!("new column {} {}", column.name, column.data_type)),
+    );
     let new = if report.created.is_some() { "the new table " } else { "" };
     format!("{} into {new}{} ({})", counted(report.rows(), "row"), report.table, parts.join(", "))
 }

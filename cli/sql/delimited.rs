@@ -5,25 +5,26 @@ use arrow::datatypes::SchemaRef;
 use skep_engine::Sink;
 use skep_layout::render;
 
+use super::printer::Printer;
 use crate::Result;
-use crate::terminal::{print, print_lines};
 
-pub enum Delimited {
-    Csv,
-    Tsv,
+pub struct Delimited {
+    /// Otherwise it is TSV.
+    pub is_csv: bool,
+    pub out: Printer,
 }
 
 impl Delimited {
     fn line(&self, out: &mut String, fields: impl Iterator<Item = Option<String>>) {
         for (position, field) in fields.enumerate() {
             if position > 0 {
-                out.push(if matches!(self, Self::Csv) { ',' } else { '\t' });
+                out.push(if self.is_csv { ',' } else { '\t' });
             }
-            match (self, field) {
-                (Self::Csv, None) => {}
-                (Self::Tsv, None) => out.push_str("\\N"),
-                (Self::Csv, Some(text)) => quote(out, &text),
-                (Self::Tsv, Some(text)) => escape(out, &text),
+            match (self.is_csv, field) {
+                (true, None) => {}
+                (false, None) => out.push_str("\\N"),
+                (true, Some(text)) => quote(out, &text),
+                (false, Some(text)) => escape(out, &text),
             }
         }
         out.push('\n');
@@ -51,7 +52,7 @@ impl Sink for Delimited {
     fn begin(&mut self, schema: &SchemaRef) -> Result<()> {
         let mut header = String::new();
         self.line(&mut header, schema.fields().iter().map(|field| Some(field.name().clone())));
-        print(&header)
+        self.out.print(&header)
     }
 
     fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -59,10 +60,10 @@ impl Sink for Delimited {
         for row in 0..batch.num_rows() {
             self.line(&mut lines, batch.columns().iter().map(|column| render::cell(column, row)));
         }
-        print(&lines)
+        self.out.print(&lines)
     }
 
     fn text(&mut self, text: &str) -> Result<()> {
-        print_lines(text)
+        self.out.print_lines(text)
     }
 }

@@ -8,8 +8,9 @@ use skep_engine::Sink;
 use skep_layout::render;
 use unicode_width::UnicodeWidthStr;
 
+use super::printer::Printer;
 use crate::Result;
-use crate::terminal::{counted, one_line, print_lines};
+use crate::terminal::{counted, one_line};
 
 /// A longer result is printed as several tables, so that memory stays bounded.
 const ROWS_IN_ONE_TABLE: usize = 10_000;
@@ -19,6 +20,7 @@ const NARROWEST_WRAP: usize = 20;
 const COLUMN_FRAME: usize = 3;
 
 pub struct Grid {
+    out: Printer,
     most_rows: usize,
     fields: Fields,
     waiting: Vec<Vec<String>>,
@@ -26,16 +28,16 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(most_rows: Option<usize>) -> Self {
+    pub fn new(out: Printer, most_rows: Option<usize>) -> Self {
         let most_rows = most_rows.unwrap_or(usize::MAX);
-        Self { most_rows, fields: Fields::empty(), waiting: Vec::new(), seen: 0 }
+        Self { out, most_rows, fields: Fields::empty(), waiting: Vec::new(), seen: 0 }
     }
 
     /// Prints the waiting rows, and gives the number of columns that were shown.
     fn flush(&mut self) -> Result<usize> {
         let header: Vec<_> = self.fields.iter().map(|field| on_one_line(field.name())).collect();
         let mut table = Table::new();
-        let shown = match table.width() {
+        let shown = match table.width().filter(|_| self.out.is_terminal()) {
             Some(window @ 1..) => {
                 table.set_content_arrangement(ContentArrangement::Dynamic);
                 self.columns_within(window.into(), &header)
@@ -49,7 +51,7 @@ impl Grid {
                 column.set_cell_alignment(CellAlignment::Right);
             }
         }
-        print_lines(&table.to_string())?;
+        self.out.print_lines(&table.to_string())?;
         Ok(shown)
     }
 
@@ -70,7 +72,10 @@ fn on_one_line(text: &str) -> String {
 
 impl Sink for Grid {
     fn begin(&mut self, schema: &SchemaRef) -> Result<()> {
-        *self = Self { fields: schema.fields().clone(), ..Self::new(Some(self.most_rows)) };
+        *self = Self {
+            fields: schema.fields().clone(),
+            ..Self::new(self.out.clone(), Some(self.most_rows))
+        };
         Ok(())
     }
 
@@ -100,10 +105,10 @@ impl Sink for Grid {
         if cuts.is_empty() {
             return Ok(());
         }
-        print_lines(&format!("{} shown; --format csv prints all", cuts.join(" and ")))
+        self.out.print_lines(&format!("{} shown; --format csv prints all", cuts.join(" and ")))
     }
 
     fn text(&mut self, text: &str) -> Result<()> {
-        print_lines(text)
+        self.out.print_lines(text)
     }
 }

@@ -8,18 +8,24 @@ use itertools::Itertools;
 use skep_engine::Sink;
 use skep_layout::render;
 
+use super::printer::Printer;
 use crate::Result;
-use crate::terminal::print;
 
-#[derive(Default)]
 pub struct Json {
+    out: Printer,
     has_rows: bool,
+}
+
+impl Json {
+    pub fn new(out: Printer) -> Self {
+        Self { out, has_rows: false }
+    }
 }
 
 impl Sink for Json {
     fn begin(&mut self, _schema: &SchemaRef) -> Result<()> {
         self.has_rows = false;
-        print("[")
+        self.out.print("[")
     }
 
     fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -29,11 +35,11 @@ impl Sink for Json {
             lines += &object(&keys, batch.columns(), row);
             self.has_rows = true;
         }
-        print(&lines)
+        self.out.print(&lines)
     }
 
     fn end(&mut self) -> Result<()> {
-        print(if self.has_rows { "\n]\n" } else { "]\n" })
+        self.out.print(if self.has_rows { "\n]\n" } else { "]\n" })
     }
 }
 

@@ -1,18 +1,24 @@
 //! `skep sql`: a script, or a shell.
 
+mod columnar;
 mod completion;
 mod delimited;
 mod grid;
 mod json;
+mod printer;
 mod shell;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use skep_engine::Sink;
 use skep_storage::Error::Io;
 
-use crate::{Context, Outcome, Result};
+use self::columnar::Columnar;
+use self::printer::{Printer, write_whole};
+use crate::output::Destination;
+use crate::{Context, Error, Outcome, Result};
 
 /// As many rows as one can still look through on a terminal.
 const ROWS_ON_A_TERMINAL: usize = 100;
@@ -28,9 +34,12 @@ pub struct Args {
     /// A file of statements to run
     #[arg(short, long, conflicts_with = "execute")]
     file: Option<PathBuf>,
-    /// How to print results
-    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    format: Format,
+    /// How to write results [default: by the ending of --output, or else table]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    /// Write the results to this file or S3 address, whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<String>,
     /// The most rows that a table shows [default: 100 on a terminal, otherwise all]
     #[arg(long, value_name = "N")]
     max_rows: Option<usize>,
@@ -42,7 +51,7 @@ pub struct Args {
     hiveconf: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Table,
     /// With a header; NULL is an empty field, and the empty string is ""
@@ -51,6 +60,11 @@ enum Format {
     Tsv,
     /// An array of objects for each result
     Json,
+    /// One result, with INT64 timestamps
+    Parquet,
+    /// One result, as an Arrow IPC file
+    #[value(alias = "feather")]
+    Arrow,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
@@ -62,9 +76,34 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     for (name, value) in &args.hiveconf {
         session.set(name, value)?;
     }
+    let (format, resources) = (args.format(), context.resources());
+    let is_columnar = matches!(format, Format::Parquet | Format::Arrow);
     match script {
-        Some(script) => session.execute(&script, args.sink().as_mut())?,
-        None => shell::run(&mut session, args.sink().as_mut(), context)?,
+        Some(script) if args.output.is_none() && !is_columnar => {
+            session.execute(&script, args.sink(Printer::Stdout).as_mut())?
+        }
+        None if args.output.is_none() && !is_columnar => {
+            shell::run(&mut session, args.sink(Printer::Stdout).as_mut(), context)?
+        }
+        None => {
+            return Err(Error::Invalid(
+                "the shell writes no file; give the statements as an argument, or with -f"
+                    .to_owned(),
+            ));
+        }
+        Some(_) if args.output.is_none() && io::stdout().is_terminal() => {
+            return Err(Error::Invalid("this format is no text; give --output FILE".to_owned()));
+        }
+        Some(script) => {
+            write_whole(Destination::open(args.output.as_deref(), resources)?, resources, |file| {
+                if !is_columnar {
+                    return session.execute(&script, args.sink(Printer::File(file)).as_mut());
+                }
+                let mut sink = Columnar::new(file, format == Format::Parquet, resources.memory());
+                session.execute(&script, &mut sink)?;
+                sink.require_result()
+            })?
+        }
     }
     Ok(Outcome::Fine)
 }
@@ -81,13 +120,20 @@ impl Args {
         Ok(Some(text.map_err(|cause| Io { action: "read", place, cause })?))
     }
 
-    fn sink(&self) -> Box<dyn Sink> {
-        let on_a_terminal = io::stdout().is_terminal().then_some(ROWS_ON_A_TERMINAL);
-        match self.format {
-            Format::Table => Box::new(grid::Grid::new(self.max_rows.or(on_a_terminal))),
-            Format::Csv => Box::new(delimited::Delimited::Csv),
-            Format::Tsv => Box::new(delimited::Delimited::Tsv),
-            Format::Json => Box::<json::Json>::default(),
+    fn format(&self) -> Format {
+        let by_ending = || Format::from_str(self.output.as_ref()?.rsplit_once('.')?.1, true).ok();
+        self.format.or_else(by_ending).unwrap_or(Format::Table)
+    }
+
+    /// For a format that is text.
+    fn sink(&self, out: Printer) -> Box<dyn Sink> {
+        let on_a_terminal = out.is_terminal().then_some(ROWS_ON_A_TERMINAL);
+        match self.format() {
+            format @ (Format::Csv | Format::Tsv) => {
+                Box::new(delimited::Delimited { is_csv: format == Format::Csv, out })
+            }
+            Format::Json => Box::new(json::Json::new(out)),
+            _ => Box::new(grid::Grid::new(out, self.max_rows.or(on_a_terminal))),
         }
     }
 }

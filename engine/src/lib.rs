@@ -59,10 +59,11 @@ mod views;
 
 /// The version of Arrow whose batches results come in.
 pub use arrow;
-pub use skep_hiveql::is_complete as is_complete_script;
+pub use skep_hiveql::{Parameter, Parameters, is_complete as is_complete_script};
 pub use skep_runtime::{ErrorKind, Observer, ProgressSink, Resources};
 
 pub use cluster::JoinUnit;
 pub use error::{Error, Result};
-pub use session::Session;
+pub use insert::modify::Modified;
+pub use session::{PendingQuery, Session};
 pub use sink::{Rows, Sink};

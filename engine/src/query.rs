@@ -17,13 +17,12 @@ pub(crate) fn select(session: &Session, query: &Query, sink: &mut dyn Sink) -> R
 }
 
 pub(crate) fn explain(
-    session: &Session,
     mode: ExplainMode,
-    query: &Query,
+    plan: impl FnOnce() -> Result<QueryPlan>,
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let started = Instant::now();
-    let plan = plan(session, query)?;
+    let plan = plan()?;
     sink.text(&match mode {
         ExplainMode::Plain => plan.explain(false),
         ExplainMode::Extended => format!("{}\n{}\n", plan.explain(false), plan.explain_logical()),

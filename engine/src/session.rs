@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use skep_dialect::functions;
 use skep_hiveql::settings::{self, DEFINITIONS, Setting, Settings};
-use skep_hiveql::{Name, Variables, parse_script};
+use skep_hiveql::{
+    Located, Name, Parameters, Query, Statement, Variables, parse_script, parse_script_with,
+};
 use skep_layout::{DEFAULT_DATABASE, TableName};
 use skep_metastore::{Change, Commit, Table, TableKind, Transaction, Warehouse};
 use skep_runtime::Resources;
@@ -13,7 +15,7 @@ use skep_storage::Location;
 
 use crate::error::refuse;
 use crate::temporary::Temporary;
-use crate::{Error, Result, Rows, Sink, history, index, statement};
+use crate::{Error, Result, Rows, Sink, history, index, query, statement};
 
 /// An open warehouse, with a current database and settings. Any number of sessions, in any number of
 /// processes, may share a warehouse.
@@ -28,6 +30,18 @@ pub struct Session {
     variables: Variables,
     database: String,
     command_flags: String,
+}
+
+/// The query that ends a script, from [`Session::start`].
+pub struct PendingQuery {
+    session: Session,
+    query: Query,
+}
+
+impl PendingQuery {
+    pub fn run(self, sink: &mut dyn Sink) -> Result<()> {
+        query::select(&self.session, &self.query, sink)
+    }
 }
 
 impl Session {
@@ -64,10 +78,44 @@ impl Session {
         Self { command_flags, ..self }
     }
 
+    /// This session with other threads and another cancel flag, for work that runs beside its own.
+    pub fn with_resources(&self, resources: Resources) -> Result<Self> {
+        let resources =
+            resources.with_spill_directory(Warehouse::spill_directory(self.lasting.root()));
+        let session = Self {
+            lasting: Warehouse::open(self.lasting.root(), resources.clone())?,
+            resources,
+            ..self.clone()
+        };
+        session.apply_settings();
+        Ok(session)
+    }
+
     /// Parses a whole script, then runs its statements in order until one fails.
     pub fn execute(&mut self, script: &str, sink: &mut dyn Sink) -> Result<()> {
         let statements = parse_script(script, &self.variables)?;
-        for (position, located) in statements.iter().enumerate() {
+        self.run(&statements, statements.len(), sink)
+    }
+
+    /// Runs a script with values for its `?` or `:name`. A query at its end is given back instead of
+    /// being run, so that its rows can be taken on another thread.
+    pub fn start(
+        &mut self,
+        script: &str,
+        parameters: Parameters,
+        sink: &mut dyn Sink,
+    ) -> Result<Option<PendingQuery>> {
+        let statements = parse_script_with(script, &self.variables, parameters)?;
+        let last = statements.last().and_then(|last| {
+            if let Statement::Query(query) = &last.statement { Some(query.clone()) } else { None }
+        });
+        self.run(&statements, statements.len() - usize::from(last.is_some()), sink)?;
+        Ok(last.map(|query| PendingQuery { session: self.clone(), query }))
+    }
+
+    /// Runs the first `count` statements of a script.
+    fn run(&mut self, statements: &[Located], count: usize, sink: &mut dyn Sink) -> Result<()> {
+        for (position, located) in statements[..count].iter().enumerate() {
             self.resources.check_cancelled()?;
             let _span = tracing::info_span!("statement", line = located.line).entered();
             statement::run(self, &located.statement, sink).map_err(|mut cause| {
@@ -153,6 +201,10 @@ impl Session {
 
     pub(crate) fn temporary_warehouse(&self) -> Option<&Warehouse> {
         self.temporary.get().map(|temporary| &temporary.warehouse)
+    }
+
+    pub(crate) fn acts_on_temporary(&self) -> bool {
+        self.acts_on_temporary
     }
 
     pub(crate) fn is_temporary(&self, name: &TableName) -> Result<bool> {

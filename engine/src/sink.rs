@@ -19,6 +19,9 @@ pub trait Sink: Send {
         Ok(())
     }
 
+    /// The counts of a `DELETE`, an `UPDATE` or a `MERGE` that has been committed.
+    fn modified(&mut self, _counts: crate::Modified) {}
+
     /// A result that is lines of text, such as a plan. Unless overridden, it is a row for each line.
     fn text(&mut self, text: &str) -> Result<()> {
         listing(self, &["text"], text.lines().map(|line| vec![Some(line.to_owned())]))

@@ -3,6 +3,7 @@
 use skep_hiveql::{ExplainMode, Statement};
 
 use crate::error::refuse;
+use crate::insert::modify;
 use crate::{Result, Session, Sink, ddl, index, insert, query, show, statistics, temporary, views};
 
 pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn Sink) -> Result<()> {
@@ -12,6 +13,9 @@ pub(crate) fn run(session: &mut Session, statement: &Statement, sink: &mut dyn S
         Statement::Query(select) => query::select(session, select, sink),
         Statement::Explain { mode, statement } => explain(session, *mode, statement, sink),
         Statement::Insert(inserts) => insert::insert(session, inserts),
+        Statement::Modify(statement) => {
+            modify::modify(session, statement).map(|counts| sink.modified(counts))
+        }
         Statement::LoadData(load) => insert::load_data(session, load),
         Statement::CreateDatabase(create) => ddl::create_database(session, create),
         Statement::DropDatabase { name, if_exists, cascade } => {
@@ -88,10 +92,15 @@ fn explain(
         Statement::Query(select) => vec![select],
         Statement::Insert(inserts) => inserts.iter().map(|insert| &insert.query).collect(),
         Statement::CreateTable(create) => create.query.iter().collect(),
+        Statement::Modify(statement) => {
+            return query::explain(mode, || modify::plan(session, statement), sink);
+        }
         _ => Vec::new(),
     };
     if queries.is_empty() {
-        refuse!("EXPLAIN takes a query, an INSERT or a CREATE TABLE AS");
+        refuse!("EXPLAIN takes a query, or a statement that writes rows");
     }
-    queries.into_iter().try_for_each(|select| query::explain(session, mode, select, sink))
+    queries
+        .into_iter()
+        .try_for_each(|select| query::explain(mode, || query::plan(session, select), sink))
 }

@@ -120,6 +120,8 @@ fn subjects(statement: &Statement) -> Vec<&Name> {
         ) => name,
         S::CreateView(view) if view.mode == skep_hiveql::ViewMode::Alter => &view.name,
         S::LoadData(load) => &load.name,
+        S::Modify(statement) => &statement.name,
+        S::Explain { statement, .. } if let S::Modify(statement) = &**statement => &statement.name,
         S::CreateIndex(index) => &index.table,
         S::Analyze(analyze) => &analyze.name,
         S::Describe(describe) => &describe.name,

@@ -8,6 +8,8 @@ mod cursor;
 mod definition;
 mod error;
 mod lexer;
+mod modification;
+mod parameters;
 mod parser;
 pub mod print;
 mod query;
@@ -21,9 +23,11 @@ pub use definition::{
     BucketClause, ConstraintClause, ConstraintForm, SPARK_PROVIDER, SPARK_SCHEMA, TableDefinition,
 };
 pub use error::SyntaxError;
+pub use modification::{Assignments, MatchCase, Modification, RowAction, Verb, WhenClause};
+pub use parameters::{Parameter, Parameters};
 pub use parser::{parse_expression, parse_name, parse_query, parse_statement, parse_type};
 pub use query::{Hint, Query, marker};
-pub use script::{Located, Piece, is_complete, parse_script, pieces};
+pub use script::{Located, Piece, is_complete, parse_script, parse_script_with, pieces};
 pub use sqlparser::ast;
 pub use statement::*;
 pub use variables::Variables;

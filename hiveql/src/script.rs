@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Fault, SyntaxError};
 use crate::lexer::{Opaque, Quoting, is_blank, opaque};
-use crate::{Statement, Variables, parser};
+use crate::{Parameters, Statement, Variables, parser};
 
 /// A statement with its place in the script.
 #[derive(Debug, Clone)]
@@ -17,8 +17,26 @@ pub struct Located {
 /// Parses a whole script. Its `SET`s fill the `${…}` of later statements, but `variables` itself is
 /// not changed: the caller applies each `SET` as it runs.
 pub fn parse_script(script: &str, variables: &Variables) -> Result<Vec<Located>, SyntaxError> {
+    parse_script_with(script, variables, Parameters::None)
+}
+
+pub fn parse_script_with(
+    script: &str,
+    variables: &Variables,
+    mut parameters: Parameters,
+) -> Result<Vec<Located>, SyntaxError> {
     let mut variables = variables.clone();
-    pieces(script).map(|piece| piece.parse(&mut variables)).collect()
+    let statements = pieces(script)
+        .map(|piece| piece.parse_with(&mut variables, &mut parameters))
+        .collect::<Result<_, _>>()?;
+    match parameters.are_left_over() {
+        true => Err(Fault::new(
+            script.len(),
+            "there are more parameters than `?`; none is taken within quotes or in a SET",
+        )
+        .locate(script)),
+        false => Ok(statements),
+    }
 }
 
 /// One statement of a script, not yet parsed.
@@ -58,12 +76,22 @@ impl<'a> Piece<'a> {
 
     /// A `SET` is applied to `variables`.
     pub fn parse(&self, variables: &mut Variables) -> Result<Located, SyntaxError> {
+        self.parse_with(variables, &mut Parameters::None)
+    }
+
+    fn parse_with(
+        &self,
+        variables: &mut Variables,
+        parameters: &mut Parameters,
+    ) -> Result<Located, SyntaxError> {
         let (script, Range { start, end }) = (self.script, self.range.clone());
         let shift = |fault: Fault| Fault { at: start + fault.at, ..fault };
         let text = variables.fill(self.text()).map_err(|f| shift(f).locate(script))?;
-        let statement = parser::statement(&text).map_err(|fault| {
-            shift(fault).locate(&[&script[..start], &text, &script[end..]].concat())
-        })?;
+        let within = |text: &str, fault| {
+            shift(fault).locate(&[&script[..start], text, &script[end..]].concat())
+        };
+        let text = parameters.bind(text.clone()).map_err(|fault| within(&text, fault))?;
+        let statement = parser::statement(&text).map_err(|fault| within(&text, fault))?;
         if let Statement::Set { key, value } = &statement {
             variables.set(key, value);
         }

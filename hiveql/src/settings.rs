@@ -104,6 +104,9 @@ settings! {
         "Answer from the files that can be read, where others lie unread or have gone";
     Force: "skep.force", Kind::Flag, "false",
         "Let a dynamic overwrite shrink a partition to under a tenth, and a write rebucket an external table";
+    LoadId: "skep.load.id", Kind::Text, "", "A write that has landed in its table under this id does nothing when it is run again";
+    KeepLatest: "skep.keep.latest", Kind::Text, "", "In an INSERT or a LOAD DATA, of the rows that share the key the one with the greatest value in this column stays";
+    Upsert: "skep.upsert", Kind::Flag, "false", "In an INSERT or a LOAD DATA, a new row replaces the stored one with its key";
     TrashHours: "skep.trash.hours", Kind::Hours, "72",
         "How long replaced and dropped files can be brought back. Unless it is set, the table's property of this name counts";
     IgnoreMissing: "hive.exec.drop.ignorenonexistent", Kind::Flag, "true",

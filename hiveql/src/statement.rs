@@ -14,7 +14,8 @@ pub enum Statement {
     Query(Query),
     /// One insert, or each branch of `FROM s INSERT … INSERT …` with a whole query of its own.
     Insert(Vec<Insert>),
-    /// The statement is a query, an insert or a `CREATE TABLE … AS`.
+    Modify(Box<crate::Modification>),
+    /// The statement is a query, an insert, a modification or a `CREATE TABLE … AS`.
     Explain {
         mode: ExplainMode,
         statement: Box<Statement>,

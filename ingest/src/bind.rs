@@ -7,7 +7,7 @@ use skep_layout::{Column, Value, partition, suggest};
 use super::file::{Folder, InputFile};
 use super::part::Field;
 use super::split::{InputFormat, Opened};
-use super::{Error, InputOptions, Result, Target};
+use super::{Error, InputOptions, Result, Shaper, Target};
 
 /// A table's columns by name: the target's own, then its fixed ones.
 #[derive(Default)]
@@ -46,12 +46,33 @@ impl Target<'_> {
         self.columns.iter().chain(self.fixed.iter().map(|(column, _)| column))
     }
 
-    pub(super) fn unknown(&self, name: &str) -> String {
+    /// `absent` are the table's columns that the input lacks.
+    pub(super) fn unknown(&self, name: &str, absent: &[&Column]) -> String {
+        let near = suggest::nearest(name, absent.iter().map(|column| &column.name));
+        let new = near.map(|near| near.to_string()).or_else(|| Some(absent.first()?.name.clone()));
         let hint = suggest::hint(name, self.all_columns().map(|column| &column.name));
         let stop = if hint.ends_with('?') { "" } else { "." };
+        let rename = new
+            .map(|new| {
+                format!(
+                    " The input lacks `{new}`: if that is the same column, give --rename {}={new}.",
+                    loose(name)
+                )
+            })
+            .unwrap_or_default();
         format!(
-            "the table has no column `{name}`{hint}{stop} Add it with ALTER TABLE … ADD COLUMNS, or give --ignore-columns"
+            "the table has no column `{name}`{hint}{stop}{rename} Add it with --add-columns or ALTER TABLE … ADD COLUMNS, or give --ignore-columns"
         )
+    }
+
+    /// Those that nothing supplies.
+    pub(super) fn absent(&self, supplies: &[Supply]) -> Vec<&Column> {
+        self.columns
+            .iter()
+            .zip(supplies)
+            .filter(|(_, supply)| !supply.is_given())
+            .map(|(column, _)| column)
+            .collect()
     }
 }
 
@@ -60,6 +81,12 @@ impl Target<'_> {
 pub(super) struct Supply {
     pub field: Option<usize>,
     pub constant: Option<Value>,
+}
+
+impl Supply {
+    pub fn is_given(&self) -> bool {
+        self.field.is_some() || self.constant.is_some()
+    }
 }
 
 pub(super) struct Binding {
@@ -73,6 +100,7 @@ pub(super) struct Binder<'a> {
     pub target: &'a Target<'a>,
     pub names: &'a Names,
     pub options: &'a InputOptions,
+    pub shaper: Option<&'a dyn Shaper>,
 }
 
 impl Binder<'_> {
@@ -95,6 +123,20 @@ impl Binder<'_> {
             _ => fields.iter().map(|field| self.names.find(&field.name)).collect(),
         };
         let is_json = matches!(opened.format, InputFormat::Json { .. });
+        let absent = || {
+            let is_absent = |at: &usize| {
+                !columns.contains(&Some(*at))
+                    && opened
+                        .file
+                        .folders
+                        .iter()
+                        .all(|folder| self.names.find(&folder.name) != Some(*at))
+            };
+            (0..self.target.columns.len())
+                .filter(is_absent)
+                .map(|at| &self.target.columns[at])
+                .collect_vec()
+        };
         let mut homeless = Vec::new();
         for (position, (field, &column)) in fields.iter().zip(&columns).enumerate() {
             match column {
@@ -112,20 +154,22 @@ impl Binder<'_> {
                 None if matches!(opened.format, InputFormat::Csv(_))
                     && columns.iter().all(Option::is_none) =>
                 {
-                    let unknown = self.target.unknown(&field.name);
+                    let unknown = self.target.unknown(&field.name, &[]);
                     return Err(refuse(format!(
                         "{unknown}. No name in the header matches: if it is a row of data, give --no-header"
                     )));
                 }
-                None => return Err(refuse(self.target.unknown(&field.name))),
+                None => return Err(refuse(self.target.unknown(&field.name, &absent()))),
             }
         }
         for folder in &opened.file.folders {
             self.bind_folder(folder, &mut supplies).map_err(refuse)?;
         }
-        let mut supplied = self.target.columns.iter().zip(&supplies);
-        match supplied.find(|(_, supply)| supply.field.is_none() && supply.constant.is_none()) {
-            Some((column, _)) if !is_json && !self.options.allow_missing_columns => {
+        // A file may hold nothing but tombstones.
+        let is_needed = |at| self.shaper.is_none_or(|shaper| shaper.requires(at));
+        let mut supplied = self.target.columns.iter().zip(&supplies).enumerate();
+        match supplied.find(|(at, (_, supply))| !supply.is_given() && is_needed(*at)) {
+            Some((_, (column, _))) if !is_json && !self.options.allow_missing_columns => {
                 Err(refuse(missing(column)))
             }
             _ => Ok(Binding { supplies, homeless }),
@@ -144,7 +188,7 @@ impl Binder<'_> {
                 return Err(format!(
                     "it is in a folder `{}=…`, but {}",
                     folder.name,
-                    self.target.unknown(&folder.name)
+                    self.target.unknown(&folder.name, &self.target.absent(supplies))
                 ));
             }
             None => return Ok(()),
@@ -218,7 +262,7 @@ fn has_placeholder_names(fields: &[Field]) -> bool {
 
 pub(super) fn missing(column: &Column) -> String {
     format!(
-        "it has no column `{0}`, which the table has. Add it; or give --partition {0}=VALUE for a partition column, or --allow-missing-columns to store NULL",
+        "it has no column `{0}`, which the table has. Add it; or give --derive {0}=EXPRESSION, --partition {0}=VALUE for a partition column, or --allow-missing-columns to store NULL",
         column.name
     )
 }

@@ -24,7 +24,7 @@ impl Columnar {
         let mut columns = Vec::new();
         for (name, data_type) in reader.stored_columns() {
             match data_type {
-                _ if options.ignores(&column_name(&name)) => {}
+                _ if options.ignores(&options.renamed(&column_name(&name))) => {}
                 Some(data_type) => columns.push(Column::new(&name, data_type)),
                 None => {
                     let cause = format!(
@@ -34,7 +34,10 @@ impl Columnar {
                 }
             }
         }
-        let fields = columns.iter().map(|column| Field::named(column_name(&column.name))).collect();
+        let fields = columns
+            .iter()
+            .map(|column| Field::named(options.renamed(&column_name(&column.name))))
+            .collect();
         Ok(Self { reader: reader.with_columns(&columns), columns, fields })
     }
 

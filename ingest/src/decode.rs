@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
@@ -17,7 +18,7 @@ use super::guess::{could_be_thousands, is_dressed_number, null_word};
 use super::part::{Cells, Part};
 use super::rejects::{REASON_COLUMN, Rejects};
 use super::split::{InputFormat, Opened, Splits};
-use super::{DecimalMark, Error, Inputs, ReadTotals, Result, Rows, Target};
+use super::{DecimalMark, Error, Fate, Inputs, ReadTotals, Result, Rows, Shaped, Shaper, Target};
 use crate::convert::{BadValue, Flaw, Spelling, excerpt};
 
 /// The first thing wrong with each bad row of a part.
@@ -32,6 +33,7 @@ struct Decoder<'a> {
     supplied: Vec<AtomicBool>,
 
     has_content: AtomicBool,
+    skipped: AtomicU64,
 }
 
 impl Inputs {
@@ -44,10 +46,24 @@ impl Inputs {
     where
         E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
     {
+        self.read_shaped(target, None, take)
+    }
+
+    /// As [`Self::read`], but `take` gets what the shaper makes of the rows.
+    pub fn read_shaped<E>(
+        &self,
+        target: &Target,
+        shaper: Option<&dyn Shaper>,
+        take: impl Fn(Rows) -> Result<(), E> + Sync,
+    ) -> Result<ReadTotals, E>
+    where
+        E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
+    {
         let names = Names::of(target);
         let decoder = Decoder {
             inputs: self,
-            binder: Binder { target, names: &names, options: &self.options },
+            binder: Binder { target, names: &names, options: &self.options, shaper },
+            skipped: AtomicU64::new(0),
             schema: arrow_schema(target.columns, target.unit),
             rejects: Rejects::new(&self.options, &self.resources, target),
             supplied: target.columns.iter().map(|_| AtomicBool::new(false)).collect(),
@@ -62,10 +78,14 @@ impl Inputs {
             let (opened, bytes) = (split.opened.clone(), split.file_bytes);
             let skipped = split.read(&self.options, |part| {
                 self.resources.check_cancelled()?;
-                let Some(decoded) = decoder.decode(&opened, part)? else { return Ok(()) };
-                rows.fetch_add(decoded.origins.len() as u64, Relaxed);
-                progress.advance(decoded.origins.len() as u64, 0);
-                take(decoded)
+                progress.advance(part.lines.len() as u64, 0);
+                decoder.decode(&opened, part)?.into_iter().try_for_each(|decoded| {
+                    rows.fetch_add(
+                        if decoded.fate == Fate::Stored { decoded.origins.len() as u64 } else { 0 },
+                        Relaxed,
+                    );
+                    take(decoded)
+                })
             })?;
             progress.advance(0, bytes);
             Ok::<_, E>(skipped)
@@ -117,37 +137,79 @@ impl<'a> Decoder<'a> {
         Ok(splits)
     }
 
-    fn decode(&self, opened: &Opened, mut part: Part) -> Result<Option<Rows>> {
-        let target = self.binder.target;
+    fn decode(&self, opened: &Opened, mut part: Part) -> Result<Vec<Rows>> {
+        let (target, count) = (self.binder.target, part.lines.len());
         let binding = self.binder.bind(opened, part.fields)?;
         let mut faults = Faults::new();
         for &field in &binding.homeless {
-            self.refuse_values(&part, field, &mut faults);
+            self.refuse_values(&part, field, &binding.supplies, &mut faults);
         }
-        let mut arrays = Vec::new();
-        for (column, supply) in target.all_columns().zip(&binding.supplies) {
-            let is_fixed = arrays.len() >= target.columns.len();
-            if !is_fixed || supply.field.is_some() {
-                arrays.push(self.column(opened, &part, column, supply, &mut faults)?);
+        let (mut arrays, mut by_column) = (Vec::new(), Vec::new());
+        for (position, (column, supply)) in target.all_columns().zip(&binding.supplies).enumerate()
+        {
+            let mut own = Faults::new();
+            if position < target.columns.len() || supply.field.is_some() {
+                arrays.push(self.column(opened, &part, column, supply, &mut own)?);
             }
+            by_column.extend(own.into_iter().map(|(row, cause)| (position, row, cause)));
         }
         arrays.truncate(target.columns.len());
         for (supplied, supply) in self.supplied.iter().zip(&binding.supplies) {
-            supplied.fetch_or(supply.field.is_some() || supply.constant.is_some(), Relaxed);
+            supplied.fetch_or(supply.is_given(), Relaxed);
         }
-        let mut batch = RecordBatch::try_new(self.schema.clone(), arrays)?;
-        let mut origins = part.lines.iter().map(|&line| opened.file.origin(line)).collect_vec();
-        if !faults.is_empty() {
-            let good: BooleanArray =
-                (0..origins.len()).map(|row| Some(!faults.contains_key(&row))).collect();
-            batch = filter_record_batch(&batch, &good)?;
-            origins = good.values().set_indices().map(|row| origins[row]).collect();
+        let batch = RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            arrays,
+            &RecordBatchOptions::new().with_row_count(Some(count)),
+        )?;
+        let Shaped { batch, fates, faults: misshapen } = match self.binder.shaper {
+            Some(shaper) => shaper.shape(&batch)?,
+            None => Shaped { batch, fates: vec![Fate::Stored; count], faults: Vec::new() },
+        };
+        by_column.retain(|(column, row, _)| {
+            self.binder.shaper.is_none_or(|shaper| shaper.checks(fates[*row], *column))
+        });
+        for (row, cause) in
+            by_column.into_iter().map(|(_, row, cause)| (row, cause)).chain(misshapen)
+        {
+            faults.entry(row).or_insert(cause);
+        }
+        let may_lack = part.is_json() || self.inputs.options.allow_missing_columns;
+        if let Some(column) = target
+            .absent(&binding.supplies)
+            .first()
+            .filter(|_| !may_lack && fates.contains(&Fate::Stored))
+        {
+            return Err(Error::bad(&opened.file.name, missing(column)));
+        }
+
+        let mut is_good = vec![true; count];
+        faults.keys().for_each(|&row| is_good[row] = false);
+        let with_fate =
+            |fate| BooleanBuffer::collect_bool(count, |row| fates[row] == fate && is_good[row]);
+        self.skipped.fetch_add(with_fate(Fate::Skipped).count_set_bits() as u64, Relaxed);
+        let mut decoded = Vec::new();
+        for fate in [Fate::Stored, Fate::Tombstone] {
+            let chosen = with_fate(fate);
+            let origins =
+                chosen.set_indices().map(|row| opened.file.origin(part.lines[row])).collect_vec();
+            if !origins.is_empty() {
+                decoded.push(Rows {
+                    batch: filter_record_batch(&batch, &BooleanArray::new(chosen, None))?,
+                    origins,
+                    fate,
+                });
+            }
         }
         let broken = std::mem::take(&mut part.broken);
         let bad = faults.into_iter().map(|(row, cause)| part.bad_row(row, cause));
-        let bad = bad.merge_by(broken, |a, b| a.line <= b.line);
-        self.rejects.add(opened.file, &part, &binding.supplies, bad)?;
-        Ok((!origins.is_empty()).then_some(Rows { batch, origins }))
+        self.rejects.add(
+            opened.file,
+            &part,
+            &binding.supplies,
+            bad.merge_by(broken, |a, b| a.line <= b.line),
+        )?;
+        Ok(decoded)
     }
 
     fn column(
@@ -262,14 +324,14 @@ impl<'a> Decoder<'a> {
         Ok(None)
     }
 
-    fn refuse_values(&self, part: &Part, field: usize, faults: &mut Faults) {
+    fn refuse_values(&self, part: &Part, field: usize, supplies: &[Supply], faults: &mut Faults) {
         let name = &part.fields[field].name;
         let advice = match part.fields[field].is_unnamed {
             true => format!(
                 "the header gives field {} no name; name it, or give --ignore-columns {name}",
                 field + 1
             ),
-            false => self.binder.target.unknown(name),
+            false => self.binder.target.unknown(name, &self.binder.target.absent(supplies)),
         };
         for row in 0..part.lines.len() {
             if let Some(value) =
@@ -303,7 +365,11 @@ impl<'a> Decoder<'a> {
         if repeats > 0 {
             resources.notice(format!("lines skipped because they repeat the header: {repeats}"));
         }
-        Ok(ReadTotals { rows, rejected: self.rejects.finish()? })
+        Ok(ReadTotals {
+            rows,
+            skipped: self.skipped.into_inner(),
+            rejected: self.rejects.finish()?,
+        })
     }
 }
 

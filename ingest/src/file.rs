@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsRawFd;
+use std::sync::Arc;
 
 use skep_layout::Format;
 use skep_storage::{Location, Source, Stamp, format};
 
+use super::stream::{self, Stream};
 use super::{Error, LINE_BITS, Result};
 
 /// Formats that people take for inputs, by their first bytes.
@@ -45,6 +47,7 @@ pub(super) struct Folder {
 pub(super) enum Content {
     Columnar(Format),
     Text(Option<Compression>),
+    Stream(Arc<Stream>),
 }
 
 #[derive(Clone, Copy)]
@@ -70,13 +73,30 @@ impl InputFile {
         Ok(Self { _copy: Some(file), ..Self::new(number, name.to_owned(), location, Vec::new())? })
     }
 
+    pub fn of_stream(stream: Stream) -> Self {
+        let (name, content) = (stream::NAME.to_owned(), Content::Stream(stream.into()));
+        Self {
+            number: 0,
+            name,
+            location: Location::local("/dev/null"),
+            stamp: Stamp::default(),
+            folders: Vec::new(),
+            content,
+            _copy: None,
+        }
+    }
+
+    pub fn stream(&self) -> Option<&Stream> {
+        if let Content::Stream(stream) = &self.content { Some(stream) } else { None }
+    }
+
     pub fn origin(&self, line: u64) -> u64 {
         (self.number as u64) << LINE_BITS | line
     }
 
     pub fn place(&self, line: u64) -> String {
         match self.content {
-            Content::Columnar(_) => format!("{} row {line}", self.name),
+            Content::Columnar(_) | Content::Stream(_) => format!("{} row {line}", self.name),
             Content::Text(_) => format!("{} line {line}", self.name),
         }
     }

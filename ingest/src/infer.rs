@@ -12,8 +12,8 @@ use super::bind::{Names, loose};
 use super::file::InputFile;
 use super::grid::Grid;
 use super::guess::{Guess, Members, is_dressed_number, null_word};
-use super::part::{Cells, Part};
-use super::split::{InputFormat, Splits};
+use super::part::{Cells, Field, Part};
+use super::split::Splits;
 use super::{Error, Inferred, Inputs, MAX_COLUMNS, Result};
 use crate::DecimalMark;
 use crate::convert::{Spelling, excerpt};
@@ -34,6 +34,13 @@ struct Survey {
 
 impl Inputs {
     pub fn infer(&self) -> Result<Inferred> {
+        Some(self.infer_some(&|_| true)?)
+            .filter(|inferred| !inferred.columns.is_empty())
+            .ok_or_else(|| self.all_empty())
+    }
+
+    /// Only of the columns whose [`crate::matched_name`] is wanted.
+    pub fn infer_some(&self, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Inferred> {
         let total = Mutex::new(Survey::default());
         let add = |file: &InputFile, survey| total.lock().add(file, survey);
         let progress = self.resources.progress("inferring types", Some(self.total_bytes()));
@@ -41,8 +48,16 @@ impl Inputs {
             let splits = self.splits(file, &Names::default())?;
             add(file, self.survey_start(&splits))?;
             // Stated types need no reading, but only the values tell which unit their timestamps need.
-            let is_settled = matches!(&splits.opened.format, InputFormat::Columnar(columnar)
-                if columnar.columns.iter().all(|column| column.data_type != HiveType::Timestamp));
+            let stated = splits.opened.fields().zip(splits.opened.stated_columns());
+            let is_timed = |(field, column): (&Field, &Column)| {
+                column.data_type == HiveType::Timestamp && is_wanted(&loose(&field.name))
+            };
+            let mut is_settled =
+                stated.is_some_and(|(fields, columns)| !fields.iter().zip(columns).any(is_timed));
+            if let Some(stream) = file.stream().filter(|_| !is_settled) {
+                is_settled = true;
+                add(file, Survey { has_nanos: stream.starts_with_nanos()?, ..Survey::default() })?;
+            }
             Ok::<_, Error>((!is_settled).then_some(splits).into_iter().flatten())
         };
         self.resources.run_units(self.files.iter().map(open).flatten_ok(), |split| {
@@ -52,22 +67,19 @@ impl Inputs {
             split.read(&self.options, |part| {
                 self.resources.check_cancelled()?;
                 progress.advance(part.lines.len() as u64, 0);
-                add(file, self.survey_part(file, &part)?)
+                add(file, self.survey_part(file, &part, is_wanted)?)
             })
         })?;
-        self.conclude(&total.into_inner())
+        Ok(self.conclude(&total.into_inner(), is_wanted))
     }
 
     /// What a file's header and folders say.
     fn survey_start(&self, splits: &Splits) -> Survey {
         let (opened, mut survey) = (&splits.opened, Survey::default());
         for (position, field) in opened.fields().unwrap_or_default().iter().enumerate() {
-            let guess = match &opened.format {
-                InputFormat::Columnar(columnar) => {
-                    Guess::Stated(columnar.columns[position].data_type.clone())
-                }
-                _ => Guess::Nothing,
-            };
+            let guess = opened.stated_columns().map_or(Guess::Nothing, |columns| {
+                Guess::Stated(columns[position].data_type.clone())
+            });
             if !field.is_unnamed {
                 survey.columns.add(field.name.clone(), (opened.file.origin(0), position), guess);
             }
@@ -81,14 +93,21 @@ impl Inputs {
         survey
     }
 
-    fn survey_part(&self, file: &InputFile, part: &Part) -> Result<Survey> {
+    fn survey_part(
+        &self,
+        file: &InputFile,
+        part: &Part,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Survey> {
         if let Some(broken) = part.broken.first().filter(|_| self.options.rejects.is_none()) {
             return Err(broken.refusal(file));
         }
         let (mut spelling, mut survey) = (self.spelling(part), Survey::default());
         // Any whole number is a count of seconds, so `%s` does not tell times from ids.
         spelling.date_format.take_if(|format| format.fits("0"));
-        for (position, field) in part.fields.iter().enumerate() {
+        for (position, field) in
+            part.fields.iter().enumerate().filter(|(_, field)| is_wanted(&loose(&field.name)))
+        {
             let (guess, first_line) = match &part.cells {
                 Cells::Csv(grid) => {
                     let (mut guess, mut misfit) = guess_csv(grid, position, &spelling);
@@ -137,12 +156,15 @@ impl Inputs {
         Ok(survey)
     }
 
-    fn conclude(&self, survey: &Survey) -> Result<Inferred> {
+    fn conclude(&self, survey: &Survey, is_wanted: &dyn Fn(&str) -> bool) -> Inferred {
         let (mut columns, mut has_nanos) = (Vec::new(), survey.has_nanos);
-        let found = survey.columns.in_order().filter(|(name, _)| !self.options.ignores(name));
+        let found = survey
+            .columns
+            .in_order()
+            .filter(|(name, _)| !self.options.ignores(name) && is_wanted(&loose(name)));
         let found = found.collect_vec();
         let spellings = found.iter().counts_by(|(name, _)| loose(name));
-        let (mut null_words, mut empty) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut null_words, mut blank) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (written, guess) in found {
             let name = Some(loose(written)).filter(|name| spellings[name] == 1 && !name.is_empty());
             let name = name.unwrap_or_else(|| written.clone());
@@ -159,7 +181,7 @@ impl Inputs {
                     }
                     data_type = HiveType::String;
                 }
-                None if *guess == Guess::Nothing => empty.push(format!("`{name}`")),
+                None if *guess == Guess::Nothing => blank.push(name.clone()),
                 _ => has_nanos |= guess.has_nanos(),
             }
             columns.push(Column::new(&name, data_type));
@@ -170,19 +192,17 @@ impl Inputs {
                 "only {word:?} makes {names} STRING; if it stands for NULL, give --null '{word}'"
             ));
         }
-        if !empty.is_empty() {
+        if !blank.is_empty() {
             self.resources.notice(format!(
-                "no value shows the type of {}; STRING is taken",
-                empty.join(", ")
+                "no value shows the type of `{}`; STRING is taken",
+                blank.join("`, `")
             ));
         }
-        if columns.is_empty() {
-            return Err(self.all_empty());
-        }
-        Ok(Inferred {
+        Inferred {
             columns,
+            blank,
             unit: if has_nanos { TimestampUnit::Nanos } else { TimestampUnit::Micros },
-        })
+        }
     }
 }
 

@@ -21,13 +21,15 @@ mod part;
 mod quick;
 mod rejects;
 mod settle;
+mod shape;
 mod split;
+mod stream;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
-use arrow::record_batch::RecordBatch;
+use arrow::record_batch::{RecordBatch, RecordBatchReader};
 use itertools::Itertools;
 use skep_layout::time::DayOrder;
 use skep_layout::{Column, Format, TimestampUnit, Value};
@@ -38,6 +40,7 @@ pub use self::error::{Error, Result};
 use self::file::InputFile;
 pub use self::options::{Encoding, InputOptions, Symbol};
 use self::settle::Settled;
+pub use self::shape::{Fate, Shaped, Shaper};
 pub use crate::convert::{DateFormat, DecimalMark};
 
 /// The most columns that an input may have.
@@ -55,9 +58,11 @@ pub struct Inputs {
 }
 
 /// The columns of a table that would hold every value of the inputs.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Inferred {
     pub columns: Vec<Column>,
+    /// Those that have no value to show their type.
+    pub blank: Vec<String>,
     pub unit: TimestampUnit,
 }
 
@@ -77,26 +82,48 @@ pub struct Rows {
     pub batch: RecordBatch,
     /// Where each row was, for [`Inputs::describe`]. Origins ascend in the order of the input.
     pub origins: Vec<u64>,
+    pub fate: Fate,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ReadTotals {
     pub rows: u64,
     pub rejected: u64,
+    pub skipped: u64,
 }
 
 impl Inputs {
     /// Finds the files that paths, globs and directories name. `-` is standard input.
     pub fn open(names: &[String], options: InputOptions, resources: &Resources) -> Result<Self> {
-        let files = discover::find(names, resources)?;
+        Self::of(discover::find(names, resources)?, options, resources)
+    }
+
+    /// Takes the batches of another library. They can be read only once.
+    pub fn from_stream(
+        batches: Box<dyn RecordBatchReader + Send>,
+        options: InputOptions,
+        resources: &Resources,
+    ) -> Result<Self> {
+        Self::of(
+            vec![InputFile::of_stream(stream::Stream::new(batches, &options)?)],
+            options,
+            resources,
+        )
+    }
+
+    fn of(mut files: Vec<InputFile>, options: InputOptions, resources: &Resources) -> Result<Self> {
         options.validate()?;
+        files
+            .iter_mut()
+            .flat_map(|file| &mut file.folders)
+            .for_each(|folder| folder.name = options.renamed(&folder.name));
         rejects::check_path(&options, &files)?;
         let (day_orders, decimal_marks) = Default::default();
         Ok(Self { files, options, resources: resources.clone(), day_orders, decimal_marks })
     }
 
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
-        self.files.iter().map(|file| &file.location)
+        self.files.iter().filter(|file| file.stream().is_none()).map(|file| &file.location)
     }
 
     /// Each file's name, as it was written or found, and its stamp.
@@ -108,7 +135,7 @@ impl Inputs {
     pub fn table_format(&self) -> Option<Format> {
         let formats = self.files.iter().map(|file| match &file.content {
             file::Content::Columnar(format) => Some(format),
-            file::Content::Text(_) => None,
+            file::Content::Text(_) | file::Content::Stream(_) => None,
         });
         formats.dedup().exactly_one().ok()?.cloned()
     }
@@ -131,7 +158,10 @@ impl Inputs {
             let folders =
                 folders.filter(|folder| folder.is_data || partition_columns.contains(&folder.name));
             let folders: Vec<_> = folders.map(|folder| (&folder.name, &folder.value)).collect();
-            let hash = file.location.open(Some(&file.stamp))?.xxh3()?;
+            let hash = match file.stream() {
+                Some(stream) => stream.fingerprint(&self.resources)?,
+                None => file.location.open(Some(&file.stamp))?.xxh3()?,
+            };
             progress.advance(0, file.stamp.size);
             Ok::<_, Error>((hash, folders))
         })?;
@@ -150,4 +180,9 @@ impl Inputs {
 /// A column's name as it is matched.
 fn column_name(written: &str) -> String {
     written.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_lowercase()
+}
+
+/// The form in which a column's name is matched: `Order Date` is `order_date`.
+pub fn matched_name(written: &str) -> String {
+    bind::loose(&column_name(written))
 }

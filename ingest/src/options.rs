@@ -1,9 +1,12 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use super::bind::loose;
+use super::part::Field;
 use super::rejects::REASON_COLUMN;
-use super::{DateFormat, DecimalMark, Error, Result, column_name};
+use super::{DateFormat, DecimalMark, Error, Result, column_name, matched_name};
 
 /// What the user says about the inputs. Whatever is left unsaid is read from each file.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +26,8 @@ pub struct InputOptions {
     pub date_format: Option<DateFormat>,
     pub decimal_mark: DecimalMark,
     pub ignore_columns: Vec<String>,
+    /// Columns of the input, each with the name that it is to have. An input need not have them.
+    pub renames: Vec<(String, String)>,
     pub allow_missing_columns: bool,
     pub rejects: Option<PathBuf>,
     pub max_rejects: Option<u64>,
@@ -32,6 +37,8 @@ impl InputOptions {
     pub(super) fn validate(&self) -> Result<()> {
         let cause = if self.no_header && self.header_line.is_some() {
             "--no-header and --header-line contradict each other; give one"
+        } else if !self.renames.iter().map(|(old, _)| matched_name(old)).all_unique() {
+            "--rename gives one column two names; for a copy, use --derive"
         } else if self.header_line == Some(0) {
             "--header-line counts from 1; for a file with no header, give --no-header"
         } else if self.max_rejects.is_some_and(|most| most > 0) && self.rejects.is_none() {
@@ -51,6 +58,20 @@ impl InputOptions {
     pub(super) fn ignores(&self, column: &str) -> bool {
         column == REASON_COLUMN
             || self.ignore_columns.iter().any(|name| loose(&column_name(name)) == loose(column))
+    }
+
+    pub(super) fn renamed(&self, column: &str) -> String {
+        let rename = self.renames.iter().find(|(old, _)| matched_name(old) == loose(column));
+        rename.map_or_else(|| column.to_owned(), |(_, new)| column_name(new))
+    }
+
+    pub(super) fn rename(&self, fields: &mut [Field]) {
+        for field in fields {
+            let name = self.renamed(&field.name);
+            if name != field.name {
+                *field = Field::named(name);
+            }
+        }
     }
 }
 

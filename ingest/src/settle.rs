@@ -38,6 +38,9 @@ impl<T: Copy + PartialEq> Settled<T> {
         if let Some(&found) = known.get(&key) {
             return Ok(found);
         }
+        if file.stream().is_some() {
+            return Ok(None);
+        }
         let mut proven = Vec::new();
         for split in inputs.splits(file, names)? {
             inputs.resources.check_cancelled()?;

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use memchr::memrchr;
+use skep_layout::Column;
 
 use super::bind::Names;
 use super::chunks::{Chunk, Chunks};
@@ -11,6 +13,8 @@ use super::columnar::Columnar;
 use super::csv::{self, Csv, Skipped};
 use super::file::{Compression, Content, InputFile};
 use super::part::{Field, Part};
+use super::rejects::is_rejects_file;
+use super::stream::Stream;
 use super::{Error, InputOptions, Inputs, Result, json};
 
 /// A file whose start has been read.
@@ -27,6 +31,7 @@ pub(super) enum InputFormat {
     Csv(Csv),
     Json { newline: u8 },
     Columnar(Columnar),
+    Stream(Arc<Stream>),
 }
 
 pub(super) struct Splits<'a> {
@@ -45,6 +50,8 @@ pub(super) struct Split<'a> {
 enum Piece {
     Text(Chunk),
     Rows(Range<u64>),
+    /// With the count of the rows before it.
+    Batch(RecordBatch, u64),
 }
 
 impl Inputs {
@@ -59,6 +66,11 @@ impl Inputs {
                     blocks,
                 )
             }
+            Content::Stream(stream) => (
+                Opened { file, format: InputFormat::Stream(stream.clone()), below_title: None },
+                None,
+                Vec::new(),
+            ),
             Content::Text(compression) => {
                 let (opened, chunks) = self.open_text(file, *compression, table)?;
                 (opened, Some(chunks), Vec::new())
@@ -88,7 +100,11 @@ impl Inputs {
             .is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
         if starts_an_object || file.is_named(&[".jsonl", ".ndjson"]) {
             opened.format = InputFormat::Json { newline };
-        } else if let Some(sniffed) = csv::sniff(file, &head, newline, &self.options, table)? {
+        } else if let Some(mut sniffed) = csv::sniff(file, &head, newline, &self.options, table)? {
+            // A file of rejected rows has the new names already.
+            if !is_rejects_file(head.as_bytes()) {
+                self.options.rename(&mut sniffed.csv.fields);
+            }
             chunks.skip(sniffed.start);
             (opened.format, opened.below_title) =
                 (InputFormat::Csv(sniffed.csv), sniffed.below_title);
@@ -109,7 +125,17 @@ impl Opened<'_> {
         match &self.format {
             InputFormat::Csv(csv) => Some(&csv.fields),
             InputFormat::Columnar(columnar) => Some(&columnar.fields),
+            InputFormat::Stream(stream) => Some(&stream.fields),
             InputFormat::Empty | InputFormat::Json { .. } => None,
+        }
+    }
+
+    /// The fields with their types, where the input states them.
+    pub fn stated_columns(&self) -> Option<&[Column]> {
+        match &self.format {
+            InputFormat::Columnar(columnar) => Some(&columnar.columns),
+            InputFormat::Stream(stream) => Some(&stream.columns),
+            _ => None,
         }
     }
 }
@@ -122,6 +148,14 @@ impl<'a> Iterator for Splits<'a> {
         if let Some((rows, file_bytes)) = self.blocks.next() {
             return Some(Ok(Split { opened, piece: Piece::Rows(rows), file_bytes }));
         }
+        if let Some(stream) = opened.file.stream() {
+            let split = |(rows, before)| Split {
+                opened: opened.clone(),
+                piece: Piece::Batch(rows, before),
+                file_bytes: 0,
+            };
+            return stream.next(4 * self.chunk_bytes).map(|rows| rows.map(split)).transpose();
+        }
         let mut chunks = self.chunks.take().filter(|chunks| !chunks.is_finished())?;
         let chunk = match &opened.format {
             InputFormat::Csv(csv) => {
@@ -130,7 +164,7 @@ impl<'a> Iterator for Splits<'a> {
             InputFormat::Json { newline } => chunks.next(self.chunk_bytes, |text| {
                 memrchr(*newline, text).map(|last| last + 1).or_else(|| json::whole_objects(text))
             }),
-            InputFormat::Empty | InputFormat::Columnar(_) => return None,
+            InputFormat::Empty | InputFormat::Columnar(_) | InputFormat::Stream(_) => return None,
         };
         self.chunks = chunk.is_ok().then_some(chunks);
         Some(chunk.map(|chunk| Split {
@@ -155,11 +189,19 @@ impl Split<'_> {
                 take(part).map(|()| skipped)
             }
             (Piece::Text(chunk), InputFormat::Json { newline }) => {
-                json::read(chunk.text(file)?, *newline, chunk.first_line, options, take)
+                let renamed = |part: Part| {
+                    let mut fields = part.fields.to_vec();
+                    options.rename(&mut fields);
+                    take(Part { fields: &fields, ..part })
+                };
+                json::read(chunk.text(file)?, *newline, chunk.first_line, options, renamed)
                     .map(|()| Skipped::default())
             }
             (Piece::Rows(rows), InputFormat::Columnar(columnar)) => {
                 columnar.read(file, rows, take).map(|()| Skipped::default())
+            }
+            (Piece::Batch(rows, before), InputFormat::Stream(stream)) => {
+                take(stream.part(&rows, before)).map(|()| Skipped::default())
             }
             _ => unreachable!("a file's splits are of its own kind"),
         }

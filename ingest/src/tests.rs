@@ -29,14 +29,14 @@ impl Files {
     fn load(&self, name: &str, table: Option<&[Column]>, options: InputOptions) -> Result<String> {
         // So little memory that a few thousand rows make several splits.
         let inputs = Inputs::open(&[self.path(name)], options, &Resources::new(3, 1 << 20))?;
-        let Inferred { columns, unit } = match table {
-            Some(columns) => Inferred { columns: columns.to_vec(), unit: TimestampUnit::Micros },
+        let Inferred { columns, unit, .. } = match table {
+            Some(columns) => Inferred { columns: columns.to_vec(), ..Inferred::default() },
             None => inputs.infer()?,
         };
         let lines = Mutex::new(Vec::new());
         inputs.read(
             &Target { columns: &columns, fixed: &[], unit },
-            |Rows { batch, origins }| {
+            |Rows { batch, origins, .. }| {
                 let cell = |array: &_, row| render::cell(array, row).unwrap_or("NULL".into());
                 let line = |row| batch.columns().iter().map(|array| cell(array, row)).join("|");
                 lines

@@ -121,6 +121,11 @@ impl<'a> Store<'a> {
         ids.iter().filter_map(|id| self.summary(*id)).map(|summary| summary.hashes).sum()
     }
 
+    /// The hashes in all of the summaries, whether or not their files are still there.
+    pub fn stored_hashes(&self) -> u64 {
+        self.summaries.values().map(|stored| stored.summary.hashes).sum()
+    }
+
     pub fn forget(&mut self, id: u64) {
         self.summaries.remove(&id);
     }

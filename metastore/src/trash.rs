@@ -12,7 +12,7 @@ use crate::listing::entries;
 use crate::ownership::Ownership;
 use crate::staging::KEPT_BESIDE;
 use crate::store::from_portable;
-use crate::{Change, Result, Table, Warehouse, disk};
+use crate::{Change, Fact, Result, Snapshot, Subject, Table, Warehouse, disk};
 
 /// In the directory of a table in S3, where Hadoop's readers skip them.
 pub(crate) const TRASH_IN_S3: &str = "_skep-trash";
@@ -80,6 +80,29 @@ impl Warehouse {
         self.clear_expired(&Change::default());
         piles.retain(|pile| pile.files > 0);
         Ok(piles)
+    }
+
+    /// Forgets what was learned from files that have since gone, where it may quote their values.
+    pub fn forget_stale_facts(&self, snapshot: &Snapshot) -> Result<()> {
+        let is_stale = |fact: &&Fact| {
+            let is_there = |name| {
+                snapshot.partition_named(name).is_some_and(|partition| fact.describes(partition))
+            };
+            (fact.subject == Subject::Statistics || !fact.holds)
+                && !fact.covers.keys().all(|name| is_there(name))
+        };
+        self.store.write(|rows| {
+            snapshot
+                .facts
+                .iter()
+                .filter(is_stale)
+                .try_for_each(|fact| rows.delete_fact(snapshot.table.id, fact))
+        })
+    }
+
+    /// Rewrites the metastore, whose free pages still hold what was deleted from it.
+    pub fn vacuum(&self) -> Result<()> {
+        self.store.vacuum()
     }
 
     /// A failure here harms nothing, and a later command tries again.

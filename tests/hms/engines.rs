@@ -297,7 +297,7 @@ format(at).replace("BUCKETS", &format!("CLUSTERED BY (k{at}) SORTED BY (k{at} , 
     check(
         &home,
         &Run::of(&mut peer(&home, "spark", &["sql", "spark", "script.sql"])).exits(0).stdout,
-        "spark/warehouse",
+        "spark/spark-warehouse",
     );
 
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();

@@ -2,12 +2,14 @@
 
 mod bounds;
 mod creating;
+mod feeds;
 mod insert;
 mod keys;
 mod layout;
 mod modes;
 mod partitions;
 mod reporting;
+mod shaping;
 
 use std::fs::{self, File};
 
@@ -16,11 +18,10 @@ use parquet::record::Field;
 
 use crate::support::{Run, Sandbox};
 
-/// Runs `skep load t in.csv FLAGS` on this text.
+/// Runs `skep load t in.csv FLAGS` on this text. The flags are quoted as in a shell.
 fn load(sandbox: &Sandbox, csv: impl AsRef<[u8]>, flags: &str) -> Run {
     sandbox.write("in.csv", csv);
-    let arguments = ["load", "t", "in.csv"].into_iter().chain(flags.split_whitespace());
-    sandbox.run(&arguments.collect::<Vec<_>>())
+    sandbox.line(&format!("load t in.csv {flags}"))
 }
 
 /// A header, and a line for each item.

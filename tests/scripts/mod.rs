@@ -5,6 +5,7 @@
 //! are reasoned: Hive 2.3 cannot run the statement, or `docs/sql.md` says why skep differs.
 
 mod directories;
+mod files;
 
 use std::fs;
 

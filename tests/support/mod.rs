@@ -102,9 +102,10 @@ impl Sandbox {
         Run::of(&mut self.command(arguments))
     }
 
-    /// Runs a command line whose arguments hold no spaces.
+    /// Runs a command line, split as a shell would split it.
     pub fn line(&self, line: &str) -> Run {
-        self.run(&line.split(' ').collect::<Vec<_>>())
+        let words = shlex::split(line).expect("its quotes are closed");
+        self.run(&words.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
     /// Runs a Python script here, which must succeed, and gives what it printed.

@@ -165,7 +165,11 @@ impl PartitionFiles {
         dropped: &Dropped,
     ) {
         self.rows_rewritten += old.iter().filter_map(|file| file.rows()).sum::<u64>();
-        let old = old.iter().map(|file| OldFile {
+        // A file that loses every row need not be read.
+        let is_spent = |file: &ListedFile| {
+            dropped.stored.get(&file.location).is_some_and(|rows| Some(rows.count()) == file.rows())
+        };
+        let old = old.iter().filter(|file| !is_spent(file)).map(|file| OldFile {
             data: self.stored[&file.name].0.clone(),
             may_have_nanos: self.stored[&file.name].1,
             dropped: dropped.stored.get(&file.location).cloned().unwrap_or_default(),

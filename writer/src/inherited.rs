@@ -44,7 +44,9 @@ impl Inherited {
         };
         let files = partition.files.iter().filter(|file| file.stamp.size > 0);
         let (own, others): (Vec<_>, Vec<_>) = files.partition(|file| file.known_xxh3().is_some());
-        if others.is_empty() && snapshot.table.owns_files() {
+        let has_timestamps =
+            reader.columns().iter().any(|column| column.data_type.has_timestamps());
+        if others.is_empty() && snapshot.table.owns_files() && !has_timestamps {
             return Ok(Self::default());
         }
         let mut inherited = Self::default();

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef};
-use skep_layout::arrow_schema;
+use skep_layout::{Value, arrow_schema};
 use skep_metastore::Snapshot;
 use skep_runtime::Resources;
+use skep_storage::Location;
 use skep_storage::runs::{Scatter, Scattered};
 use skep_table::TableReader;
 
-use crate::keys::KeyEnforcer;
+use crate::keys::{Dropped, KeyEnforcer, RowBits};
 use crate::route::{Router, Routes};
 use crate::{Plan, Request, Result};
 
@@ -75,6 +76,31 @@ impl<'a> Intake<'a> {
         self.scatter_batch(origins.first().copied().unwrap_or(0), batch, Some(origins))
     }
 
+    /// Takes tombstones: rows with [`Request::columns`] whose keys are to leave the table. Only their
+    /// keys and their versions count.
+    pub fn delete_keys(&self, origins: Vec<u64>, batch: &RecordBatch) -> Result<()> {
+        let (spec, rows) = (&self.snapshot.table.spec, batch.num_rows());
+        if rows == 0 {
+            return Ok(());
+        }
+        let mut columns = batch.columns().to_vec();
+        for (level, (column, fixed)) in
+            spec.partition_columns.iter().zip(&self.request.partition).enumerate()
+        {
+            if let Some(value) = fixed {
+                columns.insert(
+                    spec.columns.len() + level,
+                    Value::to_array(
+                        std::iter::repeat_n(value, rows),
+                        &column.data_type,
+                        self.request.unit,
+                    )?,
+                );
+            }
+        }
+        self.enforcer.bury(columns, origins, &self.resources)
+    }
+
     fn scatter_batch(
         &self,
         sequence: u64,
@@ -106,12 +132,29 @@ impl<'a> Intake<'a> {
         self.finish_keeping(&|_| Ok(()))
     }
 
+    /// Also removes these stored rows, each by its place in its file. For a request that drops no duplicates.
+    pub fn finish_removing(
+        self,
+        stored: impl Iterator<Item = (Location, RowBits)>,
+    ) -> Result<Plan<'a>> {
+        let (arrived, dropped) = self.settle(&|_| Ok(()))?;
+        Plan::new(arrived, Dropped { stored: stored.collect(), ..dropped })
+    }
+
     /// Also hands over, from any thread and with all of the table's columns, the rows that
     /// [`Request::duplicates`] drops.
     pub(crate) fn finish_keeping(
         self,
         keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
     ) -> Result<Plan<'a>> {
+        let (arrived, dropped) = self.settle(keep)?;
+        Plan::new(arrived, dropped)
+    }
+
+    fn settle(
+        self,
+        keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
+    ) -> Result<(Arrived<'a>, Dropped)> {
         let Self { snapshot, reader, request, resources, router, enforcer, scatter, .. } = self;
         let arrived = Arrived {
             snapshot,
@@ -122,6 +165,6 @@ impl<'a> Intake<'a> {
             rows: scatter.finish(),
         };
         let dropped = enforcer.settle(&arrived, keep)?;
-        Plan::new(arrived, dropped)
+        Ok((arrived, dropped))
     }
 }

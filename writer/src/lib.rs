@@ -23,6 +23,7 @@ mod unit;
 
 pub use error::{Error, KeyFault, Result, place};
 pub use intake::Intake;
+pub use keys::RowBits;
 pub use plan::{Effect, PartitionChange, Plan};
 pub use request::{Duplicates, Mode, Request};
 pub use stored::count_partition;

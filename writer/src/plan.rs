@@ -84,6 +84,11 @@ impl<'a> Plan<'a> {
         self.dropped.new.count()
     }
 
+    /// How many stored rows gave way to a tombstone.
+    pub fn rows_deleted(&self) -> u64 {
+        self.dropped.deleted
+    }
+
     /// Writes the files into the transaction's staging.
     pub fn stage(self, transaction: &Transaction) -> Result<Vec<PartitionWrite>> {
         self.advise_copies();

@@ -27,6 +27,8 @@ pub enum Duplicates {
     Refuse,
     /// The row with the greatest value in this column stays.
     KeepLatest(String),
+    /// A new row replaces a stored one, unless that has a greater value in the column, if one is named.
+    Upsert(Option<String>),
     /// One of several equal rows stays. Rows that differ are refused.
     DropIdentical,
     /// Keys are not looked at.

@@ -1,5 +1,6 @@
 //! Constraints: declaring them, holding writes against them, and listing them.
 
+mod children;
 mod listing;
 mod undoing;
 mod writes;
@@ -10,10 +11,11 @@ use skep_layout::{Constraint, ConstraintKind, TableName, suggest};
 use skep_metastore::{ConstraintState, ReadGuard, Snapshot, Table, TableChange};
 use skep_validator::{Group, Options, adopt_fitting_version, keys};
 
+pub(crate) use self::children::spare_children;
 pub(crate) use self::listing::{
     KEY_CONSTRAINTS, Standing, key_constraints, modifiers, show, standings,
 };
-pub(crate) use self::undoing::{restore, restore_references, spare_children};
+pub(crate) use self::undoing::{restore, restore_references};
 pub(crate) use self::writes::{admit, extend};
 use crate::error::refuse;
 use crate::{Error, Result, Session};

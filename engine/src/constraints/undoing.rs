@@ -50,7 +50,7 @@ pub(crate) fn restore(session: &Session, change: &mut TableChange, undo: &Undo) 
                     )?),
                 };
                 if faults(&report) > present {
-                    return Err(refusal(&after.table, key, fault));
+                    return Err(refusal(&after.table, key, fault, None));
                 }
             }
         }
@@ -85,29 +85,8 @@ pub(crate) fn restore_references(
     Ok(changes)
 }
 
-/// Refuses to take away rows that an enabled foreign key refers to.
-pub(crate) fn spare_children(
-    session: &Session,
-    parent: &TableChange,
-    children: &[Table],
-) -> Result<()> {
-    let is_binding = |key: &&Constraint| key.enabled && parent_of(key) == Some(&parent.table.name);
-    for child in children.iter().filter(|_| parent.restored_partitions().next().is_some()) {
-        for key in child.spec.constraints.iter().filter(is_binding) {
-            let rows = session.warehouse().snapshot(&child.name)?;
-            let report = examine(session, &rows, key, Some(&parent.after()?))?;
-            if let Some(fault) = report.findings.first()
-                && faults(&report) > faults(&examine(session, &rows, key, None)?)
-            {
-                return Err(refusal(child, key, fault));
-            }
-        }
-    }
-    Ok(())
-}
-
 /// A foreign key is held against `parent`, or else against the table as it is stored.
-fn examine(
+pub(super) fn examine(
     session: &Session,
     table: &Snapshot,
     key: &Constraint,
@@ -120,15 +99,23 @@ fn examine(
     report.failures.pop().map_or(Ok(report), |failure| Err(Error::Failed(failure.into())))
 }
 
-fn faults(report: &Report) -> u64 {
+pub(super) fn faults(report: &Report) -> u64 {
     report.findings.iter().map(|finding| finding.count).sum()
 }
 
-fn refusal(table: &Table, key: &Constraint, fault: &Finding) -> Error {
+/// Of an undo, unless `help` is given for a write.
+pub(super) fn refusal(
+    table: &Table,
+    key: &Constraint,
+    fault: &Finding,
+    help: Option<&str>,
+) -> Error {
     let examples = fault.examples.iter().map(|example| format!("\n  {example}")).join("");
+    let done = if help.is_some() { "changed" } else { "undone" };
+    let help =
+        help.unwrap_or("undo the later commit that it clashes with first, or drop the constraint");
     Error::BrokenClaim(format!(
-        "nothing was undone, as the {} `{}` of {} would not hold: {}: {}{examples}\n  \
-         help: undo the later commit that it clashes with first, or drop the constraint",
+        "nothing was {done}, as the {} `{}` of {} would not hold: {}: {}{examples}\n  help: {help}",
         key.kind, key.name, table.name, fault.rule.name, fault.message
     ))
 }

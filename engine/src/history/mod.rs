@@ -17,9 +17,28 @@ impl Session {
     }
 
     /// Lists what lies in the trash and in `kept/`. It clears the trash that has expired or, with
-    /// `all`, everything.
+    /// `all`, everything, down to the traces of removed rows in statistics and key summaries.
     pub fn gc(&self, table: Option<&str>, all: bool) -> Result<Vec<Pile>> {
-        Ok(self.warehouse().collect_garbage(self.optional_name(table)?.as_ref(), all)?)
+        let (warehouse, name) = (self.warehouse(), self.optional_name(table)?);
+        let piles = warehouse.collect_garbage(name.as_ref(), all)?;
+        if all {
+            for table in warehouse.tables(None)?.iter().filter(|table| {
+                !table.is_view() && name.as_ref().is_none_or(|name| table.name == *name)
+            }) {
+                if warehouse
+                    .history(Some(&table.name))?
+                    .iter()
+                    .any(|commit| commit.rows.removed != RowCount::default())
+                {
+                    let _guard = warehouse.read_lock(std::slice::from_ref(&table.name))?;
+                    let snapshot = warehouse.snapshot(&table.name)?;
+                    warehouse.forget_stale_facts(&snapshot)?;
+                    skep_validator::keys::purge_summaries(&snapshot, self.resources())?;
+                }
+            }
+            warehouse.vacuum()?;
+        }
+        Ok(piles)
     }
 
     /// The command line that takes a commit back, while one can.

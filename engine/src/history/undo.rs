@@ -47,7 +47,9 @@ impl Session {
             }
             Action::Alter => {
                 constraints::restore(self, &mut own, &undo)?;
-                constraints::spare_children(self, &own, &children)?;
+                if own.restored_partitions().next().is_some() {
+                    others.extend(constraints::spare_children(self, &own, &children, true)?);
+                }
             }
         }
         others.extend(index::restore(self, &transaction, &mut own, &undo)?);

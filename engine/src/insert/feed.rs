@@ -1,10 +1,11 @@
 //! A query's rows as a table's.
 
 use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use skep_hiveql::TableTarget;
 use skep_ingest::convert;
-use skep_layout::{Column, TimestampUnit, arrow_schema};
+use skep_layout::{Column, TableName, TimestampUnit, arrow_schema};
 use skep_metastore::{Snapshot, Table};
 use skep_planner::QueryPlan;
 use skep_writer::{Intake, Plan, Request};
@@ -46,39 +47,62 @@ impl Feed {
         mut request: Request,
         session: &Session,
     ) -> Result<Plan<'a>> {
-        if request.unit == TimestampUnit::Micros
-            && timestamp_units(&self.query).any(|unit| unit != request.unit)
-        {
-            request.unit = TimestampUnit::Exact;
-        }
-        let (columns, unit) = (request.columns(&snapshot.table.spec), request.unit);
-        let schema = arrow_schema(&columns, unit);
+        let conversion = Conversion::new(&self.query, &snapshot.table, &mut request);
         let source = |column: &Column| self.filled.iter().position(|name| *name == column.name);
-        let sources = columns.iter().map(source).collect_vec();
+        let sources = conversion.columns.iter().map(source).collect_vec();
         let intake = Intake::new(snapshot, request, session.resources())?;
         let progress = session.resources().progress("reading", None);
         self.query.for_each(|sequence, batch| {
-            let converted = |(column, source): (&Column, &Option<usize>)| {
-                let Some(source) = *source else {
-                    return Ok(new_null_array(&column.data_type.to_arrow(unit), batch.num_rows()));
-                };
-                let from = &self.query.columns()[source].data_type;
-                convert::exact(batch.column(source), Some(from), &column.data_type, unit).map_err(
-                    |bad| {
-                        Error::Invalid(format!(
-                            "column `{}` of {}: {bad}\n  help: to store a changed value, CAST it in the query",
-                            column.name, snapshot.table.name
-                        ))
-                    },
-                )
-            };
-            let arrays = columns.iter().zip(&sources).map(converted).try_collect()?;
             progress.advance(batch.num_rows() as u64, 0);
-            let added = intake.add(sequence, &RecordBatch::try_new(schema.clone(), arrays)?);
-Ok(added.map_err(Error::from)?)
+            let added = intake
+                .add(sequence, &conversion.apply(&self.query, &batch, sources.iter().copied())?);
+            Ok(added.map_err(Error::from)?)
         })?;
         drop(progress);
         Ok(intake.finish()?)
+    }
+}
+
+/// Gives a query's values the types of a table's columns, and changes none of them.
+pub(super) struct Conversion {
+    table: TableName,
+    columns: Vec<Column>,
+    unit: TimestampUnit,
+    schema: SchemaRef,
+}
+
+impl Conversion {
+    /// Also gives the request a unit that holds the query's timestamps.
+    pub fn new(query: &QueryPlan, table: &Table, request: &mut Request) -> Self {
+        if request.unit == TimestampUnit::Micros
+            && timestamp_units(query).any(|unit| unit != request.unit)
+        {
+            request.unit = TimestampUnit::Exact;
+        }
+        let (columns, unit) = (request.columns(&table.spec), request.unit);
+        Self { table: table.name.clone(), schema: arrow_schema(&columns, unit), columns, unit }
+    }
+
+    /// `sources` gives the query's column for each of the request's.
+    pub fn apply(
+        &self,
+        query: &QueryPlan,
+        batch: &RecordBatch,
+        sources: impl Iterator<Item = Option<usize>>,
+    ) -> Result<RecordBatch> {
+        let converted = |(column, source): (&Column, Option<usize>)| {
+            let Some(source) = source else {
+                return Ok(new_null_array(&column.data_type.to_arrow(self.unit), batch.num_rows()));
+            };
+            let from = &query.columns()[source].data_type;
+            convert::exact(batch.column(source), Some(from), &column.data_type, self.unit).map_err(|bad| {
+Error::Invalid(format!("column `{}` of {}: {bad}\n  help: to store a changed value, CAST it in the query", column.name, self.table))
+})
+        };
+        Ok(RecordBatch::try_new(
+            self.schema.clone(),
+            self.columns.iter().zip(sources).map(converted).try_collect()?,
+        )?)
     }
 }
 

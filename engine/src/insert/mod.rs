@@ -1,7 +1,8 @@
-//! Statements that write rows: `INSERT`, `CREATE TABLE AS` and `LOAD DATA`.
+//! Statements that write rows: `INSERT`, `CREATE TABLE AS`, `LOAD DATA`, `DELETE`, `UPDATE` and `MERGE`.
 
 mod feed;
 mod load_data;
+pub(crate) mod modify;
 mod replace;
 
 use std::collections::HashSet;
@@ -18,7 +19,7 @@ use self::feed::Feed;
 pub(crate) use self::load_data::load_data;
 pub(crate) use self::replace::create_or_replace;
 use crate::error::refuse;
-use crate::load::write;
+use crate::load::{retry, write};
 use crate::{Result, Session, ddl, query, views};
 
 /// One `INSERT` into a table, planned.
@@ -51,12 +52,30 @@ pub(crate) fn insert(session: &Session, inserts: &[Insert]) -> Result<()> {
     };
     let names: Vec<_> = targets.iter().map(name).try_collect()?;
     let transaction = session.warehouse().begin(&names)?;
-    let branches: Vec<_> = targets
-        .into_iter()
-        .map(|(target, query)| Branch::new(session, target, query))
-        .try_collect()?;
-    let mut change = Change::default();
-    for name in names.iter().unique() {
+    let texts = || {
+        targets.iter().map(|(target, query)| {
+            (
+                target.name.to_string(),
+                target.overwrite,
+                target.partition.iter().map(|given| (&given.column, &given.value)).collect_vec(),
+                &target.columns,
+                query.text(),
+            )
+        })
+    };
+    let load = retry::of_statement(session, || Ok(retry::hash_of(&texts().collect_vec())))?;
+    let mut branches = Vec::new();
+    for ((target, query), name) in targets.iter().zip(&names) {
+        if let Some(landed) =
+            retry::landed_partitions(session, &session.writable_table(name)?, load.as_ref())?
+        {
+            let mut branch = Branch::new(session, target, query)?;
+            branch.request.landed = landed;
+            branches.push(branch);
+        }
+    }
+    let mut change = Change { load, ..Change::default() };
+    for name in branches.iter().map(|branch| &branch.table.name).unique() {
         let branches = branches.iter().filter(|branch| branch.table.name == *name).collect_vec();
         change.tables.push(stage(session, &transaction, &branches)?);
     }
@@ -75,7 +94,10 @@ impl Branch {
     fn new(session: &Session, target: &TableTarget, query: &Query) -> Result<Self> {
         let table = session.writable_table(&session.resolve(&target.name))?;
         let mode = if target.overwrite { Mode::Overwrite } else { Mode::Append };
-        let request = write::request(session, &table, &target.partition, mode)?;
+        let request = Request {
+            duplicates: write::stated_duplicates(session),
+            ..write::request(session, &table, &target.partition, mode)?
+        };
         let filled = feed::filled_columns(&table, &request, target)?;
         let feed = Feed::new(query::plan(session, query)?, &filled, &table, session)?;
         Ok(Self { table, request, if_not_exists: target.if_not_exists, feed })
@@ -116,7 +138,11 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
     let (warehouse, name) = (session.warehouse(), session.resolve(&create.name));
     name.validate()?;
     let transaction = warehouse.begin(slice::from_ref(&name))?;
-    if create.if_not_exists && warehouse.find_table(&name)?.is_some() {
+    let load = retry::of_statement(session, || Ok(retry::hash_of(&query.text())))?;
+    if let Some(table) = warehouse.find_table(&name)?
+        && (create.if_not_exists
+            || retry::landed_partitions(session, &table, load.as_ref())?.is_none())
+    {
         return Ok(());
     }
     let query = query::plan(session, query)?;
@@ -128,7 +154,7 @@ pub(crate) fn create_as(session: &Session, create: &CreateTable) -> Result<()> {
     change.operation = Some(Operation::Create);
     drop(feed);
     write::admit(session, &mut change, false)?;
-    session.commit(transaction, change)
+    session.commit(transaction, Change { load, ..change.into() })
 }
 
 fn result_columns(query: &QueryPlan) -> Result<Vec<Column>> {

@@ -8,10 +8,8 @@ use skep_hiveql::{
     BucketClause, ConstraintClause, ConstraintForm, CreateTable, Name, PartitionSpec,
     TableDefinition,
 };
-use skep_ingest::Inputs;
-use skep_layout::{
-    Column, Format, HiveType, SortColumn, TableName, TimestampUnit, property, suggest,
-};
+use skep_ingest::Inferred;
+use skep_layout::{Column, Format, SortColumn, TableName, TimestampUnit, property, suggest};
 use skep_metastore::Table;
 
 use crate::error::refuse;
@@ -34,24 +32,18 @@ impl Layout {
         *self == Self::default()
     }
 
-    /// Reads the inputs once, for their columns' types.
     pub(super) fn define(
         &self,
         session: &Session,
         name: &TableName,
-        inputs: &Inputs,
         fixed: &PartitionSpec,
+        infer: impl FnOnce() -> Result<Inferred>,
     ) -> Result<Table> {
         name.validate()?;
         session.warehouse().database(&name.database)?;
         let buckets = self.bucket_clause()?;
-        let inferred = inputs.infer()?;
-        let mut columns = inferred.columns;
-        for given in fixed {
-            if columns.iter().all(|column| column.name != given.column) {
-                columns.push(Column::new(&given.column, HiveType::String));
-            }
-        }
+        let inferred = infer()?;
+        let columns = inferred.columns;
         self.check_names(&columns)?;
 
         let unlisted = fixed

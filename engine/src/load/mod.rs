@@ -1,23 +1,29 @@
 //! `skep load`: files into a table, wholly or not at all.
 
 mod layout;
-mod retry;
+mod recipe;
+pub(crate) mod retry;
+mod shaping;
 pub(crate) mod write;
 
+use std::borrow::Cow;
 use std::slice;
 
+use arrow::array::RecordBatchReader;
 use skep_hiveql::{PartitionSpec, PartitionValue, parse_name};
 pub use skep_ingest::{DateFormat, DecimalMark, Encoding, InputOptions, Symbol};
-use skep_ingest::{Inputs, Target};
-use skep_layout::TableName;
+use skep_ingest::{Fate, Inputs, ReadTotals, Shaper, Target};
+use skep_layout::{Column, TableName};
 use skep_metastore::Error::AlreadyLanded;
 use skep_metastore::{Change, Commit, Snapshot, TableChange};
 use skep_writer::{Duplicates, Intake, Request};
 pub use skep_writer::{Effect, Mode, PartitionChange};
 
+use self::recipe::Recipe;
 use self::retry::{Due, Retry};
+use self::shaping::Shaping;
 use crate::error::refuse;
-use crate::{Error, Result, Session};
+use crate::{Error, Result, Session, constraints, ddl};
 pub use layout::Layout;
 
 #[derive(Debug, Clone, Default)]
@@ -27,6 +33,16 @@ pub struct LoadOptions {
     pub partition: Vec<(String, String)>,
     /// Of the rows that share a key, the one with the greatest value in this column stays.
     pub keep_latest: Option<String>,
+    /// A new row replaces the stored one with its key. It appends, unless the mode is to overwrite.
+    pub upsert: bool,
+    /// The rows that meet this condition remove their keys from the table. It too appends.
+    pub delete_when: Option<String>,
+    /// Columns, each with the expression that gives its value. One may use those before it.
+    pub derive: Vec<(String, String)>,
+    /// Only the rows that meet this condition count.
+    pub filter: Option<String>,
+    /// Adds the input's new columns to the table, in the same commit.
+    pub add_columns: bool,
     /// A load whose id has landed in the table before does nothing. With other content it is refused.
     pub load_id: Option<String>,
     /// Does all the work but the commit.
@@ -52,11 +68,45 @@ pub struct LoadReport {
     pub rows_rejected: u64,
     /// Input rows that gave way to a later or an equal row.
     pub rows_superseded: u64,
+    /// Input rows that did not meet the filter.
+    pub rows_skipped: u64,
+    /// Stored rows whose keys the input deleted.
+    pub rows_deleted: u64,
+    pub columns_added: Vec<Column>,
     /// Its entry in the history, unless it changed nothing.
     pub commit: Option<Commit>,
 }
 
+impl LoadOptions {
+    fn effective_mode(&self) -> Mode {
+        let is_feed = self.upsert || self.delete_when.is_some();
+        if is_feed && self.mode == Mode::Fill { Mode::Append } else { self.mode }
+    }
+
+    fn duplicates(&self) -> Duplicates {
+        match write::duplicates(self.upsert, self.keep_latest.as_deref()) {
+            Duplicates::Refuse if self.delete_when.is_some() => Duplicates::DropIdentical,
+            stated => stated,
+        }
+    }
+}
+
 impl LoadReport {
+    fn nothing(table: TableName) -> Self {
+        Self {
+            table,
+            already_landed: false,
+            created: None,
+            partitions: Vec::new(),
+            rows_rejected: 0,
+            rows_superseded: 0,
+            rows_skipped: 0,
+            rows_deleted: 0,
+            columns_added: Vec::new(),
+            commit: None,
+        }
+    }
+
     pub fn rows(&self) -> u64 {
         self.partitions.iter().map(|partition| partition.rows_added).sum()
     }
@@ -69,32 +119,56 @@ impl LoadReport {
 impl Session {
     /// Loads files, globs, directories or `-` (standard input) into a table.
     pub fn load(&self, table: &str, names: &[String], options: &LoadOptions) -> Result<LoadReport> {
+        self.load_from(table, names, options, |input| Inputs::open(names, input, self.resources()))
+    }
+
+    /// Loads Arrow batches, which are read once and need not fit in memory.
+    pub fn load_batches(
+        &self,
+        table: &str,
+        batches: Box<dyn RecordBatchReader + Send>,
+        options: &LoadOptions,
+    ) -> Result<LoadReport> {
+        self.load_from(table, &[], options, |input| {
+            Inputs::from_stream(batches, input, self.resources())
+        })
+    }
+
+    fn load_from(
+        &self,
+        table: &str,
+        names: &[String],
+        options: &LoadOptions,
+        open: impl FnOnce(InputOptions) -> skep_ingest::Result<Inputs>,
+    ) -> Result<LoadReport> {
         let (warehouse, name) = (self.warehouse(), self.resolve(&parse_name(table)?));
-        let mut report = LoadReport {
-            table: name.clone(),
-            already_landed: false,
-            created: None,
-            partitions: Vec::new(),
-            rows_rejected: 0,
-            rows_superseded: 0,
-            commit: None,
-        };
-        let clause = partition_clause(&options.partition)?;
+        let mut report = LoadReport::nothing(name.clone());
+        let (clause, mut recipe) = (partition_clause(&options.partition)?, Recipe::new(options)?);
         if options.layout.is_empty() {
             warehouse.table(&name).map_err(layout::how_to_create)?;
         }
-        let transaction = warehouse.begin(slice::from_ref(&name))?;
+        let (transaction, children) = match options.delete_when {
+            Some(_) => ddl::begin_with_children(self, slice::from_ref(&name))?,
+            None => (warehouse.begin(slice::from_ref(&name))?, Vec::new()),
+        };
         let existing = warehouse.find_table(&name)?;
-        let Retry::Due(due) = retry::open(self, &name, existing.as_ref(), names, options)? else {
+        let opened = open(recipe.input_options(existing.as_ref().map(|table| &table.spec)));
+        let Retry::Due(due) = retry::open(self, &name, existing.as_ref(), opened, options)? else {
             return Ok(LoadReport { already_landed: true, ..report });
         };
         let Due { inputs, load, landed } = *due;
         let table = if existing.is_some() || options.layout.is_empty() {
-            let table = self.writable_table(&name)?;
+            let mut table = self.writable_table(&name)?;
             options.layout.agree_with(&table)?;
+            report.columns_added = recipe.new_columns(&inputs, &table.spec)?;
+            if !report.columns_added.is_empty() {
+                table.spec.columns.extend_from_slice(&report.columns_added);
+                table.spec.validate()?;
+            }
             table
         } else {
-            let table = options.layout.define(self, &name, &inputs, &clause)?;
+            let table =
+                options.layout.define(self, &name, &clause, || recipe.new_table(&inputs))?;
             report.created =
                 Some(skep_hiveql::print::create_table(&name, &table.spec, false, None));
             table
@@ -102,25 +176,34 @@ impl Session {
         let request = Request {
             force: options.force,
             landed,
-            duplicates: options
-                .keep_latest
-                .clone()
-                .map_or(Duplicates::Refuse, Duplicates::KeepLatest),
-            ..write::request(self, &table, &clause, options.mode)?
+            duplicates: options.duplicates(),
+            ..write::request(self, &table, &clause, options.effective_mode())?
         };
         let mut change = match existing {
             Some(_) => TableChange::of(write::snapshot(self, &table, slice::from_ref(&request))?),
             None => write::creation(self, table)?,
         };
+        change.table.spec.columns.extend_from_slice(&report.columns_added);
+        let mut widened = Cow::Borrowed(&change.before);
+        if !report.columns_added.is_empty() {
+            widened.to_mut().table = change.table.clone();
+        }
 
-        let (intake, rejected) = read(self, &inputs, &change.before, request)?;
+        let (intake, totals) = read(self, &inputs, &widened, request, Some(&recipe))?;
         let plan =
             intake.finish().map_err(|error| error.locate(|origin| inputs.describe(origin)))?;
         report.partitions = plan.partitions();
-        (report.rows_rejected, report.rows_superseded) = (rejected, plan.rows_superseded());
-        write::stage(plan, options.mode, &transaction)?.add_to(&mut change);
+        (report.rows_rejected, report.rows_skipped) = (totals.rejected, totals.skipped);
+        (report.rows_superseded, report.rows_deleted) =
+            (plan.rows_superseded(), plan.rows_deleted());
+        write::stage(plan, options.effective_mode(), &transaction)?.add_to(&mut change);
         write::admit(self, &mut change, options.force)?;
-        let change = Change { load, ..write::from_inputs(change, names, &inputs) };
+        let others = match report.rows_deleted {
+            0 => Vec::new(),
+            _ => constraints::spare_children(self, &change, &children, false)?,
+        };
+        let mut change = Change { load, ..write::from_inputs(change, names, &inputs) };
+        change.tables.extend(others);
         if options.dry_run {
             transaction.rehearse(&change)?;
             return Ok(report);
@@ -128,31 +211,41 @@ impl Session {
         match self.land(transaction, change) {
             // Another warehouse has got there first.
             Err(Error::Metastore(AlreadyLanded { .. })) => {
-                Ok(LoadReport { already_landed: true, partitions: Vec::new(), ..report })
+                Ok(LoadReport { already_landed: true, ..LoadReport::nothing(name) })
             }
             landed => Ok(LoadReport { commit: landed?.into_iter().next(), ..report }),
         }
     }
 }
 
-/// Takes in every row of the inputs, and also gives how many were rejected.
+/// Takes in every row of the inputs.
 pub(crate) fn read<'a>(
     session: &Session,
     inputs: &Inputs,
     snapshot: &'a Snapshot,
     request: Request,
-) -> Result<(Intake<'a>, u64)> {
+    recipe: Option<&Recipe>,
+) -> Result<(Intake<'a>, ReadTotals)> {
     let spec = &snapshot.table.spec;
     let named = spec.partition_columns.iter().zip(&request.partition);
     let fixed: Vec<_> =
         named.filter_map(|(column, value)| Some((column.clone(), value.clone()?))).collect();
     let target = Target { columns: &request.columns(spec), fixed: &fixed, unit: request.unit };
     let intake = Intake::new(snapshot, request, session.resources())?;
-    let summary = inputs.read(&target, |rows| {
-        let added = intake.add_from(rows.origins, &rows.batch);
-        added.map_err(|error| Error::from(error.locate(|origin| inputs.describe(origin))))
-    })?;
-    Ok((intake, summary.rejected))
+    let shaping = recipe
+        .filter(|recipe| !recipe.is_empty())
+        .map(|recipe| Shaping::new(recipe, spec, target))
+        .transpose()?;
+    let shaper = shaping.as_ref().map(|shaping| shaping as &dyn Shaper);
+    let totals =
+        inputs.read_shaped(&shaping.as_ref().map_or(target, Shaping::target), shaper, |rows| {
+            let added = match rows.fate {
+                Fate::Tombstone => intake.delete_keys(rows.origins, &rows.batch),
+                _ => intake.add_from(rows.origins, &rows.batch),
+            };
+            added.map_err(|error| Error::from(error.locate(|origin| inputs.describe(origin))))
+        })?;
+    Ok((intake, totals))
 }
 
 fn partition_clause(given: &[(String, String)]) -> Result<PartitionSpec> {

@@ -9,7 +9,7 @@ use skep_metastore::{
     Transaction,
 };
 use skep_storage::Location;
-use skep_writer::{Mode, PartitionChange, Plan, Request};
+use skep_writer::{Duplicates, Mode, PartitionChange, Plan, Request};
 
 use crate::ddl::rebucketing;
 use crate::error::refuse;
@@ -27,7 +27,7 @@ pub(crate) fn request(
     let request = Request {
         partition: PartitionValues::of(table, clause)?.0,
         force: settings.flag(Setting::Force),
-        max_partitions: settings.number(Setting::MaxDynamicPartitions),
+        max_partitions: most_partitions(session),
         ..Request::new(&table.spec, mode)
     };
     let named = table.spec.partition_columns.iter().zip(&request.partition);
@@ -49,6 +49,24 @@ pub(crate) fn request(
         );
     }
     Ok(request)
+}
+
+pub(crate) fn most_partitions(session: &Session) -> u64 {
+    session.settings().number(Setting::MaxDynamicPartitions)
+}
+
+pub(crate) fn duplicates(upsert: bool, keep_latest: Option<&str>) -> Duplicates {
+    match (upsert, keep_latest.map(str::to_owned)) {
+        (true, latest) => Duplicates::Upsert(latest),
+        (false, latest) => latest.map_or(Duplicates::Refuse, Duplicates::KeepLatest),
+    }
+}
+
+/// What the session's settings say of rows that share a key.
+pub(crate) fn stated_duplicates(session: &Session) -> Duplicates {
+    let latest =
+        Some(session.settings().text(Setting::KeepLatest)).filter(|column| !column.is_empty());
+    duplicates(session.settings().flag(Setting::Upsert), latest)
 }
 
 /// Lists the partitions that the requests can reach. Keys and indexes need them all.

@@ -1,23 +1,23 @@
 //! `INSERT OVERWRITE DIRECTORY`. Hive empties whatever folder it is given; skep replaces only its own output.
 
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use itertools::Itertools;
 use skep_hiveql::Query;
 use skep_layout::{Format, TableSpec};
 use skep_runtime::Resources;
 use skep_storage::format::{FileWriter, WriteOptions};
-use skep_storage::{EntryKind, Error as StorageError, Location, s3};
+use skep_storage::{EntryKind, Error as StorageError, Location, s3, upload};
 use tempfile::NamedTempFile;
 
 use crate::error::refuse;
 use crate::{Result, Session, Sink, query};
 
 const OUTPUT: &str = "000000_0";
-/// Lists the hashes that skep's output may have. Unfinished files start with this name too.
+/// A folder whose entries are named by the hashes that skep's output may have. They are empty, and
+/// locally folders themselves, since Polars and DuckDB take any file that they find for data.
 const RECEIPT: &str = ".skep-output";
 
 pub(crate) fn write_directory(
@@ -41,18 +41,27 @@ pub(crate) fn write_directory(
     let directory = location
         .local_path()
         .map_or_else(|| resources.spill_directory().map(PathBuf::as_path), Ok)?;
-    std::fs::create_dir_all(directory).map_err(StorageError::io("create", &location))?;
+    fs::create_dir_all(directory).map_err(StorageError::io("create", &location))?;
     let output = unfinished(directory)?;
     let mut writer = FileWriter::create(output.path(), &options)?;
     query::send(&prepared, &mut writer)?;
     let hash = writer.finish()?.xxh3;
 
-    // The receipt covers the old output too, in case skep is stopped between the two renames.
-    let hashes = own_output(&location)?.into_iter().chain([hash]).join("\n");
-    let mut receipt = unfinished(directory)?;
-    writeln!(receipt, "{hashes}").map_err(StorageError::io("write in", &location))?;
-    publish(receipt, location.join(RECEIPT), resources)?;
-    publish(output, location.join(OUTPUT), resources)
+    // The receipt covers the old output too, in case skep is stopped before the new one is in place.
+    let (receipt, earlier) = (location.join(RECEIPT), own_output(&location)?);
+    if receipt.entry()?.is_some_and(|entry| entry.kind == EntryKind::File) {
+        remove(&location, RECEIPT)?;
+    }
+    for hash in earlier.into_iter().chain([hash]) {
+        let entry = receipt.join(&hash.to_string());
+        match entry.local_path() {
+            Some(path) => fs::create_dir_all(path).map_err(StorageError::io("create", &entry))?,
+            None => drop(s3::put(&entry, Default::default())?),
+        }
+    }
+    publish(output, location.join(OUTPUT), resources)?;
+    let mut outdated = receipt.list()?.into_iter().filter(|entry| entry.name != hash.to_string());
+    outdated.try_for_each(|entry| remove(&receipt, &entry.name))
 }
 
 /// The hash of the earlier output, if there is one. Anything else in the directory is refused.
@@ -61,17 +70,25 @@ fn own_output(directory: &Location) -> Result<Option<u64>> {
         Err(missing) if missing.is_not_found() => return Ok(None),
         listed => listed?,
     };
-    let has_receipt = entries.iter().any(|entry| entry.name == RECEIPT);
+    let receipt = directory.join(RECEIPT);
+    let hashes = match entries.iter().find(|entry| entry.name == RECEIPT).map(|entry| entry.kind) {
+        // Version 0.1 listed them in a file.
+        Some(EntryKind::File) => {
+            let listed = receipt.open(None)?;
+            String::from_utf8_lossy(&listed.read_range(0..listed.len())?)
+                .lines()
+                .map(str::to_owned)
+                .collect()
+        }
+        Some(_) => receipt.list()?.into_iter().map(|entry| entry.name).collect(),
+        None => Vec::new(),
+    };
     let mut own = None;
     for entry in entries.iter().filter(|entry| !entry.name.starts_with(RECEIPT)) {
-        if has_receipt && entry.name == OUTPUT && entry.kind == EntryKind::File {
-            let hash = directory.join(OUTPUT).open(None)?.xxh3()?;
-            let receipt = directory.join(RECEIPT).open(None)?;
-            if String::from_utf8_lossy(&receipt.read_range(0..receipt.len())?)
-                .lines()
-                .contains(&&*hash.to_string())
-            {
-                own = Some(hash);
+        if !hashes.is_empty() && entry.name == OUTPUT && entry.kind == EntryKind::File {
+            own = Some(directory.join(OUTPUT).open(None)?.xxh3()?)
+                .filter(|hash| hashes.contains(&hash.to_string()));
+            if own.is_some() {
                 continue;
             }
         }
@@ -83,6 +100,14 @@ fn own_output(directory: &Location) -> Result<Option<u64>> {
     Ok(own)
 }
 
+/// Removes a file or an empty folder.
+fn remove(directory: &Location, name: &str) -> Result<()> {
+    let entry = directory.join(name);
+    let Some(path) = entry.local_path() else { return Ok(s3::delete(directory, &[name])?) };
+    let removed = if path.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };
+    Ok(removed.map_err(StorageError::io("remove", &entry))?)
+}
+
 fn unfinished(directory: &Path) -> Result<NamedTempFile> {
     let as_any_file = std::os::unix::fs::PermissionsExt::from_mode(0o666);
     let file =
@@ -91,16 +116,11 @@ fn unfinished(directory: &Path) -> Result<NamedTempFile> {
 }
 
 fn publish(file: NamedTempFile, target: Location, resources: &Resources) -> Result<()> {
-    if let Some(path) = target.local_path() {
-        let persisted =
-            file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
-        return Ok(persisted.map_err(StorageError::io("write", &target))?);
-    }
-    match Location::local(file.path()).open(None)? {
-        empty if empty.is_empty() => drop(s3::put(&target, Default::default())?),
-        source => drop(s3::Upload::begin(target)?.send(&source, resources)?.complete()?),
-    }
-    Ok(())
+    let Some(path) = target.local_path() else {
+        return Ok(upload(&Location::local(file.path()), &target, resources)?);
+    };
+    let persisted = file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
+    Ok(persisted.map_err(StorageError::io("write", &target))?)
 }
 
 impl Sink for FileWriter {

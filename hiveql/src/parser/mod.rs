@@ -6,6 +6,7 @@ mod constraints;
 mod formats;
 mod indexes;
 mod inserts;
+mod modifications;
 mod tables;
 mod trino;
 mod types;
@@ -101,13 +102,16 @@ fn setting(text: &str) -> Result<Statement> {
     }
 }
 
-const FIRST_WORDS: [&str; 16] = [
-    "SELECT", "INSERT", "CREATE", "ALTER", "DROP", "SHOW", "DESCRIBE", "EXPLAIN", "USE", "SET",
-    "ANALYZE", "TRUNCATE", "LOAD", "MSCK", "WITH", "FROM",
+const FIRST_WORDS: [&str; 19] = [
+    "DELETE", "UPDATE", "MERGE", "SELECT", "INSERT", "CREATE", "ALTER", "DROP", "SHOW", "DESCRIBE",
+    "EXPLAIN", "USE", "SET", "ANALYZE", "TRUNCATE", "LOAD", "MSCK", "WITH", "FROM",
 ];
 
 impl Cursor<'_, '_> {
     fn statement(&mut self, text: &str) -> Result<Statement> {
+        if self.is_at_modification() {
+            return Ok(Statement::Modify(self.modification(text)?.into()));
+        }
         if ["SELECT", "WITH", "FROM", "INSERT", "VALUES", "("].iter().any(|word| self.at(word)) {
             return self.query_or_insert(text);
         }
@@ -126,10 +130,6 @@ impl Cursor<'_, '_> {
             "load" => self.load_data(),
             "msck" => self.msck(),
             "reset" => Ok(Statement::Reset),
-            "update" | "delete" | "merge" => Err(start.unsupported(&format!(
-                "{}; rewrite the rows with INSERT OVERWRITE",
-                word.to_uppercase()
-            ))),
             "add" | "grant" | "revoke" | "lock" | "unlock" | "export" | "import" | "dfs"
             | "source" => Err(start.unsupported(&word.to_uppercase())),
             _ => Err(start.expected_among("a statement", &FIRST_WORDS)),
@@ -142,14 +142,19 @@ impl Cursor<'_, '_> {
             (true, false) => ExplainMode::Extended,
             (false, false) => ExplainMode::Plain,
         };
-        let refusal = self.expected("a query, an INSERT or a CREATE TABLE … AS");
-        if !["SELECT", "WITH", "FROM", "INSERT", "VALUES", "(", "CREATE"].iter().any(|w| self.at(w))
+        let refusal = self.expected("a query, or a statement that writes rows");
+        if ![
+            "SELECT", "WITH", "FROM", "INSERT", "VALUES", "(", "CREATE", "DELETE", "UPDATE",
+            "MERGE",
+        ]
+        .iter()
+        .any(|w| self.at(w))
         {
             return Err(refusal);
         }
         let statement = Box::new(self.statement(text)?);
         match &*statement {
-            Statement::Query(_) | Statement::Insert(_) => {}
+            Statement::Query(_) | Statement::Insert(_) | Statement::Modify(_) => {}
             Statement::CreateTable(create) if create.query.is_some() => {}
             _ => return Err(refusal),
         }

@@ -118,6 +118,26 @@ pub(crate) fn parse_expression(tokens: &[Token]) -> Result<ast::Expr> {
     Ok(expression)
 }
 
+/// A table or a query in brackets, with its alias.
+pub(crate) fn parse_source(tokens: &[Token]) -> Result<ast::TableFactor> {
+    if let [open, ..] = tokens
+        && open.is("(")
+        && tokens.get(1).is_some_and(|word| word.is("SELECT"))
+    {
+        grammar::parse_query(&tokens[1..open.reach - 1])?;
+    }
+    let mut source = grammar::parse(tokens, |parser| parser.parse_table_factor())?;
+    walk::bound(&mut source, 0)?;
+    Ok(source)
+}
+
+/// A `WITH` that stands before something other than a query.
+pub(crate) fn parse_with(tokens: &[Token]) -> Result<Option<ast::With>> {
+    let mut query = grammar::parse_query(&[tokens, &crate::lexer::tokenize("SELECT 1")?].concat())?;
+    walk::bound(query.as_mut(), 0)?;
+    Ok(query.with)
+}
+
 fn parse_hints(comment: &Token) -> Result<Vec<Hint>> {
     let hints = crate::cursor::whole(&comment.text[3..comment.text.len() - 2], |cursor| {
         let mut hints = Vec::new();

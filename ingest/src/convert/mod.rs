@@ -44,10 +44,20 @@ pub fn exact(
     to: &HiveType,
     unit: TimestampUnit,
 ) -> Result<ArrayRef, BadValue> {
+    let (converted, faults) = each(array, from, to, unit);
+    faults.into_iter().min_by_key(|fault| fault.row).map_or(Ok(converted), Err)
+}
+
+/// As [`exact`], but with NULL in place of each value that would change, and a list of those.
+pub fn each(
+    array: &ArrayRef,
+    from: Option<&HiveType>,
+    to: &HiveType,
+    unit: TimestampUnit,
+) -> (ArrayRef, Vec<BadValue>) {
     let spelling = Spelling::default();
     let mut converter = Converter::new(unit, &spelling);
-    let converted = converter.array(array, from, to);
-    converter.faults.into_iter().min_by_key(|fault| fault.row).map_or(Ok(converted), Err)
+    (converter.array(array, from, to), converter.faults)
 }
 
 /// How numbers and dates are written, where the text alone may not say.

@@ -105,7 +105,10 @@ impl Sample {
     fn take(head: &str, dialect: Dialect, options: &InputOptions, table: &Names) -> Option<Self> {
         let mut rows = read_rows(head, dialect, options.header_line.unwrap_or(1));
         let known = |row: &Row| {
-            row.cells.iter().filter(|cell| table.find(&column_name(cell)).is_some()).count()
+            row.cells
+                .iter()
+                .filter(|cell| table.find(&options.renamed(&column_name(cell))).is_some())
+                .count()
         };
         let best_known =
             rows.iter().map(known).enumerate().min_by_key(|&(_, known)| Reverse(known))?;

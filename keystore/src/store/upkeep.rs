@@ -83,14 +83,23 @@ impl Store<'_> {
     }
 
     /// Frees the space of superseded summaries, and of those whose files are not `live`.
-    pub fn tidy(mut self, live: Option<HashSet<u64>>) -> Result<()> {
+    pub fn tidy(self, live: Option<HashSet<u64>>) -> Result<()> {
+        self.sweep(live, false)
+    }
+
+    /// Leaves not one hash of a file that is not `live`, whatever that costs.
+    pub fn purge(self, live: HashSet<u64>) -> Result<()> {
+        self.sweep(Some(live), true)
+    }
+
+    fn sweep(mut self, live: Option<HashSet<u64>>, is_thorough: bool) -> Result<()> {
         if self.is_temporary() {
             return Ok(());
         }
         if let Some(live) = live {
             self.summaries.retain(|id, _| live.contains(id));
         }
-        let mut spent = self.tidy_packs()?;
+        let mut spent = self.tidy_packs(is_thorough)?;
         spent.extend(self.tidy_segments()?);
         let (sent, local): (Vec<_>, Vec<_>) = spent.iter().partition(|file| file.is_remote());
         local.into_iter().try_for_each(|file| remove(file, &self.directory))?;
@@ -104,13 +113,17 @@ impl Store<'_> {
 
     /// A pack is rewritten before the hashes that are of no more use push it past ten bytes a key.
     /// Gives the files that may go.
-    fn tidy_packs(&mut self) -> Result<Vec<Location>> {
+    fn tidy_packs(&mut self, is_thorough: bool) -> Result<Vec<Location>> {
         let mut spent = Vec::new();
         for pack in self.packs.clone() {
             let is_member = |stored: &&Stored| matches!(&stored.home, Home::Pack(its, _) if Arc::ptr_eq(its, &pack));
             let kept = self.summaries.values().filter(is_member).map(|stored| &stored.summary);
             let (ids, hashes): (Vec<_>, Vec<_>) = kept.map(|its| (its.id, its.hashes)).unzip();
-            if ids.is_empty() || hashes.iter().sum::<u64>() * 6 < pack.hashes() * 5 {
+            let useful: u64 = hashes.iter().sum();
+            if ids.is_empty()
+                || useful * 6 < pack.hashes() * 5
+                || (is_thorough && useful < pack.hashes())
+            {
                 self.pack(&ids)?;
                 spent.push(pack.location.clone());
             }

@@ -75,6 +75,13 @@ impl Store {
         Ok(result)
     }
 
+    /// Does nothing unless the metastore has been opened.
+    pub fn vacuum(&self) -> Result<()> {
+        let done =
+            self.connection.lock().as_ref().map_or(Ok(()), |sql| sql.execute_batch("VACUUM"));
+        done.map_err(|cause| Error::from(cause).in_metastore(&self.path))
+    }
+
     fn transact<T>(
         &self,
         connection: &mut Option<Connection>,

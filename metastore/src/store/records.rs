@@ -198,6 +198,16 @@ impl Rows<'_> {
         self.run("REPLACE INTO facts VALUES (?, ?, ?, ?, ?)", values).map(drop)
     }
 
+    pub fn delete_fact(&self, id: TableId, fact: &Fact) -> Result<()> {
+        let values = params![
+            id.0,
+            fact.partition.as_deref().unwrap_or(WHOLE_TABLE),
+            to_string(&fact.subject)?
+        ];
+        self.run("DELETE FROM facts WHERE table_id = ? AND partition = ? AND subject = ?", values)
+            .map(drop)
+    }
+
     pub fn subjects(&self, id: TableId) -> Result<Vec<Subject>> {
         let sql = "SELECT DISTINCT subject FROM facts WHERE table_id = ?";
         self.select(sql, [id.0], |row| json(row, 0))

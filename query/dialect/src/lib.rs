@@ -13,7 +13,7 @@ pub mod functions;
 mod known_rows;
 pub mod sample;
 
-pub use binder::{PartitionFilter, Planned, plan};
+pub use binder::{PartitionFilter, Planned, RowExpression, names_in, plan, plan_modification};
 pub use catalog::{Catalog, FILE_NAME_COLUMN, ROW_NUMBER_COLUMN, Relation, virtual_columns};
 pub use error::{Error, Result};
 pub use known_rows::{KnownRows, rows_plan};

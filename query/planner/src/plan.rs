@@ -12,8 +12,8 @@ use skep_executor::explain::render;
 use skep_executor::kernels::batch::{BATCH_ROWS, assemble, types_of};
 use skep_executor::operators::units::{for_each, in_order};
 use skep_executor::operators::{Demand, Execution, Node};
-use skep_hiveql::Query;
-use skep_layout::Column;
+use skep_hiveql::{Modification, Query};
+use skep_layout::{Column, TableSpec};
 use skep_runtime::Resources;
 use tracing::info_span;
 
@@ -37,13 +37,26 @@ pub struct QueryPlan {
 impl QueryPlan {
     /// Binds, optimizes and lowers. Subqueries that no outer row affects are run here.
     pub fn new(environment: Environment, query: &Query) -> Result<Self> {
-        Planning::attempt(environment, |planning| Self::with(planning, query))
+        Planning::attempt(environment, |planning| {
+            Self::with(planning, skep_dialect::plan(query, planning)?)
+        })
+    }
+
+    /// The rows that a statement acts on, as [`skep_dialect::plan_modification`] lays them out.
+    pub fn of_modification(
+        environment: Environment,
+        statement: &Modification,
+        spec: &TableSpec,
+    ) -> Result<Self> {
+        Planning::attempt(environment, |planning| {
+            Self::with(planning, skep_dialect::plan_modification(statement, spec, planning)?)
+        })
     }
 
     /// Also gives a number that is equal for equal plans over the same files.
     pub fn with_fingerprint(environment: Environment, query: &Query) -> Result<(Self, u64)> {
         Planning::attempt(environment, |planning| {
-            let plan = Self::with(planning, query)?;
+            let plan = Self::with(planning, skep_dialect::plan(query, planning)?)?;
             let mut text = plan.logical.display_indent().to_string();
             render(&plan.root, 0, false, &mut text);
             let mut hasher = DefaultHasher::new();
@@ -52,9 +65,9 @@ impl QueryPlan {
         })
     }
 
-    fn with(planning: &Planning, query: &Query) -> Result<Self> {
+    fn with(planning: &Planning, Planned { plan, columns, mapjoin }: Planned) -> Result<Self> {
         let _span = info_span!("plan").entered();
-        let Planned { plan, columns, mapjoin } = skep_dialect::plan(query, planning)?;
+
         let locks = planning.lock_tables()?;
         let mut optimizer = QueryOptimizer::new(planning, &mapjoin);
         let explain = subqueries::explaining_failure(&plan);

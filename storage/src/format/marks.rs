@@ -27,6 +27,8 @@ pub struct TimeMarks {
     pub(super) keys: BTreeMap<String, String>,
     /// The Parquet columns whose timestamps are not INT96.
     pub(super) int64: BTreeMap<String, Int64Time>,
+    /// No Arrow schema gives INT96 a unit, so Polars takes nanoseconds. It refuses a table whose files differ in this.
+    pub(super) lacks_arrow_schema: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,7 +80,7 @@ impl TimeMarks {
                 _ => {}
             }
         }
-        Self { writer, keys, int64: BTreeMap::new() }
+        Self { writer, keys, ..Self::default() }
     }
 
     pub(super) fn with_calendar(mut self, is_julian: bool) -> Self {
@@ -90,6 +92,7 @@ impl TimeMarks {
     pub fn are_plain(&self) -> bool {
         matches!(self.writer, Writer::Skep | Writer::Other)
             && self.int64.is_empty()
+            && !self.lacks_arrow_schema
             && self.keys.iter().all(|(key, value)| key == PROLEPTIC && value == "true")
     }
 

@@ -39,6 +39,8 @@ pub(super) struct ParquetOptions {
     pub timestamps: TimestampUnit,
     /// INT64 timestamps are marked as adjusted to UTC.
     pub has_instants: bool,
+    /// No timestamp is expected to be finer.
+    pub holds_micros: bool,
     pub page_rows: usize,
     pub page_bytes: usize,
     pub group_rows: usize,
@@ -188,6 +190,7 @@ impl ParquetOptions {
         modern: false,
         timestamps: TimestampUnit::Exact,
         has_instants: false,
+        holds_micros: false,
         page_rows: 16_384,
         page_bytes: 1 << 20,
         group_rows: 1 << 20,
@@ -219,6 +222,7 @@ impl ParquetOptions {
             codec: choice(spec, &["parquet.compression", "compression"], &codecs)?,
             modern,
             timestamps: if modern { spec.timestamp_unit() } else { TimestampUnit::Exact },
+            holds_micros: spec.timestamp_unit() == TimestampUnit::Micros,
             group_bytes: number(spec, "parquet.block.size", BLOCK_BYTES)?,
             page_bytes: number(spec, "parquet.page.size", Self::HIVE.page_bytes)?,
             ..Self::HIVE

@@ -132,7 +132,7 @@ fn refusal(
             )
         }
         (None, _) => {
-            let way_out = "remove the duplicates, or let the newest win with `skep load --keep-latest COLUMN`";
+            let way_out = "remove the duplicates, or let the newest win with `skep load --upsert` or `--keep-latest COLUMN`";
             (counted(duplicates.count, "duplicate key"), duplicates.examples, way_out)
         }
     };

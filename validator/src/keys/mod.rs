@@ -27,7 +27,7 @@ pub use self::admit::admit;
 use self::claim::{Claim, Found};
 pub(crate) use self::marking::{mark_duplicates, mark_nulls, mark_orphans};
 pub use self::reference::vet_reference;
-pub use self::summaries::remove_unused_summaries;
+pub use self::summaries::{purge_summaries, remove_unused_summaries};
 pub use self::summarise::SummariseUnit;
 use crate::evidence::Evidence;
 use crate::rules::missing_column;

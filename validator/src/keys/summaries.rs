@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use itertools::Itertools;
 use skep_keystore::{HashFilter, Hits, Store, Summary, Wanted};
 use skep_layout::{Constraint, ConstraintKind};
@@ -59,6 +60,27 @@ pub fn remove_unused_summaries(snapshot: &Snapshot) -> Result<()> {
     Ok(())
 }
 
+/// Removes every hash of a row that the table no longer has.
+pub fn purge_summaries(table: &Snapshot, resources: &Resources) -> Result<()> {
+    let Some(home) =
+        summaries_of(table).filter(|home| home.local_path().is_some_and(|path| path.exists()))
+    else {
+        return Ok(());
+    };
+    for key in home.list()?.into_iter().filter(|entry| !entry.name.ends_with(LEASE_SUFFIX)) {
+        Store::open(Some(home.join(&key.name)), resources)?.purge(live_ids(table))?;
+    }
+    Ok(())
+}
+
+fn live_ids(table: &Snapshot) -> HashSet<u64> {
+    let files = table
+        .partitions
+        .iter()
+        .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
+    files.map(|(partition, file)| KeyFile::id_of(&partition.path_of(&file.name), file)).collect()
+}
+
 pub(super) fn ids(files: &[&KeyFile]) -> Vec<u64> {
     files.iter().map(|file| file.id).collect()
 }
@@ -107,16 +129,7 @@ impl<'a> Summaries<'a> {
 
     /// Frees the space of superseded summaries, and of those whose files `table` no longer has.
     pub fn tidy(self, table: Option<&Snapshot>) -> Result<()> {
-        let live = table.filter(|table| table.is_complete()).map(|table| {
-            let files = table
-                .partitions
-                .iter()
-                .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
-            files
-                .map(|(partition, file)| KeyFile::id_of(&partition.path_of(&file.name), file))
-                .collect()
-        });
-        Ok(self.store.tidy(live)?)
+        Ok(self.store.tidy(table.filter(|table| table.is_complete()).map(live_ids))?)
     }
 
     /// Sees to it that each readable file has a summary that is whole.

@@ -11,7 +11,7 @@ use skep_layout::Direction;
 use skep_layout::order::RowComparator;
 use skep_storage::runs::{Order, SortKeys, Sorter};
 
-use super::suspects::{Mark, RANGE_BITS, Suspects};
+use super::suspects::{Kind, Mark, RANGE_BITS, Suspects};
 use super::{Dropped, UniqueKey, describe};
 use crate::error::{KeyFault, ShownRow};
 use crate::intake::Arrived;
@@ -71,9 +71,12 @@ struct Leader {
 impl Deduplication<'_> {
     fn run(&self, range: u32) -> Result<Ties> {
         let resources = &self.arrived.resources;
-        // New rows come first, so that a key's first row says whether it has any.
-        let marks = [Mark::IsStored, Mark::Origin].map(|mark| self.width + mark as usize);
-        let order = Order::ascending(self.key.columns.iter().copied().chain(marks));
+        // Stored rows come last, so that a key's first row says whether it has any others. A tombstone
+        // with no version comes first, and stays the leader.
+        let [kind, origin] = [Mark::Kind, Mark::Origin].map(|mark| self.width + mark as usize);
+        let order = Order::ascending(
+            self.key.columns.iter().copied().chain([kind]).chain(self.key.latest).chain([origin]),
+        );
         let mut sorter = Sorter::new(order, resources.memory_per_thread() / 2, resources);
         for rows in self.suspects.rows.read(range..range + 1) {
             sorter.push(rows?)?;
@@ -99,7 +102,7 @@ impl Deduplication<'_> {
         let latest = SortKeys::new(&rows, &Order::ascending(self.key.latest))?;
         let columns = &rows.columns()[..self.width];
         let whole = RowComparator::new(columns, columns, &vec![Direction::Ascending; self.width])?;
-        let (mut leader, mut losers) = (0, Vec::new());
+        let (mut leader, mut losers, mut deleted) = (0, Vec::new(), 0);
         for row in 1..rows.num_rows() {
             if keys.compare(row, &keys, leader).is_ne() {
                 self.close(rival.take().map(|rival| (rows.slice(leader, 1), rival)), ties);
@@ -109,25 +112,41 @@ impl Deduplication<'_> {
             if !has_new_row {
                 continue;
             }
-            let leads = match latest.compare(row, &latest, leader) {
+            let (kind, leading) = (self.kind(&rows, row), self.kind(&rows, leader));
+            let is_unordered = leading == Kind::Tombstone
+                && self.key.latest.is_some_and(|column| rows.column(column).is_null(leader));
+            let leads = match if is_unordered {
+                Ordering::Equal
+            } else {
+                latest.compare(row, &latest, leader)
+            } {
                 Ordering::Less => false,
                 Ordering::Greater => {
                     rival = None;
                     true
                 }
+                Ordering::Equal if leading == Kind::Tombstone && kind != Kind::New => false,
                 // Of equal rows the stored one stays, so that its file need not be written again.
-                Ordering::Equal if self.key.drops && whole.compare(row, leader).is_eq() => {
-                    self.is_stored(&rows, row)
+                Ordering::Equal
+                    if leading != Kind::Tombstone
+                        && self.key.drops
+                        && whole.compare(row, leader).is_eq() =>
+                {
+                    kind == Kind::Stored
                 }
+                Ordering::Equal if self.key.upserts && kind == Kind::Stored => false,
                 Ordering::Equal => {
                     rival.get_or_insert_with(|| rows.slice(row, 1));
                     false
                 }
             };
-            losers.push(if leads { std::mem::replace(&mut leader, row) } else { row } as u32);
+            deleted += u64::from(!leads && leading == Kind::Tombstone && kind == Kind::Stored);
+            let loser = if leads { std::mem::replace(&mut leader, row) } else { row };
+            losers.extend((self.kind(&rows, loser) != Kind::Tombstone).then_some(loser as u32));
         }
         if self.key.drops && !losers.is_empty() {
             self.drop_rows(&take_record_batch(&rows, &UInt32Array::from(losers))?)?;
+            self.dropped.lock().deleted += deleted;
         }
         Ok(Leader { row: rows.slice(leader, 1), rival, has_new_row })
     }
@@ -150,7 +169,7 @@ impl Deduplication<'_> {
                 match dropped.stored.get_mut(location) {
                     Some(bits) => bits.insert(number),
                     None => dropped.stored.entry(location.clone()).or_default().insert(number),
-                }
+                };
             } else {
                 dropped.new.insert(number);
                 *dropped.by_cell.entry(home).or_default() += 1;
@@ -180,6 +199,10 @@ impl Deduplication<'_> {
                 format!("rows that differ, with the same latest `{}`", column.name),
                 "remove one row of each pair, or keep the latest by a column that tells them apart",
             ),
+            None if self.key.upserts => (
+                "rows that differ in the input".into(),
+                "say which is the later with --keep-latest COLUMN",
+            ),
             None if self.key.drops => {
                 ("rows that differ".into(), "say which to keep with --keep-latest COLUMN")
             }
@@ -193,6 +216,7 @@ impl Deduplication<'_> {
             "duplicate-key: {keys} {fault}, against {}",
             describe(table, self.key.constraint)
         );
+        shown.iter_mut().for_each(|pair| pair.sort_by_key(|row| row.origin.unwrap_or(u64::MAX)));
         shown.sort_by_key(|[leader, _]| leader.origin);
         KeyFault { message, rows: shown.into_iter().take(SHOWN_KEYS).flatten().collect(), help }
             .into()
@@ -202,8 +226,12 @@ impl Deduplication<'_> {
         rows.column(self.width + mark as usize)
     }
 
+    fn kind(&self, rows: &RecordBatch, row: usize) -> Kind {
+        Kind::ALL[self.mark(rows, Mark::Kind).as_primitive::<UInt32Type>().value(row) as usize]
+    }
+
     fn is_stored(&self, rows: &RecordBatch, row: usize) -> bool {
-        self.mark(rows, Mark::IsStored).as_boolean().value(row)
+        self.kind(rows, row) == Kind::Stored
     }
 
     /// A row's [`Mark::Home`] and [`Mark::Number`].

@@ -1,4 +1,4 @@
-//! The rows that deduplication drops, at one bit a row.
+//! The rows that a write drops, at one bit a row.
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
@@ -16,23 +16,28 @@ pub(crate) struct Dropped {
     pub by_cell: HashMap<u32, u64>,
     /// By their place in the file.
     pub stored: HashMap<Location, RowBits>,
+    /// How many of those gave way to a tombstone.
+    pub deleted: u64,
 }
 
+/// A set of row numbers.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct RowBits {
+pub struct RowBits {
     words: Vec<u64>,
     count: u64,
 }
 
 impl RowBits {
-    /// Each row is inserted at most once.
-    pub fn insert(&mut self, row: u64) {
+    /// False if the row was there already.
+    pub fn insert(&mut self, row: u64) -> bool {
         let word = (row / 64) as usize;
         if word >= self.words.len() {
             self.words.resize(word + 1, 0);
         }
+        let is_new = self.words[word] >> (row % 64) & 1 == 0;
         self.words[word] |= 1 << (row % 64);
-        self.count += 1;
+        self.count += u64::from(is_new);
+        is_new
     }
 
     pub fn count(&self) -> u64 {
@@ -40,7 +45,7 @@ impl RowBits {
     }
 
     /// `batch`, whose rows have these numbers, without the rows of this set.
-    pub fn remove_from(
+    pub(crate) fn remove_from(
         &self,
         batch: RecordBatch,
         numbers: impl Iterator<Item = u64>,

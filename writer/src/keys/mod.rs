@@ -10,8 +10,8 @@ mod deduplicate;
 mod dropped;
 mod suspects;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef};
@@ -20,12 +20,15 @@ use parking_lot::Mutex;
 use skep_keystore::hash::hash_keys;
 use skep_layout::{Constraint, TimestampUnit};
 use skep_metastore::Table;
+use skep_runtime::Resources;
+use skep_storage::runs::Scatter;
 
 use crate::error::{KeyFault, ShownRow};
 use crate::intake::Arrived;
 use crate::route::Router;
 use crate::{Duplicates, Error, Request, Result, stored};
-pub(crate) use dropped::{Dropped, RowBits};
+pub(crate) use dropped::Dropped;
+pub use dropped::RowBits;
 
 /// Sees every new row once. It refuses NULLs where a constraint forbids them, and keeps the hash of each
 /// key, so that only rows whose hash occurs twice need be compared by value at the end.
@@ -39,6 +42,8 @@ pub(crate) struct KeyEnforcer<'a> {
     /// The hash of every row's key, until there are more than `most_hashes`.
     hashes: Mutex<Option<Vec<u64>>>,
     most_hashes: usize,
+    /// Rows that stand for the removal of their key, with all of the table's columns and their origin.
+    tombstones: OnceLock<Scatter>,
 }
 
 /// The key whose duplicates are refused or dropped.
@@ -48,6 +53,8 @@ struct UniqueKey<'a> {
     /// The column whose greatest value wins.
     latest: Option<usize>,
     drops: bool,
+    /// A new row wins a tie with a stored one.
+    upserts: bool,
 }
 
 impl<'a> KeyEnforcer<'a> {
@@ -69,6 +76,7 @@ impl<'a> KeyEnforcer<'a> {
             rows: AtomicU64::new(0),
             hashes: Mutex::new(Some(Vec::new())),
             most_hashes: memory / 4 / size_of::<u64>(),
+            tombstones: OnceLock::new(),
         })
     }
 
@@ -104,11 +112,7 @@ impl<'a> KeyEnforcer<'a> {
         }
         let Some(key) = &self.key else { return Ok(Vec::new()) };
         let arrays: Vec<_> = key.columns.iter().copied().map(column).try_collect()?;
-        let new = hash_keys(&arrays)?;
-        let mut hashes = self.hashes.lock();
-        hashes.take_if(|hashes| hashes.len() + new.len() > self.most_hashes);
-        hashes.iter_mut().for_each(|hashes| hashes.extend(&new));
-        drop(hashes);
+        self.note_keys(&arrays)?;
 
         let first = self.rows.fetch_add(rows as u64, Ordering::Relaxed);
         let origins = match origins {
@@ -118,6 +122,49 @@ impl<'a> KeyEnforcer<'a> {
         Ok(vec![Arc::new(UInt64Array::from_iter_values(first..first + rows as u64)), origins])
     }
 
+    fn note_keys(&self, key: &[ArrayRef]) -> Result<()> {
+        let new = hash_keys(key)?;
+        let mut hashes = self.hashes.lock();
+        hashes.take_if(|hashes| hashes.len() + new.len() > self.most_hashes);
+        hashes.iter_mut().for_each(|hashes| hashes.extend(&new));
+        Ok(())
+    }
+
+    /// Takes rows, with all of the table's columns, whose keys are to go.
+    pub fn bury(
+        &self,
+        mut columns: Vec<ArrayRef>,
+        origins: Vec<u64>,
+        resources: &Resources,
+    ) -> Result<()> {
+        let Some(key) = self.key.as_ref().filter(|key| key.drops) else {
+            return Err(Error::Invalid(
+                "a write that deletes by key must settle duplicates".to_owned(),
+            ));
+        };
+        for &position in &key.columns {
+            if let Some(row) =
+                columns[position].nulls().and_then(|nulls| (!nulls.inner()).set_indices().next())
+            {
+                let shown =
+                    ShownRow::new(self.table.spec.all_columns(), &columns, row, Some(origins[row]));
+                return Err(self.null_key(key.constraint, position, shown));
+            }
+        }
+        self.note_keys(
+            &key.columns.iter().map(|&position| columns[position].clone()).collect_vec(),
+        )?;
+        let (first, rows) = (origins[0], origins.len());
+        columns.push(Arc::new(UInt64Array::from(origins)));
+        let batch = RecordBatch::try_from_iter_with_nullable(
+            columns.into_iter().map(|array| ("", array, true)),
+        )?;
+        let tombstones = self
+            .tombstones
+            .get_or_init(|| Scatter::new(batch.schema_ref(), resources.memory() / 4, resources));
+        Ok(tombstones.add(first, &batch, vec![0; rows])?)
+    }
+
     pub fn settle(
         self,
         arrived: &Arrived,
@@ -125,7 +172,13 @@ impl<'a> KeyEnforcer<'a> {
     ) -> Result<Dropped> {
         let Some(key) = &self.key else { return Ok(Dropped::default()) };
         let hashes = self.hashes.into_inner();
-        deduplicate::hold(arrived, key, &suspects::gather(arrived, key, hashes)?, keep)
+        let tombstones = self.tombstones.into_inner().map(Scatter::finish);
+        deduplicate::hold(
+            arrived,
+            key,
+            &suspects::gather(arrived, key, hashes, tombstones.as_ref())?,
+            keep,
+        )
     }
 
     fn null_key(&self, constraint: &Constraint, position: usize, row: ShownRow) -> Error {
@@ -143,7 +196,7 @@ impl<'a> UniqueKey<'a> {
         let constraint = match duplicates {
             Duplicates::Allow => None,
             Duplicates::Refuse => spec.primary_key().into_iter().chain(keys()).find(|key| key.enabled),
-            Duplicates::KeepLatest(_) | Duplicates::DropIdentical => {
+            Duplicates::KeepLatest(_) | Duplicates::Upsert(_) | Duplicates::DropIdentical => {
                 Some(spec.primary_key().or(keys().exactly_one().ok()).ok_or_else(|| {
                     Error::Invalid(format!(
                         "{} has no primary key to tell which rows are duplicates; add one with ALTER TABLE … ADD CONSTRAINT",
@@ -154,7 +207,7 @@ impl<'a> UniqueKey<'a> {
         };
         let Some(constraint) = constraint else { return Ok(None) };
         let latest = match duplicates {
-            Duplicates::KeepLatest(name) => {
+            Duplicates::KeepLatest(name) | Duplicates::Upsert(Some(name)) => {
                 let column = spec.column(&name.trim().to_lowercase())?;
                 if column.data_type.is_nested() {
                     let message =
@@ -167,7 +220,13 @@ impl<'a> UniqueKey<'a> {
         };
         let columns =
             constraint.columns.iter().map(|name| stored::position(spec, name)).try_collect()?;
-        Ok(Some(Self { constraint, columns, latest, drops: *duplicates != Duplicates::Refuse }))
+        Ok(Some(Self {
+            constraint,
+            columns,
+            latest,
+            drops: *duplicates != Duplicates::Refuse,
+            upserts: matches!(duplicates, Duplicates::Upsert(_)),
+        }))
     }
 }
 

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array, UInt64Array, new_null_array,
-};
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, UInt64Array, new_null_array};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use itertools::Itertools;
@@ -30,7 +28,23 @@ pub(super) enum Mark {
     Origin,
     /// A new row's cell, or a stored row's place in [`Suspects::files`].
     Home,
-    IsStored,
+    Kind,
+}
+
+/// What a suspect is. Of one key's rows, they are met in this order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Tombstone,
+    New,
+    Stored,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Tombstone, Self::New, Self::Stored];
+
+    fn repeated(self, rows: usize) -> ArrayRef {
+        Arc::new(UInt32Array::from_value(self as u32, rows))
+    }
 }
 
 pub(super) struct Suspects<'a> {
@@ -43,6 +57,7 @@ pub(super) fn gather<'a>(
     arrived: &Arrived<'a>,
     key: &UniqueKey,
     mut hashes: Option<Vec<u64>>,
+    tombstones: Option<&Scattered>,
 ) -> Result<Suspects<'a>> {
     let gatherer = Gatherer::new(arrived, key);
     // For each new hash, whether it was met twice.
@@ -53,7 +68,11 @@ pub(super) fn gather<'a>(
         hashes.dedup();
     }
     // A clash with a stored row that only refuses is left to the validator.
-    let files = if key.drops { stored_files(arrived, key, hashes.as_deref())? } else { Vec::new() };
+    let files = if key.drops {
+        stored_files(arrived, key, hashes.as_deref(), tombstones.is_some())?
+    } else {
+        Vec::new()
+    };
     let twice = Mutex::new(twice);
     arrived.resources.run_units(files.iter().enumerate(), |(home, &(partition, file))| {
         gatherer.add_stored(home as u32, partition, file, |batch_hashes| {
@@ -75,6 +94,8 @@ pub(super) fn gather<'a>(
         arrived
             .resources
             .run_units(pieces, |piece| gatherer.add_new(&piece.read()?, is_suspect))?;
+        let pieces = tombstones.map(|tombstones| tombstones.pieces(0..1)).unwrap_or_default();
+        arrived.resources.run_units(pieces, |piece| gatherer.add_tombstones(&piece.read()?))?;
     }
     Ok(Suspects { rows: gatherer.scatter.finish(), files })
 }
@@ -84,6 +105,7 @@ fn stored_files<'a>(
     arrived: &Arrived<'a>,
     key: &UniqueKey,
     hashes: Option<&[u64]>,
+    has_tombstones: bool,
 ) -> Result<Vec<(&'a Partition, &'a ListedFile)>> {
     let Arrived { snapshot, routes, resources, .. } = arrived;
     let stored_count = snapshot.table.spec.columns.len();
@@ -95,7 +117,7 @@ fn stored_files<'a>(
         routes.list.iter().map(|route| part_of_key(&route.values)).collect();
     let may_clash = |partition: &Partition| {
         routes.of(&partition.values).is_none_or(|route| route.appends)
-            && written.contains(&part_of_key(&partition.values))
+            && (has_tombstones || written.contains(&part_of_key(&partition.values)))
     };
     let holding = |hashes: &[u64]| {
         files_holding(snapshot, key.constraint, may_clash, hashes.to_vec(), resources)
@@ -120,7 +142,7 @@ struct Gatherer<'a> {
 impl<'a> Gatherer<'a> {
     fn new(arrived: &'a Arrived<'a>, key: &'a UniqueKey<'a>) -> Self {
         let columns = arrow_schema(arrived.snapshot.table.spec.all_columns(), arrived.request.unit);
-        let marks = [DataType::UInt64, DataType::UInt64, DataType::UInt32, DataType::Boolean];
+        let marks = [DataType::UInt64, DataType::UInt64, DataType::UInt32, DataType::UInt32];
         let marks = marks.map(|data_type| Arc::new(Field::new("_mark", data_type, true)));
         let schema = Arc::new(Schema::new([columns.fields().as_ref(), &marks].concat()));
         let scatter = Scatter::new(&schema, arrived.resources.memory() / 4, &arrived.resources);
@@ -134,8 +156,16 @@ impl<'a> Gatherer<'a> {
         let mut columns: Vec<_> = (0..spec.all_columns().count()).map(column).try_collect()?;
         // The enforcer's number and origin, and the cell.
         columns.extend_from_slice(&rows.columns()[spec.columns.len()..]);
-        columns.push(Arc::new(BooleanArray::from(vec![false; rows.num_rows()])));
+        columns.push(Kind::New.repeated(rows.num_rows()));
         self.add(columns, |hashes| hashes.iter().map(|&hash| is_suspect(hash)).collect())
+    }
+
+    fn add_tombstones(&self, rows: &RecordBatch) -> Result<()> {
+        let (mut columns, count) = (rows.columns().to_vec(), rows.num_rows());
+        // Their origin and cell are in place, and they need no number.
+        columns.insert(columns.len() - 2, Arc::new(UInt64Array::from_value(0, count)));
+        columns.push(Kind::Tombstone.repeated(count));
+        self.add(columns, |hashes| vec![true; hashes.len()])
     }
 
     fn add_stored(
@@ -161,7 +191,7 @@ impl<'a> Gatherer<'a> {
             columns.push(Arc::new(UInt64Array::from_iter_values(first..first + rows as u64)));
             columns.push(new_null_array(&DataType::UInt64, rows));
             columns.push(Arc::new(UInt32Array::from(vec![home; rows])));
-            columns.push(Arc::new(BooleanArray::from(vec![true; rows])));
+            columns.push(Kind::Stored.repeated(rows));
             self.add(columns, &choose)?;
             first += rows as u64;
         }

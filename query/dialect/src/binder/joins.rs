@@ -61,7 +61,7 @@ impl Binder<'_> {
         self.join(left, right, kind, constraint, outer)
     }
 
-    fn join(
+    pub(super) fn join(
         &mut self,
         left: Rows,
         right: Rows,

@@ -9,8 +9,10 @@ mod from;
 mod grouping;
 mod joins;
 mod literals;
+mod modification;
 mod partition_filter;
 mod queries;
+mod row_expression;
 mod samples;
 mod scope;
 mod select;
@@ -22,7 +24,9 @@ use datafusion::logical_expr::LogicalPlan;
 use skep_hiveql::Query;
 use skep_layout::{Column, TableName};
 
+pub use self::modification::plan_modification;
 pub use self::partition_filter::PartitionFilter;
+pub use self::row_expression::{RowExpression, names_in};
 use self::scope::Rows;
 use crate::{Catalog, Result, refuse};
 
@@ -42,10 +46,8 @@ pub struct Planned {
 /// Binds a query against the catalog.
 pub fn plan(query: &Query, catalog: &dyn Catalog) -> Result<Planned> {
     let mut binder = Binder::new(catalog);
-    let rows = binder.hinted_query(query)?.without_voids()?;
-    let columns =
-        rows.columns.iter().map(|column| Column::new(&column.name, column.of.hive.clone()));
-    Ok(Planned { columns: columns.collect(), plan: rows.plan, mapjoin: binder.mapjoin })
+    let rows = binder.hinted_query(query)?;
+    binder.finish(rows)
 }
 
 /// What holds for a whole statement.
@@ -98,6 +100,13 @@ impl<'a> Binder<'a> {
             self.mapjoin.push(name.clone());
         }
         Ok(rows)
+    }
+
+    fn finish(self, rows: Rows) -> Result<Planned> {
+        let rows = rows.without_voids()?;
+        let columns =
+            rows.columns.iter().map(|column| Column::new(&column.name, column.of.hive.clone()));
+        Ok(Planned { columns: columns.collect(), plan: rows.plan, mapjoin: self.mapjoin })
     }
 
     fn count_sources(&mut self, more: usize) -> Result<()> {

@@ -27,18 +27,7 @@ impl OrderItem {
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &ast::Query, outer: Option<&Scope>) -> Result<Rows> {
         let visible = self.definitions.len();
-        for definition in query.with.iter().flat_map(|with| &with.cte_tables) {
-            let (name, before) = (definition.alias.name.value.clone(), self.sources);
-            if self.definitions[visible..].iter().any(|known| known.name == name) {
-                refuse!("WITH defines `{name}` twice");
-            }
-            let mut rows = self.query(&definition.query, outer)?;
-            if !definition.alias.columns.is_empty() {
-                rows = rows.rename(&name, &definition.alias.columns)?;
-            }
-            let sources = std::mem::replace(&mut self.sources, before) - before;
-            self.definitions.push(Definition { name, rows, sources });
-        }
+        self.define(query.with.as_ref(), outer)?;
         let order = match query.order_by.as_ref().map(|order| &order.kind) {
             Some(ast::OrderByKind::Expressions(keys)) => &keys[..],
             Some(ast::OrderByKind::All(_)) => return unsupported("ORDER BY ALL"),
@@ -59,6 +48,24 @@ impl Binder<'_> {
         }
         self.definitions.truncate(visible);
         Ok(rows)
+    }
+
+    /// Brings the names of a `WITH` into sight.
+    pub(super) fn define(&mut self, with: Option<&ast::With>, outer: Option<&Scope>) -> Result<()> {
+        let visible = self.definitions.len();
+        for definition in with.iter().flat_map(|with| &with.cte_tables) {
+            let (name, before) = (definition.alias.name.value.clone(), self.sources);
+            if self.definitions[visible..].iter().any(|known| known.name == name) {
+                refuse!("WITH defines `{name}` twice");
+            }
+            let mut rows = self.query(&definition.query, outer)?;
+            if !definition.alias.columns.is_empty() {
+                rows = rows.rename(&name, &definition.alias.columns)?;
+            }
+            let sources = std::mem::replace(&mut self.sources, before) - before;
+            self.definitions.push(Definition { name, rows, sources });
+        }
+        Ok(())
     }
 
     /// One reducer would get every row, so `DISTRIBUTE BY` is checked and then has nothing to do.

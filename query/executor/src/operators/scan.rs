@@ -296,6 +296,11 @@ impl Reading<'_> {
         let numbers = stored.columns().last();
         let (rows, mut stored) = (stored.num_rows(), stored.columns().iter().cloned());
         let mut columns = Vec::with_capacity(self.needs.len());
+        let file_names =
+            |rows| Arc::new(StringArray::new_repeated(file.data.location.uri(), rows)) as ArrayRef;
+        let is_tested = |position| {
+            self.scan.filter.iter().flat_map(columns_in).any(|tested| tested == position)
+        };
         for (position, (source, need)) in self.scan.sources.iter().zip(&self.needs).enumerate() {
             match source {
                 _ if *need == Need::Nothing => columns.push(unused(rows)),
@@ -311,8 +316,9 @@ impl Reading<'_> {
                             .unary::<_, Int64Type>(|row| row as i64 + 1),
                     ) as ArrayRef
                 })),
-                Source::FileName => columns
-                    .push(Arc::new(StringArray::new_repeated(file.data.location.uri(), rows))),
+                Source::FileName if is_tested(position) => columns.push(file_names(rows)),
+                // It is long, so it is spelled only for the rows that stay.
+                Source::FileName => columns.push(unused(rows)),
             }
         }
         let mut batch = assemble(&self.scan.schema, columns, rows)?;
@@ -331,13 +337,14 @@ impl Reading<'_> {
                 batch = filter_record_batch(&batch, &is_wanted)?;
             }
         }
-        let given = |(column, need): (&ArrayRef, &Need)| match need {
-            Need::Nothing => unused(batch.num_rows()),
+        let given = |((column, need), source): ((&ArrayRef, &Need), &Source)| match (need, source) {
+            (Need::Nothing, _) => unused(batch.num_rows()),
+            (_, Source::FileName) => file_names(batch.num_rows()),
             _ => Arc::clone(column),
         };
         assemble(
             &self.node.schema,
-            batch.columns().iter().zip(&self.given).map(given).collect(),
+            batch.columns().iter().zip(&self.given).zip(&self.scan.sources).map(given).collect(),
             batch.num_rows(),
         )
     }

@@ -45,7 +45,9 @@ impl ParquetEncoder {
         let sorting = sorting_columns(&SchemaDescriptor::new(message.clone()), sort);
         let properties = WriterProperties::builder()
             .set_created_by(super::marks::names(marks).0)
-            .set_key_value_metadata(Some(keys.collect()))
+            .set_key_value_metadata(Some(
+                keys.chain(super::marks::arrow_schema(columns, &options, marks)).collect(),
+            ))
             .set_sorting_columns((!sorting.is_empty()).then_some(sorting));
         Ok(Self {
             file: SerializedFileWriter::new(sink, message, Arc::new(properties.build()))?,

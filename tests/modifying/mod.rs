@@ -1,0 +1,5 @@
+//! `DELETE`, `UPDATE` and `MERGE INTO`.
+
+mod erasure;
+mod random;
+mod statements;
