@@ -9,6 +9,7 @@ mod hms;
 mod indexes;
 mod inherited;
 mod inputs;
+mod lakehouse;
 mod loading;
 mod manual;
 mod modifying;

@@ -42,6 +42,9 @@ pub struct Args {
     /// Keep the proofs of paths and of --ddl tables here, so that the next check reads only new files
     #[arg(long, value_name = "DIR-OR-S3")]
     state: Option<String>,
+    /// Of an Iceberg table, check this snapshot, branch or tag; of a Delta table, this version
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    snapshot: Option<String>,
     #[command(flatten)]
     reporting: findings::Args,
     #[command(flatten)]
@@ -101,6 +104,7 @@ fn audit(args: &Args, context: &Context) -> Result<Audit> {
         claims: project.claims().iter().cloned().chain(args.claims.stated()).collect(),
         rows_to: args.rows_to.clone(),
         state: args.state.clone().or(project.state.clone()),
+        snapshot: args.snapshot.clone(),
         input: args.reading.options(),
     };
     let only_paths = !args.tables.is_empty() && args.tables.iter().all(|table| is_path(table));

@@ -29,7 +29,7 @@ enum Direction {
 
 #[derive(clap::Args)]
 struct TransferArgs {
-    /// thrift://HOST:PORT, or glue://REGION
+    /// thrift://HOST:PORT, glue://REGION, or for a pull the https:// address of an Iceberg REST catalog
     #[arg(value_name = "ADDRESS")]
     uri: String,
     /// Tables, in which * stands for any text: sales.orders, 'sales.*'

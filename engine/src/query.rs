@@ -71,7 +71,7 @@ impl Tables for Session {
 
     fn files(&self, path: &str) -> skep_planner::Result<(Snapshot, Guard)> {
         let FileTable { snapshot, staging, .. } =
-            FileTable::open(path, &Default::default(), None, &self.resources_for_files())?;
+            FileTable::open(path, &Default::default(), None, None, &self.resources_for_files())?;
         Ok((snapshot, Box::new(staging)))
     }
 

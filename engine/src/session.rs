@@ -59,7 +59,7 @@ impl Session {
         };
         let resources = resources.with_spill_directory(Warehouse::spill_directory(root));
         let session = Self {
-            lasting: Warehouse::open(root, resources.clone())?,
+            lasting: open_warehouse(root, &resources)?,
             temporary: Arc::default(),
             acts_on_temporary: false,
             resources,
@@ -83,7 +83,7 @@ impl Session {
         let resources =
             resources.with_spill_directory(Warehouse::spill_directory(self.lasting.root()));
         let session = Self {
-            lasting: Warehouse::open(self.lasting.root(), resources.clone())?,
+            lasting: open_warehouse(self.lasting.root(), &resources)?,
             resources,
             ..self.clone()
         };
@@ -298,11 +298,21 @@ impl Session {
 
     pub(crate) fn table(&self, name: &Name) -> Result<Table> {
         let name = self.resolve(name);
-        Ok(self.home_of(&name)?.table(&name)?)
+        let home = self.home_of(&name)?;
+        Ok(home.up_to_date(home.table(&name)?)?)
     }
 
     /// A table whose rows and definition statements may change.
     pub(crate) fn writable_table(&self, name: &TableName) -> Result<Table> {
+        let table = self.alterable_table(name)?;
+        if table.spec.format.is_lakehouse() {
+            return Err(read_only(name, &table.spec.format));
+        }
+        Ok(table)
+    }
+
+    /// A table of which statements may change at least what skep itself declares, such as its keys.
+    pub(crate) fn alterable_table(&self, name: &TableName) -> Result<Table> {
         let table = self.warehouse().table(name)?;
         match &table.kind {
             TableKind::Managed | TableKind::External => Ok(table),
@@ -333,4 +343,14 @@ impl Session {
             .or(self.settings.stated_period(Setting::TrashHours));
         Ok(transaction.commit(change)?)
     }
+}
+
+fn open_warehouse(root: &std::path::Path, resources: &Resources) -> Result<Warehouse> {
+    Ok(Warehouse::open(root, resources.clone())?.with_catalogs(Arc::new(skep_hms::IcebergCatalogs)))
+}
+
+pub(crate) fn read_only(name: &TableName, format: &skep_layout::Format) -> Error {
+    Error::Invalid(format!(
+        "{name} is stored as {format}, which skep only reads: every change must be a commit to the table's own log\n  help: write it with its own engine, such as Spark or Trino, or copy its rows with CREATE TABLE … AS"
+    ))
 }

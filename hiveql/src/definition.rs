@@ -28,6 +28,9 @@ const BOOKKEEPING: [&str; 11] = [
 /// How Athena marks a table that has Spark's buckets.
 const ATHENA_BUCKETING: &str = "bucketing_format";
 
+/// How catalogs and Athena mark an Iceberg or Delta table.
+pub const TABLE_TYPE: &str = "table_type";
+
 /// Where Spark keeps the layout of a `USING` table in a Hive Metastore.
 pub const SPARK_SCHEMA: &str = "spark.sql.sources.schema";
 pub const SPARK_PROVIDER: &str = "spark.sql.sources.provider";
@@ -139,6 +142,11 @@ impl CreateTable {
     /// The spec of a `CREATE TABLE … LIKE source`. As in Hive, keys and indexes are not copied.
     pub fn spec_like(&self, source: &TableSpec) -> Result<TableSpec> {
         let definition = &self.definition;
+        let plain = source
+            .format
+            .is_lakehouse()
+            .then(|| TableSpec::new(source.columns.clone(), Format::Parquet));
+        let source = plain.as_ref().unwrap_or(source);
         let mut spec = TableSpec {
             constraints: Vec::new(),
             indexes: Vec::new(),
@@ -161,10 +169,26 @@ impl TableDefinition {
     pub fn adopt(&mut self, serde: &Properties) {
         let provider =
             self.properties.get(SPARK_PROVIDER).filter(|name| !name.eq_ignore_ascii_case("hive"));
-        self.format = provider.map(|name| storage::provided_format(name)).or(self.format.take());
+        let marked = self
+            .properties
+            .get(TABLE_TYPE)
+            .map(|name| storage::provided_format(name))
+            .filter(Format::is_lakehouse);
+        self.format =
+            marked.or(provider.map(|name| storage::provided_format(name))).or(self.format.take());
+        if self.is_lakehouse() {
+            // Its log has the layout.
+            self.columns.append(&mut self.partition_columns);
+            (self.partition_names, self.buckets) = (Vec::new(), None);
+            self.properties.remove(TABLE_TYPE);
+        }
         if let Some(format) = &self.format {
             storage::adopt_properties(format, serde, &mut self.properties);
         }
+    }
+
+    pub fn is_lakehouse(&self) -> bool {
+        self.format.as_ref().is_some_and(Format::is_lakehouse)
     }
 
     pub fn spec(
@@ -224,7 +248,10 @@ impl TableDefinition {
                 properties.entry(format!("skip.{end}.line.count")).or_insert(count.to_string());
             }
         }
-        let spark = hash == Some(BucketHash::Spark) || spec.format.is_sparks();
+        properties.remove(skep_layout::property::FIELD_IDS);
+        let spark = hash == Some(BucketHash::Spark)
+            || spec.format.is_sparks()
+            || spec.format.is_lakehouse();
         let clauses = spec.constraints.iter().map(clause_of).collect_vec();
         let is_known = |clause: &&ConstraintClause| {
             let is_key = !matches!(clause.form, ConstraintForm::Unique | ConstraintForm::NotNull);
@@ -244,7 +271,11 @@ impl TableDefinition {
             columns: spec.columns.clone(),
             partition_columns: spec.partition_columns.clone(),
             partition_names: Vec::new(),
-            buckets: spec.bucketing.as_ref().map(BucketClause::from),
+            buckets: spec
+                .bucketing
+                .as_ref()
+                .filter(|_| !spec.format.is_lakehouse())
+                .map(BucketClause::from),
             skew: spec.skew.clone(),
             format: Some(spec.format.clone()),
             spark,

@@ -20,7 +20,8 @@ pub mod storage;
 mod variables;
 
 pub use definition::{
-    BucketClause, ConstraintClause, ConstraintForm, SPARK_PROVIDER, SPARK_SCHEMA, TableDefinition,
+    BucketClause, ConstraintClause, ConstraintForm, SPARK_PROVIDER, SPARK_SCHEMA, TABLE_TYPE,
+    TableDefinition,
 };
 pub use error::SyntaxError;
 pub use modification::{Assignments, MatchCase, Modification, RowAction, Verb, WhenClause};

@@ -91,6 +91,8 @@ pub fn provided_format(provider: &str) -> Format {
         "parquet" => Format::Parquet,
         "orc" => Format::Orc,
         "avro" => Format::Avro,
+        "iceberg" => Format::Iceberg,
+        "delta" => Format::Delta,
         "csv" => Format::Csv(CsvSerde::Spark),
         "json" => Format::Json(JsonSerde::Spark),
         _ => Format::Unsupported(provider.to_owned()),

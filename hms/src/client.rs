@@ -8,11 +8,12 @@ use skep_layout::TableName;
 
 use crate::glue::Glue;
 use crate::thrift::Thrift;
-use crate::{Error, Result};
+use crate::{Error, Result, rest};
 
-/// A Hive Metastore or AWS Glue.
+/// A Hive Metastore, AWS Glue or an Iceberg REST catalog.
 pub struct Metastore {
     pub(crate) catalog: Box<dyn Catalog>,
+    pub(crate) uri: String,
 }
 
 /// The calls that skep makes, in the Hive Metastore's records. None drops a table or a partition.
@@ -40,8 +41,11 @@ impl Metastore {
     /// Nothing is sent before the first call. Each call must end within `timeout`.
     pub fn new(uri: &str, timeout: Duration) -> Result<Self> {
         Ok(Self {
+            uri: uri.to_owned(),
             catalog: if uri.starts_with("glue://") {
                 Box::new(Glue::new(uri, timeout)?)
+            } else if rest::is_address(uri) {
+                Box::new(rest::Rest::new(uri, timeout)?)
             } else {
                 Box::new(Thrift::new(uri, timeout)?)
             },

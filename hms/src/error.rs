@@ -5,7 +5,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0:?} is no metastore address; write thrift://HOST:PORT or glue://REGION")]
+    #[error(
+        "{0:?} is no metastore address; write thrift://HOST:PORT or glue://REGION, or https://… for an Iceberg REST catalog"
+    )]
     BadAddress(String),
     #[error("cannot reach the metastore at {address}: {cause}")]
     Unreachable { address: String, cause: String },

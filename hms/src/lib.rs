@@ -8,9 +8,11 @@ pub mod export;
 mod glue;
 mod key_changes;
 mod keys;
+mod lakehouse;
 mod pull;
 mod push;
 mod records;
+mod rest;
 mod spark;
 mod thrift;
 
@@ -20,7 +22,9 @@ use skep_layout::{BucketHash, Bucketing, TableName, TableSpec, property};
 pub use client::Metastore;
 pub use error::{Error, Result};
 pub use key_changes::KeyChanges;
+pub use lakehouse::IcebergCatalogs;
 pub use push::{Action, Push};
+pub use rest::with_usual_secrets;
 
 /// What a catalog knows of one table. Locations are URIs.
 #[derive(Debug, Clone, PartialEq)]

@@ -21,6 +21,17 @@ impl Metastore {
         let table = self.catalog.table(name)?.ok_or_else(|| {
             self.catalog.refusal("get_table_req", &format!("there is no table {name}"))
         })?;
+        if let Some(spec) = crate::lakehouse::spec(&self.uri, name, &table) {
+            return Ok(Registration {
+                name: name.clone(),
+                spec,
+                location: location(&table),
+                totals: None,
+                partitions: Vec::new(),
+                lists_partitions: false,
+                knows_version_2: true,
+            });
+        }
         let mut spec = spec(name, &table)?;
         spec.constraints.iter_mut().for_each(|key| key.validated = false);
         for key in self.keys_of(name)? {

@@ -40,7 +40,7 @@ fn hive_is_never_told_of_sparks_buckets() {
 
 #[test]
 fn a_table_that_is_more_than_its_files_is_refused() {
-    for property in ["'transactional'='true'", "'table_type'='ICEBERG'", "'storage_handler'='x'"] {
+    for property in ["'transactional'='true'", "'table_type'='PAIMON'", "'storage_handler'='x'"] {
         let table = registration(&format!("CREATE TABLE t (a int) TBLPROPERTIES ({property})"));
         let pulled = pull::spec(&table.name, &records::table(&table).unwrap());
         assert!(matches!(pulled, Err(Error::Unsupported { .. })), "{property}");

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use arrow::array::AsArray;
+use arrow::datatypes::UInt64Type;
 use itertools::Itertools;
-use skep_layout::{Column, Format, TimestampUnit};
+use skep_lakehouse::LakeFile;
+use skep_layout::{Column, Format, HiveType, TimestampUnit};
 use skep_storage::format::{FileReader, Scan};
 
 use super::file::InputFile;
@@ -19,10 +22,28 @@ pub(super) struct Columnar {
 impl Columnar {
     #[expect(clippy::disallowed_methods, reason = "an input is no table")]
     pub fn open(file: &InputFile, format: &Format, options: &InputOptions) -> Result<Self> {
-        let reader = FileReader::open(&file.location, Some(&file.stamp), format, &[]);
-        let reader = reader.map_err(named(file))?;
+        let reader = FileReader::open(&file.location, Some(&file.stamp), format, &[])
+            .map_err(named(file))?;
+        Self::new(file, reader.stored_columns(), reader, options)
+    }
+
+    pub fn of_lake(file: &InputFile, lake: &LakeFile, options: &InputOptions) -> Result<Self> {
+        let columns = lake
+            .mapping
+            .fields
+            .iter()
+            .map(|field| (field.name.clone(), Some(field.data_type.clone())));
+        Self::new(file, columns.collect(), lake.open().map_err(named(file))?, options)
+    }
+
+    fn new(
+        file: &InputFile,
+        stored: Vec<(String, Option<HiveType>)>,
+        reader: FileReader,
+        options: &InputOptions,
+    ) -> Result<Self> {
         let mut columns = Vec::new();
-        for (name, data_type) in reader.stored_columns() {
+        for (name, data_type) in stored {
             match data_type {
                 _ if options.ignores(&options.renamed(&column_name(&name))) => {}
                 Some(data_type) => columns.push(Column::new(&name, data_type)),
@@ -62,16 +83,22 @@ impl Columnar {
         // Timestamps are read whole, so that one that does not fit is a bad row like any other.
         let scan = Scan {
             strict: true,
-            rows: Some(rows.clone().into()),
+            rows: Some(rows.into()),
+            row_numbers: true,
             ..Scan::new(names, TimestampUnit::Exact)
         };
-        let mut next = rows.start + 1;
+
         for batch in self.reader.scan(&scan).map_err(named(file))? {
             let batch = batch.map_err(named(file))?;
             let types = self.columns.iter().map(|column| &column.data_type);
             let cells = Cells::Typed(types.zip(batch.columns().iter().cloned()).collect());
-            let lines = (next..next + batch.num_rows() as u64).collect();
-            next += batch.num_rows() as u64;
+            let lines = batch
+                .column(self.columns.len())
+                .as_primitive::<UInt64Type>()
+                .values()
+                .iter()
+                .map(|number| number + 1)
+                .collect();
             take(Part { fields: &self.fields, cells, lines, broken: Vec::new() })?;
         }
         Ok(())

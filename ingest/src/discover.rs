@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-use skep_layout::{TableFormat, file_name, partition, suggest};
+use skep_lakehouse::FaultKind;
+use skep_layout::{Format, TableFormat, TableSpec, file_name, partition, suggest};
 use skep_runtime::Resources;
 use skep_storage::{Entry, EntryKind, Location};
 use walkdir::WalkDir;
@@ -40,6 +41,11 @@ impl Search<'_> {
         if name == "-" {
             return self.add_stream("standard input", io::stdin());
         }
+        if let Ok(location) = Location::parse(name)
+            && let Ok(Some(format)) = skep_lakehouse::format_at(&location)
+        {
+            return self.add_table(name, &location, format);
+        }
         if !name.contains("://") {
             return self.add_local(name);
         }
@@ -48,6 +54,32 @@ impl Search<'_> {
             Some(path) => self.add_local(&path.to_string_lossy()),
             None => self.add_objects(&location),
         }
+    }
+
+    /// The live rows of an Iceberg or Delta table.
+    fn add_table(&mut self, name: &str, location: &Location, format: Format) -> Result<()> {
+        let source = skep_lakehouse::open(&TableSpec::new(Vec::new(), format), location, None);
+        let listing = source.and_then(|source| source.list(self.resources))?;
+        if let Some(cause) = listing
+            .faults_of(FaultKind::Unsupported)
+            .map(|fault| fault.message.clone())
+            .chain(listing.gaps())
+            .next()
+        {
+            return Err(Error::bad(name, format!("{cause}; `skep check {name}` tells more")));
+        }
+        if listing.files.is_empty() {
+            return Err(Error::missing(name, "the table has no data files"));
+        }
+        if !self.seen.insert(location.to_string().into()) {
+            self.resources.notice(format!("{name} is named more than once, and is loaded once"));
+            return Ok(());
+        }
+        listing
+            .files
+            .into_iter()
+            .for_each(|file| self.files.push(InputFile::of_lake(self.files.len(), file)));
+        Ok(())
     }
 
     fn add_local(&mut self, name: &str) -> Result<()> {
@@ -162,9 +194,16 @@ impl Search<'_> {
                 _ => TableFormat::of_file(&name),
             };
             if let Some(format) = format {
-                let cause = format!(
-                    "`{name}` shows {format}, whose files include superseded rows; export the live rows with the table's own engine"
-                );
+                let help = match format {
+                    TableFormat::Iceberg | TableFormat::Delta => {
+                        "name the table's own folder, with no pattern, to load its live rows"
+                    }
+                    TableFormat::Hudi | TableFormat::HiveAcid => {
+                        "export the live rows with the table's own engine"
+                    }
+                };
+                let cause =
+                    format!("`{name}` shows {format}, whose files include superseded rows; {help}");
                 return Err(Error::bad(directory, cause));
             }
         }

@@ -20,6 +20,8 @@ pub enum Error {
     TooManyRejects { limit: u64, first: String },
     #[error(transparent)]
     Storage(#[from] skep_storage::Error),
+    #[error(transparent)]
+    Lakehouse(#[from] skep_lakehouse::Error),
 }
 
 impl Error {
@@ -54,6 +56,7 @@ impl Classified for Error {
     fn kind(&self) -> ErrorKind {
         match self {
             Self::Storage(cause) => cause.kind(),
+            Self::Lakehouse(cause) => cause.kind(),
             _ => ErrorKind::BadRequest,
         }
     }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
+use skep_lakehouse::LakeFile;
 use skep_layout::Format;
 use skep_storage::{Location, Source, Stamp, format};
 
@@ -48,6 +49,8 @@ pub(super) enum Content {
     Columnar(Format),
     Text(Option<Compression>),
     Stream(Arc<Stream>),
+    /// A live file of an Iceberg or Delta table.
+    Lake(Arc<LakeFile>),
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +89,19 @@ impl InputFile {
         }
     }
 
+    pub fn of_lake(number: usize, file: Arc<LakeFile>) -> Self {
+        let (location, stamp) = (file.location.clone(), file.stamp);
+        Self {
+            number,
+            name: location.to_string(),
+            location,
+            stamp,
+            folders: Vec::new(),
+            content: Content::Lake(file),
+            _copy: None,
+        }
+    }
+
     pub fn stream(&self) -> Option<&Stream> {
         if let Content::Stream(stream) = &self.content { Some(stream) } else { None }
     }
@@ -96,7 +112,9 @@ impl InputFile {
 
     pub fn place(&self, line: u64) -> String {
         match self.content {
-            Content::Columnar(_) | Content::Stream(_) => format!("{} row {line}", self.name),
+            Content::Columnar(_) | Content::Stream(_) | Content::Lake(_) => {
+                format!("{} row {line}", self.name)
+            }
             Content::Text(_) => format!("{} line {line}", self.name),
         }
     }

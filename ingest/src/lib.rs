@@ -135,7 +135,7 @@ impl Inputs {
     pub fn table_format(&self) -> Option<Format> {
         let formats = self.files.iter().map(|file| match &file.content {
             file::Content::Columnar(format) => Some(format),
-            file::Content::Text(_) | file::Content::Stream(_) => None,
+            file::Content::Text(_) | file::Content::Stream(_) | file::Content::Lake(_) => None,
         });
         formats.dedup().exactly_one().ok()?.cloned()
     }
@@ -158,9 +158,20 @@ impl Inputs {
             let folders =
                 folders.filter(|folder| folder.is_data || partition_columns.contains(&folder.name));
             let folders: Vec<_> = folders.map(|folder| (&folder.name, &folder.value)).collect();
-            let hash = match file.stream() {
-                Some(stream) => stream.fingerprint(&self.resources)?,
-                None => file.location.open(Some(&file.stamp))?.xxh3()?,
+            let hash = match &file.content {
+                file::Content::Stream(stream) => stream.fingerprint(&self.resources)?,
+                // What is deleted, and what the log gives as values, are as much its content as its bytes.
+                file::Content::Lake(lake) => xxhash_rust::xxh3::xxh3_64(
+                    serde_json::json!([
+                        lake.path,
+                        lake.mapping,
+                        lake.deletes.digest(),
+                        file.location.open(Some(&file.stamp))?.xxh3()?
+                    ])
+                    .to_string()
+                    .as_bytes(),
+                ),
+                _ => file.location.open(Some(&file.stamp))?.xxh3()?,
             };
             progress.advance(0, file.stamp.size);
             Ok::<_, Error>((hash, folders))

@@ -56,16 +56,17 @@ enum Piece {
 
 impl Inputs {
     pub(super) fn splits<'a>(&self, file: &'a InputFile, table: &Names) -> Result<Splits<'a>> {
+        let in_blocks = |columnar: Columnar| {
+            let blocks = columnar.blocks();
+            (
+                Opened { file, format: InputFormat::Columnar(columnar), below_title: None },
+                None,
+                blocks,
+            )
+        };
         let (opened, chunks, blocks) = match &file.content {
-            Content::Columnar(format) => {
-                let columnar = Columnar::open(file, format, &self.options)?;
-                let blocks = columnar.blocks();
-                (
-                    Opened { file, format: InputFormat::Columnar(columnar), below_title: None },
-                    None,
-                    blocks,
-                )
-            }
+            Content::Columnar(format) => in_blocks(Columnar::open(file, format, &self.options)?),
+            Content::Lake(lake) => in_blocks(Columnar::of_lake(file, lake, &self.options)?),
             Content::Stream(stream) => (
                 Opened { file, format: InputFormat::Stream(stream.clone()), below_title: None },
                 None,

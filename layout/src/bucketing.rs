@@ -11,9 +11,11 @@ pub enum BucketHash {
     HiveV1,
     HiveV2,
     Spark,
+    Iceberg,
 }
 
 impl BucketHash {
+    /// Those that a table of directories may have.
     pub const ALL: [Self; 3] = [Self::HiveV1, Self::HiveV2, Self::Spark];
 
     /// The value of the table property `bucketing_version`; Spark's buckets have none.
@@ -21,7 +23,7 @@ impl BucketHash {
         match self {
             Self::HiveV1 => Some(1),
             Self::HiveV2 => Some(2),
-            Self::Spark => None,
+            Self::Spark | Self::Iceberg => None,
         }
     }
 
@@ -38,6 +40,7 @@ impl fmt::Display for BucketHash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.hive_version() {
             Some(version) => write!(f, "bucketing version {version}"),
+            None if *self == Self::Iceberg => f.write_str("Iceberg's hash"),
             None => f.write_str("Spark's hash"),
         }
     }

@@ -55,6 +55,8 @@ pub enum NameStyle {
     SparkHive,
     /// `part-TASK-UUID_00003.c000.snappy.parquet`: without the empty ones.
     Spark,
+    /// Any name: an Iceberg manifest gives the bucket.
+    Listed,
 }
 
 /// What a file's name says of its place.

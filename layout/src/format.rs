@@ -15,6 +15,9 @@ pub enum Format {
     Csv(CsvSerde),
     Json(JsonSerde),
     Avro,
+    /// A log lists the files of this and the next, and names the format of each.
+    Iceberg,
+    Delta,
     /// A format or SerDe that skep knows by name only, such as `RCFILE`.
     Unsupported(String),
 }
@@ -40,7 +43,12 @@ pub enum JsonSerde {
 impl Format {
     /// Whether its files have footers, and can be read from any row.
     pub fn is_columnar(&self) -> bool {
-        matches!(self, Self::Parquet | Self::Orc)
+        matches!(self, Self::Parquet | Self::Orc) || self.is_lakehouse()
+    }
+
+    /// Whether the table's own log gives its columns, its layout and its files.
+    pub fn is_lakehouse(&self) -> bool {
+        matches!(self, Self::Iceberg | Self::Delta)
     }
 
     /// Whether it is one of Spark's own, which only `USING` can declare.
@@ -59,6 +67,8 @@ impl fmt::Display for Format {
             Self::Csv(_) => "CSV",
             Self::Json(_) => "JSON",
             Self::Avro => "AVRO",
+            Self::Iceberg => "ICEBERG",
+            Self::Delta => "DELTA",
             Self::Unsupported(name) => name,
         })
     }

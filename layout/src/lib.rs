@@ -19,6 +19,7 @@ mod spec;
 pub mod suggest;
 mod table_format;
 pub mod time;
+pub mod transform;
 mod types;
 mod value;
 

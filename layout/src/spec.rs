@@ -26,6 +26,13 @@ pub mod property {
     pub const BUCKETS: &str = "skep.buckets";
     /// Followed by the name of a column, it holds the expression after `DEFAULT`.
     pub const DEFAULT_OF: &str = "skep.default.";
+    /// The catalog that tells which metadata file of an Iceberg table is current, and the table's name there.
+    pub const CATALOG: &str = "skep.catalog";
+    pub const CATALOG_TABLE: &str = "skep.catalog.table";
+    /// The snapshot, branch, tag or Delta version to read, if it is not the current one.
+    pub const SNAPSHOT: &str = "skep.snapshot";
+    /// For each column of an Iceberg or Delta table, a hash of how it is found in files.
+    pub const FIELD_IDS: &str = "skep.field.ids";
     pub const APPEND: &str = "skep.append";
     pub const TRASH_HOURS: &str = "skep.trash.hours";
     /// With it, Hive deletes an external table's files when the table is dropped.
@@ -127,6 +134,11 @@ impl TableSpec {
         self.properties.get(&format!("{}{column}", property::DEFAULT_OF)).map(String::as_str)
     }
 
+    /// What [`property::FIELD_IDS`] says of each column, in order.
+    pub fn field_ids(&self) -> impl Iterator<Item = &str> {
+        self.properties.get(property::FIELD_IDS).into_iter().flat_map(|ids| ids.split(','))
+    }
+
     /// The unit in which this table's timestamps are held, unless their values need another.
     pub fn timestamp_unit(&self) -> TimestampUnit {
         if self.property_is(property::TIMESTAMP_UNIT, "ns") {
@@ -183,6 +195,10 @@ impl TableSpec {
 
     /// Refuses a definition that contradicts itself or that Hive would refuse.
     pub fn validate(&self) -> Result<()> {
+        // Its log has yet to give it columns.
+        if self.format.is_lakehouse() && self.columns.is_empty() {
+            return Ok(());
+        }
         self.validate_columns()?;
         if let Some(bucketing) = &self.bucketing {
             self.validate_bucketing(bucketing)?;

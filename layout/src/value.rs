@@ -46,6 +46,11 @@ impl Value {
         matches!(self, Self::Null)
     }
 
+    pub fn is_nan(&self) -> bool {
+        matches!(self, Self::Float(number) if number.is_nan())
+            || matches!(self, Self::Double(number) if number.is_nan())
+    }
+
     /// Whether it is a timestamp with digits finer than a microsecond.
     pub fn has_nanos(&self) -> bool {
         matches!(self, Self::Timestamp(nanos) if nanos % 1000 != 0)

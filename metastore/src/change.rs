@@ -207,6 +207,7 @@ impl TableChange {
             partitions,
             problems,
             side_directory: before.side_directory.clone(),
+            lake: before.lake.clone(),
             facts: before.facts.clone(),
             dropped: before.dropped.clone(),
         };
@@ -262,6 +263,7 @@ impl PartitionWrite {
                 proof: Some(proof.clone()),
                 written: Some(written),
                 changed: false,
+                lake: None,
             });
         }
         for RestoredFile { file, .. } in &self.restored {

@@ -106,7 +106,7 @@ impl Warehouse {
         if table.is_view() {
             return Ok(table);
         }
-        if Self::holds_files(&table.location)? && table.owns_files() {
+        if table.owns_files() && Self::holds_files(&table.location)? {
             if table.is_index() {
                 return Err(Error::LocationNotEmpty(table.location.to_string()));
             }

@@ -134,6 +134,8 @@ pub enum Error {
     Layout(#[from] skep_layout::Error),
     #[error(transparent)]
     Storage(#[from] skep_storage::Error),
+    #[error(transparent)]
+    Lakehouse(#[from] skep_lakehouse::Error),
 }
 
 impl Error {
@@ -198,6 +200,7 @@ impl Classified for Error {
                 }
             }
             Self::Storage(cause) => cause.kind(),
+            Self::Lakehouse(cause) => cause.kind(),
             _ => ErrorKind::BadRequest,
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use skep_layout::{Constraint, ConstraintKind, TableSpec};
+use skep_layout::{Constraint, TableSpec};
 use skep_storage::Stamp;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -48,6 +48,8 @@ pub enum Subject {
     Constraint(String),
     Index(String),
     Statistics,
+    /// What reading the delete files of an Iceberg or Delta table showed.
+    Deletes,
 }
 
 impl Subject {
@@ -66,7 +68,7 @@ impl Subject {
                 });
                 old == new
             }
-            Self::Statistics => true,
+            Self::Statistics | Self::Deletes => true,
         }
     }
 }
@@ -244,6 +246,7 @@ impl Snapshot {
             })
         };
         if self.unread().next().is_none()
+            && !self.has_gaps_in_log()
             && self
                 .partitions
                 .iter()
@@ -258,20 +261,19 @@ impl Snapshot {
     }
 
     /// Whether proofs on each partition alone add up to a proof on the table.
-    fn holds_partition_by_partition(&self, constraint: &Constraint) -> bool {
-        match constraint.kind {
-            ConstraintKind::NotNull | ConstraintKind::ForeignKey { .. } => true,
-            ConstraintKind::PrimaryKey
-            | ConstraintKind::Unique
-            | ConstraintKind::UniqueNullsNotDistinct => {
-                let mut partition_columns = self.table.spec.partition_columns.iter();
-                partition_columns.all(|column| constraint.columns.contains(&column.name))
-                    && !self
-                        .problems
-                        .iter()
-                        .any(|problem| matches!(problem, Problem::DuplicatePartition { .. }))
-            }
-        }
+    pub fn holds_partition_by_partition(&self, constraint: &Constraint) -> bool {
+        let in_key = self
+            .table
+            .spec
+            .partition_columns
+            .iter()
+            .all(|column| constraint.columns.contains(&column.name));
+        let is_spelled_twice = self
+            .problems
+            .iter()
+            .any(|problem| matches!(problem, Problem::DuplicatePartition { .. }));
+        !constraint.kind.forbids_duplicates()
+            || (in_key && !is_spelled_twice && self.lake.is_none())
     }
 }
 

@@ -16,6 +16,7 @@ mod disk;
 mod error;
 mod fact;
 mod history;
+mod lake;
 mod listing;
 mod loads;
 mod lock;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use skep_layout::{Bucketing, ReadOptions, TableSpec, TimestampUnit};
+use skep_layout::{BucketHash, Bucketing, ReadOptions, TableSpec, TimestampUnit};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Digest;
@@ -36,12 +36,15 @@ pub struct Survey {
     /// The declared columns that the file lacks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub absent: Vec<String>,
-    /// If any is absent, the stored columns that are not declared.
+    /// If any is absent, and in an Iceberg or Delta table, the stored columns that are not declared.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undeclared: Vec<String>,
     /// The columns with timestamps finer than a microsecond.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nanos: Vec<String>,
+    /// In an Iceberg or Delta table, the columns that have no NULL, not even in a deleted row.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without_nulls: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrong_statistics: Option<Fault>,
 }
@@ -71,6 +74,8 @@ impl FileProof {
 pub enum Verdict {
     Holds,
     Broken(Fault),
+    /// It does not hold, and nothing claimed that it does.
+    Lacks,
 }
 
 /// A finding, kept so that it can be repeated without reading the file again.
@@ -117,6 +122,10 @@ impl Reading {
         let options = (spec.effective_format().ok(), spec.timestamp_unit() == TimestampUnit::Nanos);
         let hash = fingerprint(&(CHECKER_VERSION, columns, options));
         match ReadOptions::of(spec) {
+            _ if spec.format.is_lakehouse() => Self {
+                columns: count,
+                hash: fingerprint(&(hash, spec.field_ids().take(count).collect::<Vec<_>>())),
+            },
             Ok(options) if options.is_default() => Self { columns: count, hash },
             options => Self { columns: count, hash: fingerprint(&(hash, options.ok())) },
         }
@@ -137,11 +146,16 @@ pub(crate) struct Basis {
 
 impl Basis {
     pub fn new(reading: Reading, bucketing: Option<&Bucketing>) -> Self {
-        Self { reading, bucketing: fingerprint(&bucketing) }
+        Self { reading, bucketing: Self::hash_of(bucketing) }
+    }
+
+    /// In an Iceberg table each file has its own layout, among its claims.
+    fn hash_of(bucketing: Option<&Bucketing>) -> u64 {
+        fingerprint(&bucketing.filter(|layout| layout.hash != BucketHash::Iceberg))
     }
 
     pub fn applies_to(&self, spec: &TableSpec, bucketing: Option<&Bucketing>) -> bool {
-        self.bucketing == fingerprint(&bucketing) && self.reading.is_prefix_of(spec)
+        self.bucketing == Self::hash_of(bucketing) && self.reading.is_prefix_of(spec)
     }
 }
 

@@ -88,6 +88,15 @@ impl Warehouse {
         let mut proven = BTreeMap::new();
         for (position, partition) in snapshot.partitions.iter().enumerate() {
             let Some(learned) = proofs.files.get(&partition.name) else { continue };
+            if snapshot.lake.is_some() {
+                // A log's files never change, and may lie anywhere.
+                let applied = partition
+                    .files
+                    .iter()
+                    .filter_map(|file| Some(learned.get(&file.name)?.applied_to(file, false)));
+                proven.insert(position, applied.collect());
+                continue;
+            }
             let listed = visible_entries(&partition.location)?
                 .into_iter()
                 .map(|entry| (entry.name, entry.stamp));

@@ -28,6 +28,9 @@ impl Snapshot {
         resources: &Resources,
         wanted: impl FnMut(&[Value]) -> bool,
     ) -> Result<Self> {
+        if table.spec.format.is_lakehouse() {
+            return Self::of_lake(table, None, resources);
+        }
         Tree::walk(&table, resources)?.into_snapshot(table, resources, wanted)
     }
 
@@ -96,10 +99,13 @@ impl Warehouse {
         declarations: &BTreeMap<String, Declaration>,
         mut wanted: impl FnMut(&[Value]) -> bool,
     ) -> Result<Snapshot> {
-        let mut snapshot = self.between_remote_commits(&table.location, || {
-            let tree = self.tree_as_declared(&table, declarations.clone())?;
-            tree.into_snapshot(table.clone(), &self.resources, &mut wanted)
-        })?;
+        let mut snapshot = match table.spec.format.is_lakehouse() {
+            true => Snapshot::of_lake(table, self.catalogs.as_deref(), &self.resources)?,
+            false => self.between_remote_commits(&table.location, || {
+                let tree = self.tree_as_declared(&table, declarations.clone())?;
+                tree.into_snapshot(table.clone(), &self.resources, &mut wanted)
+            })?,
+        };
         snapshot.side_directory = Some(Location::local(self.side_directory(snapshot.table.id)));
         let candidates = self.recall(&mut snapshot)?;
         disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
@@ -117,6 +123,9 @@ impl Warehouse {
         let side_directory = Some(Location::local(self.side_directory(table.id)));
         let snapshot = match table.is_view() {
             true => Snapshot::empty(table),
+            false if table.spec.format.is_lakehouse() => {
+                Snapshot::of_lake(table, self.catalogs.as_deref(), &self.resources)?
+            }
             false => self.between_remote_commits(&table.location, || {
                 Snapshot::without_warehouse(table.clone(), &self.resources, |_| true)
             })?,
@@ -207,14 +216,16 @@ fn recall_files(
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     let mut records = records.under(&table.spec, partition.bucketing.as_ref());
-    if !table.owns_files() {
+    if !table.owns_files() && !table.spec.format.is_lakehouse() {
         partition.lost = losses::lost_files(partition, &records);
     }
     for (position, file) in partition.files.iter_mut().enumerate() {
         let Some(record) = records.remove(&file.name) else { continue };
         file.written = record.written;
-        if record.stamp == file.stamp && record.is_current() {
-            file.identity = record.identity;
+        if record.describes(file) {
+            if file.lake.is_none() {
+                file.identity = record.identity;
+            }
             file.proof = record.proof;
         } else if record.written.is_some_and(|written| written.size == file.stamp.size) {
             candidates.push(Candidate { partition: at, file: position, record });

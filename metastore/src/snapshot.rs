@@ -1,6 +1,9 @@
 //! A table's files at one moment, with what is proven about them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+use skep_lakehouse::{LakeFile, Listing};
 use skep_layout::file_name::{BucketFile, looks_like_data};
 use skep_layout::{Bucketing, TableFormat, TableSpec, Value};
 use skep_storage::{Location, Stamp};
@@ -25,6 +28,8 @@ pub struct Snapshot {
     /// For what others derive from this table, such as key summaries. It is made by whoever writes
     /// there, and goes with the table. `None` where nothing is kept.
     pub side_directory: Option<Location>,
+    /// What the log of an Iceberg or Delta table says.
+    pub lake: Option<Arc<Listing>>,
     /// Sorted by subject and partition.
     pub(crate) facts: Vec<Fact>,
     /// Hidden by `DROP PARTITION`.
@@ -62,6 +67,9 @@ pub struct ListedFile {
     pub written: Option<Written>,
     /// The table is managed, and the file is no longer what skep wrote.
     pub changed: bool,
+    /// What an Iceberg or Delta log says of it.
+    #[serde(skip)]
+    pub lake: Option<Arc<LakeFile>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,6 +126,7 @@ impl Snapshot {
             partitions,
             problems: Vec::new(),
             side_directory: None,
+            lake: None,
             facts: Vec::new(),
             dropped: Vec::new(),
         }
@@ -133,6 +142,13 @@ impl Snapshot {
     }
 
     pub fn partition_named(&self, name: &str) -> Option<&Partition> {
+        if self.lake.is_some() {
+            return self
+                .partitions
+                .binary_search_by(|partition| partition.name.as_str().cmp(name))
+                .ok()
+                .map(|at| &self.partitions[at]);
+        }
         let values =
             skep_layout::partition::parse_partition_name(&self.table.spec.partition_columns, name);
         self.spellings_of(&values.ok()?).iter().find(|partition| partition.name == name)
@@ -244,12 +260,16 @@ impl ListedFile {
             proof: None,
             written: None,
             changed: false,
+            lake: None,
         }
     }
 
     /// The exact count, if the file was read whole or written by skep.
     pub fn rows(&self) -> Option<u64> {
-        self.proof.as_ref().filter(|proof| proof.faults.is_empty()).map(|proof| proof.rows)
+        self.proof
+            .as_ref()
+            .filter(|proof| proof.faults.is_empty() && !self.has_deletes())
+            .map(|proof| proof.rows)
     }
 
     /// Whether every row is proven to belong to the bucket that the name says.
@@ -265,7 +285,9 @@ impl ListedFile {
     /// What is known of all of its columns, unless the table has gained some since.
     pub fn survey(&self, spec: &TableSpec) -> Option<&Survey> {
         let survey = self.proof.as_ref()?.survey.as_deref()?;
-        (survey.columns == spec.columns.len() || self.known_xxh3().is_some()).then_some(survey)
+        let lacks_new_columns =
+            self.known_xxh3().is_some() || (self.lake.is_some() && survey.undeclared.is_empty());
+        (survey.columns == spec.columns.len() || lacks_new_columns).then_some(survey)
     }
 
     /// Whether rows may be skipped by what its footer says.

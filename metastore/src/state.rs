@@ -68,7 +68,7 @@ impl State {
             .partitions
             .get(&partition.name)
             .and_then(|records| records.files.get(&file.name));
-        record.is_some_and(|record| record.stamp == file.stamp && record.is_current())
+        record.is_some_and(|record| record.describes(file))
     }
 
     /// Fills in the proofs and facts that still fit.
@@ -78,9 +78,7 @@ impl State {
             let mut records =
                 records.clone().under(&snapshot.table.spec, partition.bucketing.as_ref());
             for file in &mut partition.files {
-                let record = records
-                    .remove(&file.name)
-                    .filter(|record| record.stamp == file.stamp && record.is_current());
+                let record = records.remove(&file.name).filter(|record| record.describes(file));
                 file.proof = record.and_then(|record| record.proof);
             }
         }

@@ -21,6 +21,7 @@ pub struct Warehouse {
     pub(crate) store: Arc<Store>,
     pub(crate) locks: Arc<Locks>,
     pub(crate) resources: Resources,
+    pub(crate) catalogs: Option<Arc<dyn skep_lakehouse::Catalogs>>,
 }
 
 impl Warehouse {
@@ -37,6 +38,7 @@ impl Warehouse {
             locks: Arc::new(Locks::new(private.join("locks"), resources.clone())),
             root,
             resources,
+            catalogs: None,
         };
         warehouse.recover_idle_tables()?;
         warehouse.sweep_staging();

@@ -62,6 +62,7 @@ class CheckOptions(_Reading, total=False):
     only: Names
     rows_to: Path
     state: Path
+    snapshot: int | str
     baseline: Path
     allow: Names
     deny: Names

@@ -11,7 +11,7 @@ use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
 use tokio::runtime::{Builder, Runtime};
 
 /// Drives the sockets and timers. Callers wait on their own threads, which bounds the requests.
-pub(crate) static RUNTIME: LazyLock<io::Result<Runtime>> =
+pub static RUNTIME: LazyLock<io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build());
 
 /// Its errors are causes, for the caller to say whose they are.

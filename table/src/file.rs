@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use skep_lakehouse::LakeFile;
 use skep_layout::file_name::BucketFile;
 use skep_layout::{Format, Value};
 use skep_storage::{Location, Stamp};
@@ -18,6 +19,8 @@ pub struct DataFile {
     pub bucket: Option<BucketFile>,
     /// With the table's read options.
     pub(crate) format: Arc<Format>,
+    /// In an Iceberg or Delta table: its field ids, its deletes and its claims.
+    pub lake: Option<Arc<LakeFile>>,
 }
 
 /// The partition that a file belongs to.
@@ -34,6 +37,6 @@ impl DataFile {
     }
 
     pub fn format(&self) -> &Format {
-        &self.format
+        self.lake.as_ref().map_or(&self.format, |lake| &lake.format)
     }
 }

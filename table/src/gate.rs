@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use skep_lakehouse::FaultKind;
 use skep_layout::{Format, ReadOptions, TableFormat, TableName};
 use skep_metastore::{Problem, Snapshot};
 use skep_runtime::{Classified, ErrorKind};
@@ -25,6 +26,8 @@ pub enum Obstacle {
     Log { path: String, format: TableFormat },
     /// A property that bears on how bytes become rows has a value that skep cannot follow.
     Property(String),
+    /// Something in an Iceberg or Delta table that skep does not implement.
+    Feature(String),
 }
 
 /// The gate.
@@ -36,7 +39,9 @@ pub fn admit(snapshot: &Snapshot) -> Result<TableReader, Unreadable> {
         }
         _ => None,
     };
-    let logs: Vec<_> = snapshot.problems.iter().filter_map(log).collect();
+    let features = snapshot.lake.iter().flat_map(|lake| lake.faults_of(FaultKind::Unsupported));
+    let features = features.map(|fault| Obstacle::Feature(fault.message.clone()));
+    let logs: Vec<_> = snapshot.problems.iter().filter_map(log).chain(features).collect();
     let obstacles =
         match spec.effective_format().and_then(|format| Ok((format, ReadOptions::of(spec)?))) {
             Ok((Format::Unsupported(name), _)) => vec![Obstacle::Format(name)],
@@ -65,13 +70,24 @@ pub fn gaps(snapshot: &Snapshot) -> impl Iterator<Item = String> {
         let lost = partition.lost.iter().filter(|file| file.rows > 0);
         lost.map(|file| format!("{} has gone", partition.path_of(&file.name)))
     });
-    gone.chain(lost).chain(snapshot.unread().map(|(path, _)| format!("{path} is not read")))
+    gone.chain(lost)
+        .chain(snapshot.lake.iter().flat_map(|lake| lake.gaps()))
+        .chain(snapshot.unread().map(|(path, _)| format!("{path} is not read")))
 }
 
 impl Obstacle {
     pub fn help(&self) -> &'static str {
         match self {
             Self::Property(_) => "correct the property with ALTER TABLE … SET TBLPROPERTIES",
+            Self::Log { format: TableFormat::Iceberg, .. } => {
+                "declare it with CREATE EXTERNAL TABLE … USING iceberg LOCATION, or give `skep check` its path"
+            }
+            Self::Log { format: TableFormat::Delta, .. } => {
+                "declare it with CREATE EXTERNAL TABLE … USING delta LOCATION, or give `skep check` its path"
+            }
+            Self::Feature(_) => {
+                "have the engine that wrote it copy the rows to a table without that feature"
+            }
             _ => "copy the rows, in Hive or Trino, to a plain Parquet, ORC or text table",
         }
     }
@@ -82,7 +98,7 @@ impl fmt::Display for Obstacle {
         match self {
             Self::Format(name) => write!(f, "it is stored as {name}, which skep does not read"),
             Self::Log { path, format } => write!(f, "{path} belongs to {format}"),
-            Self::Property(cause) => f.write_str(cause),
+            Self::Property(cause) | Self::Feature(cause) => f.write_str(cause),
         }
     }
 }

@@ -72,6 +72,7 @@ impl TableReader {
                 location,
                 partition: Arc::clone(&id),
                 bucket: BucketFile::parse(&file.name),
+                lake: None,
                 format: Arc::clone(&self.format),
             })
         };
@@ -83,8 +84,16 @@ impl TableReader {
     /// given out and after the last, so no caller sees rows of two versions of a file.
     #[expect(clippy::disallowed_methods, reason = "this is the one place")]
     pub fn open(&self, file: &DataFile) -> Result<FileReader> {
+        if let Some(lake) = &file.lake {
+            return lake.open();
+        }
         Ok(FileReader::open(&file.location, Some(&file.stamp), &file.format, &self.columns)?
             .with_options(&self.options))
+    }
+
+    /// Like [`Self::open`], but its scans give the deleted rows too.
+    pub fn open_stored(&self, file: &DataFile) -> Result<FileReader> {
+        file.lake.as_ref().map_or_else(|| self.open(file), |lake| lake.open_stored())
     }
 
     /// Those of the scan's columns in which the rows that it would read have timestamps finer than a
@@ -118,6 +127,7 @@ impl TableReader {
             stamp: file.stamp,
             partition,
             bucket: file.bucket,
+            lake: file.lake.clone(),
             format: Arc::clone(&self.format),
         }
     }

@@ -325,3 +325,42 @@ sql(&format!("SHOW CREATE TABLE hive.s.t{at}"))
 });
     check(&home, &printed.collect::<String>(), "trino/metastore/s");
 }
+
+#[test]
+#[ignore = "needs Java, Hive, Trino and the Python package pyiceberg"]
+fn iceberg_tables_of_trino_are_pulled_and_followed() {
+    let (metastore, sandbox) = (Metastore::start(), Sandbox::new());
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let trino = |arguments: &[&str]| peer(&metastore.home, "trino", arguments);
+    let _server = Server(
+        trino(&["serve", "trino", &port, &metastore.uri])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    rows(&mut trino(&["wait", &port, "300"]));
+    let ask = |sql: &str| rows(&mut trino(&["sql", &port, sql]));
+    ask(
+        "CREATE TABLE iceberg.default.t WITH (partitioning = ARRAY['bucket(id, 4)']) AS SELECT * FROM UNNEST(sequence(1, 100)) n(id)",
+    );
+    metastore.skep(&sandbox, "pull", &["t"]).exits(0);
+    sandbox.line("check t --unique id").exits(0);
+    ask("UPDATE iceberg.default.t SET id = 1 WHERE id = 2");
+    sandbox.line("check t --unique id").exits(1).prints("id=1 is at");
+    assert_eq!(
+        sandbox.rows("SELECT count(*), sum(id) FROM t"),
+        ask("SELECT count(*), sum(id) FROM iceberg.default.t")
+    );
+
+    // Trino writes no equality deletes, but it can judge those that the other tests forge.
+    let script = "t = create('e'); append(t, range(50), 0); append(t, range(50, 99), 1); delete_equal(t, [1, 2, 60], 0); append(t, [2], 0); print(t.metadata_location)";
+    let metadata = crate::lakehouse::forging(&sandbox, script);
+    let (folder, file) = metadata.trim().split_once("/metadata/").unwrap();
+    ask(&format!("CALL iceberg.system.register_table('default', 'e', '{folder}', '{file}')"));
+    metastore.skep(&sandbox, "pull", &["e"]).exits(0);
+    assert_eq!(
+        sandbox.rows("SELECT id FROM e ORDER BY id"),
+        ask("SELECT id FROM iceberg.default.e ORDER BY id")
+    );
+}

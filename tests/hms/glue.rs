@@ -183,3 +183,33 @@ fn throttling_pages_and_failed_parts_of_a_batch_are_outlasted() {
         .says("[\"2\"] of default.t: ResourceNumberLimitExceededException");
     sandbox.line("hms pull glue://a.b/ t").exits(2).says("glue://REGION");
 }
+
+#[test]
+#[ignore = "needs the Python packages moto, pyiceberg and deltalake"]
+fn iceberg_and_delta_tables_are_pulled_and_followed() {
+    let (moto, sandbox) = (Moto::start(), Sandbox::new());
+    let write = |script: &str| {
+        let mut writer = sandbox.program(python());
+        let start = "import boto3, os, pyarrow as pa\nfrom pyiceberg.catalog.glue import GlueCatalog\nrows = pa.table({'id': [1, 2]})\n\
+                     catalog = GlueCatalog('c', warehouse='s3://lake', **{'s3.endpoint': os.environ['AWS_ENDPOINT_URL']})\n";
+        writer.args(["-c", &format!("{start}{script}")]);
+        against(writer, moto.port).exits(0);
+    };
+    write(
+        r#"
+import deltalake
+boto3.client("s3").create_bucket(Bucket="lake")
+catalog.create_namespace("sales")
+catalog.create_table("sales.ice", rows.schema).append(rows)
+deltalake.write_deltalake("d", rows)
+boto3.client("glue").create_table(DatabaseName="sales", TableInput={"Name": "d", "Parameters": {"table_type": "DELTA"}, "StorageDescriptor": {"Location": os.getcwd() + "/d"}})
+"#,
+    );
+    moto.skep(&sandbox, "hms pull glue://us-east-1 sales.*").exits(0);
+    moto.skep(&sandbox, "check --unique id")
+        .exits(0)
+        .prints("checked 2 tables")
+        .prints("read 4 rows");
+    write("catalog.load_table('sales.ice').append(rows)");
+    moto.skep(&sandbox, "check sales.ice --unique id").exits(1).prints("2 keys");
+}

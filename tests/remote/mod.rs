@@ -2,6 +2,7 @@
 
 mod failures;
 pub mod http;
+mod iceberg;
 mod mounts;
 mod proxy;
 mod quirks;

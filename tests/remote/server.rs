@@ -20,6 +20,8 @@ const SUPERVISOR: &str =
 
 pub struct Server {
     pub s3_port: u16,
+    /// Of its Iceberg REST catalog.
+    pub catalog_port: u16,
     filer_port: u16,
     buckets: AtomicUsize,
     _supervisor: Child,
@@ -41,14 +43,14 @@ impl Server {
         });
         std::fs::write(home.join("users.json"), json!({"identities": [user]}).to_string()).unwrap();
 
-        let free = [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let free = [(); 9].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let ports = free.map(|listener| listener.local_addr().unwrap().port());
         let mut command = Command::new("sh");
         command.args(["-c", SUPERVISOR]).arg(&home).arg(weed).args(
             "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
              -master.peers=none -master.volumeSizeLimitMB=64 -volume.max=1000 \
              -volume.minFreeSpace=0 -filer.localSocket=filer.sock -s3 -s3.config=users.json \
-             -s3.localSocket=s3.sock -s3.port.iceberg=0"
+             -s3.localSocket=s3.sock"
                 .split(' '),
         );
         for (part, ports) in ["s3", "filer", "master", "volume"].iter().zip(ports.chunks(2)) {
@@ -56,10 +58,12 @@ impl Server {
                 .arg(format!("-{part}.port={}", ports[0]))
                 .arg(format!("-{part}.port.grpc={}", ports[1]));
         }
+        command.arg(format!("-s3.port.iceberg={}", ports[8]));
         let supervisor =
             command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let server = Self {
             s3_port: ports[0],
+            catalog_port: ports[8],
             filer_port: ports[2],
             buckets: 0.into(),
             _supervisor: supervisor.unwrap(),

@@ -15,7 +15,7 @@ use crate::rules::{
 use crate::scan::{FileToScan, ScanUnit, Scanned};
 use crate::shares::shares;
 use crate::trouble::Trouble;
-use crate::{Error, Finding, Group, Report, Result, diagnosis, keys};
+use crate::{Error, Finding, Group, Report, Result, diagnosis, keys, lake};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -58,6 +58,9 @@ pub fn check(
         }
         report_layout(&snapshot, &reader, options, &mut report);
     }
+    if let Some(log) = snapshot.lake.as_ref().filter(|_| options.includes(Group::Files)) {
+        lake::check_deletes(&snapshot, log, options.full, resources, &mut report)?;
+    }
     if options.includes(Group::Keys) {
         for constraint in &snapshot.table.spec.constraints {
             let checked =
@@ -65,6 +68,9 @@ pub fn check(
             resources.check_cancelled()?;
             report.failures.extend(checked.err().map(|failure| failure.to_string()));
         }
+    }
+    if snapshot.lake.is_some() {
+        lake::annotate(&snapshot, &mut report.findings);
     }
     report.findings.sort_by(|a, b| (&a.partition, &a.file).cmp(&(&b.partition, &b.file)));
     Ok(report)
@@ -120,7 +126,8 @@ fn read_files(
             reader: reader.clone(),
             bucketing: files[0].0.bucketing.clone(),
             order: options.includes(Group::Order),
-            whole: options.groups.is_empty(),
+            whole: options.groups.is_empty()
+                || (snapshot.lake.is_some() && options.includes(Group::Files)),
         }
     };
     let shares = shares(&files, resources, |(partition, file)| (&partition.name, file.stamp.size));
@@ -128,7 +135,9 @@ fn read_files(
         scans.iter().for_each(|scan| progress.advance(scan.rows(), scan.bytes));
     })?;
     let mut scans = scans.into_iter().flatten().collect_vec();
-    diagnose(snapshot, reader, &files, &mut scans, resources)?;
+    if snapshot.lake.is_none() {
+        diagnose(snapshot, reader, &files, &mut scans, resources)?;
+    }
 
     for ((partition, file), scan) in files.into_iter().zip(scans) {
         report.note_rows(&file.location, scan.rows());
@@ -168,6 +177,9 @@ fn needs_reading(
 ) -> bool {
     let (bucket, order) = claims(partition, file, options);
     match &file.proof {
+        Some(proof) if file.lake.is_some() && proof.faults.is_empty() => {
+            options.full || (options.includes(Group::Files) && file.survey(spec).is_none())
+        }
         // It is a stray file, whatever it holds.
         _ if partition.bucketing.is_some() && file.bucket.is_none() => false,
         Some(proof) if proof.is_partial && options.groups.is_empty() => true,
@@ -245,7 +257,7 @@ fn report_layout(
     if options.includes(Group::Files) {
         report.findings.extend(rules::on_files(snapshot, reader));
     }
-    if options.includes(Group::Placement) {
+    if options.includes(Group::Placement) && snapshot.lake.is_none() {
         report.findings.extend(unportable_key::find(&snapshot.table));
     }
     for partition in &snapshot.partitions {

@@ -21,6 +21,9 @@ pub struct Finding {
     pub message: String,
     pub help: String,
     pub examples: Vec<String>,
+    /// The Iceberg snapshot that brought the fault. It is text in JSON, whose numbers may lack the digits.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text")]
+    pub snapshot: Option<i64>,
     /// Where the DDL says what is the likelier fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ddl: Option<SourceLine>,
@@ -72,6 +75,7 @@ impl Finding {
             message: message.into(),
             help: help.into(),
             examples: Vec::new(),
+            snapshot: None,
             ddl: None,
             clause: None,
             may_be_sound: false,
@@ -117,4 +121,8 @@ impl Finding {
             None => self.table.clone(),
         }
     }
+}
+
+fn as_text<S: serde::Serializer>(id: &Option<i64>, to: S) -> Result<S::Ok, S::Error> {
+    id.map(|id| id.to_string()).serialize(to)
 }

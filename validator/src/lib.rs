@@ -12,6 +12,7 @@ mod error;
 mod evidence;
 mod finding;
 pub mod keys;
+mod lake;
 mod lint;
 mod offenders;
 mod report;

@@ -63,7 +63,8 @@ pub fn offending_rows<E: From<crate::Error>>(
         .or(marks.peek().and_then(|mark| mark.as_ref().ok().copied()))
     {
         let (path, partition, file) = &files[current as usize];
-        let opened = reader.open(&reader.file(partition, file)).map_err(crate::Error::from)?;
+        let opened =
+            reader.open_stored(&reader.file(partition, file)).map_err(crate::Error::from)?;
         let mut end = 0;
         for batch in opened.scan(&scan).map_err(crate::Error::from)? {
             let batch = batch.map_err(crate::Error::from)?;
@@ -182,6 +183,18 @@ fn mark_misplaced(
     (path, partition, file): &(String, &Partition, &ListedFile),
     mark: Mark,
 ) -> Result<()> {
+    if let Some(lake) = &file.lake {
+        let (columns, mut start) =
+            (lake.claims.partition.iter().map(|(field, _)| &field.term.path[0]).unique(), 0);
+        for batch in lake.open_as_written()?.scan(&Scan::new(columns, TimestampUnit::Exact))? {
+            let batch = batch?;
+            crate::lake::misplaced(&lake.claims, &batch)?
+                .set_indices()
+                .try_for_each(|row| mark(path, start + row as u64))?;
+            start += batch.num_rows() as u64;
+        }
+        return Ok(());
+    }
     let (Some(layout), Some(name)) = (&partition.bucketing, file.bucket) else { return Ok(()) };
     let (columns, mut numbers) = (snapshot.table.spec.columns_named(&layout.columns)?, 0..);
     for batch in reader
@@ -208,29 +221,30 @@ fn mark_descents(
     (path, partition, file): &(String, &Partition, &ListedFile),
     mark: Mark,
 ) -> Result<()> {
-    let Some(layout) = &partition.bucketing else { return Ok(()) };
-    let directions = layout.sort.iter().map(|key| key.direction).collect_vec();
-    let scan = Scan::new(layout.sort.iter().map(|key| &key.name), TimestampUnit::Exact);
-    let (mut above, mut start) = (None::<RecordBatch>, 0);
-    for batch in reader
-        .open(&reader.file(partition, file))?
-        .scan(&scan)?
-        .filter_ok(|batch| batch.num_rows() > 0)
-    {
+    let order = match &file.lake {
+        Some(lake) => lake.claims.order.clone(),
+        None => crate::lake::plain_order(partition.bucketing.as_ref(), reader.columns()),
+    };
+    let directions = order.iter().map(|(_, direction)| *direction).collect_vec();
+    let scan =
+        Scan::new(order.iter().map(|(term, _)| &term.path[0]).unique(), TimestampUnit::Exact);
+    let (mut above, mut start) = (None::<Vec<ArrayRef>>, 0);
+    for batch in reader.open_stored(&reader.file(partition, file))?.scan(&scan)? {
         let batch = batch?;
+        let keys = crate::lake::keys_of(&order, &batch)?;
         if let Some(above) = above
-            && RowComparator::new(above.columns(), batch.columns(), &directions)?
-                .compare(above.num_rows() - 1, 0)
+            && RowComparator::new(&above, &keys, &directions)?
+                .compare(above[0].len() - 1, 0)
                 .is_gt()
         {
             mark(path, start)?;
         }
-        let order = RowComparator::new(batch.columns(), batch.columns(), &directions)?;
+        let order = RowComparator::new(&keys, &keys, &directions)?;
         (1..batch.num_rows())
             .filter(|row| order.compare(row - 1, *row).is_gt())
             .try_for_each(|row| mark(path, start + row as u64))?;
         start += batch.num_rows() as u64;
-        above = Some(batch);
+        above = Some(keys);
     }
     Ok(())
 }

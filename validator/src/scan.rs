@@ -81,6 +81,9 @@ impl ScanUnit {
         every_column: bool,
         resources: &Resources,
     ) -> Result<FileProof> {
+        if let Some(lake) = &data.lake {
+            return crate::lake::prove(lake, self.reader.columns(), every_column, resources);
+        }
         let file = self.reader.open(data)?;
         file.check_schema()?;
         let bucketing = self.bucketing.as_ref();
@@ -109,19 +112,7 @@ impl ScanUnit {
             if let Some(search) = &mut order {
                 search.push(&arrays(&batch, &search.columns))?;
             }
-            for column in self
-                .reader
-                .columns()
-                .iter()
-                .filter(|column| every_column && column.data_type.has_timestamps())
-            {
-                if batch
-                    .column_by_name(&column.name)
-                    .is_some_and(|array| has_nanos(array, &column.data_type))
-                {
-                    nanos.insert(column.name.clone());
-                }
-            }
+            nanos.extend(nanos_columns(&batch, self.reader.columns()).filter(|_| every_column));
             rows += batch.num_rows() as u64;
         }
         let mut survey = None;
@@ -132,7 +123,8 @@ impl ScanUnit {
                 undeclared: if absent.is_empty() { Vec::new() } else { file.undeclared_columns() },
                 absent,
                 nanos: nanos.into_iter().collect(),
-                wrong_statistics: wrong_statistics::fault(batches.wrong_statistics()),
+                without_nulls: Vec::new(),
+                wrong_statistics: wrong_statistics::fault("its footer", batches.wrong_statistics()),
             }));
         }
         let malformed = schema_mismatch::malformed(Batches::counts(&batches), &file, scan);
@@ -154,4 +146,18 @@ impl ScanUnit {
 
 fn arrays(batch: &RecordBatch, columns: &[Column]) -> Vec<ArrayRef> {
     columns.iter().filter_map(|column| batch.column_by_name(&column.name)).cloned().collect()
+}
+
+/// Those of the batch's columns that have timestamps finer than a microsecond.
+pub(crate) fn nanos_columns(
+    batch: &RecordBatch,
+    columns: &[Column],
+) -> impl Iterator<Item = String> {
+    let is_fine = |column: &&Column| {
+        column.data_type.has_timestamps()
+            && batch
+                .column_by_name(&column.name)
+                .is_some_and(|array| has_nanos(array, &column.data_type))
+    };
+    columns.iter().filter(is_fine).map(|column| column.name.clone())
 }

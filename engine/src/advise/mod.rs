@@ -9,7 +9,7 @@ pub(crate) mod survey;
 
 use serde::Serialize;
 use skep_layout::property::BUCKETING_VERSION;
-use skep_layout::{Bucketing, TableSpec};
+use skep_layout::{BucketHash, Bucketing, Format, TableSpec};
 
 use self::pairs::Pair;
 use self::survey::Survey;
@@ -56,6 +56,23 @@ impl Advice {
     /// their engines would lose rows, so that one is copied.
     fn by_rebucketing(mut self, survey: &Survey, layout: Bucketing) -> Self {
         let (name, present) = (survey.name(), survey.bucketing());
+        if survey.snapshot.lake.is_some() {
+            if let (BucketHash::Iceberg, Format::Iceberg, [_]) =
+                (layout.hash, &survey.spec().format, &layout.columns[..])
+            {
+                let field = |layout: &Bucketing| {
+                    format!("bucket({}, {})", layout.count, statements::names(&layout.columns))
+                };
+                let change = present.map_or("ADD PARTITION FIELD".to_owned(), |present| {
+                    format!("REPLACE PARTITION FIELD {} WITH", field(present))
+                });
+                self.message += &format!(
+                    "; in Spark, run `{}`, and then `rewrite_data_files`",
+                    statements::alter(name, &format!("{change} {}", field(&layout)))
+                );
+            }
+            return self;
+        }
         if present.is_some() && !survey.snapshot.table.owns_files() {
             self.message += &format!(
                 "; it is external, so these make a copy: to rebucket it in place, alter it, run `{} --force`, \
@@ -75,6 +92,13 @@ impl Advice {
     }
 
     fn then_run(self, command: &str, survey: &Survey) -> Self {
+        if command == "repair" && survey.snapshot.lake.is_some() {
+            return Self {
+                message: self.message + "; in Spark, `rewrite_data_files` writes them again",
+                ..self
+            };
+        }
+
         Self { commands: vec![statements::command(command, survey.name())], ..self }
     }
 }

@@ -187,6 +187,12 @@ impl<'a> Pair<'a> {
             columns,
         };
 
+        match self.tables.map(|survey| survey.snapshot.lake.is_some()) {
+            [_, true] => return advice.by_rebucketing(follower, layout),
+            // skep writes no table with Iceberg's hash.
+            [true, false] => return advice,
+            [false, false] => {}
+        }
         let present = follower.bucketing().map(|layout| layout.hash);
         let changes_family =
             (present == Some(BucketHash::Spark)) != (model.hash == BucketHash::Spark);

@@ -37,15 +37,17 @@ pub(super) fn on_bucket_key(session: &Session, survey: &Survey) -> Result<Vec<Ad
     let skew = |partition: &Partition| skew_of(&bucket_bytes(partition));
     let excess =
         |partition: &&Partition| ((skew(partition) - 1.0) * partition.bytes() as f64) as u64;
-    let partition = survey.filled().max_by_key(excess);
-    let Some(partition) =
-        partition.filter(|own| own.bytes() <= CHEAP_TO_READ || skew(own) >= UNEVEN)
-    else {
+    // A query cannot name one directory of an Iceberg table, so all of it is counted.
+    let (partition, is_lake) = (survey.filled().max_by_key(excess), survey.snapshot.lake.is_some());
+    let Some(partition) = partition.filter(|own| {
+        (if is_lake { survey.snapshot.bytes() } else { own.bytes() }) <= CHEAP_TO_READ
+            || skew(own) >= UNEVEN
+    }) else {
         return Ok(Vec::new());
     };
     let Spread { rows, values, frequent } = spread(session, survey, layout, partition)?;
     let (key, buckets) = (statements::names(&layout.columns), u64::from(layout.count));
-    let place = if partition.name.is_empty() { "the table" } else { &partition.name };
+    let place = if partition.name.is_empty() || is_lake { "the table" } else { &partition.name };
     let mut advice = Vec::new();
 
     let others = |own: u64| (rows - own).checked_div(values - 1);
@@ -94,7 +96,7 @@ pub(super) fn on_bucket_key(session: &Session, survey: &Survey) -> Result<Vec<Ad
             values,
         )?);
     }
-    advice.retain(|piece| !piece.statements.is_empty());
+    advice.retain(|piece| is_lake || !piece.statements.is_empty());
     Ok(advice)
 }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use skep_layout::{DEFAULT_DATABASE, TableName};
+use skep_lakehouse::folder_of;
+use skep_layout::{DEFAULT_DATABASE, TableName, property};
 use skep_metastore::{Snapshot, State, Table};
 use skep_runtime::Resources;
 use skep_storage::Location;
@@ -13,6 +14,7 @@ use super::claims::Added;
 use super::selection::{Selection, Wanted};
 use super::{CheckOptions, CheckedTable, help, rows};
 use crate::constraints::{Parents, lock_with_parents, parent_of};
+use crate::error::refuse;
 use crate::files::FileTable;
 use crate::{Error, Result, Session, index};
 
@@ -39,14 +41,34 @@ impl<'a> Checker<'a> {
     }
 
     pub fn check(mut self, mut tables: Vec<Table>, paths: &[String]) -> Result<Vec<CheckedTable>> {
-        let mut failed = Vec::new();
+        let (mut failed, version) = (Vec::new(), self.options.snapshot.as_deref());
+        for table in tables.iter_mut().filter(|table| table.spec.format.is_lakehouse()) {
+            table
+                .spec
+                .properties
+                .extend(version.map(|version| (property::SNAPSHOT.to_owned(), version.to_owned())));
+            // Claims name its present columns. If those cannot be had, its check says why.
+            if !self.options.claims.is_empty()
+                && let Ok(current) = self.session.map_or_else(
+                    || table.clone().up_to_date(None),
+                    |session| session.warehouse().up_to_date(table.clone()),
+                )
+            {
+                *table = current;
+            }
+        }
         for path in paths.iter().unique() {
-            match self.open(path) {
+            match self.open(path, version) {
                 Ok(table) => tables.push(table),
                 Err(cause) if paths.len() + tables.len() == 1 => return Err(cause),
                 Err(cause) => failed.push(CheckedTable::failed(path, cause.to_string())),
             }
             self.resources.check_cancelled()?;
+        }
+        if let Some(plain) =
+            tables.iter().find(|table| version.is_some() && !table.spec.format.is_lakehouse())
+        {
+            refuse!("{} has no snapshots; --snapshot is for Iceberg and Delta tables", plain.name);
         }
         let database = self.session.map_or(DEFAULT_DATABASE, Session::database);
         let added: HashMap<_, _> = tables
@@ -59,12 +81,12 @@ impl<'a> Checker<'a> {
             .filter_map(parent_of)
             .filter_map(TableName::path)
         {
-            self.open(path)?;
+            self.open(path, None)?;
         }
         let places = tables
             .iter()
             .filter(|table| self.files.get(&table.name).is_none_or(|files| files.is_directory()));
-        for place in places.map(|table| &table.location) {
+        for place in &places.map(|table| folder_of(&table.location)).collect_vec() {
             rows::keep_outside("--rows-to", self.options.rows_to.as_deref(), place)?;
             rows::keep_outside("--state", self.options.state.as_deref(), place)?;
         }
@@ -77,7 +99,7 @@ impl<'a> Checker<'a> {
         Ok(checked)
     }
 
-    fn open(&mut self, path: &str) -> Result<Table> {
+    fn open(&mut self, path: &str, version: Option<&str>) -> Result<Table> {
         let name = TableName::of_path(path);
         if !self.files.contains_key(&name) {
             let state = self
@@ -86,7 +108,13 @@ impl<'a> Checker<'a> {
             let state = state
                 .map(|directory| State::open(directory, &self.resources.silent()))
                 .transpose()?;
-            let files = FileTable::open(path, &self.options.input, state.as_ref(), self.resources)?;
+            let files = FileTable::open(
+                path,
+                &self.options.input,
+                state.as_ref(),
+                version,
+                self.resources,
+            )?;
             if files.staging.is_some() && self.state.is_some() {
                 self.resources.notice(format!("{path} is read whole each time; --state keeps proofs of CSV and JSON only under --ddl"));
             }
@@ -116,12 +144,12 @@ impl<'a> Checker<'a> {
                         .is_none()
                         .then(|| Location::parse(&table.name.table))
                         .transpose()?
-                        .map(String::from),
+                        .map(|place| folder_of(&place).into()),
                 )
             }
             None => (
                 Snapshot::without_warehouse(table.clone(), self.resources, wanted)?,
-                Some(format!("{} {}", table.name, table.location)),
+                Some(format!("{} {}", table.name, folder_of(&table.location))),
             ),
         };
         snapshot.side_directory = identity.and_then(|identity| self.state_directory(&identity));
@@ -145,6 +173,9 @@ impl<'a> Checker<'a> {
         let _guard =
             home.map(|session| lock_with_parents(session, &table.name, &of_tables)).transpose()?;
         let mut snapshot = match home {
+            Some(session) if table.spec.format.is_lakehouse() => {
+                session.warehouse().snapshot_of_version(table.clone())?
+            }
             Some(session) => {
                 session.warehouse().snapshot_where(&table.name, |values| wanted.matches(values))?
             }
@@ -153,7 +184,11 @@ impl<'a> Checker<'a> {
         if !wanted.has_chosen(&snapshot)? {
             return Ok(None);
         }
-        snapshot.table.spec.constraints.extend_from_slice(&added.constraints);
+        let of_log = snapshot.lake.iter().flat_map(|lake| &lake.definition.keys);
+        let of_log = of_log.filter(|key| {
+            !all_keys.iter().any(|known| known.kind == key.kind && known.columns == key.columns)
+        });
+        snapshot.table.spec.constraints.extend(added.constraints.iter().chain(of_log).cloned());
         let state = if home.is_none() { self.recall(&mut snapshot)? } else { None };
 
         let stored =
@@ -223,6 +258,7 @@ impl<'a> Checker<'a> {
         home: Option<&Session>,
     ) -> CheckedTable {
         let mut checked = CheckedTable::new(snapshot, report);
+        checked.location = folder_of(&checked.location);
         checked.failures.extend_from_slice(&added.failures);
         checked.findings =
             checked.findings.into_iter().flat_map(|finding| added.relabel(finding)).collect();

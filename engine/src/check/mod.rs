@@ -43,6 +43,8 @@ pub struct CheckOptions {
     pub rows_to: Option<String>,
     /// A directory that keeps the proofs of tables that are in no warehouse.
     pub state: Option<String>,
+    /// The Iceberg snapshot, branch or tag, or the Delta version, if it is not the current one.
+    pub snapshot: Option<String>,
     /// How to read a path of CSV or JSON Lines.
     pub input: InputOptions,
 }

@@ -46,6 +46,11 @@ impl<'a> Selection<'a> {
     pub fn new(tables: &'a [Table], filter: Option<&'a str>) -> Result<Self> {
         let mut selection = Self { tables: Vec::new(), filter, passed_over: Vec::new() };
         for table in tables {
+            if filter.is_some() && table.spec.format.is_lakehouse() {
+                let cause = "its partition values are claims that only a whole check can test, and a check reads only what is new; leave out --where";
+                selection.passed_over.push((table, Error::Invalid(cause.to_owned())));
+                continue;
+            }
             match filter
                 .map(|text| PartitionFilter::new(text, &table.spec.partition_columns))
                 .transpose()
@@ -99,7 +104,10 @@ impl<'a> Selection<'a> {
 
 /// An external table whose directory has gone would otherwise pass as empty.
 fn require_directory(table: &Table) -> Result<()> {
-    if table.kind == TableKind::External && table.location.entry()?.is_none() {
+    if table.kind == TableKind::External
+        && !table.spec.format.is_lakehouse()
+        && table.location.entry()?.is_none()
+    {
         refuse!("its directory {} does not exist", table.location);
     }
     Ok(())

@@ -26,7 +26,7 @@ pub(crate) fn add(session: &Session, name: &Name, clause: &ConstraintClause) -> 
     let parent = parent_of(&clause.resolve(&name, session.database(), &[])).cloned();
     let transaction =
         warehouse.begin(&[name.clone()].into_iter().chain(parent).dedup().collect_vec())?;
-    let table = session.writable_table(&name)?;
+    let table = warehouse.up_to_date(session.alterable_table(&name)?)?;
     let constraint = clause.resolve(&name, session.database(), &table.spec.constraints);
     let mut change = match constraint.validated {
         true => TableChange::of(warehouse.snapshot(&name)?),
@@ -44,7 +44,7 @@ pub(crate) fn add(session: &Session, name: &Name, clause: &ConstraintClause) -> 
 pub(crate) fn drop(session: &Session, name: &Name, constraint: &str) -> Result<()> {
     let (warehouse, name) = (session.warehouse(), session.resolve(name));
     let transaction = warehouse.begin(std::slice::from_ref(&name))?;
-    let mut change = TableChange::alter(session.writable_table(&name)?);
+    let mut change = TableChange::alter(session.alterable_table(&name)?);
     let constraints = &mut change.table.spec.constraints;
     let Some(position) = constraints.iter().position(|known| known.name == constraint) else {
         let hint = suggest::hint(constraint, constraints.iter().map(|known| &known.name));
@@ -105,7 +105,7 @@ fn vet_references(session: &Session, table: &Table, constraints: &[Constraint]) 
         let parent = match parent_of(constraint) {
             None => continue,
             Some(parent) if *parent == table.name => table.clone(),
-            Some(parent) => session.writable_table(parent)?,
+            Some(parent) => session.warehouse().up_to_date(session.alterable_table(parent)?)?,
         };
         keys::vet_reference(&table.spec, constraint, &parent.spec)?;
     }

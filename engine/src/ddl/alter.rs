@@ -12,6 +12,21 @@ use crate::{Result, Session, constraints};
 
 pub(crate) fn alter_table(session: &Session, name: &Name, alteration: &Alteration) -> Result<()> {
     let table = &session.resolve(name);
+    use Alteration::{
+        AddConstraint, DropConstraint, Rename, SetLocation, SetProperties, Skew, UnsetProperties,
+    };
+    if !matches!(
+        alteration,
+        Rename(_)
+            | AddConstraint(_)
+            | DropConstraint(_)
+            | SetProperties(_)
+            | UnsetProperties { .. }
+            | SetLocation { .. }
+            | Skew(_)
+    ) {
+        session.writable_table(table)?;
+    }
     match alteration {
         Alteration::Rename(new) => rename(session, table, new),
         Alteration::AddConstraint(clause) => constraints::add(session, name, clause),
@@ -67,8 +82,11 @@ fn redefine(
     edit: impl FnOnce(&mut TableChange) -> Result<()>,
 ) -> Result<()> {
     let transaction = session.warehouse().begin(std::slice::from_ref(name))?;
-    session.writable_table(name)?;
-    let mut change = TableChange::of(session.warehouse().snapshot(name)?);
+    let mut change = match session.alterable_table(name)? {
+        // The change may be what makes it readable again.
+        table if table.spec.format.is_lakehouse() => TableChange::alter(table),
+        _ => TableChange::of(session.warehouse().snapshot(name)?),
+    };
     edit(&mut change)?;
     let spec = &change.table.spec;
     spec.validate()?;
@@ -117,7 +135,7 @@ pub(crate) fn rename(session: &Session, old: &TableName, new: &Name) -> Result<(
     let (transaction, children) = begin_with_children(session, &[old.clone(), new.clone()])?;
     let table = match session.warehouse().table(old)? {
         view if view.is_view() => view,
-        _ => session.writable_table(old)?,
+        _ => session.alterable_table(old)?,
     };
     let renamed = session.warehouse().renamed(&table, new.clone())?;
     let mut tables = vec![TableChange::alter(table)];

@@ -27,6 +27,9 @@ pub(crate) fn create_table(session: &Session, create: &CreateTable) -> Result<()
         return Ok(());
     }
     let snapshot = warehouse.first_snapshot(define_table(session, create, None)?)?;
+    if snapshot.lake.is_some() {
+        snapshot.table.spec.validate()?;
+    }
     let mut change = TableChange::create(snapshot);
     constraints::on_create(session, &mut change)?;
     session.commit(transaction, change)
@@ -44,6 +47,15 @@ pub(crate) fn define_table(
         refuse!("table {name} already exists; drop it first, or add IF NOT EXISTS");
     }
     let location = create.location.as_deref().map(Location::parse).transpose()?;
+    if let Some(format) =
+        create.definition.format.as_ref().filter(|format| {
+            format.is_lakehouse() && (location.is_none() || query_columns.is_some())
+        })
+    {
+        refuse!(
+            "skep only reads {format} tables, and makes none; give the LOCATION of one that is there, or store {name} as PARQUET or ORC"
+        );
+    }
     let place = location.clone().map_or_else(|| warehouse.default_location(&name), Ok)?;
     let external = create.external || Warehouse::holds_files(&place)?;
     let spec = declared_spec(session, create, query_columns, external)?;

@@ -19,7 +19,7 @@ pub(crate) fn drop_table(
     let table = match droppable(session, &name, if_exists)? {
         None => return Ok(()),
         Some(table) if table.is_view() => refuse!("{name} is a view; use DROP VIEW"),
-        _ => session.writable_table(&name)?,
+        _ => session.alterable_table(&name)?,
     };
     check_purge(&table, purge)?;
     let mut properties = table.spec.properties.iter();

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use skep_ingest::{InputOptions, Inputs};
 use skep_layout::partition::split_directory_name;
 use skep_layout::read_options::RECURSIVE;
-use skep_layout::{Format, TableName, TableSpec};
+use skep_layout::{Format, TableName, TableSpec, property};
 use skep_metastore::{Snapshot, State, Table, TableKind};
 use skep_runtime::Resources;
 use skep_storage::Location;
@@ -30,15 +30,40 @@ pub fn is_path(argument: &str) -> bool {
     argument.contains('/')
 }
 
+/// The Iceberg or Delta table that a folder or a `metadata.json` stands for, as yet with no columns.
+pub(crate) fn lakehouse_at(name: TableName, location: &Location) -> Result<Option<Table>> {
+    let format = skep_lakehouse::format_at(location).map_err(skep_metastore::Error::from)?;
+    Ok(format.map(|format| {
+        Table::new(name, TableSpec::new(Vec::new(), format), TableKind::External, location.clone())
+    }))
+}
+
 impl FileTable {
-    /// With a `state`, the files that it knows are not opened for their columns.
+    /// With a `state`, the files that it knows are not opened for their columns. A `version` is one of an
+    /// Iceberg or Delta table.
     pub fn open(
         path: &str,
         options: &InputOptions,
         state: Option<&State>,
+        version: Option<&str>,
         resources: &Resources,
     ) -> Result<Self> {
         let (name, location) = (TableName::of_path(path), Location::parse(path)?);
+        if let Some(mut table) = lakehouse_at(name.clone(), &location)? {
+            table
+                .spec
+                .properties
+                .extend(version.map(|version| (property::SNAPSHOT.to_owned(), version.to_owned())));
+            let folder = path
+                .rsplit_once("/metadata/")
+                .filter(|_| !location.is_directory())
+                .map_or(path, |(folder, _)| folder);
+            return Ok(Self {
+                snapshot: Snapshot::without_warehouse(table, resources, |_| true)?,
+                root: Some(folder.to_owned()),
+                staging: None,
+            });
+        }
         if location.is_directory() {
             let snapshot = inspect::list(
                 name.clone(),
@@ -105,7 +130,7 @@ impl FileTable {
     }
 
     pub fn is_directory(&self) -> bool {
-        self.root.as_deref() == self.snapshot.table.name.path()
+        self.snapshot.lake.is_some() || self.root.as_deref() == self.snapshot.table.name.path()
     }
 
     fn described(

@@ -17,7 +17,7 @@ use crate::{Error, Result, Session};
 /// Tables of a Hive Metastore.
 #[derive(Debug, Clone)]
 pub struct Transfer {
-    /// `thrift://HOST:PORT`, or `glue://REGION`
+    /// `thrift://HOST:PORT`, `glue://REGION`, or the `https://` address of an Iceberg REST catalog.
     pub uri: String,
     /// `table` or `database.table`, in which `*` stands for any text.
     pub tables: Vec<String>,

@@ -15,7 +15,8 @@ use crate::{Result, Session};
 impl Session {
     /// Takes all of the tables or none. No data file is opened, so nothing is proven yet.
     pub fn pull(&self, transfer: &Transfer) -> Result<Vec<Pulled>> {
-        let metastore = Metastore::new(&transfer.uri, transfer.timeout)?;
+        let metastore =
+            Metastore::new(&skep_hms::with_usual_secrets(&transfer.uri), transfer.timeout)?;
         let mut tables = Vec::new();
         for wanted in self.wanted(&transfer.tables, &metastore.databases()?, |database| {
             Ok(metastore.tables(database)?)
@@ -64,13 +65,30 @@ impl Session {
         let Registration { name, spec, location, .. } = remote;
         name.validate()?;
         let location = Location::parse(location)?;
+        let declared =
+            || Table::new(name.clone(), spec.clone(), TableKind::External, location.clone());
         let mut change = match self.warehouse().find_table(name)? {
-            None => {
-                let table = Table::new(name.clone(), spec.clone(), TableKind::External, location);
-                TableChange::create(Snapshot::without_warehouse(table, self.resources(), |_| true)?)
+            None if spec.format.is_lakehouse() => {
+                return Ok(TableChange::create(self.warehouse().first_snapshot(declared())?));
             }
+            None => TableChange::create(Snapshot::without_warehouse(
+                declared(),
+                self.resources(),
+                |_| true,
+            )?),
             Some(old) if old.kind != TableKind::External => refuse!(
                 "{name} is one of this warehouse's own; rename it, or pull into another warehouse"
+            ),
+            Some(old) if spec.format.is_lakehouse() && old.spec.format == spec.format => {
+                let mut table = Table { location, ..old.clone() };
+                table.spec.properties.extend(spec.properties.clone());
+                let mut change = TableChange::alter(old);
+                change.table = self.warehouse().up_to_date(table)?;
+                return Ok(change);
+            }
+            Some(old) if old.spec.format.is_lakehouse() || spec.format.is_lakehouse() => refuse!(
+                "{name} is stored as {} here; DROP TABLE leaves its files, so drop it and pull again",
+                old.spec.format
             ),
             Some(old)
                 if old.location != location

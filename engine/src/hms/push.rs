@@ -96,6 +96,13 @@ impl Session {
     }
 
     fn registration(&self, table: &Table, reader: Option<Target>) -> Result<Registration> {
+        if table.spec.format.is_lakehouse() {
+            let cause = format!(
+                "is stored as {}, which only its own engine can register",
+                table.spec.format
+            );
+            return Err(skep_hms::Error::Unsupported { table: table.name.clone(), cause }.into());
+        }
         let name = &table.name;
         if !is_plain(table) {
             refuse!("{name} is a view or an index table, and those stay in skep");

@@ -42,12 +42,13 @@ pub fn inspect(directory: &str, name: Option<&str>, resources: &Resources) -> Re
     let location = Location::parse(directory)?;
     match location.entry()?.map(|entry| entry.kind) {
         Some(EntryKind::Directory) => {}
+        Some(_) if skep_layout::TableFormat::is_iceberg_metadata(location.name()) => {}
         Some(_) => refuse!("{directory} is a file; give the directory of the table"),
         None => refuse!("there is no directory {directory}"),
     }
     let name = match name {
         Some(name) => parse_name(name)?.resolve(DEFAULT_DATABASE),
-        None => name_after(&location),
+        None => name_after(&skep_lakehouse::folder_of(&location)),
     };
     inspect_table(name, &location, resources)
 }
@@ -57,6 +58,30 @@ fn inspect_table(
     location: &Location,
     resources: &Resources,
 ) -> Result<Inspection> {
+    if let Some(table) = crate::files::lakehouse_at(name.clone(), location)? {
+        let source = skep_lakehouse::open(&table.spec, location, None)
+            .map_err(skep_metastore::Error::from)?;
+        let (definition, mut spec) = (source.definition(), table.spec);
+        if let Some(fault) = definition
+            .unsupported
+            .iter()
+            .find(|fault| fault.kind != skep_lakehouse::FaultKind::Untested)
+        {
+            refuse!("{location}: {}", fault.message);
+        }
+        definition.apply_to(&mut spec);
+        let notes = spec
+            .bucketing
+            .iter()
+            .map(|layout| {
+                format!("Its log declares {}.", crate::advise::statements::clustered(layout))
+            })
+            .collect();
+        return Ok(Inspection {
+            ddl: print::create_table(&name, &spec, true, Some(&location.to_string())),
+            notes,
+        });
+    }
     let snapshot = list(name.clone(), location, Default::default(), resources)?;
     let mut notes = Vec::from_iter(strays(&snapshot));
     let format = format_of(&snapshot)?;

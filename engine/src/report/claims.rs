@@ -71,7 +71,10 @@ fn on_files(text: String, survey: &Survey, verdict: fn(&FileProof) -> &Option<Ve
     let holds = |partition: &Partition, file: &ListedFile| {
         let proof =
             file.proof.as_ref().filter(|_| partition.bucketing.as_ref() == survey.bucketing())?;
-        verdict(proof).as_ref().map(|verdict| *verdict == Verdict::Holds)
+        verdict(proof)
+            .as_ref()
+            .filter(|verdict| **verdict != Verdict::Lacks)
+            .map(|verdict| *verdict == Verdict::Holds)
     };
     let partitions = survey.snapshot.partitions.iter();
     let counts = partitions.flat_map(|own| own.files.iter().map(|file| holds(own, file))).counts();

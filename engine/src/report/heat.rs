@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use serde::Serialize;
+use skep_layout::file_name::BucketFile;
 use skep_metastore::{Partition, Snapshot};
 
 use crate::advise::survey::{bucket_bytes, size, skew_of};
@@ -86,12 +87,15 @@ impl HeatRow {
         self.errors += errors.len();
 
         let bucket_of = |name: &str| match partition.bucketing {
-            Some(_) => {
-                skep_layout::file_name::BucketFile::parse(name).map(|name| name.bucket as usize)
-            }
+            Some(_) => partition
+                .file(name)
+                .map_or_else(|| BucketFile::parse(name), |file| file.bucket)
+                .map(|name| name.bucket as usize),
             None => Some(0),
         };
-        let files = errors.iter().filter_map(|finding| finding.file.as_ref()?.rsplit('/').next());
+        let files = errors.iter().filter_map(|finding| {
+            Some(finding.file.as_ref()?.strip_prefix(&partition.name)?.trim_start_matches('/'))
+        });
         let mut faulty =
             files.filter_map(bucket_of).filter(|bucket| *bucket < buckets.len()).collect_vec();
         if errors.iter().any(|finding| finding.rule.name == "missing-bucket") {

@@ -6,6 +6,7 @@ use skep_layout::{Column, Direction, Format, MAX_BUCKETS, Skew, SortColumn};
 
 use super::formats::StorageClauses;
 use crate::cursor::{Cursor, Seen};
+use crate::definition::TABLE_TYPE;
 use crate::error::{Fault, Result};
 use crate::storage::provided_format;
 use crate::{
@@ -115,7 +116,12 @@ impl Cursor<'_, '_> {
         if !self.at_end() {
             return Err(self.expected_among("a clause of CREATE TABLE", &CLAUSES));
         }
-        if !has_columns && table.like.is_none() && table.query.is_none() {
+        table.external |= table.definition.is_lakehouse();
+        if !has_columns
+            && table.like.is_none()
+            && table.query.is_none()
+            && !table.definition.is_lakehouse()
+        {
             return Err(after_name.expected("columns in brackets, LIKE or AS"));
         }
         let marked = table.definition.properties.get("EXTERNAL");
@@ -174,8 +180,12 @@ impl Cursor<'_, '_> {
     fn table_clauses(&mut self, text: &str, table: &mut CreateTable) -> Result<()> {
         let definition = &mut table.definition;
         let mut storage = StorageClauses::default();
-        let mut seen = Vec::new();
+        let (mut seen, mut transforms) = (Vec::new(), None);
         while let Some(word) = CLAUSES.into_iter().find(|word| self.at(word)) {
+            if self.eat_iceberg_handler() {
+                definition.properties.insert(TABLE_TYPE.to_owned(), "ICEBERG".to_owned());
+                continue;
+            }
             let refuse = |message: String| Err(Fault::new(self.offset(), message));
             let other = if word == "USING" { ["ROW", "STORED"] } else { ["USING"; 2] };
             if seen.contains(&word) && !self.at("STORED AS DIRECTORIES") {
@@ -193,6 +203,10 @@ impl Cursor<'_, '_> {
             self.advance();
             match word {
                 "COMMENT" => definition.comment = Some(self.text("a comment")?),
+                "PARTITIONED" if let Some(after) = self.after_transforms() => {
+                    transforms = Some(self.offset());
+                    *self = after;
+                }
                 "PARTITIONED" => self.partitioned_by(text, definition)?,
                 "CLUSTERED" => definition.buckets = Some(self.clustered_by()?),
                 "SKEWED" => definition.skew = Some(self.skewed_by()?),
@@ -240,7 +254,38 @@ impl Cursor<'_, '_> {
         }
         definition.format = storage.format()?.or(definition.format.take());
         definition.adopt(&serde);
-        Ok(())
+        match transforms.filter(|_| !definition.is_lakehouse()) {
+            Some(at) => Err(Fault::new(
+                at,
+                "only an Iceberg table is partitioned by transforms; add USING iceberg, or name columns",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Hive's `STORED BY ICEBERG`, which may name the class instead.
+    fn eat_iceberg_handler(&mut self) -> bool {
+        let mut after = self.clone();
+        let is_iceberg = after.eat("STORED BY")
+            && (after.eat("ICEBERG")
+                || after.text("").is_ok_and(|class| class.ends_with("HiveIcebergStorageHandler")));
+        if is_iceberg {
+            *self = after;
+        }
+        is_iceberg
+    }
+
+    /// Passes over `BY (bucket(16, id), dt)`. The table's own log has these.
+    fn after_transforms(&self) -> Option<Self> {
+        let mut after = self.clone();
+        let is_spec = after.eat("BY SPEC");
+        let is_call = |cursor: &mut Self| {
+            let is_call = cursor.name("").map(|_| cursor.at("("))?;
+            cursor.take_until(&[","]);
+            Ok(is_call)
+        };
+        let calls = (is_spec || after.eat("BY")).then(|| after.list(is_call).ok())??;
+        (is_spec || calls.contains(&true)).then_some(after)
     }
 
     fn partitioned_by(&mut self, text: &str, definition: &mut TableDefinition) -> Result<()> {

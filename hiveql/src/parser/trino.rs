@@ -4,6 +4,7 @@ use skep_layout::property::BUCKETING_VERSION;
 use skep_layout::{CsvSerde, Direction, Format, JsonSerde, SortColumn, TextOptions};
 
 use crate::cursor::Cursor;
+use crate::definition::TABLE_TYPE;
 use crate::error::{Fault, Result};
 use crate::storage::provided_format;
 use crate::{BucketClause, TableDefinition};
@@ -51,6 +52,10 @@ impl Cursor<'_, '_> {
                     location = Some((cursor.trino_value()?, key != "location"))
                 }
                 "partitioned_by" => definition.partition_names = names(cursor)?,
+                "partitioning" | "format_version" => {
+                    cursor.take_until(&[","]);
+                    definition.properties.insert(TABLE_TYPE.to_owned(), "ICEBERG".to_owned());
+                }
                 "bucketed_by" => buckets.columns = names(cursor)?,
                 "bucket_count" => buckets.count = cursor.number("a bucket count")?,
                 "sorted_by" => {
@@ -70,7 +75,8 @@ impl Cursor<'_, '_> {
             Ok(())
         })?;
         match (buckets.columns.is_empty(), buckets.count) {
-            (true, 0) if buckets.sort.is_empty() => {}
+            (true, 0)
+                if buckets.sort.is_empty() || definition.properties.contains_key(TABLE_TYPE) => {}
             (false, 1..) => {
                 definition.properties.entry(BUCKETING_VERSION.to_owned()).or_insert("1".to_owned());
                 definition.buckets = Some(buckets);

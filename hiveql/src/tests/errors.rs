@@ -39,7 +39,7 @@ fn an_error_names_its_place_and_cause() {
             "column 38: this statement already has",
         ),
         ("INSERT INTO t PARTITION (dt=2024-01-01) VALUES (1)", "column 29: a date needs quotes"),
-        ("DELETE FROM t", "column 1: skep does not implement DELETE"),
+        ("GRANT ALL ON t TO u", "column 1: skep does not implement GRANT"),
         ("EXPLAIN DROP TABLE t", "column 9: expected a query"),
     ] {
         assert!(error(script).contains(expected), "{}", error(script));

@@ -197,7 +197,7 @@ impl Glue {
 }
 
 /// Twice as long before each further attempt, and uneven so that many clients spread out.
-fn pause(attempt: u32) {
+pub(crate) fn pause(attempt: u32) {
     if let Some(earlier) = attempt.checked_sub(1) {
         std::thread::sleep((FIRST_PAUSE * (1 << earlier)).mul_f64(0.5 + fastrand::f64() / 2.0));
     }

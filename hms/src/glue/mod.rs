@@ -7,7 +7,7 @@ use hive_metastore as thrift;
 use serde_json::{Value, json};
 use skep_layout::TableName;
 
-pub(crate) use self::calls::Glue;
+pub(crate) use self::calls::{Glue, pause};
 use self::records::{items, partition_input, read_partition, read_table, table_input};
 use crate::Result;
 use crate::client::Catalog;

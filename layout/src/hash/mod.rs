@@ -1,10 +1,11 @@
-//! The bucket hashes of Hive (versions 1 and 2) and Spark, computed a whole column at a time.
+//! The bucket hashes of Hive (versions 1 and 2), Spark and Iceberg, computed a whole column at a time.
 //!
 //! A key is hashed by its *declared* type: -1 lands in different buckets as INT and as BIGINT, and so does one
 //! text as STRING and as VARCHAR. Arrays must be in their type's in-memory form, or dictionaries of it.
 
 mod column;
 mod hive;
+mod iceberg;
 mod modulus;
 mod murmur;
 mod spark;
@@ -24,6 +25,7 @@ pub fn hash_rows(hash: BucketHash, key: &[(&HiveType, &dyn Array)]) -> Result<Ve
         BucketHash::HiveV1 => hash_with::<hive::Version1>(key),
         BucketHash::HiveV2 => hash_with::<hive::Version2>(key),
         BucketHash::Spark => hash_with::<spark::Spark>(key),
+        BucketHash::Iceberg => hash_with::<iceberg::Iceberg>(key),
     }
 }
 

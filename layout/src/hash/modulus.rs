@@ -9,7 +9,7 @@ use crate::simd::vectorised;
 pub fn hashes_to_buckets(hash: BucketHash, count: u32, hashes: &[i32]) -> Vec<u32> {
     let divisor = Divisor::new(count);
     match hash {
-        BucketHash::HiveV1 | BucketHash::HiveV2 => {
+        BucketHash::HiveV1 | BucketHash::HiveV2 | BucketHash::Iceberg => {
             map(hashes, move |hash| divisor.remainder((hash & i32::MAX) as u32))
         }
         BucketHash::Spark => map(hashes, move |hash| {

@@ -57,3 +57,13 @@ pub(super) fn with_spark_tail(seed: i32, bytes: &[u8]) -> i32 {
     let (state, tail) = absorb_blocks(seed, bytes);
     finish(tail.iter().fold(state, |state, &byte| absorb(state, byte as i8 as u32)), bytes.len())
 }
+
+/// The standard one, which Iceberg uses.
+#[inline(always)]
+pub(super) fn standard(bytes: &[u8]) -> i32 {
+    let (state, tail) = absorb_blocks(0, bytes);
+    finish(
+        state ^ scramble(tail.iter().rfold(0, |last, &byte| last << 8 | u32::from(byte))),
+        bytes.len(),
+    )
+}

@@ -36,7 +36,7 @@ impl ReadOptions {
     /// Fails, naming it, on a property that skep cannot follow.
     pub fn of(spec: &TableSpec) -> Result<Self> {
         let mut options = Self::default();
-        for (key, value) in &spec.properties {
+        for (key, value) in spec.properties.iter().filter(|_| !spec.format.is_lakehouse()) {
             let Some(property) = Property::find(key, &spec.format) else { continue };
             let is = |choice: &&str| choice.eq_ignore_ascii_case(value);
             let name = if property.names == [MAPPING] {

@@ -81,6 +81,13 @@ impl FileRecord {
             || self.reader == Some(READER_VERSION)
     }
 
+    /// Whether it was made of this very file, under the same claims.
+    pub fn describes(&self, file: &ListedFile) -> bool {
+        self.stamp == file.stamp
+            && self.is_current()
+            && (file.lake.is_none() || self.identity == file.stored_identity())
+    }
+
     /// For a file that was copied or touched, and still holds what skep wrote.
     pub fn restamp(&mut self, stamp: Stamp) {
         let identity = self.written.map_or(self.identity, |written| written.identity());
@@ -96,7 +103,7 @@ impl FileRecords {
     }
 
     pub fn insert(&mut self, file: &ListedFile) {
-        let ListedFile { stamp, identity, written, .. } = *file;
+        let (stamp, written, identity) = (file.stamp, file.written, file.stored_identity());
         let reader = file.known_xxh3().is_none().then_some(READER_VERSION);
         let record = FileRecord { stamp, identity, written, proof: file.proof.clone(), reader };
         self.files.insert(file.name.clone(), Box::new(record));

@@ -343,6 +343,18 @@ impl Catalog for Planning<'_> {
             Some(_) => self.whole_snapshot(&name)?.table.clone(),
             None => self.warehouse_of(&name)?.table(&name)?,
         };
+        if table.spec.format.is_lakehouse() {
+            // Its columns are those of the very version that is read.
+            let snapshot = self.whole_snapshot(&name)?;
+            skep_table::admit(&snapshot).map_err(Error::other)?;
+            if let Some(gap) = skep_table::gaps(&snapshot)
+                .next()
+                .filter(|_| snapshot.table.spec.columns.is_empty())
+            {
+                refuse!("cannot read {name}: {gap}");
+            }
+            table = snapshot.table.clone();
+        }
         self.set_units(&mut table);
         let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
         if let TableKind::View { sql, .. } = table.kind {

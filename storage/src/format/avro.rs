@@ -129,7 +129,7 @@ impl Pieces for AvroScan {
             {
                 Some(at) => column
                     .finish(&map_leaves(&filter(batch.column(at), &kept)?, &mut without_enums)?),
-                None => Ok(column.nulls(rows)),
+                None => column.absent(rows),
             };
             if rows > 0 {
                 let arrays = self.columns.iter().map(array).try_collect()?;

@@ -9,6 +9,7 @@ use skep_layout::time::{
     FIRST_GREGORIAN_DAY, Moment, SECONDS_PER_DAY, START_OF_1900, Zone, ZoneRules, from_julian,
     to_julian,
 };
+use skep_layout::transform::Subtype;
 
 use super::arrays::map_leaves;
 use super::fault::{Fault, Outcome};
@@ -198,14 +199,9 @@ fn timestamps(
 }
 
 fn uuids(array: &ArrayRef) -> ArrayRef {
-    let spell = |bytes: &[u8]| {
-        let hex = Value::Binary(bytes.to_vec()).to_string();
-        [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-")
-    };
+    let spell = |bytes: &[u8]| bytes.try_into().ok().map(Subtype::uuid_text);
     match array.as_fixed_size_binary_opt().filter(|bytes| bytes.value_length() == 16) {
-        Some(bytes) => {
-            Arc::new(bytes.iter().map(|bytes| bytes.map(spell)).collect::<StringArray>())
-        }
+        Some(bytes) => Arc::new(bytes.iter().map(|bytes| spell(bytes?)).collect::<StringArray>()),
         None => array.clone(),
     }
 }

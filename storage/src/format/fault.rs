@@ -155,7 +155,7 @@ pub fn foreign<T>(decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
 }
 
 /// Gives the text of a panic, and prints nothing.
-fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
         let report = panic::take_hook();

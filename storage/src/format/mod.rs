@@ -14,6 +14,7 @@ mod counting;
 pub(crate) mod decoded;
 pub(crate) mod dictionary;
 pub(crate) mod fault;
+mod mapping;
 mod marks;
 mod options;
 mod orc;
@@ -34,6 +35,8 @@ mod write;
 
 pub(crate) use self::parquet::bit_pack;
 pub use conform::in_unit;
+pub use fault::caught;
+pub use mapping::{MappedField, Mapping};
 pub use marks::TimeMarks;
 pub use options::WriteOptions;
 pub use prune::{ColumnPredicate, Test};

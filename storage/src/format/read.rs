@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::new_empty_array;
 use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
 use itertools::Itertools;
+use roaring::RoaringTreemap;
 use skep_layout::{Column, Format, HiveType, ReadOptions, SortColumn, TimestampUnit, read_options};
 
 use super::arrays::leaf_types;
@@ -14,6 +15,7 @@ use super::columnar::{Columnar, Leaf};
 use super::conversion::{Conversion, Conversions};
 use super::counting::CountingReader;
 use super::fault::{Fault, Outcome};
+use super::mapping::{MappedField, Mapping};
 use super::marks::{Stored, TimeMarks};
 use super::orc::OrcFile;
 use super::parquet::ParquetFile;
@@ -28,6 +30,9 @@ pub struct FileReader {
     pub(super) columns: Arc<[Column]>,
     pub(super) contents: Contents,
     pub(super) options: Arc<ReadOptions>,
+    pub(super) mapping: Option<Arc<Mapping>>,
+    /// The numbers of the rows that no scan gives.
+    pub(super) deleted: Option<Arc<RoaringTreemap>>,
 }
 
 #[derive(Clone)]
@@ -61,7 +66,14 @@ impl FileReader {
             }
             opened => opened?,
         };
-        Ok(Self { source, columns: columns.into(), contents, options: Arc::default() })
+        Ok(Self {
+            source,
+            columns: columns.into(),
+            contents,
+            options: Arc::default(),
+            mapping: None,
+            deleted: None,
+        })
     }
 
     /// The same file, read as its table's properties say.
@@ -72,6 +84,29 @@ impl FileReader {
     /// The same file under other declared columns, without reading its footer again.
     pub fn with_columns(self, columns: &[Column]) -> Self {
         Self { columns: columns.into(), ..self }
+    }
+
+    /// The same file under the columns of a mapping.
+    pub fn with_mapping(self, mapping: Mapping) -> Self {
+        Self {
+            columns: mapping.fields.iter().map(MappedField::column).collect(),
+            mapping: Some(mapping.into()),
+            ..self
+        }
+    }
+
+    /// The others keep their numbers, and [`Self::rows`] counts all.
+    pub fn without_rows(self, deleted: Arc<RoaringTreemap>) -> Self {
+        Self { deleted: Some(deleted).filter(|rows| !rows.is_empty()), ..self }
+    }
+
+    /// Whether the column's values come from the file.
+    pub fn stores(&self, column: &Column) -> bool {
+        matches!(self.place_of(column), Ok(Some(_)))
+    }
+
+    pub(super) fn mapped(&self, column: &Column) -> Option<&MappedField> {
+        self.mapping.as_ref()?.field(&column.name)
     }
 
     pub fn source(&self) -> &Source {
@@ -165,6 +200,12 @@ impl FileReader {
 
     pub(super) fn conversions(&self, place: usize, declared: &Column) -> Outcome<Conversions> {
         let conversion = |leaf| match (leaf, self.marks()) {
+            (Some(Leaf::Time(_)), _)
+                if self.mapping.as_ref().is_some_and(|mapping| mapping.ignores_marks) =>
+            {
+                Ok(None)
+            }
+            (Some(Leaf::Uuid), _) if self.mapping.is_some() => Ok(None),
             (Some(Leaf::Time(stored)), Some(marks)) => marks.conversion(stored, &self.options),
             (Some(Leaf::Uuid), _) if !declared.data_type.leaves().contains(&&HiveType::Binary) => {
                 Ok(Some(Conversion::Uuid))
@@ -195,6 +236,14 @@ impl FileReader {
 
     /// The stored columns, and fields of structs, that a rewrite would lose.
     pub fn undeclared_columns(&self) -> Vec<String> {
+        if let Some((mapping, stored)) = self.mapping.as_ref().zip(self.fields()) {
+            let places =
+                mapping.fields.iter().filter_map(|field| field.place_among(stored)).collect_vec();
+            return (0..stored.len())
+                .filter(|place| !places.contains(place))
+                .map(|place| stored[place].name().clone())
+                .collect();
+        }
         let mut undeclared = Vec::new();
         for (position, field) in self.fields().into_iter().flatten().enumerate() {
             let name = field.name().to_lowercase();
@@ -236,11 +285,18 @@ impl FileReader {
     pub(super) fn place_of(&self, column: &Column) -> Outcome<Option<usize>> {
         let Some(fields) = self.fields_of_rows() else { return Ok(None) };
         let place = match self.is_positional() {
+            _ if let Some(mapping) = &self.mapping => mapping.place_of(&column.name, fields),
             true => self.columns.iter().take(fields.len()).position(|c| c.name == column.name),
             false => conform::find(fields, &column.name)?,
         };
+        let fits = |stored: &DataType| match self.mapped(column) {
+            Some(mapped) => mapped
+                .relabel(&new_empty_array(stored))
+                .is_ok_and(|shown| conform::fits(shown.data_type(), &column.data_type)),
+            None => conform::fits(stored, &column.data_type),
+        };
         match place.map(|place| &fields[place]) {
-            Some(field) if !conform::fits(field.data_type(), &column.data_type) => {
+            Some(field) if !fits(field.data_type()) => {
                 let stored = conform::hive_type(field)
                     .map_or_else(|| field.data_type().to_string(), |hive| hive.to_string());
                 let Column { name, data_type, .. } = column;
@@ -278,6 +334,9 @@ impl FileReader {
     /// Another table's file would read as rows of NULLs.
     fn check_kinship(&self) -> Outcome<()> {
         let Some(fields) = self.fields_of_rows() else { return Ok(()) };
+        if let Some(mapping) = &self.mapping {
+            return mapping.check_kinship(fields);
+        }
         let stored = |column: &Column| !matches!(conform::find(fields, &column.name), Ok(None));
         if self.columns.is_empty() || self.columns.iter().any(stored) || self.is_positional() {
             return Ok(());
@@ -292,8 +351,8 @@ impl Contents {
         let counting = CountingReader::new(source);
         counting.decode(|| {
             Ok(match format {
-                Format::Unsupported(name) => {
-                    return Err(Fault::Unsupported(format!("skep does not read {name} files")));
+                Format::Unsupported(_) | Format::Iceberg | Format::Delta => {
+                    return Err(Fault::Unsupported(format!("skep does not read {format} files")));
                 }
                 _ if source.is_empty() => Self::Nothing,
                 Format::Parquet => Self::Columnar(Arc::new(ParquetFile::open(&counting)?)),

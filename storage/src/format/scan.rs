@@ -9,8 +9,12 @@ use std::collections::BTreeSet;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt64Array};
+use arrow::array::{
+    ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, UInt64Array,
+};
+use arrow::compute::FilterBuilder;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use roaring::RoaringTreemap;
 use skep_layout::{Column, TimestampUnit};
 use tracing::{Span, debug_span};
 
@@ -108,6 +112,25 @@ pub(super) struct Piece {
     pub numbers: Option<Vec<u64>>,
 }
 
+impl Piece {
+    fn without(self, deleted: &RoaringTreemap, keeps_numbers: bool) -> Outcome<Self> {
+        let mut numbers = self.numbers.unwrap_or_default();
+        let mut gone = deleted.iter();
+        gone.advance_to(numbers.first().copied().unwrap_or(0));
+        let (mut gone, mut is_live) = (gone.peekable(), BooleanBufferBuilder::new(numbers.len()));
+        numbers.retain(|number| {
+            while gone.next_if(|gone| gone < number).is_some() {}
+            let stays = gone.peek() != Some(number);
+            is_live.append(stays);
+            stays
+        });
+        let is_live = FilterBuilder::new(&BooleanArray::new(is_live.finish(), None)).build();
+        let arrays =
+            self.arrays.iter().map(|array| is_live.filter(array)).collect::<Result<_, _>>()?;
+        Ok(Self { rows: numbers.len(), arrays, numbers: keeps_numbers.then_some(numbers) })
+    }
+}
+
 /// What a scan has met so far, beside its rows.
 #[derive(Default)]
 pub(super) struct Seen {
@@ -127,6 +150,8 @@ pub struct Batches {
     counting: CountingReader,
     pieces: Option<Box<dyn Pieces>>,
     pub(super) seen: Seen,
+    deleted: Option<Arc<RoaringTreemap>>,
+    gives_numbers: bool,
     _span: Span,
 }
 
@@ -136,7 +161,9 @@ impl Batches {
             scan.columns.iter().map(|name| file.declared(name)).collect::<Result<_>>()?;
         let _span = debug_span!("read", file = %file.source().location());
         let counting = CountingReader::new(file.source());
+        let numbered = file.deleted.as_ref().map(|_| Scan { row_numbers: true, ..scan.clone() });
         let pieces = counting.decode(|| {
+            let scan = numbered.as_ref().unwrap_or(scan);
             Ok(match &file.contents {
                 Contents::Nothing => None,
                 Contents::Text(text) => Some(text.scan(file, &columns, scan, &counting)?),
@@ -151,7 +178,15 @@ impl Batches {
         let schema = Arc::new(Schema::new(fields.chain(number).collect::<Vec<_>>()));
         let mut seen = Seen::default();
         seen.wrong_statistics.extend(file.miscount().filter(|_| scan.audits));
-        Ok(Self { schema, counting, pieces, seen, _span })
+        Ok(Self {
+            schema,
+            counting,
+            pieces,
+            seen,
+            deleted: file.deleted.clone(),
+            gives_numbers: scan.row_numbers,
+            _span,
+        })
     }
 
     /// The schema of every batch that keeps no dictionary.
@@ -189,7 +224,18 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut pieces = self.pieces.take()?;
-        let piece = self.counting.decode(|| pieces.next(&mut self.seen));
+        let piece = self.counting.decode(|| {
+            loop {
+                let (piece, deleted) = match (pieces.next(&mut self.seen)?, &self.deleted) {
+                    (Some(piece), Some(deleted)) => (piece, deleted),
+                    (piece, _) => return Ok(piece),
+                };
+                let live = piece.without(deleted, self.gives_numbers)?;
+                if live.rows > 0 {
+                    return Ok(Some(live));
+                }
+            }
+        });
         // Not only at the end: a reader may stop early, and what it has passed on is beyond recall.
         let piece =
             piece.and_then(|piece| self.counting.verify_unchanged().map(|()| piece)).transpose()?;

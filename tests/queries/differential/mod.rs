@@ -59,10 +59,13 @@ fn results(csv: &str) -> Vec<Vec<String>> {
     results
 }
 
+/// A damaged table may have lost a file.
+const READ_THE_REST: &str = "SET skep.read.partial=true;";
+
 fn reference(world: &World) -> Connection {
     let database = Connection::open_in_memory().unwrap();
     let scans = TABLES.map(|table| format!("SELECT k AS c0, j, v, s, f, d, t, p FROM {table};"));
-    let scanned = results(&world.sandbox.sql(&scans.concat()));
+    let scanned = results(&world.sandbox.sql(&(READ_THE_REST.to_owned() + &scans.concat())));
     for ((table, rows), loaded) in TABLES.iter().zip(scanned).zip(&world.loaded) {
         assert!(loaded.as_ref().is_none_or(|loaded| *loaded == rows), "{table} of\n{world}");
         let key = world.key.sqlite_type();
@@ -112,7 +115,7 @@ fn compare(seed: u64, is_large: bool) -> String {
     let memory = pick(rng, &["1M", "4M", "2G"]);
     let run = |script: &str| {
         let arguments = ["sql", "--format", "csv", "--threads", &threads, "--memory", memory];
-        world.sandbox.run_with_input(&arguments, script)
+        world.sandbox.run_with_input(&arguments, READ_THE_REST.to_owned() + script)
     };
     let mut cases = Vec::new();
     let mut explained = String::new();

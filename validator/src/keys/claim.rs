@@ -6,7 +6,7 @@ use itertools::Itertools;
 use skep_keystore::Nulls;
 use skep_keystore::hash::whole_keys;
 use skep_layout::{Constraint, Value};
-use skep_metastore::{Fact, ListedFile, Partition, Problem, Snapshot, Subject};
+use skep_metastore::{Fact, ListedFile, Partition, Snapshot, Subject};
 use skep_runtime::Resources;
 use skep_storage::Location;
 
@@ -14,7 +14,7 @@ use super::reader::{KeyFile, KeyReader};
 use super::reference::Parent;
 use super::summaries::Summaries;
 use super::{compare, suspects};
-use crate::evidence::{Evidence, FileNulls, Tally};
+use crate::evidence::{Evidence, Example, FileNulls, Row, Tally};
 use crate::rules::{duplicate_key, null_key, orphan_key};
 use crate::trouble::attempt;
 use crate::{Error, Finding, Report, Result};
@@ -50,15 +50,7 @@ impl<'a> Claim<'a> {
 
     /// Whether it holds for the table once it holds in each partition.
     pub fn is_local(&self) -> bool {
-        let Snapshot { table, problems, .. } = self.snapshot;
-        let in_key = table
-            .spec
-            .partition_columns
-            .iter()
-            .all(|column| self.constraint.columns.contains(&column.name));
-        let is_spelled_twice =
-            problems.iter().any(|problem| matches!(problem, Problem::DuplicatePartition { .. }));
-        !self.constraint.kind.forbids_duplicates() || (in_key && !is_spelled_twice)
+        self.snapshot.holds_partition_by_partition(self.constraint)
     }
 
     /// The current fact on one partition of `snapshot`, which is of this table.
@@ -180,7 +172,11 @@ impl<'a> Claim<'a> {
             }
             Some(store)
         } else {
-            add_nulls(&mut found, fresh.iter().copied().zip(self.count_nulls(fresh, report)?));
+            let doubtful = fresh.iter().copied().filter(|file| !file.lacks_nulls).collect_vec();
+            add_nulls(
+                &mut found,
+                doubtful.iter().copied().zip(self.count_nulls(&doubtful, report)?),
+            );
             None
         };
         if let Some(store) = store {
@@ -214,7 +210,15 @@ impl<'a> Claim<'a> {
         }
         if self.constraint.kind.forbids_nulls() {
             let nulls = fresh.iter().filter_map(|file| Some((*file, store.get(file)?.nulls)));
-            add_nulls(&mut found, nulls);
+            let (doubtful, nulls): (Vec<_>, Vec<_>) =
+                nulls.partition(|(file, nulls)| nulls.count > 0 && file.has_deletes());
+            let doubtful = doubtful.into_iter().map(|(file, _)| file).collect_vec();
+            add_nulls(
+                &mut found,
+                nulls
+                    .into_iter()
+                    .chain(doubtful.iter().copied().zip(self.count_nulls(&doubtful, report)?)),
+            );
         }
         Ok(found)
     }
@@ -246,7 +250,10 @@ impl<'a> Claim<'a> {
             (&self.snapshot.table.name, Vec::new(), Tally::default());
         for (partition, evidence) in found {
             let duplicates = duplicate_key::finding(table, self.constraint, &evidence.duplicates);
-            findings.extend(duplicates.map(|finding| finding.in_partition(&partition)));
+            let snapshot = self.brought_by(&evidence.duplicates);
+            findings.extend(
+                duplicates.map(|finding| Finding { snapshot, ..finding.in_partition(&partition) }),
+            );
             findings.extend(
                 evidence.nulls.iter().map(|nulls| null_key::finding(table, self.constraint, nulls)),
             );
@@ -254,6 +261,13 @@ impl<'a> Claim<'a> {
         }
         findings.extend(orphan_key::finding(table, self.constraint, &orphans));
         findings.into_iter().map(|finding| finding.of_constraint(&self.constraint.name)).collect()
+    }
+
+    /// The Iceberg snapshot that added the later row of each example, if one added them all.
+    fn brought_by(&self, duplicates: &Tally) -> Option<i64> {
+        let added = |row: &Row| crate::lake::added(self.snapshot, &row.path);
+        let later = |example: &Example| added(&example.row).max(added(&example.twin.as_ref()?.0));
+        Some(duplicates.examples.iter().map(later).all_equal_value().ok()??.1)
     }
 }
 

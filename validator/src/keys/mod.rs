@@ -48,7 +48,7 @@ pub fn check(
     let is_moot = !missing.is_empty();
     let unread =
         snapshot.unread().filter_map(|(_, problem)| crate::rules::of_problem(snapshot, problem));
-    for finding in missing.into_iter().chain(unread) {
+    for finding in missing.into_iter().chain(unread).chain(crate::lake::gaps(snapshot)) {
         if !report.findings.contains(&finding) {
             report.findings.push(finding);
         }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, UInt64Type};
 use serde::{Deserialize, Serialize};
 use skep_keystore::hash::whole_keys;
 use skep_layout::{Column, Constraint, ConstraintKind, TableName, TimestampUnit, Value};
 use skep_metastore::{ListedFile, Partition, Snapshot};
 use skep_runtime::Resources;
-use skep_storage::format::Scan;
+use skep_storage::format::{FileReader, Scan};
 use skep_table::{DataFile, TableReader};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -23,10 +23,12 @@ pub(super) struct KeyFile {
     pub data: DataFile,
     pub table: Arc<TableName>,
     pub path: String,
-    /// Stands for its path and content.
+    /// Stands for its path and its stored rows.
     pub id: u64,
     /// Files of different groups cannot share a key.
     pub group: (usize, u32),
+    /// No key of it has a NULL, as an earlier reading showed.
+    pub lacks_nulls: bool,
 }
 
 impl KeyFile {
@@ -38,19 +40,29 @@ impl KeyFile {
     ) -> impl Iterator<Item = Self> + use<'a> {
         let table = Arc::new(snapshot.table.name.clone());
         partition.files.iter().zip(reader.table.files(partition)).map(move |(file, data)| {
-            let path = partition.path_of(&file.name);
+            let (path, survey) = (
+                partition.path_of(&file.name),
+                file.proof.as_ref().and_then(|proof| proof.survey.as_ref()),
+            );
             Self {
                 data,
                 table: Arc::clone(&table),
                 id: Self::id_of(&path, file),
                 path,
                 group: (0, 0),
+                lacks_nulls: survey.is_some_and(|survey| {
+                    reader.columns.iter().all(|key| survey.without_nulls.contains(&key.name))
+                }),
             }
         })
     }
 
     pub fn id_of(path: &str, file: &ListedFile) -> u64 {
-        xxh3_64_with_seed(path.as_bytes(), file.identity.0)
+        xxh3_64_with_seed(path.as_bytes(), file.stored_identity().0)
+    }
+
+    pub fn has_deletes(&self) -> bool {
+        self.data.lake.as_ref().is_some_and(|lake| !lake.deletes.is_empty())
     }
 
     /// Tells the report how reading this file went.
@@ -75,6 +87,8 @@ pub(super) struct KeyReader {
     /// The key's columns, each with the type that it is compared in.
     columns: Vec<Column>,
     nulls_are_equal: bool,
+    /// How an Iceberg or Delta table finds them in its files.
+    field_ids: Vec<String>,
 }
 
 impl KeyReader {
@@ -92,6 +106,13 @@ impl KeyReader {
             partition_columns: spec.partition_columns.clone(),
             columns: spec.columns_named(names)?,
             nulls_are_equal: false,
+            field_ids: spec
+                .columns
+                .iter()
+                .zip(spec.field_ids())
+                .filter(|(column, _)| names.contains(&column.name))
+                .map(|(_, id)| id.to_owned())
+                .collect(),
         })
     }
 
@@ -147,22 +168,46 @@ impl KeyReader {
                 .filter(|options| !options.is_default())
                 .map(|options| serde_json::json!(options)),
         );
+        reading.extend(self.field_ids.iter().map(|id| id.as_str().into()));
         reading.extend(self.nulls_are_equal.then(|| "nulls are equal".into()));
         format!("{:016x}", xxh3_64(serde_json::Value::from(reading).to_string().as_bytes()))
     }
 
-    /// Gives `visit` each batch of keys with the number of its first row, and returns the rows read.
+    /// Gives `visit` the keys of each run of live rows with the number of its first, and returns the rows read.
     pub fn read(
         &self,
         file: &KeyFile,
+        resources: &Resources,
+        visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
+    ) -> Result<u64> {
+        self.read_from(&self.table.open(&file.data)?, file, file.has_deletes(), resources, visit)
+    }
+
+    /// The deleted rows come too, so that a summary outlasts any delete.
+    pub fn read_stored(
+        &self,
+        file: &KeyFile,
+        resources: &Resources,
+        visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
+    ) -> Result<u64> {
+        self.read_from(&self.table.open_stored(&file.data)?, file, false, resources, visit)
+    }
+
+    fn read_from(
+        &self,
+        reader: &FileReader,
+        file: &KeyFile,
+        has_gaps: bool,
         resources: &Resources,
         mut visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
         let constants: Vec<_> =
             self.columns.iter().map(|column| self.constant(file, column)).collect::<Result<_>>()?;
         let stored = self.columns.iter().zip(&constants).filter(|(_, constant)| constant.is_none());
-        let scan = Scan::new(stored.map(|(column, _)| &column.name), TimestampUnit::Exact);
-        let reader = self.table.open(&file.data)?;
+        let scan = Scan {
+            row_numbers: has_gaps,
+            ..Scan::new(stored.map(|(column, _)| &column.name), TimestampUnit::Exact)
+        };
         let mut rows = 0;
         for batch in reader.scan(&scan)? {
             resources.check_cancelled()?;
@@ -182,7 +227,23 @@ impl KeyReader {
                     cast(&array, &data_type)?
                 });
             }
-            visit(rows, &keys)?;
+            if has_gaps {
+                let mut start = 0;
+                for run in batch
+                    .column(stored)
+                    .as_primitive::<UInt64Type>()
+                    .values()
+                    .chunk_by(|a, b| a + 1 == *b)
+                {
+                    visit(
+                        run[0],
+                        &keys.iter().map(|key| key.slice(start, run.len())).collect::<Vec<_>>(),
+                    )?;
+                    start += run.len();
+                }
+            } else {
+                visit(rows, &keys)?;
+            }
             rows += batch.num_rows() as u64;
         }
         Ok(rows)

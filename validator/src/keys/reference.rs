@@ -69,7 +69,10 @@ impl<'a> Parent<'a> {
         resources: &Resources,
         report: &mut Report,
     ) -> Result<Option<HashFilter>> {
-        if !(child.is_one_integer() && self.reader.is_one_integer()) {
+        // A summary has the deleted keys too.
+        if !(child.is_one_integer() && self.reader.is_one_integer())
+            || self.snapshot.files().any(|file| file.has_deletes())
+        {
             return Ok(None);
         }
         let (files, mut store) =

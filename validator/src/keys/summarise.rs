@@ -40,7 +40,8 @@ impl Unit for SummariseUnit {
             let push = |first_row, keys: &_| {
                 Ok(segment.push(first_row, keys, self.reader.comparable(keys), spanned)?)
             };
-            let read = attempt(&file.data.location, self.reader.read(file, resources, push))?;
+            let read =
+                attempt(&file.data.location, self.reader.read_stored(file, resources, push))?;
             let listed = segment.end_file(read.as_ref().ok().map(|rows| (file.id, *rows)))?;
             attempts.push(read.map(|_| listed));
         }

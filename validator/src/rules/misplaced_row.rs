@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     meaning: "A file holds rows whose keys hash to another bucket than its name says. Every row is \
         hashed, by the declared type of its key. The finding says so when the files fit \
-        another hash, count, key type or order of names. The count is of rows.",
+        another hash, count, key type or order of names. In an Iceberg or Delta table, every row is \
+              held against all of its file's partition values. The count is of rows.",
     engines: "Both trust the names. Hive's bucket join silently loses the rows. Trino's lookups \
         silently miss them; it tests only a sample of the rows that it scans, and fails the \
         query if one of those is misplaced.",

@@ -18,6 +18,10 @@ pub static RULE: Rule = Rule {
 
 /// Goes by the proofs, and opens the files that have none until each column has turned up.
 pub(crate) fn find(snapshot: &Snapshot, reader: &TableReader, names: &[String]) -> Vec<Finding> {
+    // A log gives the columns itself.
+    if snapshot.lake.is_some() {
+        return Vec::new();
+    }
     let spec = &snapshot.table.spec;
     let mut missing: Vec<_> = spec
         .columns

@@ -15,10 +15,12 @@ pub mod duplicate_key;
 pub mod misplaced_row;
 pub mod missing_bucket;
 pub mod missing_column;
+pub mod missing_file;
 pub mod missing_partition;
 pub mod nested_files;
 pub mod null_key;
 pub mod orphan_key;
+pub mod repeated_file;
 pub mod schema_mismatch;
 pub mod several_runs;
 pub mod skewed_bucket;
@@ -42,7 +44,7 @@ use self::buckets::Buckets;
 use crate::{Finding, Rule};
 
 /// In the order of the manual.
-pub static ALL: [&Rule; 30] = [
+pub static ALL: [&Rule; 32] = [
     &missing_bucket::RULE,
     &bucket_out_of_range::RULE,
     &stray_file::RULE,
@@ -52,6 +54,8 @@ pub static ALL: [&Rule; 30] = [
     &wrong_statistics::RULE,
     &bad_partition::RULE,
     &missing_partition::RULE,
+    &missing_file::RULE,
+    &repeated_file::RULE,
     &changed_file::RULE,
     &unsupported_layout::RULE,
     &several_runs::RULE,
@@ -77,6 +81,9 @@ pub static ALL: [&Rule; 30] = [
 
 /// The findings that need no more than the listing and the row counts.
 pub(crate) fn on_files(snapshot: &Snapshot, reader: &TableReader) -> Vec<Finding> {
+    if let Some(lake) = &snapshot.lake {
+        return crate::lake::findings(snapshot, lake);
+    }
     let table = &snapshot.table.name;
     let mut findings = Vec::from_iter(unstated_version::find(&snapshot.table));
     findings.extend(snapshot.problems.iter().filter_map(|problem| of_problem(snapshot, problem)));

@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     meaning: "A file's rows are not in the order of `SORTED BY`, within or across its row groups. \
         Ascending puts NULLs first and descending puts them last. The finding says so when \
-        the file fits the other direction or NULL order. The count is of rows that sort \
+        the file fits the other direction or NULL order. In an Iceberg table the order \
+              is the one that the file's `sort_order_id` names. The count is of rows that sort \
         before the row above them.",
     engines: "Hive's sort-merge bucket join silently loses rows: on unsorted files it gave 4 of \
         60. Trino ignores the order by default; with \

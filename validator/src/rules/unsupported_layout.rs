@@ -7,10 +7,11 @@ pub static RULE: Rule = Rule {
     name: "unsupported-layout",
     group: Group::Files,
     severity: Severity::Error,
-    meaning: "The table is transactional (it has `base_` or `delta_` directories), is a Delta, \
-        Iceberg or Hudi table, or is stored in a format that skep does not read, such as RCFile or \
-              SequenceFile, or has a property that skep cannot follow. The table may be sound, but skep cannot tell, and never writes to \
-        it. It is reported whatever `--only` says, once for each directory or file.",
+    meaning: "The table is transactional (it has `base_` or `delta_` directories), is a Hudi table, is an \
+              Iceberg or Delta table that is declared as a plain one or has a feature that skep does not \
+              implement, is stored in a format that skep does not read, such as RCFile or SequenceFile, or \
+              has a property that skep cannot follow. The table may be sound, but skep cannot tell, and \
+              never writes to it. It is reported whatever `--only` says, once for each directory or file.",
     engines: "Such tables are ordinary to Hive.",
     remedy: "Copy the rows, in Hive or Trino, to a table that is not transactional and is stored \
         as Parquet, ORC or text.",
@@ -24,7 +25,7 @@ pub(crate) fn finding(table: &TableName, obstacle: &Obstacle) -> Finding {
     let finding = |message: String| Finding::new(&RULE, table, 1, message, obstacle.help());
     match obstacle {
         Obstacle::Log { path, format } => {
-            finding(format!("it belongs to {format}, which skep does not read"))
+            finding(format!("it belongs to {format}, whose live rows are not simply its files"))
                 .in_partition(super::parent_of(path))
                 .in_file(path)
         }

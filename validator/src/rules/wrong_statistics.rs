@@ -12,15 +12,16 @@ pub static RULE: Rule = Rule {
     meaning: "A Parquet or ORC footer states a count of rows or of NULLs, a minimum or a maximum that \
               the rows refute. Columns that are not nested are tested, for the file, each row group or \
               stripe, and each indexed page or stride. skep's queries skip no rows by such a file's \
-              statistics. The count is of claims.",
+              statistics. In an Iceberg or Delta table the counts, sizes and bounds of the log are \
+              tested too; a bound need only enclose the values that are not NaN. The count is of claims.",
     engines: "Both skip rows by statistics, so a filter silently loses rows.",
     remedy: "`skep repair` writes the partition again.",
 };
 
-pub(crate) fn fault(refuted: &[String]) -> Option<Fault> {
+pub(crate) fn fault(whose: &str, refuted: &[String]) -> Option<Fault> {
     let count = Some(refuted.len() as u64).filter(|&count| count > 0)?;
     let message =
-        format!("{} of its footer {} false", counted(count, "claim"), agreeing(count, "is", "are"));
+        format!("{} of {whose} {} false", counted(count, "claim"), agreeing(count, "is", "are"));
     Some(Fault {
         count,
         message,

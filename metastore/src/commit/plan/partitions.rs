@@ -168,7 +168,11 @@ impl Plan<'_> {
         if moves {
             partitions.follow_move(&self.warehouse.location())?;
         }
-        if change.relocates() && change.restoration.is_none() {
+        // The next `metadata.json` of an Iceberg table lists most of the same files.
+        if change.relocates()
+            && change.restoration.is_none()
+            && !change.table.spec.format.is_lakehouse()
+        {
             partitions.leave_behind(
                 self.warehouse.store.read(|rows| rows.recorded_partitions(table.id))?,
             );

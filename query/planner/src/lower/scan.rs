@@ -157,6 +157,9 @@ format!("not skipped by statistics: those of {untrusted} of its files are not pr
             {
                 let trusts = self.planning.flag(Setting::TrustStatistics)
                     || file.has_proven_statistics(&snapshot.table.spec);
+                if file.lake.as_ref().is_some_and(|lake| !lake.may_match(predicates, trusts)) {
+                    continue;
+                }
                 let chosen = ScanFile::new(data, file, position, layout, trusts);
                 if let Some((layout, name)) =
                     layout.zip(file.bucket).filter(|(layout, name)| !allows(layout, name.bucket))
@@ -278,10 +281,9 @@ fn order_of(snapshot: &Snapshot, layouts: &[&Bucketing]) -> Result<Vec<Vec<SortK
     }
     match files_with_rows(snapshot).find(|(_, file)| !file.is_sorted()) {
         Some((partition, file)) => {
-            let is_broken = file
-                .proof
-                .as_ref()
-                .is_some_and(|proof| matches!(proof.order, Some(Verdict::Broken { .. })));
+            let is_broken = file.proof.as_ref().is_some_and(|proof| {
+                matches!(proof.order, Some(Verdict::Broken { .. } | Verdict::Lacks))
+            });
             Err(unproven(snapshot, partition, file, is_broken.then_some("is not sorted")))
         }
         None => Ok(vec![order]),
@@ -308,6 +310,7 @@ fn unproven(
 ) -> String {
     let (table, path) = (&snapshot.table.name, partition.path_of(&file.name));
     match fault {
+        Some(fault) if snapshot.lake.is_some() => format!("{path} of {table} {fault}"),
         Some(fault) => format!("{path} of {table} {fault}; run `skep repair {table}`"),
         None if file.changed => format!(
             "{path} of {table} has changed and has no current proof; run `skep check {table}`"

@@ -153,7 +153,7 @@ fn answer(statistics: &TableStatistics, wanted: &[Wanted]) -> Option<Vec<Vec<Val
 fn figure(statistics: &TableStatistics, wanted: &Wanted, partitions: &[usize]) -> Option<Value> {
     let bounds = |name| match statistics.exact(name, partitions)? {
         column if column.values() == 0 => Some((Value::Null, Value::Null)),
-        column => column.bounds.filter(|(least, greatest)| !is_nan(least) && !is_nan(greatest)),
+        column => column.bounds.filter(|(least, greatest)| !least.is_nan() && !greatest.is_nan()),
     };
     let count = |rows: u64| Some(Value::Integer(rows.try_into().ok()?));
     match wanted {
@@ -171,10 +171,5 @@ fn figure(statistics: &TableStatistics, wanted: &Wanted, partitions: &[usize]) -
 
 /// Whether a scan gives 0.0 or -0.0 depends on the order in which it meets them.
 fn is_unambiguous(value: &Value) -> bool {
-    !matches!(value, Value::Float(0.0) | Value::Double(0.0)) && !is_nan(value)
-}
-
-fn is_nan(value: &Value) -> bool {
-    matches!(value, Value::Float(number) if number.is_nan())
-        || matches!(value, Value::Double(number) if number.is_nan())
+    !matches!(value, Value::Float(0.0) | Value::Double(0.0)) && !value.is_nan()
 }

@@ -75,6 +75,13 @@ impl BlockScan {
         for predicate in &scan.predicates {
             let column = reader.declared(&predicate.column)?;
             match reader.place_of(column)? {
+                _ if reader
+                    .mapped(column)
+                    .is_some_and(|field| field.subtype.is_shown_as_text()) => {}
+                None if reader
+                    .mapping
+                    .as_ref()
+                    .is_some_and(|mapping| mapping.filler(&column.name).is_some()) => {}
                 Some(place) => {
                     let conversions = reader.conversions(place, column)?;
                     let domain = match predicate
@@ -160,7 +167,7 @@ impl Block {
         for column in columns {
             let name = &column.declared.name;
             let Some(decoder) = column.place.and_then(|_| decoders.next()) else {
-                arrays.push(column.nulls(rows));
+                arrays.push(column.absent(rows)?);
                 continue;
             };
             let parts = decoder.read(rows).map_err(|fault| fault.in_column(name))?;

@@ -22,11 +22,16 @@ fn the_crates_read_what_we_write() {
             Format::Orc => {
                 orc_rust::ArrowReaderBuilder::try_new(file).unwrap().build().try_collect()
             }
-            _ => ParquetRecordBatchReaderBuilder::try_new(file)
-                .unwrap()
-                .build()
-                .unwrap()
-                .try_collect(),
+            // The stored Arrow schema asks for the table's unit, which is coarser than these rows.
+            _ => ParquetRecordBatchReaderBuilder::try_new_with_options(
+                file,
+                ::parquet::arrow::arrow_reader::ArrowReaderOptions::new()
+                    .with_skip_arrow_metadata(true),
+            )
+            .unwrap()
+            .build()
+            .unwrap()
+            .try_collect(),
         }
         .unwrap();
         assert_same(&concat_batches(&batches[0].schema(), &batches).unwrap(), &rows, &sample);

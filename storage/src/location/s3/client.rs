@@ -187,3 +187,13 @@ fn explain(error: &object_store::Error, server: &str) -> io::Error {
     let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
     io::Error::new(kind, format!("{server} answered {status}{code}{advice}"))
 }
+
+/// For a library that makes its own requests to a location's bucket.
+pub fn store(location: &Location) -> Result<AmazonS3> {
+    let found = bucket(split(location).0, Patience::Long);
+    Ok(found
+        .map_err(|cause| {
+            Error::io("read", location)(io::Error::new(ErrorKind::InvalidInput, cause))
+        })?
+        .store)
+}

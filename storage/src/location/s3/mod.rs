@@ -14,6 +14,7 @@ use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreE
 use skep_layout::file_name::is_folder_marker;
 use skep_runtime::Resources;
 
+pub use self::client::store;
 use self::client::{Patience, request, split};
 pub use self::upload::Upload;
 use crate::{Entry, EntryKind, Error, Location, Result, Stamp};

@@ -1,5 +1,6 @@
 //! The streams of one column of one stripe, and of the columns below it, as arrays.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -54,7 +55,8 @@ enum Values {
     },
     /// Of a list or of a map.
     Lengths(RleDecoder<i64>),
-    Struct(Vec<String>),
+    /// The name and the metadata of each field.
+    Struct(Vec<(String, HashMap<String, String>)>),
 }
 
 impl ColumnReader {
@@ -97,7 +99,14 @@ impl ColumnReader {
                 }
             }
             (Kind::List | Kind::Map, _) => Values::Lengths(runs(StreamKind::Length, false)),
-            (Kind::Struct, _) => Values::Struct(node.field_names.clone()),
+            (Kind::Struct, _) => {
+                let ids = node.subtypes.iter().map(|&child| {
+                    super::types::field_id(&stripe.file.footer.types[child as usize])
+                        .into_iter()
+                        .collect()
+                });
+                Values::Struct(node.field_names.iter().cloned().zip(ids).collect())
+            }
             (Kind::Union, _) => return Err(Fault::Unsupported("skep does not read unions".into())),
         };
         let present = stripe.has(id, StreamKind::Present);
@@ -188,7 +197,9 @@ impl ColumnReader {
             }
             Values::Struct(names) => {
                 let columns = read_all(&mut self.children, count)?;
-                let field = |(name, column): (&String, &ArrayRef)| nullable(name, column);
+                let field = |((name, metadata), column): (&(String, HashMap<_, _>), &ArrayRef)| {
+                    nullable(name, column).with_metadata(metadata.clone())
+                };
                 let fields = names.iter().zip(&columns).map(field).collect();
                 Arc::new(StructArray::try_new_with_length(fields, columns, None, count)?)
             }

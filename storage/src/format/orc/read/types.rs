@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit, UnionFields, UnionMode};
 use orc_rust::proto::Type;
 use orc_rust::proto::r#type::Kind;
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use skep_layout::HiveType;
 
 use crate::format::conform::HIVE_TYPE;
@@ -51,8 +52,16 @@ fn field(types: &[Type], next: &mut usize, name: &str, depth: usize) -> Outcome<
     };
     let named = bounded.and_then(|bounded| serde_json::to_string(&bounded).ok());
     let metadata: HashMap<_, _> =
-        named.map(|named| (HIVE_TYPE.into(), named)).into_iter().collect();
+        named.map(|named| (HIVE_TYPE.into(), named)).into_iter().chain(field_id(node)).collect();
     Ok(Field::new(name, data_type, true).with_metadata(metadata))
+}
+
+/// Iceberg's id of a column, as the metadata that a Parquet field would have.
+pub(super) fn field_id(node: &Type) -> Option<(String, String)> {
+    node.attributes
+        .iter()
+        .find(|pair| pair.key() == "iceberg.id")
+        .map(|pair| (PARQUET_FIELD_ID_META_KEY.into(), pair.value().to_owned()))
 }
 
 fn primitive(kind: Kind, node: &Type) -> Option<DataType> {
