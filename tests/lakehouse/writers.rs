@@ -29,7 +29,7 @@ fn tables_of_spark_and_trino_give_their_writers_rows_and_check_clean() {
         ("vectors", "id, v"),
         (
             "typed",
-            "id, u, tm, date_format(z, 'yyyy-MM-dd HH:mm:ss'), CAST(if(isnan(r), -1, r) AS DECIMAL(4,1)), s",
+            "id, u, tm, date_format(z, 'yyyy-MM-dd HH:mm:ss'), CAST(if(r = CAST('NaN' AS FLOAT), -1, r) AS DECIMAL(4,1)), s",
         ),
     ] {
         let (path, expected) = (format!("lake/{table}"), recorded(table));
