@@ -21,9 +21,10 @@ pub struct Options {
     /// The directory of the metastore and the managed tables [default: that of skep.toml, or ./warehouse]
     #[arg(short, long, global = true, env = "SKEP_WAREHOUSE", value_name = "DIR")]
     warehouse: Option<String>,
-    /// Memory for all threads together, such as 512M; past it, work spills to disk
-    #[arg(long, global = true, default_value = "2G", value_parser = memory_size, value_name = "SIZE")]
-    memory: usize,
+    /// Memory for all threads together, such as 512M; past it, work spills to disk [default: a
+    /// quarter of the machine's or the container's]
+    #[arg(long, global = true, value_parser = memory_size, value_name = "SIZE")]
+    memory: Option<usize>,
     /// Worker threads [default: one for each core]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=1024), value_name = "N")]
     threads: Option<u16>,
@@ -50,13 +51,14 @@ pub struct Context {
 
 impl Context {
     pub fn new(options: Options) -> Result<Self> {
-        allocator::fit_to(options.memory);
+        let memory = options.memory.unwrap_or_else(|| Resources::default().memory());
+        allocator::fit_to(memory);
         let terminal = Arc::new(Terminal::new(options.quiet));
         if options.verbose {
             verbose::start(terminal.clone());
         }
         let threads = options.threads.map_or_else(Resources::available_threads, usize::from);
-        let mut resources = Resources::new(threads, options.memory).with_observer(terminal.clone());
+        let mut resources = Resources::new(threads, memory).with_observer(terminal.clone());
         if let Some(scheduler) = &options.cluster {
             resources = resources.with_cluster(cluster::connect(scheduler)?);
         }

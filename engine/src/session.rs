@@ -45,7 +45,7 @@ impl PendingQuery {
 }
 
 impl Session {
-    /// Opens the warehouse in a directory, with all cores and 2 GiB. It is made on first use.
+    /// Opens the warehouse in a directory, with all cores and a quarter of the memory. It is made on first use.
     pub fn open(directory: impl AsRef<str>) -> Result<Self> {
         Self::open_with(directory, Resources::default())
     }

@@ -129,7 +129,7 @@ impl InputFile {
 
 impl Content {
     fn of(source: &Source, name: &str) -> Result<Self> {
-        let head = source.read_range(0..source.len().min(32))?;
+        let head = source.head(4096)?;
         if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
             return Err(Error::bad(name, format!("it is {what}")));
         }

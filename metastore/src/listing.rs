@@ -1,6 +1,6 @@
 //! Finds a table's partitions and files.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::ErrorKind;
 
 use skep_layout::file_name::{is_folder_marker, is_hidden, is_union_directory};
@@ -49,7 +49,9 @@ impl Tree {
         }
         for column in &table.spec.partition_columns {
             let parents = std::mem::take(&mut tree.partitions);
-            let listed = list_each(&parents, resources, |_, entries, marks| Ok((entries, marks)))?;
+            let listed = list_each(&parents, &HashMap::new(), resources, |_, entries, marks| {
+                Ok((entries, marks))
+            })?;
             for (parent, (entries, marks)) in parents.iter().zip(listed) {
                 tree.problems.extend(marks.into_iter().map(|mark| (parent.values.clone(), mark)));
                 entries.into_iter().for_each(|entry| tree.descend(parent, column, entry));
@@ -166,8 +168,15 @@ impl Tree {
 
         let is_recursive =
             ReadOptions::of(&snapshot.table.spec).is_ok_and(|options| options.is_on(RECURSIVE));
+        // A page has a thousand objects, but pages come one after another, and directories are listed side by side.
+        const WORTH_A_PREFIX: usize = 64;
+        let by_prefix = snapshot.table.location.is_remote()
+            && self.partitions.len() >= WORTH_A_PREFIX.max(snapshot.partition_count / 2)
+            && snapshot.table.spec.bucketing.as_ref().is_none_or(|layout| layout.count <= 32);
+        let known =
+            if by_prefix { files_by_prefix(&snapshot.table.location)? } else { HashMap::new() };
         let listed =
-            list_each(&self.partitions, resources, |found, entries, mut problems| {
+            list_each(&self.partitions, &known, resources, |found, entries, mut problems| {
                 let ListedPartition { name, values, location } = found.clone();
                 let mut partition =
                     Partition { location, ..Partition::empty(&snapshot.table, name, values) };
@@ -235,7 +244,32 @@ fn missing_directory(path: &str, location: &Location) -> Option<Problem> {
 
 /// The visible entries of a directory, and apart from them the marks of other formats.
 fn list(path: &str, directory: &Location) -> Result<(Vec<Entry>, Vec<Problem>)> {
-    let all = entries(directory)?.unwrap_or_default();
+    sort_out(path, directory, entries(directory)?.unwrap_or_default())
+}
+
+/// The files of each directory that has nothing else, from one listing of all that lies below a table in S3.
+fn files_by_prefix(table: &Location) -> Result<HashMap<Location, Vec<Entry>>> {
+    let (mut found, mut nested) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+    for (path, stamp) in skep_storage::s3::list_below(table)? {
+        let Some((directory, name)) = path.rsplit_once('/') else { continue };
+        nested.extend(directory.match_indices('/').map(|(end, _)| table.join(&directory[..end])));
+        // A folder's marker looks like an empty file.
+        nested.extend((stamp.size == 0).then(|| table.join(directory)));
+        found.entry(table.join(directory)).or_default().push(Entry {
+            name: name.to_owned(),
+            kind: EntryKind::File,
+            stamp,
+        });
+    }
+    found.retain(|directory, _| !nested.contains(directory));
+    Ok(found)
+}
+
+fn sort_out(
+    path: &str,
+    directory: &Location,
+    all: Vec<Entry>,
+) -> Result<(Vec<Entry>, Vec<Problem>)> {
     let (mut visible, mut marks) = (Vec::with_capacity(all.len()), Vec::new());
     for entry in all {
         match format_marked_by(directory, &entry)? {
@@ -252,11 +286,15 @@ fn list(path: &str, directory: &Location) -> Result<(Vec<Entry>, Vec<Problem>)> 
 /// Gives `take` what [`list`] finds in each directory.
 fn list_each<R: Send>(
     partitions: &[ListedPartition],
+    known: &HashMap<Location, Vec<Entry>>,
     resources: &Resources,
     take: impl Fn(&ListedPartition, Vec<Entry>, Vec<Problem>) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let list = |found: &ListedPartition| {
-        let (visible, marks) = list(&found.name, &found.location)?;
+        let (visible, marks) = match known.get(&found.location) {
+            Some(files) => sort_out(&found.name, &found.location, files.clone())?,
+            None => list(&found.name, &found.location)?,
+        };
         take(found, visible, marks)
     };
     if partitions.iter().any(|partition| partition.location.is_remote()) {

@@ -5,11 +5,13 @@
 #![forbid(unsafe_code)]
 
 mod error;
+mod memory;
 mod observer;
 mod resources;
 mod unit;
 
 pub use error::{Classified, Error, ErrorKind, Result};
+pub use memory::Reservation;
 pub use observer::{Observer, Progress, ProgressSink};
 pub use resources::{Cancel, Resources};
 pub use unit::{Cluster, Unit, serve};

@@ -10,6 +10,7 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::memory::{self, Reservation};
 use crate::observer::Silent;
 use crate::{Cluster, Error, Observer, Progress, Result};
 
@@ -23,6 +24,7 @@ pub type Cancel = Arc<AtomicBool>;
 pub struct Resources {
     threads: usize,
     memory: usize,
+    spare: Option<memory::Pool>,
     spill_directory: PathBuf,
     cancel: Cancel,
     observer: Arc<dyn Observer>,
@@ -38,15 +40,13 @@ enum Caller {
 }
 
 impl Default for Resources {
-    /// All cores and 2 GiB.
+    /// All cores, and a quarter of the memory of the machine or its container.
     fn default() -> Self {
-        Self::new(Self::available_threads(), Self::DEFAULT_MEMORY)
+        Self::new(Self::available_threads(), memory::default_budget())
     }
 }
 
 impl Resources {
-    const DEFAULT_MEMORY: usize = 2 << 30;
-
     pub fn available_threads() -> usize {
         std::thread::available_parallelism().map_or(1, NonZero::get)
     }
@@ -55,6 +55,7 @@ impl Resources {
         Self {
             threads: threads.max(1),
             memory,
+            spare: None,
             spill_directory: std::env::temp_dir(),
             cancel: Cancel::default(),
             observer: Arc::new(Silent),
@@ -86,13 +87,27 @@ impl Resources {
 
     /// The same threads with a share of the memory, for work that runs beside other work.
     pub fn with_memory(self, memory: usize) -> Self {
-        Self { memory, ..self }
+        Self { memory, spare: None, ..self }
+    }
+
+    /// For one query, whose operators then borrow from half of the budget as they need it.
+    pub fn pooled(&self) -> Self {
+        Self { spare: Some(Arc::new((self.memory / 2).into())), ..self.clone() }
+    }
+
+    /// For a kernel that would get `share` bytes if all were busy at once.
+    pub fn reserve(&self, share: usize) -> Reservation {
+        Reservation::new(share, self.spare.clone())
+    }
+
+    pub fn is_pooled(&self) -> bool {
+        self.spare.is_some()
     }
 
     /// For units that only wait on a server, and so need no core each.
     pub fn for_requests(&self) -> Self {
-        const IN_FLIGHT: usize = 12;
-        Self { threads: IN_FLIGHT, pool: Arc::default(), ..self.clone() }
+        const IN_FLIGHT: usize = 32;
+        Self { threads: IN_FLIGHT.max(self.threads), pool: Arc::default(), ..self.clone() }
     }
 
     /// For work that is better finished than stopped halfway.

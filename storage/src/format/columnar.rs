@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::take;
 use arrow::datatypes::Fields;
 use skep_layout::SortColumn;
 
@@ -33,6 +34,11 @@ pub(super) trait Columnar: Send + Sync {
     /// All that statistics say of one column of a block.
     fn claims(&self, counting: &CountingReader, block: usize, column: usize)
     -> Outcome<Vec<Claim>>;
+
+    /// Where one column of a block is stored, if that is known without reading.
+    fn stored_ranges(&self, _block: usize, _column: usize) -> Vec<Range<u64>> {
+        Vec::new()
+    }
 
     /// About how many bytes one column of a block decodes to.
     fn decoded_size(&self, block: usize, column: usize) -> u64;
@@ -79,6 +85,32 @@ pub trait Decoder: Send {
     /// The next of the requested rows: a whole batch of them, or all that are left. They may come
     /// in parts, each in the type that was cheapest to make.
     fn read(&mut self, rows: usize) -> Outcome<Vec<ArrayRef>>;
+
+    /// Of those rows, the ones at these ascending places.
+    fn read_at(&mut self, rows: usize, places: &[u32]) -> Outcome<Vec<ArrayRef>> {
+        pick(self.read(rows)?, places)
+    }
+
+    /// How many of the next rows are sure to decode to about `bytes` or fewer, if it can tell.
+    fn rows_within(&mut self, _bytes: usize) -> Outcome<Option<usize>> {
+        Ok(None)
+    }
+}
+
+pub fn pick(parts: Vec<ArrayRef>, mut places: &[u32]) -> Outcome<Vec<ArrayRef>> {
+    let (mut picked, mut start) = (Vec::new(), 0);
+    for part in parts {
+        let here;
+        let end = start + part.len() as u32;
+        (here, places) = places.split_at(places.partition_point(|place| *place < end));
+        picked.push(take(
+            &part,
+            &UInt32Array::from_iter_values(here.iter().map(|place| place - start)),
+            None,
+        )?);
+        start = end;
+    }
+    Ok(picked)
 }
 
 /// The row numbers of blocks that hold so many rows each.

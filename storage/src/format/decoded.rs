@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, DictionaryArray, Int32Array, PrimitiveArray,
     StringArray, UInt32Array, downcast_primitive_array,
 };
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type};
 
@@ -72,9 +72,41 @@ fn spread_primitive<T: ArrowPrimitiveType>(
     values: &PrimitiveArray<T>,
     nulls: NullBuffer,
 ) -> PrimitiveArray<T> {
-    let mut spread = vec![T::Native::default(); nulls.len()];
-    nulls.valid_indices().zip(values.values()).for_each(|(row, &value)| spread[row] = value);
-    PrimitiveArray::new(spread.into(), Some(nulls)).with_data_type(values.data_type().clone())
+    PrimitiveArray::new(spread_slice(values.values(), &nulls).into(), Some(nulls))
+        .with_data_type(values.data_type().clone())
+}
+
+/// A NULL row repeats a neighbour's value, which spares a branch that could not be guessed.
+fn spread_slice<T: Copy + Default>(values: &[T], nulls: &NullBuffer) -> Vec<T> {
+    let Some(last) = values.len().checked_sub(1) else { return vec![T::default(); nulls.len()] };
+    let (mut spread, mut next) = (Vec::with_capacity(nulls.len()), 0);
+    for mut word in nulls.inner().bit_chunks().iter_padded() {
+        let (rows, mut at) = ((nulls.len() - spread.len()).min(64), next);
+        next += word.count_ones() as usize;
+        spread.extend((0..rows).map(move |_| {
+            let value = values[at.min(last)];
+            (at, word) = (at + (word & 1) as usize, word >> 1);
+            value
+        }));
+    }
+    spread
+}
+
+/// Of some rows, the places that the valid ones have among all valid rows, and which they are.
+pub fn among_valid(rows: &[u32], nulls: &NullBuffer) -> (Vec<u32>, NullBuffer) {
+    let with_start = |start: &mut u32, word: u64| {
+        Some((std::mem::replace(start, *start + word.count_ones()), word))
+    };
+    let words: Vec<_> = nulls.inner().bit_chunks().iter_padded().scan(0, with_start).collect();
+    let (mut places, mut count) = (vec![0; rows.len()], 0);
+    let valid = BooleanBuffer::collect_bool(rows.len(), |index| {
+        let ((start, word), bit) = (words[rows[index] as usize / 64], rows[index] % 64);
+        places[count] = start + (word & ((1 << bit) - 1)).count_ones();
+        count += (word >> bit & 1) as usize;
+        word >> bit & 1 == 1
+    });
+    places.truncate(count);
+    (places, valid.into())
 }
 
 fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
@@ -90,6 +122,7 @@ fn check_ids(ids: &[u32], entries: usize) -> Outcome<()> {
 pub struct Lookup {
     entries: ArrayRef,
     kept: bool,
+    pub widest: usize,
     /// Each entry's bytes and length, if all are short and they are to be copied out.
     short: Vec<([u8; STRIDE], u8)>,
 }
@@ -98,8 +131,9 @@ impl Lookup {
     /// With `keep`, text is handed on as keys into the entries.
     pub fn new(entries: ArrayRef, keep: bool) -> Self {
         let kept = keep && entries.as_string_opt::<i32>().is_some();
+        let widest = crate::runs::widest_value(&entries);
         if !matches!(entries.data_type(), DataType::Utf8 | DataType::Binary) {
-            return Self { entries, kept, short: Vec::new() };
+            return Self { entries, kept, widest, short: Vec::new() };
         }
         let (offsets, bytes) = offsets_and_data(&entries);
         let padded = |ends: &[i32]| {
@@ -108,7 +142,20 @@ impl Lookup {
             Some((padded, entry.len() as u8))
         };
         let short = offsets.windows(2).map(padded).collect::<Option<_>>().unwrap_or_default();
-        Self { entries, kept, short }
+        Self { entries, kept, widest, short }
+    }
+
+    /// The ids are those of the valid rows.
+    pub fn look_up_among(&self, ids: Vec<u32>, nulls: Option<NullBuffer>) -> Outcome<ArrayRef> {
+        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
+            return self.look_up(ids);
+        };
+        if ids.is_empty() || !(self.kept || self.entries.data_type().is_primitive()) {
+            return spread(self.look_up(ids)?, nulls);
+        }
+        // Ids are narrower than most values, and so cheaper to spread.
+        let values = self.look_up(spread_slice(&ids, &nulls))?;
+        Ok(arrow::compute::nullif(&values, &arrow::array::BooleanArray::new(!nulls.inner(), None))?)
     }
 
     pub fn look_up(&self, ids: Vec<u32>) -> Outcome<ArrayRef> {

@@ -24,6 +24,7 @@ mod read;
 mod row_set;
 mod scan;
 mod selection;
+mod snappy;
 mod sniff;
 pub(crate) mod strings;
 #[cfg(test)]
@@ -42,7 +43,7 @@ pub use options::WriteOptions;
 pub use prune::{ColumnPredicate, Test};
 pub use read::FileReader;
 pub use row_set::RowSet;
-pub use scan::{Batches, ROW_NUMBER, Scan, ScanCounts};
+pub use scan::{Batches, LazyBatch, ROW_NUMBER, Scan, ScanCounts};
 pub use sniff::sniff;
 pub use time::has_nanos;
 pub use write::{FileWriter, Written};

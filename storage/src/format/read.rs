@@ -275,6 +275,32 @@ impl FileReader {
         Batches::new(self, scan)
     }
 
+    /// For an object: fetches at once what a scan will read, unless that is over `most` bytes or it may skip rows.
+    pub fn preload(&self, scan: &Scan, most: u64) -> Result<()> {
+        let Some(file) =
+            self.columnar().filter(|_| scan.rows.is_none() && scan.predicates.is_empty())
+        else {
+            return Ok(());
+        };
+        let places =
+            scan.columns.iter().filter_map(|name| self.place_of(self.declared(name).ok()?).ok()?);
+        let ranges = places
+            .flat_map(|place| {
+                (0..file.blocks().len()).flat_map(move |block| file.stored_ranges(block, place))
+            })
+            .collect_vec();
+        let span = ranges
+            .iter()
+            .map(|range| range.end)
+            .max()
+            .zip(ranges.iter().map(|range| range.start).min());
+        if span.is_some_and(|(end, start)| end - start <= most) {
+            self.source.preload(ranges)
+        } else {
+            Ok(())
+        }
+    }
+
     pub(super) fn declared(&self, name: &str) -> Result<&Column> {
         self.columns.iter().find(|column| column.name == name).ok_or_else(|| {
             skep_layout::Error::UnknownColumn { name: name.to_owned(), hint: String::new() }.into()

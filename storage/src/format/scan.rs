@@ -2,8 +2,10 @@
 
 mod blocks;
 mod column;
+mod lazy;
 
 pub(super) use self::column::ScanColumn;
+pub use self::lazy::LazyBatch;
 
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
@@ -142,6 +144,21 @@ pub(super) struct Seen {
 
 pub(super) trait Pieces: Send {
     fn next(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>>;
+
+    /// Like `next`, but it may leave the arrays out. Each column must then be asked for once.
+    fn begin(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>> {
+        self.next(seen)
+    }
+
+    fn column(
+        &mut self,
+        _at: usize,
+        _rows: usize,
+        _places: Option<&[u32]>,
+        _: &mut Seen,
+    ) -> Outcome<ArrayRef> {
+        unreachable!("its pieces come whole")
+    }
 }
 
 /// The rows of a scan, in the file's order. No batch is empty, and none follows an error.
@@ -204,6 +221,45 @@ impl Batches {
         &self.seen.wrong_statistics
     }
 
+    /// Lends `read` the next batch undecoded, so that a filter on some columns can spare the others.
+    pub fn next_lazily<T, E: From<crate::Error>>(
+        &mut self,
+        read: impl FnOnce(&mut LazyBatch) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
+        let Some(mut pieces) = self.pieces.take() else { return Ok(None) };
+        let Some(piece) = self.piece(&mut *pieces, self.deleted.is_none())? else {
+            return Ok(self.counting.verify_unchanged().map(|()| None)?);
+        };
+        self.seen.counts.rows_read += piece.rows as u64;
+        let columns = self.schema.fields().len() - usize::from(self.gives_numbers);
+        let mut batch =
+            LazyBatch::new(piece, columns, &mut *pieces, &mut self.seen, &self.counting);
+        let read = read(&mut batch).and_then(|read| Ok(batch.finish().map(|()| read)?));
+        self.counting.verify_unchanged()?;
+        self.pieces = read.is_ok().then_some(pieces);
+        read.map(Some)
+    }
+
+    fn piece(&mut self, pieces: &mut dyn Pieces, may_be_lazy: bool) -> Result<Option<Piece>> {
+        self.counting.decode(|| {
+            loop {
+                let piece = if may_be_lazy {
+                    pieces.begin(&mut self.seen)
+                } else {
+                    pieces.next(&mut self.seen)
+                };
+                let (piece, deleted) = match (piece?, &self.deleted) {
+                    (Some(piece), Some(deleted)) => (piece, deleted),
+                    (piece, _) => return Ok(piece),
+                };
+                let live = piece.without(deleted, self.gives_numbers)?;
+                if live.rows > 0 {
+                    return Ok(Some(live));
+                }
+            }
+        })
+    }
+
     fn batch(&mut self, Piece { rows, mut arrays, numbers }: Piece) -> Result<RecordBatch> {
         self.seen.counts.rows_read += rows as u64;
         arrays.extend(numbers.map(|numbers| Arc::new(UInt64Array::from(numbers)) as ArrayRef));
@@ -224,18 +280,7 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut pieces = self.pieces.take()?;
-        let piece = self.counting.decode(|| {
-            loop {
-                let (piece, deleted) = match (pieces.next(&mut self.seen)?, &self.deleted) {
-                    (Some(piece), Some(deleted)) => (piece, deleted),
-                    (piece, _) => return Ok(piece),
-                };
-                let live = piece.without(deleted, self.gives_numbers)?;
-                if live.rows > 0 {
-                    return Ok(Some(live));
-                }
-            }
-        });
+        let piece = self.piece(&mut *pieces, false);
         // Not only at the end: a reader may stop early, and what it has passed on is beyond recall.
         let piece =
             piece.and_then(|piece| self.counting.verify_unchanged().map(|()| piece)).transpose()?;

@@ -2,15 +2,20 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use parking_lot::Mutex;
 
 use super::s3;
 use crate::{Error, Location, Result, Stamp, positioned};
 
 /// One request for an object this small costs less than one each for its footer and columns.
-const SMALL_OBJECT: u64 = 128 << 10;
+const SMALL_OBJECT: u64 = 512 << 10;
+/// Footers and page indexes are in this much of the end of a larger one.
+const TAIL: u64 = 64 << 10;
+/// Ranges that lie closer are fetched together.
+const LARGEST_GAP: u64 = 512 << 10;
 const LARGEST_FETCH: u64 = 8 << 20;
 
 /// An open file that any number of threads can read at once.
@@ -27,8 +32,8 @@ struct Opened {
 #[derive(Debug)]
 enum Content {
     File(File),
-    /// With all of its bytes, once a small one has been read.
-    Object(OnceLock<Bytes>),
+    /// With the parts that are at hand, each by its start.
+    Object(Mutex<Vec<(u64, Bytes)>>),
 }
 
 impl Source {
@@ -37,7 +42,7 @@ impl Source {
             |content, stamp| Self(Arc::new(Opened { content, location: location.clone(), stamp }));
         let Some(path) = location.local_path() else {
             let stamp = expected.copied().map_or_else(|| location.stamp(), Ok)?;
-            return Ok(opened(Content::Object(OnceLock::new()), stamp));
+            return Ok(opened(Content::Object(Mutex::default()), stamp));
         };
         let changed = || Error::Changed { location: location.clone() };
         let file = match File::open(path) {
@@ -79,12 +84,55 @@ impl Source {
         match &self.0.content {
             _ if range.is_empty() => Ok(Bytes::new()),
             Content::File(file) => self.read_file(file, range),
-            Content::Object(_) if self.len() > SMALL_OBJECT => self.fetch(range),
-            Content::Object(whole) => {
-                let bytes = whole.get().cloned().map_or_else(|| self.fetch(0..self.len()), Ok)?;
-                Ok(whole.get_or_init(|| bytes).slice(range.start as usize..range.end as usize))
+            Content::Object(parts) => {
+                let holds = |(start, bytes): &&(u64, Bytes)| {
+                    *start <= range.start && range.end <= start + bytes.len() as u64
+                };
+                let (known, tail) = (
+                    parts.lock().iter().find(holds).cloned(),
+                    if self.len() <= SMALL_OBJECT { 0 } else { self.len() - TAIL },
+                );
+                let (start, bytes) = match known {
+                    Some(part) => part,
+                    None if range.start < tail => return self.fetch(range),
+                    None => {
+                        let part = (tail, self.fetch(tail..self.len())?);
+                        parts.lock().push_mut(part).clone()
+                    }
+                };
+                Ok(bytes.slice((range.start - start) as usize..(range.end - start) as usize))
             }
         }
+    }
+
+    /// The first bytes, which later reads find at hand. The rest of a small object is not fetched with them.
+    pub fn head(&self, most: u64) -> Result<Bytes> {
+        let range = 0..self.len().min(most);
+        if let Content::Object(parts) = &self.0.content
+            && !range.is_empty()
+        {
+            let part = (0, self.fetch(range.clone())?);
+            parts.lock().push(part);
+        }
+        self.read_range(range)
+    }
+
+    /// Fetches these parts of an object now, in few requests, and keeps them for the reads to come.
+    pub fn preload(&self, mut ranges: Vec<Range<u64>>) -> Result<()> {
+        let Content::Object(parts) = &self.0.content else { return Ok(()) };
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let is_near = next.start <= kept.end + LARGEST_GAP;
+            if is_near {
+                kept.end = kept.end.max(next.end);
+            }
+            is_near
+        });
+        for range in ranges {
+            let part = (range.start, self.read_range(range)?);
+            parts.lock().push(part);
+        }
+        Ok(())
     }
 
     fn read_file(&self, file: &File, range: Range<u64>) -> Result<Bytes> {

@@ -23,6 +23,6 @@ pub use keys::{Order, SortKey, SortKeys};
 pub use merge::{Merge, merge};
 pub use radix::{sort_batch, sort_indices};
 pub use scatter::{Piece, Scatter, Scattered, cells_of};
-pub use size::{batch_bytes, slices};
+pub use size::{batch_bytes, slices, widest_value};
 pub use sorter::{Sorted, Sorter};
 pub use spill::{RunWriter, SpilledRun};

@@ -14,7 +14,7 @@ use arrow::array::{AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, interleave_record_batch, take_record_batch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use skep_runtime::Resources;
+use skep_runtime::{Reservation, Resources};
 
 use super::keys::Order;
 use super::radix::sort_batch;
@@ -52,6 +52,7 @@ struct State {
     held: VecDeque<Chunk>,
     /// Also counts the chunks that some thread is spilling.
     held_bytes: usize,
+    reserved: Reservation,
     sizes: Vec<Size>,
     /// A file takes one write at a time, so each thread that spills has one to itself.
     idle_files: Vec<Arc<SpillFile>>,
@@ -82,7 +83,12 @@ struct Spill {
 
 impl Scatter {
     pub fn new(schema: &Schema, budget: usize, resources: &Resources) -> Self {
-        let packed = (budget / 2).min(budget.saturating_sub(SPILLS_AT_ONCE * LARGEST_SPILL_BYTES));
+        // Room for packed rows is never given back, so a pool gives none.
+        let packed = if resources.is_pooled() {
+            0
+        } else {
+            (budget / 2).min(budget.saturating_sub(SPILLS_AT_ONCE * LARGEST_SPILL_BYTES))
+        };
         Self::with_room(schema, budget - packed, Room::new(packed), resources)
     }
 
@@ -101,7 +107,7 @@ impl Scatter {
             budget,
             packed,
             resources: resources.clone(),
-            state: Mutex::default(),
+            state: Mutex::new(State { reserved: resources.reserve(budget), ..State::default() }),
             spill_ended: Condvar::new(),
         }
     }
@@ -136,11 +142,11 @@ impl Scatter {
     }
 
     pub fn finish(self) -> Scattered {
-        let State { held, sizes, mut spills, .. } = self.state.into_inner();
+        let State { held, sizes, mut spills, reserved, .. } = self.state.into_inner();
         let mut held = Vec::from(held);
         held.sort_by_key(|chunk| chunk.sequence);
         spills.sort_by_key(|spill| spill.sequence);
-        Scattered { held, sizes, spills }
+        Scattered { held, sizes, spills, _reserved: reserved }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -151,9 +157,11 @@ impl Scatter {
         let share = (self.budget / SPILLS_AT_ONCE).min(LARGEST_SPILL_BYTES);
         let waiting = |state: &State| state.held.iter().map(|chunk| chunk.bytes).sum::<usize>();
         // When other threads are spilling nearly everything, the rest would make a uselessly short spill.
-        let crowded = |state: &mut State| state.held_bytes > self.budget && waiting(state) <= share;
+        let crowded =
+            |state: &mut State| !state.reserved.resize(state.held_bytes) && waiting(state) <= share;
         self.spill_ended.wait_while(&mut state, crowded);
-        if state.held_bytes <= self.budget {
+        let held = state.held_bytes;
+        if state.reserved.resize(held) || state.held.is_empty() {
             return Ok(());
         }
         let file = match state.idle_files.pop() {
@@ -228,6 +236,7 @@ fn gather(batches: &[&RecordBatch], parts: &[(usize, Range<usize>)]) -> Result<R
 /// Scattered rows, for any number of threads to read back.
 pub struct Scattered {
     held: Vec<Chunk>,
+    _reserved: Reservation,
     sizes: Vec<Size>,
     spills: Vec<Spill>,
 }

@@ -5,7 +5,7 @@
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
-use skep_runtime::Resources;
+use skep_runtime::{Reservation, Resources};
 
 use super::keys::Order;
 use super::merge::merge;
@@ -30,6 +30,7 @@ pub type Sorted = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 pub struct Sorter {
     order: Order,
     budget: usize,
+    reserved: Reservation,
     resources: Resources,
     held: Vec<RecordBatch>,
     /// What sorting the held batches will take, the sorted copy included.
@@ -44,6 +45,7 @@ impl Sorter {
         Self {
             order,
             budget,
+            reserved: resources.reserve(budget),
             resources,
             held: Vec::new(),
             needed: 0,
@@ -59,8 +61,9 @@ impl Sorter {
         let needed = 2 * batch_bytes(&batch)
             + SORT_BYTES_PER_ROW * batch.num_rows()
             + BYTES_PER_ARRAY * batch.num_columns();
-        if self.needed + needed > self.budget {
+        if self.needed + needed > LARGEST_BUDGET || !self.reserved.resize(self.needed + needed) {
             self.spill_held()?;
+            self.reserved.resize(0);
         }
         self.needed += needed;
         self.held.push(batch);
@@ -69,9 +72,13 @@ impl Sorter {
 
     pub fn finish(mut self) -> Result<Sorted> {
         if self.runs.is_empty() {
-            return Ok(Box::new(
-                self.sort_held()?.into_iter().flat_map(|batch| slices(batch, 1 << 20)).map(Ok),
-            ));
+            let (sorted, reserved) = (self.sort_held()?, self.reserved);
+            return Ok(Box::new(sorted.into_iter().flat_map(|batch| slices(batch, 1 << 20)).map(
+                move |batch| {
+                    let _while_it_is_read = &reserved;
+                    Ok(batch)
+                },
+            )));
         }
         self.spill_held()?;
         self.spill = None;

@@ -107,6 +107,38 @@ impl FlatCursor {
         self.page = OpenPage { rows_left: rows as usize, nulls, plain: values, ids };
         Ok(())
     }
+
+    /// Moves past as many of `rows` as one page has, and gives their count and NULLs.
+    fn advance(&mut self, rows: usize) -> Outcome<(usize, Option<NullBuffer>)> {
+        while self.page.rows_left == 0 {
+            self.next_page()?;
+        }
+        let page = &mut self.page.rows_left;
+        let rows = rows.min(*page);
+        let nulls = self.page.nulls.as_ref().map(|all| all.slice(all.len() - *page, rows));
+        *page -= rows;
+        Ok((rows, nulls.filter(|nulls| nulls.null_count() > 0)))
+    }
+
+    /// Of the next `count` values, all or those at `places`, spread over the valid rows.
+    fn values(
+        &mut self,
+        count: usize,
+        places: Option<&[u32]>,
+        nulls: Option<NullBuffer>,
+    ) -> Outcome<ArrayRef> {
+        let values = match (self.page.ids.as_mut().zip(self.dictionary.as_ref()), places) {
+            (Some((ids, dictionary)), Some(places)) => {
+                return dictionary.look_up_among(ids.read_at(count, places)?, nulls);
+            }
+            (Some((ids, dictionary)), None) => {
+                return dictionary.look_up_among(ids.read(count)?, nulls);
+            }
+            (None, Some(places)) => self.plain.read_at(&mut self.page.plain, count, places)?,
+            (None, None) => self.plain.read(&mut self.page.plain, count)?,
+        };
+        nulls.map_or(Ok(values.clone()), |nulls| decoded::spread(values, nulls))
+    }
 }
 
 fn split(bytes: &mut Bytes, length: u32) -> Outcome<Bytes> {
@@ -121,29 +153,32 @@ fn unlisted(encoding: Encoding) -> Fault {
 
 impl Cursor for FlatCursor {
     fn read(&mut self, rows: usize) -> Outcome<ArrayRef> {
-        while self.page.rows_left == 0 {
-            self.next_page()?;
-        }
-        let page = &mut self.page;
-        let rows = rows.min(page.rows_left);
-        let nulls = page.nulls.as_ref().map(|all| all.slice(all.len() - page.rows_left, rows));
-        page.rows_left -= rows;
-        let count = rows - nulls.as_ref().map_or(0, NullBuffer::null_count);
-        let values = match (&mut page.ids, &self.dictionary) {
-            (Some(ids), Some(dictionary)) => dictionary.look_up(ids.read(count)?)?,
-            _ => self.plain.read(&mut page.plain, count)?,
+        let (rows, nulls) = self.advance(rows)?;
+        self.values(rows - nulls.as_ref().map_or(0, NullBuffer::null_count), None, nulls)
+    }
+
+    fn read_at(&mut self, rows: usize, places: &[u32]) -> Outcome<(usize, ArrayRef)> {
+        let (rows, nulls) = self.advance(rows)?;
+        let places = &places[..places.partition_point(|place| (*place as usize) < rows)];
+        let Some(nulls) = nulls else { return Ok((rows, self.values(rows, Some(places), None)?)) };
+        let (places, own) = decoded::among_valid(places, &nulls);
+        Ok((rows, self.values(rows - nulls.null_count(), Some(&places), Some(own))?))
+    }
+
+    fn rows_within(&mut self, bytes: usize) -> Outcome<Option<usize>> {
+        self.advance(0)?;
+        let width = match (&self.page.ids, &self.dictionary) {
+            (Some(_), Some(dictionary)) => dictionary.widest,
+            _ => self.page.plain.len() / self.page.rows_left,
         };
-        match nulls {
-            Some(nulls) => decoded::spread(values, nulls),
-            None => Ok(values),
-        }
+        Ok(Some((bytes / width.max(1)).clamp(1, self.page.rows_left)))
     }
 
     fn skip(&mut self, rows: u64) -> Outcome<()> {
         let mut left = rows as usize;
         while left > 0 {
             if self.page.rows_left > left {
-                left -= self.read(left.min(4096))?.len();
+                left -= self.read_at(left, &[])?.0;
             } else if self.page.rows_left > 0 {
                 left -= std::mem::take(&mut self.page).rows_left;
             } else {

@@ -2,25 +2,27 @@
 //!
 //! See "Run Length Encoding / Bit-Packing Hybrid" in parquet-format's `Encodings.md`.
 
-use arrow::array::BooleanBufferBuilder;
-use arrow::buffer::NullBuffer;
-use bytes::{Buf, Bytes};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use bytes::Bytes;
 
 use crate::format::decoded::word_at;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::varint;
 
 pub struct Hybrid {
-    /// Starts after the current run.
-    rest: Bytes,
+    bytes: Bytes,
+    /// Where the run after the current one starts.
+    next: usize,
     width: usize,
     run: RleRun,
     left: usize,
 }
 
+#[derive(Clone, Copy)]
 enum RleRun {
     Repeated(u32),
-    Packed { bytes: Bytes, next_bit: usize },
+    /// From this bit on.
+    Packed(usize),
 }
 
 impl Hybrid {
@@ -28,66 +30,147 @@ impl Hybrid {
         if width > 32 {
             return Err(Fault::damaged("its dictionary numbers are wider than 32 bits"));
         }
-        Ok(Self { rest: bytes, width: width.into(), run: RleRun::Repeated(0), left: 0 })
+        Ok(Self { bytes, next: 0, width: width.into(), run: RleRun::Repeated(0), left: 0 })
     }
 
-    /// How many of `wanted` values the current run gives, after moving on if it is spent.
-    fn take(&mut self, wanted: usize) -> Outcome<usize> {
+    /// The next values of one run, and how many of `wanted` they are.
+    #[inline(always)]
+    fn take(&mut self, wanted: usize) -> Outcome<(RleRun, usize)> {
         while self.left == 0 {
-            let (header, length) = varint::get(&self.rest)?;
-            self.rest.advance(length);
-            let count = (header >> 1).min(u32::MAX.into()) as usize;
+            let (header, length) = match self.bytes.get(self.next) {
+                Some(&short @ ..128) => (short.into(), 1),
+                _ => varint::get(&self.bytes[self.next..])?,
+            };
+            let (count, start) = ((header >> 1).min(u32::MAX.into()) as usize, self.next + length);
             if header & 1 == 1 {
                 // Some writers do not fill the last group.
-                let (bytes, length) = (self.rest.clone(), self.rest.len().min(count * self.width));
-                self.rest.advance(length);
-                self.left = (length * 8).checked_div(self.width).unwrap_or(count * 8);
-                self.run = RleRun::Packed { bytes, next_bit: 0 };
+                self.next = self.bytes.len().min(start + count * self.width);
+                self.left = if self.next < self.bytes.len() {
+                    count * 8
+                } else {
+                    ((self.next - start) * 8).checked_div(self.width).unwrap_or(count * 8)
+                };
+                self.run = RleRun::Packed(start * 8);
             } else {
-                let value = self.rest.try_get_uint_le(self.width.div_ceil(8));
-                self.run = RleRun::Repeated(value.map_err(|_| Fault::cut_short())? as u32);
-                self.left = count;
+                let size = self.width.div_ceil(8);
+                self.next = Some(start + size)
+                    .filter(|end| *end <= self.bytes.len())
+                    .ok_or_else(Fault::cut_short)?;
+                (self.run, self.left) =
+                    (RleRun::Repeated(self.bits(start * 8, size * 8) as u32), count);
             }
         }
-        let count = self.left.min(wanted);
+        let (run, count) = (self.run, self.left.min(wanted));
         self.left -= count;
-        Ok(count)
+        if let RleRun::Packed(bit) = &mut self.run {
+            *bit += count * self.width;
+        }
+        Ok((run, count))
+    }
+
+    /// At most 56 of them.
+    #[inline(always)]
+    fn bits(&self, first: usize, count: usize) -> u64 {
+        u64::from_le_bytes(word_at(&self.bytes, first / 8)) >> (first % 8) & ((1 << count) - 1)
     }
 
     pub fn read(&mut self, count: usize) -> Outcome<Vec<u32>> {
-        let (mut values, width) = (Vec::with_capacity(count), self.width);
-        while values.len() < count {
-            let step = self.take(count - values.len())?;
-            match &mut self.run {
-                RleRun::Repeated(value) => values.extend(std::iter::repeat_n(*value, step)),
-                RleRun::Packed { bytes, next_bit } => {
-                    let (bytes, first, mask) = (&bytes[..], *next_bit, (1 << width) - 1);
-                    values.extend((0..step).map(move |index| {
-                        let bit = first + index * width;
-                        (u64::from_le_bytes(word_at(bytes, bit / 8)) >> (bit % 8) & mask) as u32
-                    }));
-                    *next_bit += step * width;
+        let (mut values, mut done, width) = (vec![0; count], 0, self.width);
+        while done < count {
+            let (run, step) = self.take(count - done)?;
+            let out = &mut values[done..done + step];
+            done += step;
+            match run {
+                RleRun::Repeated(value) => out.fill(value),
+                RleRun::Packed(first) => {
+                    let head = (0..8)
+                        .find(|index| (first + index * width).is_multiple_of(8))
+                        .unwrap_or(0)
+                        .min(step);
+                    let tail = head
+                        + unpack(
+                            &self.bytes[(first + head * width) / 8..],
+                            width,
+                            &mut out[head..],
+                        );
+                    (0..head).chain(tail..step).for_each(|index| {
+                        out[index] = self.bits(first + index * width, width) as u32
+                    });
                 }
             }
         }
         Ok(values)
     }
 
-    /// The definition levels of a column that is not nested; `None` if it has no NULL. Packed
-    /// levels of one bit are already Arrow's bitmap.
+    /// Passes `count` values, and gives those at these ascending places.
+    pub fn read_at(&mut self, count: usize, mut places: &[u32]) -> Outcome<Vec<u32>> {
+        if places.len() > count / 3 {
+            let all = self.read(count)?;
+            return Ok(places.iter().map(|place| all[*place as usize]).collect());
+        }
+        let (mut values, mut done, width) = (Vec::with_capacity(places.len()), 0, self.width);
+        while done < count {
+            let (run, step) = self.take(count - done)?;
+            let here;
+            (here, places) = places.split_at(
+                places.iter().take_while(|place| (**place as usize) < done + step).count(),
+            );
+            match run {
+                RleRun::Repeated(value) => values.resize(values.len() + here.len(), value),
+                RleRun::Packed(first) => values.extend(here.iter().map(|place| {
+                    self.bits(first + (*place as usize - done) * width, width) as u32
+                })),
+            }
+            done += step;
+        }
+        Ok(values)
+    }
+
+    /// The definition levels of a column that is not nested; `None` if it has no NULL.
     pub fn nulls(levels: Bytes, rows: usize) -> Outcome<Option<NullBuffer>> {
-        let (mut levels, mut valid) = (Self::new(levels, 1)?, BooleanBufferBuilder::new(0));
-        while valid.len() < rows {
-            let step = levels.take(rows - valid.len())?;
-            match &levels.run {
+        let (mut levels, mut words, mut done) = (Self::new(levels, 1)?, Vec::<u64>::new(), 0);
+        while done < rows {
+            let (run, step) = levels.take(rows - done)?;
+            match run {
                 RleRun::Repeated(1) if step == rows => return Ok(None),
-                RleRun::Repeated(level @ (0 | 1)) => valid.append_n(step, *level == 1),
-                RleRun::Repeated(_) => {
+                RleRun::Repeated(2..) => {
                     return Err(Fault::damaged("a level is deeper than its column"));
                 }
-                RleRun::Packed { bytes, .. } => valid.append_packed_range(0..step, bytes),
+                _ if words.len() < (done + step) / 64 + 2 => {
+                    words.resize((done + step) / 64 + 256, 0)
+                }
+                _ => {}
             }
+            for start in (0..step).step_by(56) {
+                let (count, at) = ((step - start).min(56), done + start);
+                let bits = match run {
+                    RleRun::Repeated(level) => (u64::from(level) << count) - u64::from(level),
+                    RleRun::Packed(first) => levels.bits(first + start, count),
+                };
+                words[at / 64] |= bits << (at % 64);
+                words[at / 64 + 1] |= bits >> 1 >> (63 - at % 64);
+            }
+            done += step;
         }
-        Ok(Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0))
+        Ok(Some(NullBuffer::new(BooleanBuffer::new(words.into(), 0, rows)))
+            .filter(|nulls| nulls.null_count() > 0))
     }
+}
+
+/// Fills the start of `out` with whole groups of eight, and says how far.
+fn unpack(bytes: &[u8], width: usize, out: &mut [u32]) -> usize {
+    fn groups<const WIDTH: usize>(bytes: &[u8], out: &mut [u32]) -> usize {
+        let groups = bytes.windows(WIDTH + 8).step_by(WIDTH).zip(out.as_chunks_mut::<8>().0);
+        let count = groups.len();
+        for (bytes, out) in groups {
+            *out = std::array::from_fn(|index| {
+                (u64::from_le_bytes(word_at(&bytes[..WIDTH + 8], index * WIDTH / 8))
+                    >> (index * WIDTH % 8)) as u32
+                    & ((1 << WIDTH) - 1)
+            });
+        }
+        count * 8
+    }
+    macro_rules! by_width { ($($width:literal)*) => { match width { $($width => groups::<$width>(bytes, out),)* _ => 0 } }; }
+    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20)
 }

@@ -75,6 +75,36 @@ impl Plain {
         bytes.advance(length);
         Ok(array)
     }
+
+    /// Takes `count` values too, but gives only those at these ascending places.
+    pub fn read_at(&self, bytes: &mut Bytes, count: usize, places: &[u32]) -> Outcome<ArrayRef> {
+        let (mut chosen, mut at) = (Vec::new(), 0);
+        match self.layout {
+            Layout::Fixed(width, _) => {
+                at = count * width;
+                chosen.resize(places.len() * width + STRIDE, 0);
+                for (index, place) in places.iter().enumerate() {
+                    chosen[index * width..][..STRIDE]
+                        .copy_from_slice(&word_at::<STRIDE>(bytes, *place as usize * width));
+                }
+            }
+            Layout::Strings => {
+                let mut places = places.iter().peekable();
+                for index in 0..count as u32 {
+                    let end = at + 4 + u32::from_le_bytes(word_at(bytes, at)) as usize;
+                    if places.next_if_eq(&&index).is_some() {
+                        chosen.extend_from_slice(bytes.get(at..end).ok_or_else(Fault::cut_short)?);
+                    }
+                    at = end;
+                }
+            }
+        }
+        if at > bytes.len() {
+            return Err(Fault::cut_short());
+        }
+        bytes.advance(at);
+        self.read(&mut chosen.into(), places.len())
+    }
 }
 
 fn copied<T: ArrowPrimitiveType>(bytes: &[u8], _: usize, data_type: &DataType) -> ArrayRef {

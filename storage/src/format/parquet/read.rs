@@ -40,6 +40,8 @@ pub struct ParquetFile {
     /// The same with its page indexes, which only a scan that skips rows pays for.
     indexed: OnceLock<ParquetMetaData>,
     raw_schema: SchemaDescriptor,
+    /// The column that each leaf belongs to.
+    roots: Vec<usize>,
     fields: Fields,
     blocks: Vec<Range<u64>>,
     marks: TimeMarks,
@@ -78,7 +80,10 @@ impl ParquetFile {
             }
         }
         let marks = marks::of_footer(metadata.file_metadata());
-        Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, fields, blocks, marks })
+        let roots = (0..raw_schema.num_columns())
+            .map(|leaf| raw_schema.get_column_root_idx(leaf))
+            .collect();
+        Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, roots, fields, blocks, marks })
     }
 
     fn indexed(&self, counting: &CountingReader) -> Outcome<&ParquetMetaData> {
@@ -92,9 +97,9 @@ impl ParquetFile {
         Ok(self.indexed.get_or_init(|| indexed))
     }
 
-    fn leaf_numbers(&self, column: usize) -> impl Iterator<Item = usize> {
-        let all = 0..self.raw_schema.num_columns();
-        all.filter(move |&leaf| self.raw_schema.get_column_root_idx(leaf) == column)
+    fn leaf_numbers(&self, column: usize) -> Range<usize> {
+        self.roots.partition_point(|root| *root < column)
+            ..self.roots.partition_point(|root| *root <= column)
     }
 
     /// The one leaf of a column that is not nested.
@@ -147,7 +152,7 @@ impl ParquetFile {
         let reader = ParquetRecordBatchReader::try_new_with_row_groups(
             &levels, group, batch_rows, selection,
         )?;
-        Ok(Box::new(reader))
+        Ok(Box::new(General { reader, waiting: None }))
     }
 }
 
@@ -222,6 +227,15 @@ impl Columnar for ParquetFile {
             .chain([whole])
             .map(|(rows, stats)| Claim { rows, stats })
             .collect())
+    }
+
+    fn stored_ranges(&self, block: usize, column: usize) -> Vec<Range<u64>> {
+        let group = self.metadata.row_group(block);
+        let leaves = self.leaf_numbers(column).filter(|_| group.num_rows() > 0);
+        leaves
+            .map(|leaf| group.column(leaf).byte_range())
+            .map(|(start, length)| start..start + length)
+            .collect()
     }
 
     fn decoded_size(&self, block: usize, column: usize) -> u64 {
@@ -341,9 +355,27 @@ impl Iterator for OneChunk {
 
 impl PageIterator for OneChunk {}
 
-impl Decoder for ParquetRecordBatchReader {
-    fn read(&mut self, _rows: usize) -> Outcome<Vec<ArrayRef>> {
-        foreign(|| Ok(self.next().ok_or_else(Fault::cut_short)??.columns().to_vec()))
+/// The crate's batches are all of one size, so the rest of one may have to wait.
+struct General {
+    reader: ParquetRecordBatchReader,
+    waiting: Option<ArrayRef>,
+}
+
+impl Decoder for General {
+    fn read(&mut self, mut rows: usize) -> Outcome<Vec<ArrayRef>> {
+        let mut parts = Vec::new();
+        while rows > 0 {
+            let next = || {
+                foreign(|| Ok(self.reader.next().ok_or_else(Fault::cut_short)??.column(0).clone()))
+            };
+            let values = self.waiting.take().map_or_else(next, Ok)?;
+            let count = rows.min(values.len());
+            self.waiting =
+                (count < values.len()).then(|| values.slice(count, values.len() - count));
+            parts.push(if self.waiting.is_some() { values.slice(0, count) } else { values });
+            rows -= count;
+        }
+        Ok(parts)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 use skep_layout::Column;
 
@@ -22,8 +23,9 @@ const BATCH_BYTES: usize = 8 << 20;
 pub struct BlockScan {
     file: Arc<dyn Columnar>,
     counting: CountingReader,
-    /// Those that the file has are in `wanted`, in the same order.
     columns: Vec<ScanColumn>,
+    /// For each that the file has, its place in `wanted`.
+    decoder_of: Vec<Option<usize>>,
     wanted: Vec<Wanted>,
     sieves: Vec<(usize, PruningPredicate)>,
     rows: RowSet,
@@ -42,6 +44,8 @@ struct Block {
     numbers: Option<Walk>,
     rows_left: u64,
     batch_rows: usize,
+    /// The decoders of columns so large that a batch of their longest values could be huge.
+    uneven: Vec<usize>,
 }
 
 impl BlockScan {
@@ -56,6 +60,7 @@ impl BlockScan {
             file: file.clone(),
             counting: counting.clone(),
             columns: Vec::new(),
+            decoder_of: Vec::new(),
             wanted: Vec::new(),
             sieves: Vec::new(),
             rows: scan.rows.clone().unwrap_or_else(RowSet::all),
@@ -69,6 +74,7 @@ impl BlockScan {
             let found = ScanColumn::new(reader, column, scan)?;
             let keep_dictionary =
                 column.data_type.is_text() && scan.dictionaries.contains(&column.name);
+            this.decoder_of.push(found.place.map(|_| this.wanted.len()));
             this.wanted.extend(found.place.map(|column| Wanted { column, keep_dictionary }));
             this.columns.push(found);
         }
@@ -124,6 +130,7 @@ impl BlockScan {
         }
         counts.blocks_read += 1;
         let sizes = self.wanted.iter().map(|wanted| self.file.decoded_size(block, wanted.column));
+        let uneven = sizes.clone().positions(|size| size > 4 * BATCH_BYTES as u64).collect();
         let bytes = sizes.fold(0, u64::saturating_add);
         let batch_rows =
             rows_within(BATCH_BYTES, stored_rows as usize, bytes as usize).min(self.batch_rows);
@@ -138,15 +145,24 @@ impl BlockScan {
             numbers: self.row_numbers.then(|| Walk::new(&rows)),
             rows_left: rows.count(),
             batch_rows,
+            uneven,
         }))
     }
 }
 
 impl Pieces for BlockScan {
     fn next(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>> {
+        let Some(piece) = self.begin(seen)? else { return Ok(None) };
+        let arrays = (0..self.columns.len())
+            .map(|at| self.column(at, piece.rows, None, seen))
+            .try_collect()?;
+        Ok(Some(Piece { arrays, ..piece }))
+    }
+
+    fn begin(&mut self, seen: &mut Seen) -> Outcome<Option<Piece>> {
         loop {
             if let Some(block) = self.block.as_mut().filter(|block| block.rows_left > 0) {
-                return block.read(&self.columns, seen).map(Some);
+                return block.begin().map(Some);
             }
             self.block = None;
             if self.next_block == self.file.blocks().len() {
@@ -156,36 +172,58 @@ impl Pieces for BlockScan {
             self.next_block += 1;
         }
     }
+
+    fn column(
+        &mut self,
+        at: usize,
+        rows: usize,
+        places: Option<&[u32]>,
+        seen: &mut Seen,
+    ) -> Outcome<ArrayRef> {
+        let (column, count) = (&self.columns[at], places.map_or(rows, <[_]>::len));
+        let Some((block, decoder)) = self.block.as_mut().zip(self.decoder_of[at]) else {
+            return column.absent(count);
+        };
+        let name = &column.declared.name;
+        let parts = match places {
+            Some(places) => block.decoders[decoder].read_at(rows, places),
+            None => block.decoders[decoder].read(rows),
+        };
+        let parts = parts.map_err(|fault| fault.in_column(name))?;
+        if parts.iter().map(|part| part.len()).sum::<usize>() != count {
+            return Err(Fault::cut_short().in_column(name));
+        }
+        if let Some(audit) = block.audits.get_mut(decoder) {
+            for refuted in parts.iter().map(|part| audit.push(part)).flatten_ok() {
+                let (span, how) = refuted?;
+                let (first, last) = (block.first_row + span.start + 1, block.first_row + span.end);
+                seen.wrong_statistics.push(format!("in `{name}` of rows {first} to {last}, {how}"));
+            }
+        }
+        if count == 0 {
+            return column.absent(0);
+        }
+        join(
+            parts
+                .iter()
+                .filter(|part| !part.is_empty())
+                .map(|part| column.finish(part))
+                .try_collect()?,
+        )
+    }
 }
 
 impl Block {
-    fn read(&mut self, columns: &[ScanColumn], seen: &mut Seen) -> Outcome<Piece> {
-        let rows = self.rows_left.min(self.batch_rows as u64) as usize;
-        self.rows_left -= rows as u64;
-        let (mut decoders, mut audits) = (self.decoders.iter_mut(), self.audits.iter_mut());
-        let mut arrays = Vec::with_capacity(columns.len());
-        for column in columns {
-            let name = &column.declared.name;
-            let Some(decoder) = column.place.and_then(|_| decoders.next()) else {
-                arrays.push(column.absent(rows)?);
-                continue;
-            };
-            let parts = decoder.read(rows).map_err(|fault| fault.in_column(name))?;
-            if parts.iter().map(|part| part.len()).sum::<usize>() != rows {
-                return Err(Fault::cut_short().in_column(name));
-            }
-            if let Some(audit) = audits.next() {
-                for refuted in parts.iter().map(|part| audit.push(part)).flatten_ok() {
-                    let (span, how) = refuted?;
-                    let (first, last) =
-                        (self.first_row + span.start + 1, self.first_row + span.end);
-                    seen.wrong_statistics
-                        .push(format!("in `{name}` of rows {first} to {last}, {how}"));
-                }
-            }
-            arrays.push(join(parts.iter().map(|part| column.finish(part)).try_collect()?)?);
+    fn begin(&mut self) -> Outcome<Piece> {
+        let mut rows = self.rows_left.min(self.batch_rows as u64) as usize;
+        for decoder in &self.uneven {
+            rows = rows.min(self.decoders[*decoder].rows_within(BATCH_BYTES)?.unwrap_or(rows));
         }
-        let numbers = self.numbers.as_mut().map(|walk| walk.numbers(rows, self.first_row));
-        Ok(Piece { rows, arrays, numbers })
+        self.rows_left -= rows as u64;
+        Ok(Piece {
+            rows,
+            arrays: Vec::new(),
+            numbers: self.numbers.as_mut().map(|walk| walk.numbers(rows, self.first_row)),
+        })
     }
 }
