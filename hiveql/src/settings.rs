@@ -65,6 +65,8 @@ settings! {
         "Spread a hot group over all threads";
     Correlation: "hive.optimize.correlation", Kind::Flag, "true",
         "Let a join, a grouping and an ordering on one key share a shuffle";
+    SharedWork: "hive.optimize.shared.work", Kind::Flag, "true",
+        "Compute once a WITH name or a view that groups rows and is read several times";
     Pushdown: "hive.optimize.ppd", Kind::Flag, "true",
         "Push filters down to scans";
     BucketPruning: "hive.tez.bucket.pruning", Kind::Flag, "true",

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, binary
 use skep_layout::float::{self, Zeros};
 
 use crate::Result;
-use crate::functions::kernel;
+use crate::functions::{decimal, kernel};
 
 const NULL_SAFE: &str = "null_safe";
 
@@ -69,6 +69,7 @@ pub fn for_evaluation(expr: Expr, schema: &DFSchema) -> Result<Expr> {
             };
             part = binary_expr(left.clone(), op, right.clone());
         }
+        let part = decimal::unchecked(&part, schema).unwrap_or(part);
         with_canonical_sides(part, schema, |_| true)
     };
     Ok(expr.transform_up(settle)?.data)

@@ -14,6 +14,8 @@ use datafusion::physical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
 use skep_dialect::{Catalog, Relation, equality, refuse};
 use skep_executor::kernels::batch::{assemble, evaluate};
+use skep_executor::operators::Node;
+use skep_executor::operators::reuse::Materialized;
 use skep_hiveql::Name;
 use skep_hiveql::settings::{Setting, Settings};
 use skep_layout::{TableName, TableSpec, TimestampUnit, Value};
@@ -68,6 +70,7 @@ pub(crate) struct Planning<'s> {
     listings: RefCell<BTreeMap<TableName, Listings>>,
     notes: RefCell<Vec<String>>,
     guards: RefCell<Vec<Guard>>,
+    shared: RefCell<BTreeMap<usize, Arc<Materialized>>>,
     nanos: &'s RefCell<NanosColumns>,
 }
 
@@ -135,6 +138,7 @@ impl<'s> Planning<'s> {
             listings: RefCell::default(),
             notes: RefCell::default(),
             guards: RefCell::default(),
+            shared: RefCell::default(),
             nanos,
         }
     }
@@ -165,6 +169,22 @@ impl<'s> Planning<'s> {
 
     pub(crate) fn take_notes(&self) -> Vec<String> {
         self.notes.take()
+    }
+
+    /// The rows of a shared plan, which is lowered on its first use.
+    pub(crate) fn materialized(
+        &self,
+        number: usize,
+        lower: impl FnOnce() -> Result<Node>,
+    ) -> Result<Arc<Materialized>> {
+        let known = self.shared.borrow().get(&number).cloned();
+        let rows = known.map_or_else(|| lower().map(Materialized::new), Ok)?;
+        self.shared.borrow_mut().insert(number, Arc::clone(&rows));
+        Ok(rows)
+    }
+
+    pub(crate) fn take_shared(&self) -> BTreeMap<usize, Arc<Materialized>> {
+        self.shared.take()
     }
 
     /// A table to scan. Its columns are the stored ones, the partition columns and, if asked for,

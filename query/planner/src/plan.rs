@@ -1,5 +1,6 @@
 //! A planned query, ready to run or to explain.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use itertools::Itertools;
 use skep_dialect::Planned;
 use skep_executor::explain::render;
 use skep_executor::kernels::batch::{BATCH_ROWS, assemble, types_of};
+use skep_executor::operators::reuse::Materialized;
 use skep_executor::operators::units::{for_each, in_order};
 use skep_executor::operators::{Demand, Execution, Node};
 use skep_hiveql::{Modification, Query};
@@ -30,6 +32,7 @@ pub struct QueryPlan {
     resources: Resources,
     logical: LogicalPlan,
     subqueries: Vec<Node>,
+    shared: BTreeMap<usize, Arc<Materialized>>,
     notes: Vec<String>,
     _locks: Vec<Guard>,
 }
@@ -81,9 +84,10 @@ impl QueryPlan {
             root: converted(root, types_of(&schema))?,
             columns,
             schema,
-            resources: planning.resources().clone(),
+            resources: planning.resources().pooled(),
             logical,
             subqueries: optimizer.answered,
+            shared: planning.take_shared(),
             notes: planning.take_notes(),
             _locks: locks,
         })
@@ -96,7 +100,7 @@ impl QueryPlan {
 
     /// For a query that runs beside other work.
     pub fn with_memory(self, bytes: usize) -> Self {
-        Self { resources: self.resources.with_memory(bytes), ..self }
+        Self { resources: self.resources.with_memory(bytes).pooled(), ..self }
     }
 
     pub fn columns(&self) -> &[Column] {
@@ -135,6 +139,10 @@ impl QueryPlan {
     pub fn explain(&self, has_run: bool) -> String {
         let mut text = String::new();
         render(&self.root, 0, has_run, &mut text);
+        for (number, shared) in &self.shared {
+            text += &format!("Shared rows {number}, computed once\n");
+            render(&shared.node, 1, has_run, &mut text);
+        }
         for subquery in &self.subqueries {
             text += "Subquery, answered first\n";
             render(subquery, 1, has_run, &mut text);

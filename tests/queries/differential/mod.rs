@@ -17,7 +17,8 @@ use self::tables::{COLUMNS, TABLES, World};
 use crate::support::copy_tree;
 
 const QUERIES_PER_WORLD: usize = 20;
-const SHORTCUTS: [&str; 14] = [
+const SHORTCUTS: [&str; 15] = [
+    "hive.optimize.shared.work",
     "hive.optimize.bucketmapjoin",
     "hive.optimize.bucketmapjoin.sortedmerge",
     "hive.auto.convert.join",

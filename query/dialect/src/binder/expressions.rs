@@ -124,11 +124,16 @@ impl Binder<'_> {
                 .iter()
                 .zip(items)
                 .map(|(value, item)| compare(Operator::Eq, value.clone(), item));
-            choices.extend(
-                terms.process_results(|terms| terms.map(|term| term.expr).reduce(Expr::and))?,
-            );
+            choices.push(terms.map_ok(|term| term.expr).try_collect()?);
         }
-        Ok(choices.into_iter().tree_reduce(Expr::or).unwrap_or_default())
+        if let Some(lookup) = functions::tuples::looked_up(&choices)? {
+            return Ok(lookup);
+        }
+        Ok(choices
+            .into_iter()
+            .filter_map(|terms| terms.into_iter().reduce(Expr::and))
+            .tree_reduce(Expr::or)
+            .unwrap_or_default())
     }
 
     fn one_column(&mut self, query: &ast::Query, scope: &Scope) -> Result<Rows> {

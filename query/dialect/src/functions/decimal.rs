@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Decimal128Array};
-use arrow::datatypes::{Decimal128Type, DecimalType, i256};
+use arrow::array::{ArrayRef, AsArray, Decimal128Array, Decimal256Array};
+use arrow::compute::binary;
+use arrow::datatypes::{DataType, Decimal128Type, DecimalType, i256};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 use skep_layout::HiveType;
 use skep_layout::numeral::Numeral;
 
-use super::kernel::{apply, values};
+use super::kernel::{apply, function, values};
 use super::{Arithmetic, Typed};
 use crate::Result;
 
@@ -64,12 +67,27 @@ pub(super) fn calculate(
 ) -> Result<Typed> {
     let [a, b] = sides.each_ref().map(|side| digits(&side.of.hive).map_or(0, |d| i32::from(d.1)));
     let wanted = i32::from(scale);
+    let lift = u32::try_from(wanted + b - a).ok().and_then(|places| 10_i128.checked_pow(places));
     let one = move |left: i128, right: i128| {
-        // The usual product is exact, and of two numbers that are far smaller than their types allow.
-        if let (Arithmetic::Multiply, true, Ok(left), Ok(right)) =
-            (operator, wanted == a + b, i64::try_from(left), i64::try_from(right))
+        if let (Arithmetic::Divide, Some(dividend)) =
+            (operator, lift.and_then(|lift| left.checked_mul(lift)))
         {
-            return Some(i128::from(left) * i128::from(right));
+            let (quotient, rest) = (dividend.checked_div(right)?, (dividend % right).abs());
+            return Some(if rest >= right.abs() - rest {
+                quotient + dividend.signum() * right.signum()
+            } else {
+                quotient
+            });
+        }
+
+        if let (Arithmetic::Add | Arithmetic::Subtract, true) =
+            (operator, a == wanted && b == wanted)
+        {
+            return if operator == Arithmetic::Add {
+                left.checked_add(right)
+            } else {
+                left.checked_sub(right)
+            };
         }
         let (left, right) = (i256::from_i128(left), i256::from_i128(right));
         let aligned = || shift(left, a.max(b) - a).zip(shift(right, a.max(b) - b));
@@ -86,9 +104,76 @@ pub(super) fn calculate(
         shift(exact, wanted - places)?.to_i128()
     };
     apply(operator.name(), sides, HiveType::Decimal { precision, scale }, move |sides| {
+        if operator == Arithmetic::Multiply
+            && wanted == a + b
+            && precision == MOST_DIGITS
+            && let Some(products) = small_products(sides)
+        {
+            return Ok(Arc::new(products.with_precision_and_scale(precision, scale as i8)?));
+        }
         let pairs = values::<Decimal128Type>(&sides[0]).zip(values::<Decimal128Type>(&sides[1]));
         array(pairs.map(|(left, right)| one(left?, right?)), precision, scale)
     })
+}
+
+/// The usual product is of numbers that are far smaller than their types allow, and has under 38 digits.
+fn small_products(sides: &[ArrayRef]) -> Option<Decimal128Array> {
+    let [left, right] = [0, 1].map(|side| sides[side].as_primitive::<Decimal128Type>());
+    let is_small = |side: &Decimal128Array| {
+        side.values().iter().fold(true, |all, value| all & (*value == i128::from(*value as i64)))
+    };
+    let product = |a: i128, b: i128| i128::from(a as i64) * i128::from(b as i64);
+    (is_small(left) && is_small(right)).then(|| binary(left, right, product).ok())?
+}
+
+/// The same arithmetic or cast with no test for overflow, if its types leave room for none.
+pub(crate) fn unchecked(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+    let digits = |expr: &Expr| match expr.get_type(schema) {
+        Ok(DataType::Decimal128(precision, scale)) => Some((precision, scale)),
+        _ => None,
+    };
+    let of = |(precision, scale)| DataType::Decimal128(precision, scale);
+    if let Expr::Cast(cast) = expr
+        && let DataType::Decimal256(precision, scale) = *cast.field.data_type()
+    {
+        let (from, wide) = (
+            digits(&cast.expr).filter(|from| *from == (precision, scale))?,
+            cast.field.data_type().clone(),
+        );
+        let widen = function("widen", vec![of(from)], wide.clone(), move |sides| {
+            let values: Decimal256Array =
+                sides[0].as_primitive::<Decimal128Type>().unary(i256::from_i128);
+            Ok(Arc::new(values.with_data_type(wide.clone())))
+        });
+        return Some(widen.call(vec![(*cast.expr).clone()]));
+    }
+    let Expr::BinaryExpr(BinaryExpr {
+        left,
+        op: op @ (Operator::Plus | Operator::Minus | Operator::Multiply),
+        right,
+    }) = expr
+    else {
+        return None;
+    };
+    let (op, a, b, result) = (
+        *op,
+        digits(left)?,
+        digits(right)?,
+        digits(expr).filter(|(precision, _)| *precision < MOST_DIGITS)?,
+    );
+    let kernel = function(&op.to_string(), vec![of(a), of(b)], of(result), move |sides| {
+        let [left, right] = [0, 1].map(|side| sides[side].as_primitive::<Decimal128Type>());
+        let lift = |scale: i8| 10_i128.pow((result.1 - scale) as u32);
+        let (x, y) = (lift(a.1), if op == Operator::Minus { -lift(b.1) } else { lift(b.1) });
+        let values: Decimal128Array = match op {
+            Operator::Multiply => binary(left, right, i128::wrapping_mul)?,
+            _ => binary(left, right, |left, right| {
+                left.wrapping_mul(x).wrapping_add(right.wrapping_mul(y))
+            })?,
+        };
+        Ok(Arc::new(values.with_data_type(of(result))))
+    });
+    Some(kernel.call(vec![(**left).clone(), (**right).clone()]))
 }
 
 /// Multiplies by ten to the power of `places`, rounding half up.

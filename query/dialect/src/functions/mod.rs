@@ -14,7 +14,7 @@ mod collections;
 mod comparison;
 mod conditional;
 mod dates;
-mod decimal;
+pub(crate) mod decimal;
 mod generators;
 mod json;
 pub(crate) mod kernel;
@@ -30,6 +30,7 @@ mod strings;
 mod structured_json;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tuples;
 mod typed;
 mod urls;
 mod usage;

@@ -8,10 +8,13 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use skep_storage::runs::widest_value;
 
 use crate::Result;
 
 pub const BATCH_ROWS: usize = 8192;
+/// An operator that repeats values gives fewer rows at a time, so that they stay within this.
+const BATCH_BYTES: usize = if cfg!(test) { 64 } else { 4 << 20 };
 
 /// The least that a consumer needs of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,4 +93,14 @@ pub fn combine(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatc
 pub fn in_slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
     (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
+}
+
+/// The most bytes that a row of these columns can take.
+pub fn widest_row<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>) -> usize {
+    columns.into_iter().map(|column| widest_value(column)).sum()
+}
+
+/// How many such rows make a batch.
+pub fn rows_of_width(bytes: usize) -> usize {
+    (BATCH_BYTES / bytes.max(1)).clamp(1, BATCH_ROWS)
 }

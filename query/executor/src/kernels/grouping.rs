@@ -5,6 +5,8 @@
 //! keys at a time.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
@@ -18,6 +20,8 @@ use crate::{Error, Result};
 
 /// A first stage gives up its groups at this size, past which they fall out of every cache.
 const LARGEST_FIRST_STAGE: usize = 48 << 20;
+/// Fewer rows do not show whether a first stage shrinks them.
+const TRIAL_ROWS: usize = if cfg!(test) { 5 } else { 1 << 15 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AggregateMode {
@@ -43,6 +47,8 @@ pub struct Grouping {
     pub measures: Vec<Measure>,
     states: SchemaRef,
     values: SchemaRef,
+    /// A first stage has found nearly as many groups as rows, so none tries any more.
+    has_given_up: AtomicBool,
 }
 
 impl Grouping {
@@ -52,7 +58,13 @@ impl Grouping {
             states.extend(function.state_fields()?.iter().map(|field| field.data_type().clone()));
             values.push(function.field().data_type().clone());
         }
-        Ok(Self { keys, measures, states: schema_of(states), values: schema_of(values) })
+        Ok(Self {
+            keys,
+            measures,
+            states: schema_of(states),
+            values: schema_of(values),
+            has_given_up: false.into(),
+        })
     }
 
     pub fn schema(&self, mode: AggregateMode) -> &SchemaRef {
@@ -75,18 +87,43 @@ impl Grouping {
     }
 
     /// States, in which a key may come more than once.
-    pub fn first_stage<'a>(&'a self, input: Stream<'a>, budget: Budget) -> Stream<'a> {
-        let (mut input, limit) = (input.fuse().peekable(), budget.bytes.min(LARGEST_FIRST_STAGE));
+    pub fn first_stage<'a>(&'a self, input: Stream<'a>, budget: Budget<'a>) -> Stream<'a> {
+        let mut input = input.fuse().peekable();
         in_turn(move || {
             if input.peek().is_none() {
                 return Ok(None);
             }
-            let mut groups = Groups::new(self, 0)?;
+            let (mut groups, mut reserved, mut rows) = (Groups::new(self, 0)?, budget.reserve(), 0);
+            if self.has_given_up.load(Relaxed) {
+                return input
+                    .next()
+                    .map(|batch| Ok(batches([groups.of_single_rows(&batch?)?])))
+                    .transpose();
+            }
             for batch in input.by_ref() {
-                groups.add(&batch?)?;
-                if groups.bytes() > limit {
+                let batch = batch?;
+                groups.add(&batch)?;
+                rows += batch.num_rows();
+                if self.keys.is_empty() {
+                    groups.admit(budget)?;
+                }
+                let seldom_repeat = rows >= 4 * TRIAL_ROWS && groups.len() > rows / 20 * 19;
+                if seldom_repeat
+                    || groups.bytes() > LARGEST_FIRST_STAGE
+                    || !reserved.resize(groups.bytes())
+                {
                     break;
                 }
+            }
+            // Other states are costly to make row by row.
+            let is_plain = |measure: &Measure| {
+                ["count", "sum", "min", "max", "avg"].contains(&measure.function.fun().name())
+            };
+            if rows >= TRIAL_ROWS
+                && groups.len() > rows - rows / 5
+                && self.measures.iter().all(is_plain)
+            {
+                self.has_given_up.store(true, Relaxed);
             }
             Ok(Some(batches(in_slices(groups.finish(AggregateMode::Partial)?))))
         })
@@ -102,12 +139,17 @@ impl Grouping {
         lazily(move || {
             let (order, half) = (Order::ascending(0..self.keys.len()), budget.bytes / 2);
             let (mut groups, mut sorter) = (Groups::new(self, 0)?, None);
+            let mut reserved = budget.resources.reserve(half);
             for batch in input {
                 groups.add(&batch?)?;
-                if groups.bytes() > half {
+                if groups.len() == 1 {
+                    groups.admit(budget)?;
+                }
+                if !reserved.resize(groups.bytes()) {
                     let full = std::mem::replace(&mut groups, Groups::new(self, 0)?);
                     let new_sorter = || Sorter::new(order.clone(), half, budget.resources);
                     set_aside(full, sorter.get_or_insert_with(new_sorter))?;
+                    reserved.resize(0);
                 }
             }
             let Some(mut sorter) = sorter else {
@@ -119,7 +161,7 @@ impl Grouping {
                 (self.second_stage()?, KeyRanges::new(vec![states], &order, budget));
             Ok(in_turn(move || {
                 let Some(edge) = ranges.next_edge()? else { return Ok(None) };
-                let groups = merging.in_memory(ranges.until(&edge), 0)?;
+                let groups = merging.in_memory(ranges.until(&edge), 0, budget)?;
                 Ok(Some(batches(in_slices(groups.finish(mode)?))))
             }))
         })
@@ -140,7 +182,7 @@ impl Grouping {
             if edge.is_one_key() {
                 return Ok(Some(self.whole(ranges.until(&edge), mode, budget)));
             }
-            let groups = self.in_memory(ranges.until(&edge), expected)?;
+            let groups = self.in_memory(ranges.until(&edge), expected, budget)?;
             expected = groups.len();
             let mut batch = groups.finish(mode)?;
             if keeps_order && batch.num_rows() > 1 {
@@ -150,10 +192,13 @@ impl Grouping {
         })
     }
 
-    fn in_memory(&self, input: Stream, expected: usize) -> Result<Groups<'_>> {
+    fn in_memory(&self, input: Stream, expected: usize, budget: Budget) -> Result<Groups<'_>> {
         let mut groups = Groups::new(self, expected)?;
         for batch in input {
             groups.add(&batch?)?;
+            if groups.len() == 1 {
+                groups.admit(budget)?;
+            }
         }
         Ok(groups)
     }

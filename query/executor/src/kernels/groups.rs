@@ -8,12 +8,14 @@ use arrow::compute::{concat, filter, take};
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion_functions_aggregate_common::aggregate::groups_accumulator::prim_op::PrimitiveGroupsAccumulator;
 use itertools::Itertools;
 
 use super::batch::{assemble, decode, pick};
 use super::grouping::{AggregateMode, Grouping, Measure};
 use super::key_table::{KeyTable, first_rows};
+use super::stream::Budget;
 use crate::Result;
 
 pub struct Groups<'a> {
@@ -41,7 +43,9 @@ impl<'a> Groups<'a> {
             State::Keyed {
                 table: KeyTable::new(&grouping.keys, expected)?,
                 keys: vec![Vec::new(); grouping.keys.len()],
-                accumulators: measures.map(for_groups).try_collect()?,
+                accumulators: measures
+                    .map(|measure| for_groups(&measure.function))
+                    .try_collect()?,
             }
         };
         Ok(Self { grouping, state })
@@ -62,6 +66,44 @@ impl<'a> Groups<'a> {
                 2 * table.bytes() + 2 * accumulators.iter().map(|each| each.size()).sum::<usize>()
             }
         }
+    }
+
+    /// Refuses groups whose states have grown past all bounds, as they do where every value is kept.
+    pub fn admit(&self, budget: Budget) -> Result<()> {
+        let size = |total: &Total| match total {
+            Total::Plain(_) => 0,
+            Total::OneGroup(total) => total.size(),
+        };
+        let bytes = match &self.state {
+            State::Whole(totals) => totals.iter().map(size).sum(),
+            State::Keyed { accumulators, .. } => accumulators.iter().map(|each| each.size()).sum(),
+        };
+        budget.admit(
+            bytes,
+            "the values of one group of collect_list, collect_set or percentile",
+            "group by more columns",
+        )
+    }
+
+    /// Each row of `batch` as a group of its own, with its states.
+    pub fn of_single_rows(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let mut columns: Vec<_> =
+            batch.columns()[..self.grouping.keys.len()].iter().map(decode).try_collect()?;
+        let State::Keyed { accumulators, .. } = &self.state else {
+            unreachable!("one group always shrinks its rows")
+        };
+        for (measure, accumulator) in self.grouping.measures.iter().zip(accumulators) {
+            let (values, only) = (
+                pick(batch, &measure.arguments),
+                measure.only.map(|at| batch.column(at).as_boolean()),
+            );
+            columns.extend(if measure.merges {
+                values
+            } else {
+                accumulator.convert_to_state(&values, only)?
+            });
+        }
+        assemble(self.grouping.schema(AggregateMode::Partial), columns, batch.num_rows())
     }
 
     pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -144,7 +186,7 @@ impl Total {
         }
         // The group is there even if no row comes.
         let types = function.state_fields()?.into_iter().map(|field| field.data_type().clone());
-        let mut total = for_groups(measure)?;
+        let mut total = for_groups(function)?;
         total.merge_batch(&types.map(|of| new_empty_array(&of)).collect_vec(), &[], 1)?;
         Ok(Self::OneGroup(total))
     }
@@ -166,8 +208,8 @@ fn emit(mut accumulator: Box<dyn GroupsAccumulator>, mode: AggregateMode) -> Res
     })
 }
 
-fn for_groups(measure: &Measure) -> Result<Box<dyn GroupsAccumulator>> {
-    let function = Arc::clone(&measure.function);
+pub fn for_groups(function: &Arc<AggregateFunctionExpr>) -> Result<Box<dyn GroupsAccumulator>> {
+    let function = Arc::clone(function);
     match (function.fun().name(), function.field().data_type()) {
         (name @ ("min" | "max"), DataType::Float32) => {
             return Ok(float_extreme::<Float32Type>(name, [f32::NEG_INFINITY, f32::NAN]));

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow::array::{BooleanBufferBuilder, RecordBatch};
+use skep_runtime::Reservation;
 use skep_storage::runs::{Order, batch_bytes};
 
 use super::batch::{BATCH_ROWS, combine};
@@ -26,6 +27,12 @@ pub const LARGEST_BUILD: usize = 1 << 30;
 /// What a batch costs as part of a built side, while it is copied into it.
 pub fn built_bytes(batch: &RecordBatch) -> usize {
     2 * batch_bytes(batch) + BuildSide::BYTES_PER_ROW * batch.num_rows()
+}
+
+/// Rows to build from, with the memory that they were granted.
+pub struct Held {
+    pub batches: Vec<RecordBatch>,
+    pub reserved: Reservation,
 }
 
 #[derive(Clone, Copy)]
@@ -65,11 +72,12 @@ impl<'a> Joining<'a> {
         lazily(move || {
             let (held, is_whole) = self.hold(&mut build)?;
             if is_whole {
-                let built = self.build_from(&held)?;
+                let built = self.build_from(held, 0)?;
                 let pairs = self.probe(Arc::clone(&built), probe);
                 return Ok(chained([pairs, lazily(move || built.leftovers(self.rule))]));
             }
-            let build = chained([batches(held), build]);
+            let build = chained([batches(held.batches), build]);
+            drop(held.reserved);
             if !may_sort {
                 return self.in_chunks(build, probe);
             }
@@ -84,22 +92,27 @@ impl<'a> Joining<'a> {
     /// The built side, if it fits.
     pub fn try_build(self, mut build: Stream) -> Result<Option<Arc<BuildSide>>> {
         let (held, is_whole) = self.hold(&mut build)?;
-        is_whole.then(|| self.build_from(&held)).transpose()
+        is_whole.then(|| self.build_from(held, 0)).transpose()
     }
 
-    pub fn build_from(self, held: &[RecordBatch]) -> Result<Arc<BuildSide>> {
-        let batch = combine(&self.rule.sides[self.build], held)?;
-        Ok(Arc::new(BuildSide::new(self.rule, self.build, batch)?))
+    /// `room` is as for [`KeyTable::with_room`](super::key_table::KeyTable::with_room).
+    pub fn build_from(
+        self,
+        Held { batches, reserved }: Held,
+        room: usize,
+    ) -> Result<Arc<BuildSide>> {
+        let batch = combine(&self.rule.sides[self.build], &batches)?;
+        drop(batches);
+        Ok(Arc::new(BuildSide::new(self.rule, self.build, batch, (reserved, room))?))
     }
 
     /// Reads a budget's worth, and says whether that was all.
-    fn hold(self, build: &mut Stream) -> Result<(Vec<RecordBatch>, bool)> {
-        let (mut held, mut bytes) = (Vec::new(), 0);
+    fn hold(self, build: &mut Stream) -> Result<(Held, bool)> {
+        let (mut held, mut bytes) =
+            (Held { batches: Vec::new(), reserved: self.budget.reserve() }, 0);
         for batch in build {
-            let batch = batch?;
-            bytes += built_bytes(&batch);
-            held.push(batch);
-            if bytes > self.budget.bytes.min(LARGEST_BUILD) {
+            bytes += built_bytes(held.batches.push_mut(batch?));
+            if bytes > LARGEST_BUILD || !held.reserved.resize(bytes) {
                 return Ok((held, false));
             }
         }
@@ -147,10 +160,10 @@ impl<'a> Joining<'a> {
             (Box::new(build.fuse()), stored.clone(), Rc::clone(&matched));
         let pairs = in_turn(move || {
             let (held, _) = self.hold(&mut build)?;
-            if held.is_empty() {
+            if held.batches.is_empty() {
                 return Ok(None);
             }
-            let built = self.build_from(&held)?;
+            let built = self.build_from(held, 0)?;
             let pairs = self.probe_chunk(Arc::clone(&built), again.clone().read(), flags.clone());
             Ok(Some(chained([pairs, lazily(move || built.leftovers(self.rule))])))
         });

@@ -6,15 +6,12 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::{
-    ArrowNativeType, DataType, Decimal128Type, Float32Type, Float64Type, Int32Type,
-};
+use arrow::datatypes::{DataType, Int32Type};
 use arrow::row::{RowConverter, Rows, SortField};
-use skep_layout::float::{Float, Zeros};
 
 use super::batch::decode;
-use super::slots::{Bytes, Slots, Words};
+use super::slots::{Bytes, Slots, Words, each_row};
+use super::words::{WordTable, is_one_word, words};
 use crate::Result;
 
 /// The number of a key that is not in the table.
@@ -22,24 +19,33 @@ pub const ABSENT: u32 = u32::MAX;
 
 pub struct KeyTable {
     columns: Vec<ColumnTable>,
-    pairs: Vec<Slots<Words>>,
+    pairs: Vec<Pairs>,
 }
 
 impl KeyTable {
     /// For keys of at least one column, with room for `keys` of them.
     pub fn new<'a>(types: impl IntoIterator<Item = &'a DataType>, keys: usize) -> Result<Self> {
-        let columns = types.into_iter().map(|data_type| ColumnTable::new(data_type, keys));
+        Self::with_room(types, keys, 0)
+    }
+
+    /// For a table that many rows will probe: a direct array may have `room` entries however few the keys.
+    pub fn with_room<'a>(
+        types: impl IntoIterator<Item = &'a DataType>,
+        keys: usize,
+        room: usize,
+    ) -> Result<Self> {
+        let columns = types.into_iter().map(|data_type| ColumnTable::new(data_type, keys, room));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
-        Ok(Self { pairs: columns.iter().skip(1).map(|_| Slots::new(keys)).collect(), columns })
+        Ok(Self { pairs: columns.iter().skip(1).map(|_| Pairs::new()).collect(), columns })
     }
 
     pub fn len(&self) -> usize {
-        self.pairs.last().map_or_else(|| self.columns[0].len(), Slots::len)
+        self.pairs.last().map_or_else(|| self.columns[0].len(), |pairs| pairs.count as usize)
     }
 
     pub fn bytes(&self) -> usize {
         let columns = self.columns.iter().map(ColumnTable::bytes);
-        columns.chain(self.pairs.iter().map(Slots::bytes)).sum()
+        columns.chain(self.pairs.iter().map(Pairs::bytes)).sum()
     }
 
     /// The number of each row's key, which is added if it is new. NULL is a value like any other.
@@ -47,7 +53,7 @@ impl KeyTable {
         let mut numbers = self.columns[0].intern(&key[0])?;
         for (position, pairs) in self.pairs.iter_mut().enumerate() {
             let next = self.columns[position + 1].intern(&key[position + 1])?;
-            numbers.iter_mut().zip(next).for_each(|(a, b)| *a = pairs.intern(&pair(*a, b)));
+            pairs.intern(&mut numbers, &next);
         }
         Ok(numbers)
     }
@@ -57,7 +63,7 @@ impl KeyTable {
         let mut numbers = self.columns[0].find(&key[0])?;
         for (position, pairs) in self.pairs.iter().enumerate() {
             let next = self.columns[position + 1].find(&key[position + 1])?;
-            numbers.iter_mut().zip(next).for_each(|(a, b)| *a = pairs.find(&pair(*a, b)));
+            numbers.iter_mut().zip(next).for_each(|(a, b)| *a = pairs.find(*a, b));
         }
         Ok(numbers)
     }
@@ -74,6 +80,81 @@ pub fn first_rows(numbers: &[u32], known: usize) -> Vec<u32> {
     rows
 }
 
+/// Numbers pairs of numbers, most of them with no hashing.
+struct Pairs {
+    /// For pairs of two small numbers.
+    grid: Vec<u32>,
+    /// For each first number, its earliest second, and their number. One column often settles the rest.
+    earliest: Vec<(u32, u32)>,
+    others: Slots<Words>,
+    numbers_of_others: Vec<u32>,
+    count: u32,
+}
+
+impl Pairs {
+    const SIDE: u32 = if cfg!(test) { 2 } else { 32 };
+
+    fn new() -> Self {
+        let grid = vec![ABSENT; Self::SIDE.pow(2) as usize];
+        Self {
+            grid,
+            earliest: Vec::new(),
+            others: Slots::new(0),
+            numbers_of_others: Vec::new(),
+            count: 0,
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        8 * self.earliest.capacity() + self.others.bytes() + 4 * self.numbers_of_others.capacity()
+    }
+
+    fn intern(&mut self, firsts: &mut [u32], seconds: &[u32]) {
+        let known =
+            firsts.iter().max().map_or(0, |most| *most as usize + 1).max(self.earliest.len());
+        self.earliest.resize(known, (ABSENT, ABSENT));
+        // The others are looked up together, so that their slots can be fetched ahead.
+        let mut others = Vec::new();
+        for (first, second) in firsts.iter().zip(seconds).filter(|(a, b)| *a | *b >= Self::SIDE) {
+            let (earliest, _) = &mut self.earliest[*first as usize];
+            if *earliest == ABSENT {
+                *earliest = *second;
+            } else if earliest != second {
+                others.push(pair(*first, *second));
+            }
+        }
+        let mut others = self.others.intern_all(others.len(), None, |at| &others[at]).into_iter();
+        self.numbers_of_others.resize(self.others.len(), ABSENT);
+        for (first, second) in firsts.iter_mut().zip(seconds) {
+            let number = match &mut self.earliest[*first as usize] {
+                _ if *first | second < Self::SIDE => {
+                    &mut self.grid[(*first * Self::SIDE + second) as usize]
+                }
+                (earliest, number) if earliest == second => number,
+                _ => &mut self.numbers_of_others[others.next().unwrap_or(ABSENT) as usize],
+            };
+            if *number == ABSENT {
+                *number = self.count;
+                self.count += 1;
+            }
+            *first = *number;
+        }
+    }
+
+    #[inline]
+    fn find(&self, first: u32, second: u32) -> u32 {
+        match self.earliest.get(first as usize) {
+            _ if first | second < Self::SIDE => self.grid[(first * Self::SIDE + second) as usize],
+            Some((earliest, number)) if *earliest == second => *number,
+            Some(_) if second != ABSENT => self
+                .numbers_of_others
+                .get(self.others.find(&pair(first, second)) as usize)
+                .map_or(ABSENT, |number| *number),
+            _ => ABSENT,
+        }
+    }
+}
+
 fn pair(first: u32, second: u32) -> u64 {
     u64::from(first) << 32 | u64::from(second)
 }
@@ -85,20 +166,17 @@ struct ColumnTable {
 }
 
 enum Values {
-    Words(Slots<Words>),
+    Words(WordTable),
     Text(Slots<Bytes>),
     /// Any other type, in Arrow's row format.
     Encoded(Slots<Bytes>, RowConverter),
 }
 
 impl ColumnTable {
-    fn new(data_type: &DataType, keys: usize) -> Result<Self> {
+    fn new(data_type: &DataType, keys: usize, room: usize) -> Result<Self> {
         let values = match data_type {
             DataType::Utf8 => Values::Text(Slots::new(keys)),
-            DataType::Decimal128(..=18, _) => Values::Words(Slots::new(keys)),
-            _ if data_type.primitive_width().is_some_and(|width| width <= 8) => {
-                Values::Words(Slots::new(keys))
-            }
+            _ if is_one_word(data_type) => Values::Words(WordTable::new(keys, room)),
             _ => {
                 let converter = RowConverter::new(vec![SortField::new(data_type.clone())])?;
                 Values::Encoded(Slots::new(keys), converter)
@@ -123,11 +201,9 @@ impl ColumnTable {
 
     fn intern(&mut self, column: &ArrayRef) -> Result<Vec<u32>> {
         let (rows, nulls) = (column.len(), column.logical_nulls());
+        let nulls = nulls.as_ref();
         Ok(match &mut self.values {
-            Values::Words(slots) => {
-                let words = &words(column)[..];
-                slots.intern_all(rows, nulls, |row| &words[row])
-            }
+            Values::Words(table) => table.intern(&words(column), nulls),
             Values::Text(slots) => match column.as_dictionary_opt::<Int32Type>() {
                 Some(coded) => {
                     let entries = coded.values();
@@ -135,17 +211,17 @@ impl ColumnTable {
                     let fresh = || (Arc::clone(entries), vec![ABSENT; entries.len()]);
                     let (_, numbers) = self.dictionary.get_or_insert_with(fresh);
                     let texts = entries.as_string::<i32>();
-                    let number = |(row, entry): (usize, &i32)| {
-                        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                    let codes = coded.keys().values();
+                    each_row(rows, nulls, |row, valid| {
+                        if !valid {
                             return slots.intern_null();
                         }
-                        let number = &mut numbers[*entry as usize];
+                        let number = &mut numbers[codes[row] as usize];
                         if *number == ABSENT {
-                            *number = slots.intern(texts.value(*entry as usize).as_bytes());
+                            *number = slots.intern(texts.value(codes[row] as usize).as_bytes());
                         }
                         *number
-                    };
-                    coded.keys().values().iter().enumerate().map(number).collect()
+                    })
                 }
                 None => {
                     let texts = column.as_string::<i32>();
@@ -162,11 +238,9 @@ impl ColumnTable {
     fn find(&self, column: &ArrayRef) -> Result<Vec<u32>> {
         let column = &decode(column)?;
         let (rows, nulls) = (column.len(), column.logical_nulls());
+        let nulls = nulls.as_ref();
         Ok(match &self.values {
-            Values::Words(slots) => {
-                let words = &words(column)[..];
-                slots.find_all(rows, nulls, |row| &words[row])
-            }
+            Values::Words(table) => table.find(&words(column), nulls),
             Values::Text(slots) => {
                 let texts = column.as_string::<i32>();
                 slots.find_all(rows, nulls, |row| texts.value(row).as_bytes())
@@ -181,29 +255,4 @@ impl ColumnTable {
 
 fn encode(converter: &RowConverter, column: &ArrayRef) -> Result<Rows> {
     Ok(converter.convert_columns(&[skep_layout::order::comparable(column)?])?)
-}
-
-/// Each value as a word that is equal exactly where the values are.
-fn words(column: &ArrayRef) -> ScalarBuffer<u64> {
-    fn raw<T: ArrowNativeType>(column: &dyn Array) -> ScalarBuffer<T> {
-        let data = column.to_data();
-        ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
-    }
-    fn each<T: Copy>(values: &[T], word: impl Fn(T) -> u64) -> ScalarBuffer<u64> {
-        values.iter().map(|value| word(*value)).collect::<Vec<_>>().into()
-    }
-    let float = |value: f64| value.canonical(Zeros::Equal).to_bits();
-    match (column.data_type(), column.data_type().primitive_width()) {
-        (DataType::Float64, _) => each(column.as_primitive::<Float64Type>().values(), float),
-        (DataType::Float32, _) => {
-            each(column.as_primitive::<Float32Type>().values(), |value| float(value.into()))
-        }
-        (DataType::Decimal128(..), _) => {
-            each(column.as_primitive::<Decimal128Type>().values(), |value| value as u64)
-        }
-        (_, Some(1)) => each(&raw::<u8>(column), u64::from),
-        (_, Some(2)) => each(&raw::<u16>(column), u64::from),
-        (_, Some(4)) => each(&raw::<u32>(column), u64::from),
-        _ => raw(column),
-    }
 }

@@ -9,15 +9,19 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, Int32Array, RecordBatch, UInt32Array,
+    new_null_array,
 };
 use arrow::compute::take;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::JoinType;
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
+use skep_runtime::Reservation;
 
-use super::batch::{BATCH_ROWS, Need, assemble, evaluate, in_slices, pick, unused};
+use super::batch::{
+    BATCH_ROWS, Need, assemble, evaluate, in_slices, pick, rows_of_width, unused, widest_row,
+};
 use super::key_table::{ABSENT, KeyTable};
 use super::stream::{Stream, batches};
 use crate::Result;
@@ -135,6 +139,8 @@ pub struct BuildSide {
     /// Absent where no key repeats: a key's number is then its row.
     repeats: Option<RowsByKey>,
     matched: Vec<AtomicBool>,
+    widest_row: usize,
+    _reserved: Reservation,
 }
 
 struct RowsByKey {
@@ -160,12 +166,18 @@ impl BuildSide {
     /// About what a row costs beside its own bytes.
     pub const BYTES_PER_ROW: usize = 32;
 
-    pub fn new(rule: &JoinRule, side: usize, batch: RecordBatch) -> Result<Self> {
+    pub fn new(
+        rule: &JoinRule,
+        side: usize,
+        batch: RecordBatch,
+        (_reserved, room): (Reservation, usize),
+    ) -> Result<Self> {
         let (rows, key) = (batch.num_rows(), pick(&batch, &rule.keys[side]));
         let (keys, numbers) = if key.is_empty() {
             (None, vec![0; rows])
         } else {
-            let mut keys = KeyTable::new(key.iter().map(|column| column.data_type()), rows)?;
+            let mut keys =
+                KeyTable::with_room(key.iter().map(|column| column.data_type()), rows, room)?;
             let numbers = keys.intern(&key)?;
             (Some(keys), numbers)
         };
@@ -173,7 +185,15 @@ impl BuildSide {
         let repeats = (distinct != rows).then(|| RowsByKey::new(&numbers, distinct));
         let flags = if rule.keeps(side) == Preserve::Nothing { 0 } else { rows };
         let matched = (0..flags).map(|_| AtomicBool::new(false)).collect();
-        Ok(Self { side, batch, keys, repeats, matched })
+        Ok(Self {
+            side,
+            widest_row: widest_row(batch.columns()),
+            batch,
+            keys,
+            repeats,
+            matched,
+            _reserved,
+        })
     }
 
     pub fn batch(&self) -> &RecordBatch {
@@ -201,6 +221,25 @@ impl BuildSide {
         }
     }
 
+    /// Text of a small side is not copied where a dictionary will do: its column is one.
+    fn gather(&self, rows: &UInt32Array, needs: &[Need]) -> Result<Vec<ArrayRef>> {
+        const MOST_ENTRIES: usize = 1 << 17;
+        let column = |(column, need): (&ArrayRef, &Need)| {
+            Ok(match (need, column.data_type()) {
+                (Need::Nothing, _) => unused(rows.len()),
+                (Need::Encoded, DataType::Utf8) if column.len() <= MOST_ENTRIES => {
+                    let codes = Int32Array::new(
+                        rows.values().inner().clone().into(),
+                        rows.nulls().cloned(),
+                    );
+                    Arc::new(DictionaryArray::try_new(codes, Arc::clone(column))?)
+                }
+                _ => take(column, rows, None)?,
+            })
+        };
+        self.batch.columns().iter().zip(needs).map(column).collect()
+    }
+
     /// Reading first keeps threads from fighting over the flags of a hot key.
     fn mark(&self, rows: &[u32]) {
         let flags = rows.iter().filter_map(|row| self.matched.get(*row as usize));
@@ -226,6 +265,7 @@ pub struct Probe<'a> {
     matched: Vec<bool>,
     /// False while more of the built side is to come, so that no row is yet known to be unmatched.
     settles: bool,
+    most_pairs: usize,
 }
 
 impl<'a> Probe<'a> {
@@ -246,7 +286,12 @@ impl<'a> Probe<'a> {
             (!nulls.inner()).set_indices().for_each(|row| numbers[row] = ABSENT);
         }
         let matched = vec![false; if rule.keeps(side) == Preserve::Nothing { 0 } else { rows }];
-        Ok(Self { rule, built, batch, numbers, position: (0, 0), matched, settles })
+        let repeated = batch
+            .columns()
+            .iter()
+            .filter(|column| built.repeats.is_some() && column.as_any_dictionary_opt().is_none());
+        let most_pairs = rows_of_width(built.widest_row + widest_row(repeated));
+        Ok(Self { rule, built, batch, numbers, position: (0, 0), matched, settles, most_pairs })
     }
 
     pub fn matched(&self) -> &[bool] {
@@ -293,22 +338,22 @@ impl<'a> Probe<'a> {
     }
 
     fn next_candidates(&mut self) -> Pairs {
-        if self.built.repeats.is_none() {
+        let most = self.most_pairs;
+        if self.built.repeats.is_none() && most == BATCH_ROWS {
             self.position.0 = self.numbers.len();
             return unique_pairs(&self.numbers);
         }
-        let (mut probe, mut build) =
-            (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
+        let (mut probe, mut build) = (Vec::with_capacity(most), Vec::with_capacity(most));
         let (mut row, mut tried) = self.position;
         let is_decided =
             |row: usize| !self.rule.gives_pairs() && self.matched.get(row) == Some(&true);
-        while row < self.numbers.len() && build.len() < BATCH_ROWS {
+        while row < self.numbers.len() && build.len() < most {
             let rows = if is_decided(row) {
                 &[]
             } else {
                 &self.built.rows_of(&self.numbers[row])[tried..]
             };
-            let taken = rows.len().min(BATCH_ROWS - build.len());
+            let taken = rows.len().min(most - build.len());
             build.extend(rows[..taken].iter().copied());
             probe.resize(build.len(), row as u32);
             (row, tried) = if taken == rows.len() { (row + 1, 0) } else { (row, tried + taken) };
@@ -353,15 +398,17 @@ impl<'a> Probe<'a> {
     }
 
     fn joined(&self, pairs: &Pairs, needs: &[Need]) -> Result<RecordBatch> {
-        let mut sides =
-            [(&self.built.batch, Some(&pairs.build)), (&self.batch, pairs.probe.as_ref())];
-        if self.built.side == RIGHT {
-            sides.reverse();
-        }
-        let [(left, left_rows), (right, right_rows)] = sides;
-        let mut columns = gather(left, left_rows, needs)?;
-        columns.extend(gather(right, right_rows, &needs[left.num_columns()..])?);
-        assemble(&self.rule.output, columns, pairs.build.len())
+        let (left, right) = needs.split_at(self.rule.sides[LEFT].fields().len());
+        let (built, probed) = (
+            |needs| self.built.gather(&pairs.build, needs),
+            |needs| gather(&self.batch, pairs.probe.as_ref(), needs),
+        );
+        let sides = if self.built.side == LEFT {
+            [built(left)?, probed(right)?]
+        } else {
+            [probed(left)?, built(right)?]
+        };
+        assemble(&self.rule.output, sides.concat(), pairs.build.len())
     }
 }
 

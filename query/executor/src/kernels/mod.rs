@@ -2,14 +2,16 @@
 
 pub mod batch;
 pub mod grouping;
-mod groups;
+pub(crate) mod groups;
 pub mod joining;
 pub mod key_ranges;
 pub mod key_set;
 mod key_table;
 pub mod matching;
+pub mod ranking;
 pub mod sliding;
 mod slots;
 pub mod stream;
 #[cfg(test)]
 mod tests;
+mod words;

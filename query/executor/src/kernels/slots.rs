@@ -1,13 +1,19 @@
 //! The hash table under a [`KeyTable`](super::key_table::KeyTable), for words and for bytes.
 //!
-//! A slot holds only a key's number. The keys themselves lie densely in a [`Keys`], in that order.
+//! A slot holds a key's number and, in the bits that are left, some of its hash, so that a collision
+//! is seldom followed to the keys. Those lie densely in a [`Keys`], in the order of their numbers.
 
 use std::hash::BuildHasher;
 
 use arrow::buffer::NullBuffer;
 use foldhash::fast::FixedState;
+use skep_layout::simd::prefetch;
 
 use super::key_table::ABSENT;
+
+/// A larger table falls out of the cache, and its slots are fetched this many rows ahead.
+const CACHED_SLOTS: usize = if cfg!(test) { 64 } else { 1 << 16 };
+const AHEAD: usize = 16;
 
 /// The keys of a table, by number.
 pub trait Keys: Default {
@@ -15,28 +21,35 @@ pub trait Keys: Default {
     /// Holds the place of NULL, which no slot leads to.
     const FILLER: &'static Self::Key;
 
-    fn hash(key: &Self::Key) -> usize;
+    fn hash(key: &Self::Key) -> u64;
     fn get(&self, number: u32) -> &Self::Key;
+    /// Does nothing for a number that no key has.
+    fn prefetch(&self, number: u32);
     fn push(&mut self, key: &Self::Key);
     fn len(&self) -> usize;
     fn bytes(&self) -> usize;
 }
 
 #[derive(Default)]
-pub struct Words(Vec<u64>);
+pub struct Words(pub Vec<u64>);
 
 impl Keys for Words {
     type Key = u64;
     const FILLER: &'static u64 = &0;
 
     #[inline]
-    fn hash(key: &u64) -> usize {
-        FixedState::default().hash_one(key) as usize
+    fn hash(key: &u64) -> u64 {
+        FixedState::default().hash_one(key)
     }
 
     #[inline]
     fn get(&self, number: u32) -> &u64 {
         &self.0[number as usize]
+    }
+
+    #[inline]
+    fn prefetch(&self, number: u32) {
+        self.0.get(number as usize).into_iter().for_each(prefetch);
     }
 
     #[inline]
@@ -69,13 +82,18 @@ impl Keys for Bytes {
     const FILLER: &'static [u8] = &[];
 
     #[inline]
-    fn hash(key: &[u8]) -> usize {
-        FixedState::default().hash_one(key) as usize
+    fn hash(key: &[u8]) -> u64 {
+        FixedState::default().hash_one(key)
     }
 
     #[inline]
     fn get(&self, number: u32) -> &[u8] {
         &self.bytes[self.bounds[number as usize]..self.bounds[number as usize + 1]]
+    }
+
+    #[inline]
+    fn prefetch(&self, number: u32) {
+        self.bounds.get(number as usize).into_iter().for_each(prefetch);
     }
 
     #[inline]
@@ -104,9 +122,20 @@ pub struct Slots<K> {
 
 impl<K: Keys> Slots<K> {
     pub fn new(keys: usize) -> Self {
-        let mut table = Self { slots: Vec::new(), keys: K::default(), null: ABSENT, limit: 0 };
-        table.make_room(keys.max(16));
+        Self::of(K::default(), ABSENT, keys)
+    }
+
+    /// Over distinct keys, of which number `null` stands for NULL, with room for `room` in all.
+    pub fn of(keys: K, null: u32, room: usize) -> Self {
+        let room = room.max(keys.len() + 1).max(16);
+        let mut table = Self { slots: Vec::new(), keys, null, limit: 0 };
+        table.make_room(room);
         table
+    }
+
+    /// The keys, and the number of NULL.
+    pub fn into_keys(self) -> (K, u32) {
+        (self.keys, self.null)
     }
 
     pub fn len(&self) -> usize {
@@ -123,41 +152,59 @@ impl<K: Keys> Slots<K> {
         let slots_per_key = if keys <= 1 << 15 { 4 } else { 2 };
         self.slots = vec![ABSENT; (keys * slots_per_key).next_power_of_two()];
         self.limit = self.slots.len() / slots_per_key;
-        for number in (0..self.keys.len() as u32).filter(|number| *number != self.null) {
-            let slot = self.slot_of(self.keys.get(number));
-            self.slots[slot] = number;
+        let (mask, count) = (self.slots.len() - 1, self.keys.len() as u32);
+        for start in (0..count).step_by(AHEAD) {
+            let (numbers, mut hashes) = (start..count.min(start + AHEAD as u32), [0; AHEAD]);
+            for (hash, number) in hashes.iter_mut().zip(numbers.clone()) {
+                *hash = K::hash(self.keys.get(number));
+                prefetch(&self.slots[*hash as usize & mask]);
+            }
+            for (number, hash) in numbers.zip(hashes).filter(|(number, _)| *number != self.null) {
+                let mut slot = hash as usize & mask;
+                while self.slots[slot] != ABSENT {
+                    slot = (slot + 1) & mask;
+                }
+                self.slots[slot] = tag(hash, mask) | number;
+            }
         }
     }
 
-    /// The slot that holds `key`, or else the empty one that would.
-    #[inline]
-    fn slot_of(&self, key: &K::Key) -> usize {
+    /// The key's number, or else the empty slot that would hold it.
+    #[inline(always)]
+    fn search(&self, key: &K::Key, hash: u64) -> Result<u32, usize> {
         let mask = self.slots.len() - 1;
-        let mut slot = K::hash(key) & mask;
-        while self.slots[slot] != ABSENT && self.keys.get(self.slots[slot]) != key {
+        let (mut slot, tag) = (hash as usize & mask, tag(hash, mask));
+        while self.slots[slot] != ABSENT {
+            let number = self.slots[slot] ^ tag;
+            if number as usize <= mask && self.keys.get(number) == key {
+                return Ok(number);
+            }
             slot = (slot + 1) & mask;
         }
-        slot
+        Err(slot)
     }
 
     #[inline]
     pub fn find(&self, key: &K::Key) -> u32 {
-        self.slots[self.slot_of(key)]
+        self.search(key, K::hash(key)).unwrap_or(ABSENT)
     }
 
     #[inline]
     pub fn intern(&mut self, key: &K::Key) -> u32 {
-        let slot = self.slot_of(key);
-        if self.slots[slot] != ABSENT {
-            return self.slots[slot];
-        }
-        let number = self.keys.len();
-        self.slots[slot] = number as u32;
-        self.keys.push(key);
-        if number >= self.limit {
-            self.make_room(2 * self.limit);
-        }
-        number as u32
+        self.intern_hashed(key, K::hash(key))
+    }
+
+    #[inline(always)]
+    fn intern_hashed(&mut self, key: &K::Key, hash: u64) -> u32 {
+        self.search(key, hash).unwrap_or_else(|slot| {
+            let number = self.keys.len();
+            self.slots[slot] = tag(hash, self.slots.len() - 1) | number as u32;
+            self.keys.push(key);
+            if number >= self.limit {
+                self.make_room(2 * self.limit);
+            }
+            number as u32
+        })
     }
 
     pub fn intern_null(&mut self) -> u32 {
@@ -171,26 +218,66 @@ impl<K: Keys> Slots<K> {
     pub fn intern_all<'a>(
         &mut self,
         rows: usize,
-        nulls: Option<NullBuffer>,
+        nulls: Option<&NullBuffer>,
         key: impl Fn(usize) -> &'a K::Key,
     ) -> Vec<u32> {
-        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
-            return (0..rows).map(|row| self.intern(key(row))).collect();
-        };
-        let number = |(row, valid)| if valid { self.intern(key(row)) } else { self.intern_null() };
-        nulls.iter().enumerate().map(number).collect()
+        if self.slots.len() <= CACHED_SLOTS {
+            return each_row(rows, nulls, |row, valid| {
+                if valid { self.intern(key(row)) } else { self.intern_null() }
+            });
+        }
+        let hashes: Vec<u64> = (0..rows).map(|row| K::hash(key(row))).collect();
+        each_row(rows, nulls, |row, valid| {
+            self.fetch_ahead(&hashes, row);
+            if valid { self.intern_hashed(key(row), hashes[row]) } else { self.intern_null() }
+        })
     }
 
     pub fn find_all<'a>(
         &self,
         rows: usize,
-        nulls: Option<NullBuffer>,
+        nulls: Option<&NullBuffer>,
         key: impl Fn(usize) -> &'a K::Key,
     ) -> Vec<u32> {
-        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
-            return (0..rows).map(|row| self.find(key(row))).collect();
-        };
-        let number = |(row, valid)| if valid { self.find(key(row)) } else { self.null };
-        nulls.iter().enumerate().map(number).collect()
+        if self.slots.len() <= CACHED_SLOTS {
+            return each_row(
+                rows,
+                nulls,
+                |row, valid| if valid { self.find(key(row)) } else { self.null },
+            );
+        }
+        let hashes: Vec<u64> = (0..rows).map(|row| K::hash(key(row))).collect();
+        each_row(rows, nulls, |row, valid| {
+            self.fetch_ahead(&hashes, row);
+            if valid { self.search(key(row), hashes[row]).unwrap_or(ABSENT) } else { self.null }
+        })
+    }
+
+    /// First the slot of a later row, and then the key that the slot of a nearer one leads to.
+    #[inline(always)]
+    fn fetch_ahead(&self, hashes: &[u64], row: usize) {
+        let (mask, Some(far)) = (self.slots.len() - 1, hashes.get(row + AHEAD)) else { return };
+        prefetch(&self.slots[*far as usize & mask]);
+        let near = hashes[row + AHEAD / 2];
+        self.keys.prefetch(self.slots[near as usize & mask] ^ tag(near, mask));
+    }
+}
+
+/// A number is at most about half of `mask`, so no slot in use is [`ABSENT`].
+#[inline(always)]
+fn tag(hash: u64, mask: usize) -> u32 {
+    (hash >> 32) as u32 & !(mask as u32)
+}
+
+/// `number` of each row, and of whether it is not NULL.
+#[inline(always)]
+pub fn each_row(
+    rows: usize,
+    nulls: Option<&NullBuffer>,
+    mut number: impl FnMut(usize, bool) -> u32,
+) -> Vec<u32> {
+    match nulls.filter(|nulls| nulls.null_count() > 0) {
+        None => (0..rows).map(|row| number(row, true)).collect(),
+        Some(nulls) => (0..rows).map(|row| number(row, nulls.is_valid(row))).collect(),
     }
 }

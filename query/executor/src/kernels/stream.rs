@@ -3,11 +3,13 @@
 use std::iter;
 
 use arrow::array::RecordBatch;
+use bytesize::ByteSize;
 use itertools::{Either, Itertools};
-use skep_runtime::Resources;
+use skep_runtime::{Reservation, Resources};
 use skep_storage::runs::{Order, RunWriter, Sorter, SpilledRun, batch_bytes, merge};
 
 use super::batch::{combine, plain};
+use super::joining::LARGEST_BUILD;
 use crate::{Error, Result};
 
 /// Streams do no work, and open no file, until they are read.
@@ -21,6 +23,25 @@ pub struct Budget<'a> {
 }
 
 impl Budget<'_> {
+    /// Its bytes, or in a query with a pool, what that can lend.
+    pub fn reserve(self) -> Reservation {
+        self.resources.reserve(self.bytes)
+    }
+
+    /// Refuses rows or states that must be in memory at once, and would take over half of all there is.
+    pub fn admit(self, bytes: usize, what: &str, way_out: &str) -> Result<()> {
+        const ALWAYS_ADMITTED: usize = 24 << 20;
+        let most = (self.resources.memory() / 2).clamp(ALWAYS_ADMITTED, LARGEST_BUILD);
+        if bytes > most {
+            let more = if most < LARGEST_BUILD { "raise --memory, or " } else { "" };
+            return Err(Error::Invalid(format!(
+                "{what} must be in memory at once, and pass {}; {more}{way_out}",
+                ByteSize(most as u64)
+            )));
+        }
+        Ok(())
+    }
+
     /// How many runs may be read side by side, each with its file and its pages.
     fn fan_in(self) -> usize {
         const OPEN_FILES: usize = 384;
@@ -74,10 +95,15 @@ pub fn first_rows(mut stream: Stream, mut rows: usize) -> Stream {
 
 /// Joins small batches, until they have `rows` rows or a megabyte.
 pub fn coalesced(stream: Stream, rows: usize) -> Stream {
+    in_chunks(stream, rows, 1 << 20)
+}
+
+/// Joins batches, until they have so many rows or bytes.
+pub fn in_chunks(stream: Stream, rows: usize, bytes: usize) -> Stream {
     let mut stream = stream.fuse();
     let mut next = move || {
         let (mut held, mut held_rows, mut held_bytes) = (Vec::new(), 0, 0);
-        while held_rows < rows && held_bytes < 1 << 20 {
+        while held_rows < rows && held_bytes < bytes {
             let Some(batch) = stream.next().transpose()? else { break };
             held_rows += batch.num_rows();
             held_bytes += batch_bytes(&batch);

@@ -19,7 +19,7 @@ use super::{
 use crate::Result;
 use crate::kernels::batch::Need;
 use crate::kernels::joining::Joining;
-use crate::kernels::key_set::KeySet;
+use crate::kernels::key_set::DistinctKeys;
 use crate::kernels::matching::{BuildSide, JoinRule, LEFT, Preserve, RIGHT};
 use crate::kernels::stream::{Stream, chained, lazily, merged, nothing};
 
@@ -84,13 +84,14 @@ impl Join {
     fn learn_keys(&self, pruning: &Pruning, side: &Node, execution: Execution) -> Result<()> {
         let mut needs = vec![Need::Nothing; side.width()];
         needs[pruning.column] = Need::Plain;
-        let keys = Mutex::new(Some(KeySet::new(side.schema.field(pruning.column).data_type())?));
+        let keys =
+            Mutex::new(Some(DistinctKeys::new(side.schema.field(pruning.column).data_type())?));
         for_each(&*side.start(Demand::anyhow(needs), execution)?, execution, 1, |_, batch| {
             let mut keys = keys.lock();
             keys.take_if(|keys| keys.bytes() > execution.memory);
             keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(pruning.column)))
         })?;
-        pruning.keys.set(keys.into_inner());
+        pruning.keys.set(keys.into_inner().map(DistinctKeys::finish).transpose()?);
         Ok(())
     }
 

@@ -5,10 +5,11 @@
 //! estimate, so a side that outgrows the budget makes the join start again as a shuffle join.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::RecordBatch;
+use parking_lot::Mutex;
 use skep_storage::runs::Order;
 
 use super::join::{Join, SharedBuild};
@@ -16,10 +17,13 @@ use super::shuffle::{MOST_CELLS, Shuffle};
 use super::units::{Share, Units, rows_of};
 use super::{Demand, Execution, Node, Split, Started};
 use crate::Result;
-use crate::kernels::joining::{Joining, LARGEST_BUILD, built_bytes};
+use crate::kernels::joining::{Held, Joining, LARGEST_BUILD, built_bytes};
 use crate::kernels::key_set::KeySet;
 use crate::kernels::matching::{BuildSide, JoinRule, LEFT, Preserve, RIGHT};
 use crate::kernels::stream::{Stream, chained};
+
+/// A direct array of this many keys stays in the cache.
+const DIRECT_ENTRIES: usize = 1 << 19;
 
 pub fn start<'a>(
     join: &'a Join,
@@ -39,13 +43,11 @@ pub fn start<'a>(
         join.record("the side outgrew the memory budget, so both were shuffled".to_owned());
         return by_shuffle(join, node, &demand, execution);
     };
-    let built = Joining { rule: &rule, build, budget: execution.per_thread() }.build_from(&held)?;
-    drop(held);
+    let built = Joining { rule: &rule, build, budget: execution.per_thread() }
+        .build_from(held, (execution.memory / 64).min(DIRECT_ENTRIES))?;
     for pruning in own_pruning() {
         let values = built.batch().column(pruning.column);
-        let mut keys = KeySet::new(values.data_type())?;
-        keys.add(values)?;
-        pruning.keys.set(Some(keys));
+        pruning.keys.set(Some(KeySet::of(Arc::clone(values))?));
     }
     let needs = Join::needs_of(&rule, probe);
     let input = node.inputs[probe].start(Demand { needs, ..demand }, execution)?;
@@ -55,16 +57,20 @@ pub fn start<'a>(
 }
 
 /// All the rows, unless they outgrow the budget.
-fn hold(units: &dyn Units, execution: Execution) -> Result<Option<Vec<RecordBatch>>> {
-    let bytes = AtomicUsize::new(0);
-    let fits = || bytes.load(Relaxed) <= execution.memory.min(LARGEST_BUILD);
+fn hold(units: &dyn Units, execution: Execution) -> Result<Option<Held>> {
+    let (size, fits) =
+        (Mutex::new((0, execution.resources.reserve(execution.memory))), AtomicBool::new(true));
+    let count = |batch: &RecordBatch| {
+        let (bytes, reserved) = &mut *size.lock();
+        *bytes += built_bytes(batch);
+        fits.fetch_and(*bytes <= LARGEST_BUILD && reserved.resize(*bytes), Relaxed);
+    };
     let held = execution.resources.run_units(0..units.weights().len(), |unit| {
         let mut rows = rows_of(units, unit);
-        let while_it_fits = std::iter::from_fn(|| fits().then(|| rows.next())?);
-        let count = |batch: &RecordBatch| _ = bytes.fetch_add(built_bytes(batch), Relaxed);
+        let while_it_fits = std::iter::from_fn(|| fits.load(Relaxed).then(|| rows.next())?);
         while_it_fits.map(|batch| batch.inspect(count)).collect::<Result<Vec<_>>>()
     })?;
-    Ok(fits().then(|| held.concat()))
+    Ok(fits.into_inner().then(|| Held { batches: held.concat(), reserved: size.into_inner().1 }))
 }
 
 /// Starts again the plain way, and then restores whatever layout the consumer counts on.

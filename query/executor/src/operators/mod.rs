@@ -9,10 +9,13 @@ pub mod join;
 pub mod layout;
 mod map_join;
 pub mod project;
+mod read_ahead;
+pub mod reuse;
 pub mod scan;
 pub mod scan_files;
 pub mod sequence;
 pub mod shuffle;
+mod sieve;
 pub mod sort;
 #[cfg(test)]
 mod tests;
@@ -269,6 +272,11 @@ impl Node {
             return Reach::AllUnits;
         }
         all.into_iter().find(|reach| *reach != Reach::OwnUnit).unwrap_or(Reach::OwnUnit)
+    }
+
+    /// Whether it only reads, filters and projects, and does so alike each time.
+    fn is_row_wise(&self) -> bool {
+        self.is_repeatable && self.reach() == Reach::OwnUnit && self.budgets() == 0
     }
 
     fn budgets(&self) -> usize {

@@ -30,7 +30,7 @@ impl Filter {
     }
 }
 
-pub fn passing(condition: &PhysicalExprRef, batch: &RecordBatch) -> Result<RecordBatch> {
+fn passing(condition: &PhysicalExprRef, batch: &RecordBatch) -> Result<RecordBatch> {
     let verdicts = cast(&evaluate(condition, batch)?, &DataType::Boolean)?;
     Ok(filter_record_batch(batch, verdicts.as_boolean())?)
 }

@@ -1,13 +1,13 @@
 //! Reads a table's files, of any format.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
-use arrow::compute::{filter_record_batch, take};
+use arrow::compute::take;
 use arrow::datatypes::{Int64Type, SchemaRef, UInt64Type};
 use bytesize::ByteSize;
 use datafusion::physical_expr::PhysicalExprRef;
@@ -16,20 +16,23 @@ use parking_lot::Mutex;
 use skep_dialect::{FILE_NAME_COLUMN, ROW_NUMBER_COLUMN};
 use skep_layout::Value;
 use skep_metastore::Snapshot;
+use skep_runtime::Resources;
 use skep_storage::Location;
-use skep_storage::format::{self, Batches, ColumnPredicate, FileReader, RowSet, ScanCounts};
+use skep_storage::format::{
+    self, Batches, ColumnPredicate, FileReader, LazyBatch, RowSet, ScanCounts,
+};
 use skep_table::TableReader;
 
-use super::project::passing;
+use super::read_ahead::ReadAhead;
 use super::scan_files::{FileGroup, ScanFile, WantedBuckets, by_bucket, by_size};
+use super::sieve::{Left, Sieve, Verdicts};
 use super::units::{Share, Units};
 use super::{
     Demand, Execution, KeyFilter, Node, Operator, Reach, Split, Started, column_of, columns_in,
 };
 use crate::Result;
-use crate::kernels::batch::{BATCH_ROWS, Need, assemble, evaluate, unused};
-use crate::kernels::key_set::KeySet;
-use crate::kernels::stream::{Stream, lazily, mapped, nothing};
+use crate::kernels::batch::{Need, assemble, decode, evaluate, unused};
+use crate::kernels::stream::{Stream, lazily, nothing};
 
 pub struct Scan {
     pub snapshot: Arc<Snapshot>,
@@ -100,20 +103,18 @@ impl Scan {
             if self.is_on_partitions(key) {
                 let is_wanted = keys.contains(&evaluate(key, &reading.partition_values)?)?;
                 files.retain(|file| is_wanted.value(file.partition));
-            } else if let Some(column) = column_of(key) {
-                reading.needs[column] = Need::Plain;
-
-                let name = self.name_of(column).to_owned();
-                let predicate = keys.as_test()?.map(|test| ColumnPredicate { column: name, test });
-                reading.request.predicates.extend(predicate);
-                reading.row_filters.push(RowFilter {
-                    column,
-                    keys,
-                    is_useful: AtomicBool::new(true),
-                });
+                continue;
             }
+            if let Some(column) = column_of(key) {
+                let name = self.name_of(column).to_owned();
+                reading
+                    .request
+                    .predicates
+                    .extend(keys.as_test()?.map(|test| ColumnPredicate { column: name, test }));
+            }
+            reading.sieve.add(Arc::clone(key), Some(keys));
         }
-        if self.prunes_buckets && !reading.row_filters.is_empty() {
+        if self.prunes_buckets && reading.request.predicates.len() > self.predicates.len() {
             let wanted = WantedBuckets::new(&self.snapshot, &reading.request.predicates);
             files.retain(|file| {
                 let layout = self.snapshot.partitions[file.partition].bucketing.as_ref();
@@ -131,9 +132,6 @@ impl Operator for Scan {
         demand: Demand,
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
-        let mut needs = demand.needs.clone();
-        needs.resize(self.sources.len(), Need::Nothing);
-        self.filter.iter().flat_map(columns_in).for_each(|column| needs[column] = Need::Plain);
         let mut request = format::Scan::new([""; 0], self.snapshot.table.spec.timestamp_unit());
         request.predicates = self.predicates.clone();
         request.nanos_columns.extend(self.snapshot.table.spec.nanos_columns.iter().cloned());
@@ -141,15 +139,17 @@ impl Operator for Scan {
             scan: self,
             node,
             given: demand.needs,
-            needs,
+            places: Vec::new(),
             request,
             partition_values: self.partition_values()?,
-            row_filters: Vec::new(),
+            sieve: Sieve::new(&self.schema, self.filter.as_ref()),
+            requests: execution.resources.for_requests(),
             units: Vec::new(),
             execution,
         };
         let files = self.apply_keys(&mut reading)?;
-        for (column, need) in reading.needs.iter().enumerate() {
+        for (column, need) in reading.sieve.needs(&reading.given).iter().enumerate() {
+            reading.places.push(reading.request.columns.len());
             reading.request.row_numbers |=
                 *need != Need::Nothing && matches!(self.sources[column], Source::RowNumber);
             if *need != Need::Nothing && matches!(self.sources[column], Source::Stored(_)) {
@@ -173,8 +173,9 @@ impl Operator for Scan {
 
     fn prune_by(&mut self, _: &mut [Node], filter: KeyFilter) -> bool {
         let is_stored = |column: usize| matches!(self.sources[column], Source::Stored(_));
-        let is_useful = self.is_on_partitions(&filter.key)
-            || (!filter.is_for_partitions && column_of(&filter.key).is_some_and(is_stored));
+        let is_on_rows = columns_in(&filter.key).exactly_one().is_ok_and(is_stored);
+        let is_useful =
+            self.is_on_partitions(&filter.key) || (!filter.is_for_partitions && is_on_rows);
         self.key_filters.extend(is_useful.then_some(filter));
         is_useful
     }
@@ -231,20 +232,16 @@ impl Tally {
 struct Reading<'a> {
     scan: &'a Scan,
     node: &'a Node,
-    /// What the consumer needs of the node's columns, and what the scan needs of all of its own.
+    /// What the consumer needs of the node's columns.
     given: Vec<Need>,
-    needs: Vec<Need>,
+    /// For each stored column that is read, its place in the request.
+    places: Vec<usize>,
     request: format::Scan,
     partition_values: RecordBatch,
-    row_filters: Vec<RowFilter>,
+    sieve: Sieve,
+    requests: Resources,
     units: Vec<FileGroup<'a>>,
     execution: Execution<'a>,
-}
-
-struct RowFilter {
-    column: usize,
-    keys: Arc<KeySet>,
-    is_useful: AtomicBool,
 }
 
 impl Units for Reading<'_> {
@@ -260,22 +257,33 @@ impl Units for Reading<'_> {
     }
 
     fn open(&self, unit: usize, share: Share) -> Vec<Stream<'_>> {
-        let open = |&(file, own): &(_, Share)| {
-            let share = Share { index: own.index * share.of + share.index, of: own.of * share.of };
-            lazily(move || self.read(file, share))
+        let (files, room) =
+            (&self.units[unit], (&self.requests, self.execution.per_thread().bytes / 2));
+        let ahead =
+            Rc::new(RefCell::new(ReadAhead::new(&self.scan.reader, files, &self.request, room)));
+        let open = |(at, &(file, own)): (usize, &(_, Share))| {
+            let (share, ahead) = (
+                Share { index: own.index * share.of + share.index, of: own.of * share.of },
+                Rc::clone(&ahead),
+            );
+            lazily(move || self.read(&ahead.borrow_mut().open(at)?, file, share))
         };
-        self.units[unit].iter().map(open).collect()
+        files.iter().enumerate().map(open).collect()
     }
 }
 
 impl Reading<'_> {
-    fn read<'s>(&'s self, file: &'s ScanFile, share: Share) -> Result<Stream<'s>> {
-        let reader = self.scan.reader.open(&file.data)?;
+    fn read<'s>(
+        &'s self,
+        reader: &FileReader,
+        file: &'s ScanFile,
+        share: Share,
+    ) -> Result<Stream<'s>> {
         self.scan.tally.lock().opened.insert((file.partition, file.data.location.clone()));
         let mut request = file.request(&self.request);
         let mut of_other_shares = ScanCounts::default();
         if share != Share::WHOLE {
-            let window = rows_of_share(&reader, share);
+            let window = rows_of_share(reader, share);
             if window.is_empty() {
                 return Ok(nothing());
             }
@@ -287,65 +295,60 @@ impl Reading<'_> {
             request.rows = Some(request.rows.unwrap_or_else(RowSet::all).intersect(&window.into()));
         }
         let batches = reader.scan(&request)?;
-        Ok(mapped(Box::new(Counted { batches, of_other_shares, reading: self }), |stored| {
-            self.finish(&stored, file)
-        }))
+        let rows = Counted {
+            batches,
+            file,
+            verdicts: Verdicts::default(),
+            of_other_shares,
+            reading: self,
+        };
+        Ok(Box::new(rows.filter_ok(|batch| batch.num_rows() > 0)))
     }
 
-    fn finish(&self, stored: &RecordBatch, file: &ScanFile) -> Result<RecordBatch> {
-        let numbers = stored.columns().last();
-        let (rows, mut stored) = (stored.num_rows(), stored.columns().iter().cloned());
-        let mut columns = Vec::with_capacity(self.needs.len());
-        let file_names =
-            |rows| Arc::new(StringArray::new_repeated(file.data.location.uri(), rows)) as ArrayRef;
-        let is_tested = |position| {
-            self.scan.filter.iter().flat_map(columns_in).any(|tested| tested == position)
+    fn finish(
+        &self,
+        stored: &mut LazyBatch,
+        file: &ScanFile,
+        verdicts: &mut Verdicts,
+    ) -> Result<RecordBatch> {
+        let all = stored.rows();
+        let mut read = |column: usize, places: Option<&UInt32Array>| {
+            let rows = places.map_or(all, UInt32Array::len);
+            Ok(match self.scan.sources[column] {
+                Source::Stored(_) => stored.column(self.places[column], places)?,
+                Source::Partition(_) => take(
+                    self.partition_values.column(column),
+                    &UInt32Array::from_value(file.partition as u32, rows),
+                    None,
+                )?,
+                Source::RowNumber => Arc::new(
+                    stored
+                        .numbers(places)?
+                        .as_primitive::<UInt64Type>()
+                        .unary::<_, Int64Type>(|row| row as i64 + 1),
+                ),
+                Source::FileName => {
+                    Arc::new(StringArray::new_repeated(file.data.location.uri(), rows))
+                }
+            })
         };
-        for (position, (source, need)) in self.scan.sources.iter().zip(&self.needs).enumerate() {
-            match source {
-                _ if *need == Need::Nothing => columns.push(unused(rows)),
-                Source::Stored(_) => columns.extend(stored.next()),
-                Source::Partition(_) => {
-                    let own_row = UInt32Array::from_value(file.partition as u32, rows);
-                    columns.push(take(self.partition_values.column(position), &own_row, None)?);
-                }
-                Source::RowNumber => columns.extend(numbers.map(|from_zero| {
-                    Arc::new(
-                        from_zero
-                            .as_primitive::<UInt64Type>()
-                            .unary::<_, Int64Type>(|row| row as i64 + 1),
-                    ) as ArrayRef
-                })),
-                Source::FileName if is_tested(position) => columns.push(file_names(rows)),
-                // It is long, so it is spelled only for the rows that stay.
-                Source::FileName => columns.push(unused(rows)),
+        let Left { rows, places, columns } =
+            self.sieve.apply(all, &self.given, verdicts, &mut read)?;
+        if rows == 0 {
+            return Ok(RecordBatch::new_empty(Arc::clone(&self.node.schema)));
+        }
+        let given = |(at, (known, need)): (usize, (Option<ArrayRef>, &Need))| {
+            let column = || known.map_or_else(|| read(at, places.as_ref()), Ok);
+            match need {
+                Need::Nothing => Ok(unused(rows)),
+                Need::Encoded => column(),
+                Need::Plain => decode(&column()?),
             }
-        }
-        let mut batch = assemble(&self.scan.schema, columns, rows)?;
-        if let Some(filter) = &self.scan.filter {
-            batch = passing(filter, &batch)?;
-        }
-        for RowFilter { column, keys, is_useful } in &self.row_filters {
-            if is_useful.load(Relaxed) {
-                let is_wanted = keys.contains(batch.column(*column))?;
-                // The join looks each row up again, so a filter that drops few only costs.
-                if batch.num_rows() >= BATCH_ROWS / 8
-                    && is_wanted.true_count() > batch.num_rows() / 2
-                {
-                    is_useful.store(false, Relaxed);
-                }
-                batch = filter_record_batch(&batch, &is_wanted)?;
-            }
-        }
-        let given = |((column, need), source): ((&ArrayRef, &Need), &Source)| match (need, source) {
-            (Need::Nothing, _) => unused(batch.num_rows()),
-            (_, Source::FileName) => file_names(batch.num_rows()),
-            _ => Arc::clone(column),
         };
         assemble(
             &self.node.schema,
-            batch.columns().iter().zip(&self.given).zip(&self.scan.sources).map(given).collect(),
-            batch.num_rows(),
+            columns.into_iter().zip(&self.given).enumerate().map(given).try_collect()?,
+            rows,
         )
     }
 }
@@ -364,6 +367,8 @@ fn rows_of_share(reader: &FileReader, share: Share) -> Range<u64> {
 /// Adds a file's counts to the scan's, however far it was read.
 struct Counted<'s> {
     batches: Batches,
+    file: &'s ScanFile,
+    verdicts: Verdicts,
     of_other_shares: ScanCounts,
     reading: &'s Reading<'s>,
 }
@@ -372,10 +377,12 @@ impl Iterator for Counted<'_> {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let cancelled = self.reading.execution.resources.check_cancelled();
-        cancelled
-            .map_or_else(|error| Some(Err(error.into())), |()| self.batches.next())
-            .map(|batch| Ok(batch?))
+        if let Err(cancelled) = self.reading.execution.resources.check_cancelled() {
+            return Some(Err(cancelled.into()));
+        }
+        self.batches
+            .next_lazily(|stored| self.reading.finish(stored, self.file, &mut self.verdicts))
+            .transpose()
     }
 }
 

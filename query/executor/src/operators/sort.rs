@@ -17,24 +17,55 @@ use skep_storage::runs::{Order, SortKey, Sorter, batch_bytes, sort_batch};
 use super::layout::Layout;
 use super::sequence::Single;
 use super::units::{Share, Units, fold, rows_of};
-use super::{Demand, Execution, Node, Operator, Started};
+use super::{Demand, Execution, KeyFilter, LearntKeys, Node, Operator, Started, column};
+use crate::kernels::batch::{Need, combine};
+use crate::kernels::key_set::KeySet;
 use crate::kernels::stream::{SpillBuffer, Stored, Stream, first_rows, merged};
 use crate::{Error, Result};
 
 /// More rows than this are sorted in full, where they can spill.
 const MOST_BEST_ROWS: usize = 1 << 16;
 
+/// For more, few pages would be spared by finding the rows first.
+const MOST_ROWS_SOUGHT: usize = 1024;
+
 pub struct Sort {
     order: Order,
     fetch: usize,
+    /// The values of the first sort column that make the limit, by which the input is pruned.
+    best: Option<Arc<LearntKeys>>,
 }
 
 impl Sort {
-    pub fn node(input: Node, order: Order, fetch: Option<usize>, keys: &str) -> Node {
+    /// With `may_prune`, a few rows of a wide scan are found by one column before the rest is read.
+    pub fn node(
+        mut input: Node,
+        order: Order,
+        (fetch, may_prune): (Option<usize>, bool),
+        keys: &str,
+    ) -> Node {
         let method = if input.layout.is_sorted_by(&order) { "Merge" } else { "Sort" };
         let limit = fetch.map(|rows| format!(" limit={rows}")).unwrap_or_default();
+        let is_few = fetch.is_some_and(|rows| (1..=MOST_ROWS_SOUGHT).contains(&rows));
+        let has_text =
+            input.schema.fields().iter().enumerate().any(|(at, field)| {
+                at != order.keys()[0].column && !field.data_type().is_primitive()
+            });
+        let best = (may_prune
+            && is_few
+            && method == "Sort"
+            && (has_text || input.width() > 3)
+            && input.is_row_wise())
+        .then(Arc::default)
+        .filter(|keys| {
+            input.prune_by(KeyFilter {
+                key: column(order.keys()[0].column),
+                keys: Arc::clone(keys),
+                is_for_partitions: false,
+            })
+        });
         let (sort, schema) =
-            (Self { order, fetch: fetch.unwrap_or(usize::MAX) }, Arc::clone(&input.schema));
+            (Self { order, fetch: fetch.unwrap_or(usize::MAX), best }, Arc::clone(&input.schema));
         let (title, layout) =
             (format!("{method} by {keys}{limit}"), Layout::none("its rows were sorted"));
         let mut node = Node::new(sort, title, schema, layout, vec![input]);
@@ -44,6 +75,20 @@ impl Sort {
         // Which of several tied rows make the limit is left to chance.
         node.is_repeatable &= fetch.is_none();
         node
+    }
+
+    fn learn_best(&self, input: &Node, execution: Execution) -> Result<KeySet> {
+        let key = self.order.keys()[0];
+        let mut needs = vec![Need::Nothing; input.width()];
+        needs[key.column] = Need::Plain;
+        let by_first = Self { order: Order::new([key]), fetch: self.fetch, best: None };
+        let runs =
+            by_first.sort_units(&*input.start(Demand::anyhow(needs), execution)?, execution)?;
+        let runs = runs.into_iter().map(|run| run as Stream).collect();
+        let best: Vec<_> =
+            first_rows(merged(runs, by_first.order, execution.per_thread()), self.fetch)
+                .try_collect()?;
+        KeySet::of(Arc::clone(combine(&input.schema, &best)?.column(key.column)))
     }
 
     fn merge_units(&self, input: &dyn Units, execution: Execution) -> Result<Vec<Stored>> {
@@ -93,6 +138,10 @@ impl Operator for Sort {
         _: Demand,
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
+        if let Some(best) = &self.best {
+            best.set(None);
+            best.set(Some(self.learn_best(node.input(), execution)?));
+        }
         let sorted = node.input().layout.is_sorted_by(&self.order);
         let input = node.input().start(Demand { sorted, ..Demand::plain(node) }, execution)?;
         let weight = input.weights().into_iter().sum();

@@ -67,7 +67,7 @@ fn a_sort_with_a_limit_and_an_offset_equals_a_slice_of_the_sorted_rows() {
     let values = numbers(2);
     let sorted = values.iter().copied().sorted().collect_vec();
     for (end, memory) in [50, 3000].into_iter().cartesian_product(MEMORIES) {
-        let sort = Sort::node(source(&values), Order::ascending([0]), Some(end), "");
+        let sort = Sort::node(source(&values), Order::ascending([0]), (Some(end), true), "");
         let found = units(&Limit::node(sort, 5, None), Split::Anyhow, memory).concat();
         assert_eq!(found, sorted[5..end]);
     }

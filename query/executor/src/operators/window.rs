@@ -1,32 +1,52 @@
-//! Window functions, over units that hold whole partitions. Each partition must fit in memory.
+//! Window functions, over units that hold whole partitions.
+//!
+//! Rankings stream. For the other functions, each partition must fit in memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::{concat, partition};
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::{concat, partition, take};
+use datafusion::logical_expr::EmitTo;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::window::WindowExpr;
 use itertools::Itertools;
-use skep_storage::runs::Order;
+use skep_storage::runs::{Order, batch_bytes};
 
 use super::layout::Layout;
 use super::units::{Step, Task};
 use super::{Demand, Execution, Node, Operator, Split, Started};
 use crate::Result;
-use crate::kernels::batch::{assemble, combine, in_slices, pick, schema_of, types_of};
+use crate::kernels::batch::{assemble, combine, evaluate, in_slices, pick, schema_of, types_of};
+use crate::kernels::groups::for_groups;
 use crate::kernels::key_ranges::KeyRanges;
-use crate::kernels::stream::{Stream, batches, chained, in_turn, merged, sorted};
+use crate::kernels::ranking::{Ranker, Ranking, contenders};
+use crate::kernels::stream::{
+    Budget, Stream, batches, chained, in_chunks, in_turn, mapped, merged, sorted,
+};
 
 pub struct Window {
-    pub functions: Vec<Arc<dyn WindowExpr>>,
+    pub functions: Vec<(Arc<dyn WindowExpr>, Method)>,
     pub partition_by: Vec<usize>,
     /// The partition columns, then those of ORDER BY.
     pub order: Order,
+    /// Rows that rank lower may be dropped: the functions are rankings, and a filter follows.
+    pub lowest_rank: Option<usize>,
+}
+
+/// How a function is worked out.
+pub enum Method {
+    Ranking(Ranking),
+    /// An aggregate of the whole partition, for all the partitions of a batch at once.
+    Total(Arc<AggregateFunctionExpr>),
+    /// By DataFusion, a partition at a time.
+    General,
 }
 
 impl Window {
     pub fn node(self, input: Node, title: String) -> Result<Node> {
         let fields: Vec<_> =
-            self.functions.iter().map(|function| function.field()).try_collect()?;
+            self.functions.iter().map(|(function, _)| function.field()).try_collect()?;
         let added = fields.iter().map(|field| field.data_type().clone());
         let schema = schema_of(types_of(&input.schema).chain(added));
         let mut layout = Layout::none("its rows passed a window function");
@@ -39,25 +59,98 @@ impl Window {
         Ok(node)
     }
 
-    fn is_presorted(&self, node: &Node) -> bool {
-        node.input().layout.is_sorted_by(&self.order)
+    /// The part of the order that each run of the input has already.
+    fn presorted(&self, node: &Node) -> Order {
+        let layout = &node.input().layout;
+        let prefix = |keys: usize| Order::new(self.order.keys()[..keys].to_vec());
+        (1..=self.order.keys().len())
+            .map(prefix)
+            .take_while(|order| layout.is_sorted_by(order))
+            .last()
+            .unwrap_or(prefix(0))
     }
 
-    /// `batch` holds whole partitions, in order.
-    fn evaluate(&self, batch: &RecordBatch, node: &Node) -> Result<RecordBatch> {
-        let ranges = match self.partition_by.is_empty() {
+    fn in_order<'s>(
+        &'s self,
+        runs: Vec<Stream<'s>>,
+        node: &Node,
+        budget: Budget<'s>,
+    ) -> Stream<'s> {
+        /// Past this, dropping rows costs more than sorting them.
+        const LOWEST_RANK_SOUGHT: usize = 16;
+        let sort = move |mut rows: Stream<'s>| {
+            if let Some(most) =
+                self.lowest_rank.filter(|most| (1..=LOWEST_RANK_SOUGHT).contains(most))
+            {
+                let chunks = in_chunks(rows, usize::MAX, (budget.bytes / 8).clamp(1, 32 << 20));
+                rows = mapped(chunks, move |chunk| {
+                    contenders(&chunk, &self.order, self.partition_by.len(), most)
+                });
+            }
+            sorted(rows, self.order.clone(), budget)
+        };
+        let presorted = self.presorted(node);
+        match presorted.keys().len() {
+            _ if self.order.keys().is_empty() => chained(runs),
+            0 => sort(chained(runs)),
+            all if all == self.order.keys().len() => merged(runs, presorted, budget),
+            _ => {
+                let mut ranges = KeyRanges::new(runs, &presorted, budget);
+                in_turn(move || Ok(ranges.next_edge()?.map(|edge| sort(ranges.until(&edge)))))
+            }
+        }
+    }
+
+    /// `batch` is in order, and holds whole partitions unless all the functions are rankings.
+    fn evaluate(
+        &self,
+        batch: &RecordBatch,
+        ranker: &mut Ranker,
+        node: &Node,
+    ) -> Result<RecordBatch> {
+        let (mut columns, rankings) = (batch.columns().to_vec(), self.rankings());
+        let ranks = (rankings > 0).then(|| ranker.rank(batch)).transpose()?;
+        let partitions = match self.partition_by.is_empty() || rankings == self.functions.len() {
             true => std::iter::once(0..batch.num_rows()).collect(),
             false => partition(&pick(batch, &self.partition_by))?.ranges(),
         };
-        let mut columns = batch.columns().to_vec();
-        for function in &self.functions {
-            let parts =
-                ranges.iter().map(|rows| function.evaluate(&batch.slice(rows.start, rows.len())));
-            let parts: Vec<_> = parts.try_collect()?;
-            columns.push(concat(&parts.iter().map(AsRef::as_ref).collect_vec())?);
+        for (function, method) in &self.functions {
+            columns.push(match (method, &ranks) {
+                (Method::Ranking(ranking), Some(ranks)) => Arc::clone(&ranks[*ranking as usize]),
+                (Method::Total(function), _) => totals(function, batch, &partitions)?,
+                _ => {
+                    let parts = partitions
+                        .iter()
+                        .map(|rows| function.evaluate(&batch.slice(rows.start, rows.len())));
+                    let parts: Vec<_> = parts.try_collect()?;
+                    concat(&parts.iter().map(AsRef::as_ref).collect_vec())?
+                }
+            });
         }
         assemble(&node.schema, columns, batch.num_rows())
     }
+
+    fn rankings(&self) -> usize {
+        self.functions.iter().filter(|(_, method)| matches!(method, Method::Ranking(_))).count()
+    }
+}
+
+fn totals(
+    function: &Arc<AggregateFunctionExpr>,
+    batch: &RecordBatch,
+    partitions: &[Range<usize>],
+) -> Result<ArrayRef> {
+    let arguments: Vec<_> =
+        function.expressions().iter().map(|argument| evaluate(argument, batch)).try_collect()?;
+    let groups = partitions
+        .iter()
+        .enumerate()
+        .flat_map(|(group, rows)| rows.clone().map(move |_| group))
+        .collect_vec();
+    let mut totals = for_groups(function)?;
+    totals.update_batch(&arguments, &groups, None, partitions.len())?;
+    let groups = UInt32Array::from_iter_values(groups.into_iter().map(|group| group as u32));
+    Ok(take(&totals.evaluate(EmitTo::All)?, &groups, None)?)
 }
 
 impl Operator for Window {
@@ -68,8 +161,11 @@ impl Operator for Window {
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
         let split = if demand.split == Split::Anyhow { Split::ByKey } else { demand.split };
-        let below =
-            Demand { split, sorted: self.is_presorted(node), ..Demand::plain(node.input()) };
+        let below = Demand {
+            split,
+            sorted: !self.presorted(node).keys().is_empty(),
+            ..Demand::plain(node.input())
+        };
         Task { node, demand, execution }.start(self, below)
     }
 
@@ -80,20 +176,34 @@ impl Operator for Window {
 
 impl Step for Window {
     fn apply<'s>(&'s self, runs: Vec<Stream<'s>>, task: &'s Task<'s>) -> Vec<Stream<'s>> {
-        let (budget, order) = (task.execution.per_thread(), self.order.clone());
-        let rows = match () {
-            () if order.keys().is_empty() => chained(runs),
-            () if self.is_presorted(task.node) => merged(runs, order, budget),
-            () => sorted(chained(runs), order, budget),
-        };
+        let (budget, node) = (task.execution.per_thread(), task.node);
+        let (rows, mut ranker) =
+            (self.in_order(runs, node, budget), Ranker::new(&self.order, self.partition_by.len()));
+        if self.rankings() == self.functions.len() {
+            return vec![mapped(mapped(rows, Ok), move |batch| {
+                self.evaluate(&batch, &mut ranker, node)
+            })];
+        }
         let by_partition = Order::new(self.order.keys()[..self.partition_by.len()].to_vec());
         let mut ranges = KeyRanges::new(vec![rows], &by_partition, budget);
         vec![in_turn(move || {
             let Some(edge) = ranges.next_edge()? else { return Ok(None) };
-            let held: Vec<_> = ranges.until(&edge).try_collect()?;
-            let batch = combine(&task.node.input().schema, &held)?;
-            let done =
-                (batch.num_rows() > 0).then(|| self.evaluate(&batch, task.node)).transpose()?;
+            let (mut held, mut bytes) = (Vec::new(), 0);
+            for batch in ranges.until(&edge) {
+                bytes += batch_bytes(held.push_mut(batch?));
+                if edge.is_one_key() || self.partition_by.is_empty() {
+                    budget.admit(
+                        bytes,
+                        "the rows of one partition of a window",
+                        "PARTITION BY more columns",
+                    )?;
+                }
+            }
+            let batch = combine(&node.input().schema, &held)?;
+            drop(held);
+            let done = (batch.num_rows() > 0)
+                .then(|| self.evaluate(&batch, &mut ranker, node))
+                .transpose()?;
             Ok(Some(batches(done.into_iter().flat_map(in_slices))))
         })]
     }

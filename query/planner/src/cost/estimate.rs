@@ -16,6 +16,7 @@ use skep_layout::{TableSpec, Value};
 use super::selectivity::{UNKNOWN_SHARE, selectivity};
 use crate::constraints::bound_pairs;
 use crate::context::Planning;
+use crate::optimizer::sharing::Shared;
 use crate::source::TableInput;
 use crate::statistics::stored::{ColumnStatistics, TableStatistics};
 use crate::tree::position;
@@ -151,6 +152,7 @@ impl Profile {
                 Self::blank(union.inputs.iter().map(|input| of(input).rows).sum())
             }
             LogicalPlan::Unnest(unnest) => Self::blank(of(&unnest.input).rows * USUAL_ARRAY_LENGTH),
+            LogicalPlan::Extension(_) if let Some(shared) = Shared::of(plan) => of(&shared.plan),
             LogicalPlan::Values(values) => Self::blank(values.values.len() as f64),
             other => other.inputs().first().map_or(Self::blank(1.0), |input| of(input)),
         };

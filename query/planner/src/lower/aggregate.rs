@@ -14,6 +14,7 @@ use datafusion::logical_expr::utils::{enumerate_grouping_sets, grouping_set_to_e
 use datafusion::logical_expr::{Expr, GroupingSet, lit};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::aggregate::{AggregateFunctionExpr, LoweredAggregateBuilder};
+use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_expr::expressions::lit as literal;
 use itertools::Itertools;
 use skep_dialect::refuse;
@@ -67,14 +68,27 @@ impl Lowering<'_> {
             .iter()
             .map(|expr| self.call(expr, schema, key.0, &mut inputs))
             .try_collect()?;
-        lists.iter_mut().for_each(|list| list.extend(inputs.iter().cloned()));
         let title = if lists.len() > 1 {
             format!("Repeat for {} grouping sets", lists.len())
         } else {
             String::new()
         };
-        let input = Project::node(self.lower(&plan.input)?, lists, title)?;
-        let what = listed(&plan.aggr_expr);
+        let (input, what) = (self.lower(&plan.input)?, listed(&plan.aggr_expr));
+        if lists.len() > 1
+            && self.planning.flag(Setting::MapAggregation)
+            && !calls.iter().any(|call| call.is_distinct)
+        {
+            let (repeated, measures) = repeat_states(input, (lists, inputs), &calls, title)?;
+            return Ok(self.unshared(self.group(
+                repeated,
+                &key,
+                measures,
+                AggregateMode::Final,
+                &what,
+            )?));
+        }
+        lists.iter_mut().for_each(|list| list.extend(inputs.iter().cloned()));
+        let input = Project::node(input, lists, title)?;
         let node = match calls.iter().any(|call| call.is_distinct) {
             true => self.with_distinct(input, &key, &calls, &what)?,
             false => {
@@ -290,4 +304,36 @@ impl Lowering<'_> {
         let input = self.gathered(first, &columns, &key.1);
         Ok(Aggregate::node(input, merging, Stage::Whole(mode), title("grouping=two-stage")))
     }
+}
+
+/// Shrinks the rows by all the keys of some grouping sets before they are repeated for each. Gives the
+/// measures that merge the states.
+fn repeat_states(
+    input: Node,
+    (mut lists, inputs): (Vec<Vec<PhysicalExprRef>>, Vec<PhysicalExprRef>),
+    calls: &[Call],
+    title: String,
+) -> Result<(Node, Vec<Measure>)> {
+    // A key that a set leaves out is a constant there, and so is the set's own number.
+    let (keys, varies) =
+        (lists[0].len(), |key: &PhysicalExprRef| key.downcast_ref::<Literal>().is_none());
+    let finest =
+        (0..keys).map(|at| lists.iter().map(|list| &list[at]).find_or_first(|key| varies(key)));
+    let input = Project::node(
+        input,
+        vec![finest.flatten().cloned().chain(inputs).collect()],
+        String::new(),
+    )?;
+    let measures = calls.iter().map(|call| call.measure(|column| column)).collect();
+    let grouping = Grouping::new(types_of(&input.schema).take(keys).collect(), measures)?;
+    let merging = grouping.second_stage()?.measures;
+    let states = Aggregate::node(input, grouping, Stage::First, "Partial aggregate".to_owned());
+    for list in &mut lists {
+        list.iter_mut()
+            .enumerate()
+            .filter(|(_, key)| varies(key))
+            .for_each(|(at, key)| *key = column(at));
+        list.extend((keys..states.width()).map(column));
+    }
+    Ok((Project::node(states, lists, title)?, merging))
 }

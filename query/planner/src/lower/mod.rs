@@ -35,6 +35,7 @@ use skep_storage::runs::{Order, SortKey};
 
 use crate::Result;
 use crate::context::Planning;
+use crate::optimizer::sharing::Shared;
 
 /// Walks an optimized plan from the scans up. Each node's layout tells what is proven of its rows, and a
 /// shuffle or a sort is added only where a consumer needs more than that.
@@ -56,7 +57,7 @@ impl<'p> Lowering<'p> {
             LogicalPlan::TableScan(scan) => self.scan(scan),
             LogicalPlan::Join(join) => self.join(join),
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate),
-            LogicalPlan::Window(window) => self.window(window),
+            LogicalPlan::Window(window) => self.window(window, None),
             LogicalPlan::Sort(sort) => self.sort(sort),
             LogicalPlan::Values(values) => self.values(values),
             LogicalPlan::SubqueryAlias(alias) => self.lower(&alias.input),
@@ -74,11 +75,11 @@ impl<'p> Lowering<'p> {
             }
             LogicalPlan::Filter(logical::Filter { input, predicate, .. }) => {
                 let condition = self.compile(predicate, input.schema())?;
-                Ok(Filter::node(
-                    self.lower(input)?,
-                    condition,
-                    format!("Filter {}", shown(predicate)),
-                ))
+                let input = match &**input {
+                    LogicalPlan::Window(window) => self.window(window, Some(predicate))?,
+                    _ => self.lower(input)?,
+                };
+                Ok(Filter::node(input, condition, format!("Filter {}", shown(predicate))))
             }
             LogicalPlan::Limit(limit) => match (limit.get_skip_type()?, limit.get_fetch_type()?) {
                 (SkipType::Literal(skip), FetchType::Literal(fetch)) => {
@@ -100,6 +101,12 @@ impl<'p> Lowering<'p> {
                 let nulls = types_of(&schema).map(|data_type| new_null_array(&data_type, rows));
                 let batches = Arc::new(vec![assemble(&schema, nulls.collect(), rows)?]);
                 Ok(Rows::node(schema, batches, format!("Values rows={rows}")))
+            }
+            LogicalPlan::Extension(_) if let Some(shared) = Shared::of(plan) => {
+                let rows = self.planning.materialized(shared.number, || {
+                    converted(self.lower(&shared.plan)?, types_of(&schema()))
+                })?;
+                Ok(rows.reader(format!("Shared rows {}", shared.number)))
             }
             LogicalPlan::Extension(extension) => match extension.node.as_any().downcast_ref() {
                 Some(KnownRows { label, batches, .. }) => {
@@ -176,7 +183,12 @@ impl<'p> Lowering<'p> {
         let key =
             |key: &SortExpr| format!("{}{}", shown(&key.expr), if key.asc { "" } else { " DESC" });
         Project::keeping(
-            Sort::node(input, order, sort.fetch, &sort.expr.iter().map(key).join(", ")),
+            Sort::node(
+                input,
+                order,
+                (sort.fetch, self.planning.flag(Setting::DynamicPruning)),
+                &sort.expr.iter().map(key).join(", "),
+            ),
             0..width,
         )
     }

@@ -2,11 +2,17 @@
 
 use std::sync::Arc;
 
-use datafusion::common::DFSchema;
+use arrow::datatypes::DataType;
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::utils::split_conjunction;
+use skep_executor::kernels::ranking::Ranking;
+use skep_hiveql::settings::Setting;
 
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{self as logical, Expr, ExprSchemable, WindowFunctionDefinition};
+use datafusion::logical_expr::{
+    self as logical, BinaryExpr, Expr, ExprSchemable, Operator, WindowFunctionDefinition,
+};
 use datafusion::physical_plan::WindowExpr;
 use datafusion::physical_planner::create_window_expr;
 use itertools::Itertools;
@@ -14,7 +20,7 @@ use skep_dialect::{equality, refuse};
 use skep_executor::kernels::sliding::sliding;
 use skep_executor::operators::Node;
 use skep_executor::operators::project::Project;
-use skep_executor::operators::window::Window;
+use skep_executor::operators::window::{Method, Window};
 use skep_layout::Direction;
 use skep_layout::float::Zeros;
 
@@ -22,7 +28,8 @@ use super::{Lowering, canonical, listed, ordered};
 use crate::Result;
 
 impl Lowering<'_> {
-    pub(super) fn window(&self, window: &logical::Window) -> Result<Node> {
+    /// `filter` is applied to the result.
+    pub(super) fn window(&self, window: &logical::Window, filter: Option<&Expr>) -> Result<Node> {
         let schema = window.input.schema();
         let mut node = self.lower(&window.input)?;
         let call_of = |expr: &Expr| match expr.clone().unalias_nested().data {
@@ -46,19 +53,27 @@ impl Lowering<'_> {
             let functions =
                 exprs.iter().map(|expr| self.window_function(expr, schema)).try_collect()?;
             let added = input.width()..input.width() + exprs.len();
-            let window = Window { functions, partition_by: columns, order };
+            let lowest_rank = filter
+                .filter(|_| self.planning.flag(Setting::Pushdown))
+                .and_then(|filter| lowest_rank(window, filter));
+            let window = Window { functions, partition_by: columns, order, lowest_rank };
             node = window.node(input, format!("Window {}", listed(&exprs)))?;
             node = self.unshared(Project::keeping(node, (0..width).chain(added))?);
         }
         Ok(node)
     }
 
-    fn window_function(&self, expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn WindowExpr>> {
+    fn window_function(
+        &self,
+        expr: &Expr,
+        schema: &DFSchema,
+    ) -> Result<(Arc<dyn WindowExpr>, Method)> {
         let Expr::WindowFunction(mut call) =
             equality::for_evaluation(expr.clone().unalias_nested().data, schema)?
         else {
             refuse!("not supported as a window function")
         };
+        let mut method = ranking(expr).map_or(Method::General, Method::Ranking);
         let params = &mut call.params;
         for key in &mut params.order_by {
             key.expr = canonical(key.expr.clone(), schema, Zeros::Equal)?;
@@ -76,24 +91,66 @@ impl Lowering<'_> {
             let is_exact = is_extreme
                 || function.name() == "count"
                 || (function.name() == "sum" && !params.args[0].get_type(schema)?.is_floating());
-            if !params.window_frame.is_ever_expanding() && (params.distinct || !is_exact) {
-                let whole = AggregateFunction::new_udf(
-                    Arc::clone(function),
-                    params.args.clone(),
-                    params.distinct,
-                    None,
-                    Vec::new(),
-                    None,
-                );
+            let whole = AggregateFunction::new_udf(
+                Arc::clone(function),
+                params.args.clone(),
+                params.distinct,
+                None,
+                Vec::new(),
+                None,
+            );
+            let frame = &params.window_frame;
+            let has_all_rows = frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded();
+            if has_all_rows && !params.distinct && params.filter.is_none() {
+                method = Method::Total(self.aggregate_function(whole, schema)?);
+            } else if !frame.is_ever_expanding() && (params.distinct || !is_exact) {
                 *function = sliding(self.aggregate_function(whole, schema)?);
             }
         }
         let context = PhysicalPlanningContext::default();
-        Ok(create_window_expr(
-            &Expr::WindowFunction(call),
-            schema,
-            &self.planning.properties,
-            &context,
-        )?)
+        Ok((
+            create_window_expr(
+                &Expr::WindowFunction(call),
+                schema,
+                &self.planning.properties,
+                &context,
+            )?,
+            method,
+        ))
     }
+}
+
+fn ranking(expr: &Expr) -> Option<Ranking> {
+    let Expr::WindowFunction(call) = expr.clone().unalias_nested().data else { return None };
+    match call.fun.name() {
+        "row_number" => Some(Ranking::RowNumber),
+        "rank" => Some(Ranking::Rank),
+        "dense_rank" => Some(Ranking::DenseRank),
+        _ => None,
+    }
+}
+
+/// The lowest rank that passes, if the window is one ranking.
+fn lowest_rank(window: &logical::Window, filter: &Expr) -> Option<usize> {
+    ranking(window.window_expr.iter().exactly_one().ok()?)?;
+    let rank = Expr::Column(window.schema.columns().pop()?);
+    let bound = |term: &Expr| {
+        let Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Eq | Operator::Lt | Operator::LtEq,
+            right,
+        }) = term
+        else {
+            return None;
+        };
+        let value = match &**left {
+            Expr::Cast(cast) if cast.field.data_type().is_integer() => &cast.expr,
+            _ => left,
+        };
+        match right.as_literal().filter(|_| **value == rank)?.cast_to(&DataType::UInt64) {
+            Ok(ScalarValue::UInt64(Some(bound))) => Some(bound as usize),
+            _ => None,
+        }
+    };
+    split_conjunction(filter).into_iter().filter_map(bound).min()
 }

@@ -6,8 +6,10 @@
 //! A rewrite that could change an answer rests on a fact about the very files that would be read.
 
 mod join_order;
+mod joins;
 mod metadata;
 mod rely;
+pub(crate) mod sharing;
 pub(crate) mod subqueries;
 
 use std::sync::Arc;
@@ -33,23 +35,30 @@ pub(crate) struct QueryOptimizer<'p> {
     context: OptimizerContext,
     /// The plans of the subqueries that have been answered, for EXPLAIN.
     pub answered: Vec<Node>,
+    /// How many plans have been shared.
+    shared: usize,
 }
 
 impl<'p> QueryOptimizer<'p> {
     pub fn new(planning: &'p Planning<'p>, hints: &'p [String]) -> Self {
         let context = OptimizerContext::new_with_config_options(Arc::clone(&planning.options));
-        Self { planning, hints, context, answered: Vec::new() }
+        Self { planning, hints, context, answered: Vec::new(), shared: 0 }
     }
 
     pub fn optimize(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let plan = Analyzer::new().execute_and_check(plan, &self.planning.options, |_, _| {})?;
+        self.optimize_analyzed(plan)
+    }
+
+    fn optimize_analyzed(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let plan = if self.planning.flag(Setting::SharedWork) { self.share(plan)? } else { plan };
         let plan = self.answer_subqueries(plan)?;
         self.rewrite(plan)
     }
 
     fn rewrite(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let mut plan = self.apply_rules(plan)?;
-        for rewrite in [use_knowledge, index::rewrite] {
+        for rewrite in [simplify_joins, use_knowledge, index::rewrite] {
             let rewritten = rewrite(plan.clone(), self.planning)?;
             if rewritten != plan {
                 plan = self.apply_rules(rewritten)?;
@@ -71,6 +80,12 @@ impl<'p> QueryOptimizer<'p> {
     }
 }
 
+fn simplify_joins(plan: LogicalPlan, _: &Planning) -> Result<LogicalPlan> {
+    bottom_up(plan, |node| {
+        joins::empty_scan(node).map_or_else(|| joins::anti_join(node), |empty| Ok(Some(empty)))
+    })
+}
+
 /// Takes a plan that DataFusion has optimized, so that filters are in scans and joins have keys.
 fn use_knowledge(mut plan: LogicalPlan, planning: &Planning) -> Result<LogicalPlan> {
     if planning.flag(Setting::Rely) {
@@ -80,6 +95,7 @@ fn use_knowledge(mut plan: LogicalPlan, planning: &Planning) -> Result<LogicalPl
         plan = bottom_up(plan, |node| metadata::from_statistics(node, planning))?;
     }
     if planning.flag(Setting::CostBased) {
+        plan = bottom_up(plan, |node| joins::early_semi_join(node, planning))?;
         plan = join_order::reorder(plan, planning)?;
     }
     if planning.flag(Setting::Rely) {

@@ -145,7 +145,8 @@ impl QueryOptimizer<'_> {
 
     fn first_rows(&mut self, plan: LogicalPlan, most: usize) -> Result<RecordBatch> {
         let node = Lowering::new(self.planning, self.hints).lower(&self.rewrite(plan)?)?;
-        let execution = Execution::new(&node, self.planning.resources());
+        let resources = self.planning.resources().pooled();
+        let execution = Execution::new(&node, &resources);
         let units = node.start(Demand::plain(&node), execution)?;
         let rows: Vec<_> =
             in_order(&*units, execution, most, |rows| first_rows(rows, most).try_collect())?;

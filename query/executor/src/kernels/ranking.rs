@@ -1,0 +1,118 @@
+//! `row_number`, `rank` and `dense_rank` over sorted rows, and the rows that can rank high.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{filter_record_batch, partition};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use skep_layout::order::RowComparator;
+use skep_storage::runs::Order;
+
+use super::batch::pick;
+use super::key_table::{ABSENT, KeyTable};
+use crate::Result;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ranking {
+    RowNumber,
+    Rank,
+    DenseRank,
+}
+
+/// Ranks batch after batch, so a partition may be of any size.
+pub struct Ranker<'a> {
+    /// The partition's columns, then those of ORDER BY.
+    order: &'a Order,
+    partition_columns: usize,
+    /// The keys of the last row, and its value for each [`Ranking`].
+    last: Option<Vec<ArrayRef>>,
+    ranks: [u64; 3],
+}
+
+impl<'a> Ranker<'a> {
+    pub fn new(order: &'a Order, partition_columns: usize) -> Self {
+        Self { order, partition_columns, last: None, ranks: [0; 3] }
+    }
+
+    /// A column for each [`Ranking`], in their order. The batch is not empty.
+    pub fn rank(&mut self, batch: &RecordBatch) -> Result<[ArrayRef; 3]> {
+        let (rows, keys) = (
+            batch.num_rows(),
+            self.order.keys().iter().map(|key| Arc::clone(batch.column(key.column))).collect_vec(),
+        );
+        let (partitions, peers) =
+            (self.starts(&keys[..self.partition_columns], rows)?, self.starts(&keys, rows)?);
+        let mut columns = [(); 3].map(|()| Vec::with_capacity(rows));
+        for (starts_partition, starts_peers) in partitions.into_iter().zip(peers) {
+            let [number, rank, dense] = if starts_partition { [0; 3] } else { self.ranks };
+            self.ranks = if starts_peers {
+                [number + 1, number + 1, dense + 1]
+            } else {
+                [number + 1, rank, dense]
+            };
+            columns.iter_mut().zip(self.ranks).for_each(|(column, rank)| column.push(rank));
+        }
+        self.last = Some(keys.iter().map(|key| key.slice(rows - 1, 1)).collect());
+        Ok(columns.map(|ranks| Arc::new(UInt64Array::from(ranks)) as ArrayRef))
+    }
+
+    /// Whether each row differs from the one before it in these leading keys.
+    fn starts(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<bool>> {
+        let mut starts = vec![false; rows];
+        if !keys.is_empty() {
+            partition(keys)?.ranges().into_iter().for_each(|equal| starts[equal.start] = true);
+        }
+        let directions =
+            self.order.keys()[..keys.len()].iter().map(|key| key.direction).collect_vec();
+        starts[0] = match &self.last {
+            Some(last) => {
+                RowComparator::new(&last[..keys.len()], keys, &directions)?.compare(0, 0).is_ne()
+            }
+            None => true,
+        };
+        Ok(starts)
+    }
+}
+
+/// The rows with one of the `most` best values of their partition in `batch`, which is in any order.
+/// No other row can rank that high by any [`Ranking`], and these keep their ranks if they do.
+pub fn contenders(
+    batch: &RecordBatch,
+    order: &Order,
+    partition_columns: usize,
+    most: usize,
+) -> Result<RecordBatch> {
+    let (columns, directions): (Vec<_>, Vec<_>) =
+        order.keys().iter().map(|key| (key.column, key.direction)).unzip();
+    let keys = pick(batch, &columns);
+    let (key, values) = keys.split_at(partition_columns);
+    let (partitions, count) = match key {
+        [] => (vec![0; batch.num_rows()], 1),
+        _ => {
+            let mut table = KeyTable::new(key.iter().map(|column| column.data_type()), 0)?;
+            (table.intern(key)?, table.len())
+        }
+    };
+    let rows = RowComparator::new(values, values, &directions[partition_columns..])?;
+    let against = |row: usize, other: u32| {
+        if other == ABSENT { std::cmp::Ordering::Less } else { rows.compare(row, other as usize) }
+    };
+    // For each partition, a row of each of its best values, in order.
+    let mut best = vec![ABSENT; count * most];
+    for (row, partition) in partitions.iter().enumerate() {
+        let best = &mut best[*partition as usize * most..][..most];
+        let beaten = best.iter().rev().take_while(|other| against(row, **other).is_lt()).count();
+        let place = most - beaten;
+        if beaten > 0 && (place == 0 || against(row, best[place - 1]).is_gt()) {
+            best.copy_within(place..most - 1, place + 1);
+            best[place] = row as u32;
+        }
+    }
+    let stays = |row: usize| against(row, best[partitions[row] as usize * most + most - 1]).is_le();
+    Ok(filter_record_batch(
+        batch,
+        &BooleanArray::new(BooleanBuffer::collect_bool(batch.num_rows(), stays), None),
+    )?)
+}
