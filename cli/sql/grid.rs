@@ -14,6 +14,9 @@ use crate::terminal::{counted, one_line};
 
 /// A longer result is printed as several tables, so that memory stays bounded.
 const ROWS_IN_ONE_TABLE: usize = 10_000;
+const BYTES_IN_ONE_TABLE: usize = 8 << 20;
+/// What the table keeps of a cell beside its text.
+const BYTES_PER_CELL: usize = 48;
 /// In a narrow window a column may wrap down to this width; past that, columns are left out.
 const NARROWEST_WRAP: usize = 20;
 /// The border and the padding of one column.
@@ -24,13 +27,22 @@ pub struct Grid {
     most_rows: usize,
     fields: Fields,
     waiting: Vec<Vec<String>>,
+    /// The longest waiting cell of each column, to which the others are padded.
+    widths: Vec<usize>,
     seen: usize,
 }
 
 impl Grid {
     pub fn new(out: Printer, most_rows: Option<usize>) -> Self {
         let most_rows = most_rows.unwrap_or(usize::MAX);
-        Self { out, most_rows, fields: Fields::empty(), waiting: Vec::new(), seen: 0 }
+        Self {
+            out,
+            most_rows,
+            fields: Fields::empty(),
+            waiting: Vec::new(),
+            widths: Vec::new(),
+            seen: 0,
+        }
     }
 
     /// Prints the waiting rows, and gives the number of columns that were shown.
@@ -74,6 +86,7 @@ impl Sink for Grid {
     fn begin(&mut self, schema: &SchemaRef) -> Result<()> {
         *self = Self {
             fields: schema.fields().clone(),
+            widths: vec![0; schema.fields().len()],
             ..Self::new(self.out.clone(), Some(self.most_rows))
         };
         Ok(())
@@ -81,12 +94,26 @@ impl Sink for Grid {
 
     fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
         for row in 0..batch.num_rows().min(self.most_rows.saturating_sub(self.seen)) {
-            if self.waiting.len() == ROWS_IN_ONE_TABLE {
-                self.flush()?;
-            }
             let cells = batch.columns().iter().map(|column| render::cell(column, row));
-            self.waiting
-                .push(cells.map(|cell| on_one_line(cell.as_deref().unwrap_or("NULL"))).collect());
+            let cells: Vec<_> =
+                cells.map(|cell| on_one_line(cell.as_deref().unwrap_or("NULL"))).collect();
+            let width: usize = self
+                .widths
+                .iter()
+                .zip(&cells)
+                .map(|(width, cell)| cell.len().max(*width) + BYTES_PER_CELL)
+                .sum();
+            if self.waiting.len() == ROWS_IN_ONE_TABLE
+                || width * self.waiting.len() > BYTES_IN_ONE_TABLE
+            {
+                self.flush()?;
+                self.widths.fill(0);
+            }
+            self.widths
+                .iter_mut()
+                .zip(&cells)
+                .for_each(|(width, cell)| *width = cell.len().max(*width));
+            self.waiting.push(cells);
         }
         self.seen += batch.num_rows();
         Ok(())

@@ -116,7 +116,7 @@ impl Warehouse {
                 table.location, table.name
             ));
         }
-        self.check_overlap(&table, &self.tables(None)?)?;
+        self.store.read(|rows| self.check_overlap(&table, rows, |_| true))?;
         Ok(table)
     }
 

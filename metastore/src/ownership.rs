@@ -7,6 +7,7 @@
 
 mod claims;
 mod files;
+mod overlap;
 mod surroundings;
 mod writes;
 
@@ -211,26 +212,6 @@ impl Warehouse {
             });
         }
         ownership.check_roots(&real, real.clone())
-    }
-
-    /// A managed table has a directory to itself, so that all it writes there is its own.
-    pub(crate) fn check_overlap(&self, table: &Table, others: &[Table]) -> Result<()> {
-        if !table.owns_files() {
-            return Ok(());
-        }
-        let own = real(&table.location);
-        let refuse = |other| Err(Error::Overlap { location: table.location.to_string(), other });
-        let overlaps =
-            |other: &Location| own.relative_to(other).or(other.relative_to(&own)).is_some();
-        if overlaps(&Location::local(self.private_directory())) {
-            return refuse(format!("skep's own files in {}", self.private_directory().display()));
-        }
-        for other in others.iter().filter(|other| other.id != table.id && !other.is_view()) {
-            if overlaps(&real(&other.location)) {
-                return refuse(format!("table {} at {}", other.name, other.location));
-            }
-        }
-        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use crate::rules::{
     wrong_statistics,
 };
 use crate::scan::{FileToScan, ScanUnit, Scanned};
-use crate::shares::shares;
+use crate::shares::{readers, shares};
 use crate::trouble::Trouble;
 use crate::{Error, Finding, Group, Report, Result, diagnosis, keys, lake};
 
@@ -131,7 +131,9 @@ fn read_files(
         }
     };
     let shares = shares(&files, resources, |(partition, file)| (&partition.name, file.stamp.size));
-    let scans = resources.distribute_with(shares.into_iter().map(unit).collect(), |scans| {
+    let readers =
+        readers(files.iter().map(|(_, file)| (&file.location, file.stamp.size)), resources);
+    let scans = readers.distribute_with(shares.into_iter().map(unit).collect(), |scans| {
         scans.iter().for_each(|scan| progress.advance(scan.rows(), scan.bytes));
     })?;
     let mut scans = scans.into_iter().flatten().collect_vec();

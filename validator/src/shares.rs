@@ -1,6 +1,7 @@
 //! Divides a table's files among units.
 
 use skep_runtime::Resources;
+use skep_storage::Location;
 
 /// Neighbouring files of one partition, in shares that keep every thread busy to the end.
 /// `describe` gives a file's partition and size.
@@ -20,4 +21,17 @@ pub(crate) fn shares<'a, F>(
         together
     };
     files.chunk_by(go_together).collect()
+}
+
+/// Who should read these files. Small objects are mostly waited for, and so need no core each.
+pub(crate) fn readers<'a>(
+    files: impl IntoIterator<Item = (&'a Location, u64)>,
+    resources: &Resources,
+) -> Resources {
+    const SMALL_BYTES: u64 = 2 << 20;
+    let requests = resources.for_requests();
+    let has_room = requests.memory_per_thread() as u64 >= 4 * SMALL_BYTES;
+    let are_small =
+        files.into_iter().all(|(location, size)| location.is_remote() && size <= SMALL_BYTES);
+    if has_room && are_small { requests } else { resources.clone() }
 }

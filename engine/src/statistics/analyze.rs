@@ -8,6 +8,7 @@ use skep_metastore::{Fact, Partition, Proofs, Snapshot, Subject};
 use skep_planner::statistics::collect::Collected;
 use skep_planner::statistics::row_count;
 use skep_planner::statistics::stored::PartitionStatistics;
+use skep_runtime::{Progress, Resources};
 use skep_validator::counted;
 
 use crate::error::refuse;
@@ -15,7 +16,9 @@ use crate::partition_clause::PartitionValues;
 use crate::{Error, Result, Session};
 
 /// Each thread reads about this many files before their statistics are merged.
-const FILES_PER_THREAD: usize = 16;
+const FILES_PER_THREAD: usize = 4;
+/// What a column's counters and pages take for each file. A wide table is read some columns at a time.
+const BYTES_PER_COLUMN: usize = 256 << 10;
 
 pub(crate) fn analyze(session: &Session, statement: &Analyze) -> Result<()> {
     let warehouse = session.warehouse();
@@ -63,8 +66,7 @@ pub(super) fn chosen_partitions(
 
 /// Reads only the partitions whose current statistics lack something.
 fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result<Vec<Fact>> {
-    let reader = skep_table::admit(snapshot)?;
-    let unit = snapshot.table.spec.timestamp_unit();
+    skep_table::admit(snapshot)?;
     let is_done = |partition: &&Partition| {
         let stored = PartitionStatistics::current(snapshot, partition);
         stored.is_some_and(|stored| {
@@ -73,9 +75,33 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
     };
     let due = snapshot.partitions.iter().filter(|partition| !is_done(partition)).collect_vec();
     let resources = session.resources();
-    let progress =
-        resources.progress("analyzing", Some(due.iter().map(|partition| partition.bytes()).sum()));
+    let per_pass = (resources.memory()
+        / 4
+        / (resources.threads() * (FILES_PER_THREAD + 1) * BYTES_PER_COLUMN))
+        .max(1);
+    let passes = columns.chunks(per_pass).pad_using(1, |_| &[]).collect_vec();
+    let bytes: u64 = due.iter().map(|partition| partition.bytes()).sum();
+    let progress = resources.progress("analyzing", Some(bytes * passes.len() as u64));
+    let mut found: Vec<_> =
+        due.iter().map(|partition| PartitionStatistics::current(snapshot, partition)).collect();
+    for columns in passes {
+        read_columns(snapshot, &due, columns, &mut found, (resources, &progress))?;
+    }
+    let fact = |(partition, stored): (&&Partition, Option<_>)| {
+        Ok(snapshot.partition_fact(Subject::Statistics, partition, true, &stored)?)
+    };
+    due.iter().zip(found).map(fact).collect()
+}
 
+/// Adds these columns to what has been `found` of each partition.
+fn read_columns(
+    snapshot: &Snapshot,
+    due: &[&Partition],
+    columns: &[Column],
+    found: &mut [Option<PartitionStatistics>],
+    (resources, progress): (&Resources, &Progress),
+) -> Result<()> {
+    let (reader, unit) = (skep_table::admit(snapshot)?, snapshot.table.spec.timestamp_unit());
     let files = due
         .iter()
         .flat_map(|partition| partition.files.iter().zip(reader.files(partition)))
@@ -98,19 +124,17 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
         })
     });
     let mut read = rounds.flatten_ok();
-    let fact_on = |partition: &&Partition| {
+    for (partition, stored) in due.iter().zip(found) {
         let mut collected = Collected::nothing(columns);
         for file in read.by_ref().take(partition.files.len()) {
             collected.merge(file?);
         }
-        let earlier = PartitionStatistics::current(snapshot, partition);
-        let mut stored = earlier.unwrap_or(PartitionStatistics::new(collected.rows));
+        let stored = stored.get_or_insert(PartitionStatistics::new(collected.rows));
         for (column, statistics) in collected.into_columns(columns) {
             let json = serde_json::value::to_raw_value(&statistics)
                 .map_err(|cause| Error::Bug(cause.into()))?;
             stored.columns.insert(column.name.clone(), json);
         }
-        Ok(snapshot.partition_fact(Subject::Statistics, partition, true, &stored)?)
-    };
-    due.iter().map(fact_on).collect()
+    }
+    Ok(())
 }

@@ -80,10 +80,10 @@ fn define(warehouse: &Warehouse, rows: &Rows, change: &TableChange) -> Result<()
         }
     }
     if table.owns_files() && (is_new || before.location != table.location || !before.owns_files()) {
-        let mut others = rows.tables(None)?;
         // External tables may have been declared around it before it went.
-        others.retain(|other| change.restoration.is_none() || other.owns_files());
-        warehouse.check_overlap(table, &others)?;
+        warehouse.check_overlap(table, rows, |other| {
+            change.restoration.is_none() || other.owns_files()
+        })?;
     }
     rows.put_table(table)
 }

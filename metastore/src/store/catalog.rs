@@ -48,6 +48,11 @@ impl Rows<'_> {
         Ok(self.tables_where("id = ?", [id.0])?.pop())
     }
 
+    /// Every table's directory, without the cost of reading its definition.
+    pub fn locations(&self) -> Result<Vec<(i64, String)>> {
+        self.select("SELECT id, location FROM tables", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     fn tables_where(&self, condition: &str, values: impl Params) -> Result<Vec<Table>> {
         self.select(
             &format!("SELECT {TABLE_COLUMNS} FROM tables WHERE {condition}"),

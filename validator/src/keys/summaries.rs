@@ -13,7 +13,7 @@ use skep_storage::{Error, Location};
 
 use super::reader::{KeyFile, KeyReader};
 use super::summarise::{SummariseUnit, Summarised};
-use crate::shares::shares;
+use crate::shares::{readers, shares};
 use crate::{Report, Result};
 
 /// The summaries of a key that the table does not declare are kept this long after their last use,
@@ -206,7 +206,11 @@ impl<'a> Summaries<'a> {
             files: files.iter().copied().cloned().collect(),
             directory: self.store.directory().to_owned(),
         };
-        let made = self.resources.distribute_with(shares.iter().map(unit).collect(), |made| {
+        let readers = readers(
+            files.iter().map(|file| (&file.data.location, file.data.stamp.size)),
+            self.resources,
+        );
+        let made = readers.distribute_with(shares.iter().map(unit).collect(), |made| {
             let rows = made.attempts.iter().flatten().map(|(summary, _)| summary.rows);
             progress.advance(rows.sum(), made.bytes);
         })?;
