@@ -11,7 +11,7 @@ use crate::{Context, Outcome, Result};
 pub struct Args {
     #[command(subcommand)]
     node: Node,
-    /// The address to listen on. Nodes ask for no password, so keep them on a trusted network
+    /// The address to listen on
     #[arg(long, global = true, default_value = "127.0.0.1", value_name = "IP")]
     bind: IpAddr,
 }
@@ -37,9 +37,6 @@ enum Node {
         /// The port that serves results
         #[arg(long, default_value_t = SCHEDULER_PORT + 1)]
         port: u16,
-        /// The port that takes tasks
-        #[arg(long, default_value_t = SCHEDULER_PORT + 2, value_name = "PORT")]
-        task_port: u16,
     },
 }
 
@@ -52,8 +49,8 @@ pub fn run(Args { node, bind }: Args, context: &Context) -> Result<Outcome> {
                 context.resources(),
             )?;
         }
-        Node::Executor { scheduler, advertise, port, task_port } => {
-            let executor = Executor { scheduler, bind, advertise, port, task_port };
+        Node::Executor { scheduler, advertise, port } => {
+            let executor = Executor { scheduler, bind, advertise, port };
             cluster::run_executor(&executor, context.resources())?;
         }
     }

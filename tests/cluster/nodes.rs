@@ -51,9 +51,9 @@ impl Nodes {
     }
 
     fn add_executor(&mut self) {
-        let (port, task_port) = (free_port(), free_port());
+        let port = free_port();
         let mut command = self.home.command(&["cluster", "executor", "--threads", "1"]);
-        command.args(["--scheduler", &self.url, "--port", &port, "--task-port", &task_port]);
+        command.args(["--scheduler", &self.url, "--port", &port]);
         command.env("TMPDIR", self.home.path(""));
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
@@ -67,7 +67,7 @@ impl Nodes {
             }
         });
         self.executors.push(Some(Node(child)));
-        await_listener(&task_port);
+        await_listener(&port);
     }
 
     /// Runs a command, some of whose work must reach an executor.

@@ -81,13 +81,17 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
         for (name, _) in std::env::vars_os() {
-            if ["SKEP_WAREHOUSE", "SKEP_MOUNTS", "AWS_"]
+            if ["SKEP_WAREHOUSE", "SKEP_MOUNTS", "SKEP_STAGING", "AWS_"]
                 .iter()
                 .any(|ours| name.to_string_lossy().starts_with(ours))
             {
                 command.env_remove(name);
             }
         }
+        command.env(
+            "SKEP_CLUSTER_SECRET_FILE",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster-secret"),
+        );
         command.env("AWS_CONFIG_FILE", "/dev/null").env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null");
         command
     }

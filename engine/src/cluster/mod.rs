@@ -45,9 +45,15 @@ impl FromStr for Address {
     }
 }
 
+impl Address {
+    pub fn authority(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "df://{}:{}", self.host, self.port)
+        write!(f, "df://{}", self.authority())
     }
 }
 
@@ -67,6 +73,4 @@ pub struct Executor {
     pub advertise: Option<String>,
     /// Serves results.
     pub port: u16,
-    /// Takes tasks.
-    pub task_port: u16,
 }

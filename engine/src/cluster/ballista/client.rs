@@ -2,11 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray, RecordBatch, UInt64Array};
 use arrow::datatypes::UInt64Type;
-use ballista_core::config::{BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, BALLISTA_CLIENT_PULL};
+use ballista_core::config::BALLISTA_CLIENT_PULL;
 use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
@@ -16,30 +17,32 @@ use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, common};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionContext;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use skep_runtime::{Cluster, Resources};
 use tokio::runtime::Runtime;
 
 use super::function::{Answer, run_unit};
-use super::{LARGEST_MESSAGE, cancelled, runtime};
+use super::probe::{Health, Probe};
+use super::secret::Secret;
+use super::{Cause, cancelled, runtime};
 use crate::Result;
 use crate::cluster::Address;
 
-/// How long a scheduler may be silent, or without executors, before a job is given up.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
-
 /// Nothing is sent until there is work.
 pub fn connect(scheduler: &Address) -> Result<Arc<dyn Cluster>> {
-    let url = format!("http://{}:{}", scheduler.host, scheduler.port);
-    Ok(Arc::new(Client { scheduler: scheduler.clone(), url, runtime: runtime()? }))
+    Ok(Arc::new(Client {
+        scheduler: scheduler.clone(),
+        secret: Secret::read()?,
+        has_answered: false.into(),
+        runtime: runtime()?,
+    }))
 }
 
 struct Client {
     scheduler: Address,
-    url: String,
+    secret: Secret,
+    has_answered: AtomicBool,
     runtime: Runtime,
 }
 
@@ -52,8 +55,7 @@ impl Cluster for Client {
     ) -> skep_runtime::Result<Vec<String>> {
         let outputs = self.runtime.block_on(async {
             tokio::select! {
-                outputs = self.job(kind, &units) => outputs,
-                Err(cause) = self.watch() => Err(cause),
+                outputs = self.watched(kind, &units) => outputs,
                 () = cancelled(resources) => Ok(Vec::new()),
             }
         });
@@ -65,13 +67,11 @@ impl Cluster for Client {
 
 impl Client {
     async fn job(&self, kind: &str, units: &[String]) -> Result<Vec<String>, Cause> {
-        let config = SessionConfig::new_with_ballista()
-            .set_bool(BALLISTA_CLIENT_PULL, true)
-            .set_u64(BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, LARGEST_MESSAGE.into());
+        let config = self.secret.session().set_bool(BALLISTA_CLIENT_PULL, true);
         let (options, codec) =
             (config.ballista_config(), BallistaPhysicalExtensionCodec::default());
         let results = execute_physical_plan::<PhysicalPlanNode>(
-            self.url.clone(),
+            format!("http://{}", self.scheduler.authority()),
             &options,
             plan(kind, units)?,
             &codec,
@@ -89,18 +89,16 @@ impl Client {
         answers.into_iter().map(|answer| Ok(answer.ok_or("a unit gave no answer")??)).collect()
     }
 
-    /// Ballista lets a job wait for ever for a first executor. This ends only with an error.
-    async fn watch(&self) -> Result<(), Cause> {
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?;
-        let mut last_ready = Instant::now();
-        while last_ready.elapsed() < PATIENCE {
-            tokio::time::sleep(Duration::from_millis(500)).await;
-            let reply = http.get(format!("{}/readyz", self.url)).send().await;
-            if reply.or(Err("the scheduler does not answer"))?.status().is_success() {
-                last_ready = Instant::now();
-            }
+    async fn watched(&self, kind: &str, units: &[String]) -> Result<Vec<String>, Cause> {
+        let probe = Probe { scheduler: &self.scheduler, secret: &self.secret };
+        if !self.has_answered.load(Relaxed) {
+            probe.until(|health| *health == Health::Ready).await?;
+            self.has_answered.store(true, Relaxed);
         }
-        Err("it has no executors; start one with `skep cluster executor`".into())
+        tokio::select! {
+            outputs = self.job(kind, units) => outputs,
+            Err(cause) = probe.watch() => Err(cause),
+        }
     }
 }
 

@@ -4,6 +4,8 @@
 mod client;
 mod function;
 mod nodes;
+mod probe;
+mod secret;
 
 use std::time::Duration;
 
@@ -16,6 +18,8 @@ pub use nodes::{run_executor, run_scheduler};
 
 /// A job's units travel in one message.
 const LARGEST_MESSAGE: u32 = 1 << 30;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 fn runtime() -> Result<Runtime> {
     let built = Builder::new_multi_thread().worker_threads(2).enable_all().build();
