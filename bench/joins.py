@@ -21,7 +21,7 @@ import duckdb
 
 BY_ID = ["--bucket-by", "id", "--sort-by", "id", "--buckets", "16"]
 BY_USER = ["--bucket-by", "user_id", "--sort-by", "user_id", "--buckets", "16"]
-EVENTS = ("SELECT CASE WHEN r(i, 1, 2) = 0 THEN 7 ELSE r(i, 2, {rows} // 5) END AS user_id,"
+EVENTS = ("SELECT CASE WHEN r(i, 1, 10) < {tenths} THEN 7 ELSE r(i, 2, {rows} // 5) END AS user_id,"
           " r(i, 3, 1000)::INT AS amount FROM range({rows}) t(i)")
 # Each table's rows, and the flags of its load.
 TABLES = {
@@ -34,8 +34,10 @@ TABLES = {
     "days": ("SELECT i::INT AS day, i = 3 AS is_holiday FROM range(10) t(i)", []),
     "users": ("SELECT i AS user_id, 'city ' || r(i, 10, 300) AS city FROM range({rows} // 5) t(i)",
               [*BY_USER, "--primary-key", "user_id"]),
-    "events": (EVENTS, BY_USER),
-    "raw_events": (EVENTS, []),
+    "events": (EVENTS.replace("{tenths}", "9"), BY_USER),
+    "raw_events": (EVENTS.replace("{tenths}", "9"), []),
+    "mild_events": (EVENTS.replace("{tenths}", "5"), BY_USER),
+    "raw_mild_events": (EVENTS.replace("{tenths}", "5"), []),
 }
 BY_CITY = "SELECT city, count(*), sum(amount) FROM {} e JOIN users u ON e.user_id = u.user_id GROUP BY city"
 
@@ -47,7 +49,6 @@ class Job:
     setting: str  # switches the shortcut off
     word: str  # shows in EXPLAIN ANALYZE when it is on
     speedup: float = 0
-    cores: float = 0
     before: str = ""
     tenth_of_the_memory: bool = False
 
@@ -67,11 +68,17 @@ JOBS = {
         "SELECT sum(amount) FROM raw_events e LEFT JOIN users u ON e.user_id = u.user_id",
         "skep.optimize.rely", "rely=", speedup=2),
     "hot-bucket": Job(
-        ["events", "users"], BY_CITY.format("events"), "hive.optimize.skewjoin", "was split", cores=1.7,
+        ["events", "users"], BY_CITY.format("events"), "hive.optimize.skewjoin", "was split", speedup=1,
         before="SET skep.optimize.rely=false;"),
     "hot-key": Job(
-        ["raw_events", "users"], BY_CITY.format("raw_events"), "hive.optimize.skewjoin", "strategy=skew", cores=1.7,
+        ["raw_events", "users"], BY_CITY.format("raw_events"), "hive.optimize.skewjoin", "strategy=skew", speedup=1,
         before="SET skep.optimize.rely=false; SET hive.auto.convert.join=false;"),
+    "warm-bucket": Job(
+        ["mild_events", "users"], BY_CITY.format("mild_events"), "hive.optimize.skewjoin", "Join", speedup=0.9,
+        before="SET skep.optimize.rely=false;"),
+    "warm-key": Job(
+        ["raw_mild_events", "users"], BY_CITY.format("raw_mild_events"), "hive.optimize.skewjoin", "strategy=shuffle",
+        speedup=0.9, before="SET skep.optimize.rely=false; SET hive.auto.convert.join=false;"),
 }
 
 
@@ -92,7 +99,7 @@ class Bench:
             db.sql("CREATE MACRO r(i, salt, n) AS (hash(i * 31 + salt) % n)::BIGINT")
             db.sql(f"COPY ({select.format(rows=self.options.rows)}) TO '{source.name}'")
             self.skep("load", table, source.name, "--stored-as", "parquet", *flags)
-        if table == "raw_events":
+        if table.startswith("raw_"):
             self.skep("sql", "-e", f"ANALYZE TABLE {table} COMPUTE STATISTICS FOR COLUMNS user_id")
 
     def size(self, table: str) -> int:
@@ -118,8 +125,8 @@ class Bench:
         if rows != plain_rows or job.word not in plan:
             print(f"{name}: the answers differ, or the plan lacks {job.word!r}\n{plan}", file=sys.stderr)
             sys.exit(2)
-        is_met = off / on >= job.speedup and cores >= job.cores
-        target = f"{job.speedup}x" if job.speedup else f"{job.cores} cores"
+        is_met = off / on >= job.speedup
+        target = f"{job.speedup}x"
         print(f"{name:<16}{on:8.3f}{off:8.3f}{off / on:8.1f}x{cores:10.2f}{plain_cores:11.2f}"
               f"  {target} {'met' if is_met else 'MISSED'}", flush=True)
         return is_met

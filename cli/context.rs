@@ -28,9 +28,12 @@ pub struct Options {
     /// Worker threads [default: one for each core]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=1024), value_name = "N")]
     threads: Option<u16>,
-    /// Send the work of loads, checks, index builds and bucket joins to this scheduler
+    /// Send the work of loads, checks, index builds and queries to this scheduler
     #[arg(long, global = true, value_name = "URL")]
     cluster: Option<cluster::Address>,
+    /// A folder or S3 address that all nodes of the cluster reach [default: in the warehouse]
+    #[arg(long, global = true, env = "SKEP_STAGING", value_name = "PLACE")]
+    staging: Option<String>,
     /// Print results and errors only
     #[arg(short, long, global = true)]
     quiet: bool,
@@ -61,6 +64,9 @@ impl Context {
         let mut resources = Resources::new(threads, memory).with_observer(terminal.clone());
         if let Some(scheduler) = &options.cluster {
             resources = resources.with_cluster(cluster::connect(scheduler)?);
+        }
+        if let Some(staging) = &options.staging {
+            resources = resources.with_staging(staging);
         }
         let signals = Signals::default();
         signals.watch(resources.cancel_flag()).map_err(|cause| Error::Failed(cause.into()))?;

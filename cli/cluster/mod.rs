@@ -34,6 +34,9 @@ enum Node {
         /// The name by which other nodes reach this one [default: the bound address]
         #[arg(long, value_name = "HOST")]
         advertise: Option<String>,
+        /// A folder or S3 address under which it may read and write; repeatable
+        #[arg(long = "root", default_value = ".", value_name = "PLACE")]
+        roots: Vec<String>,
         /// The port that serves results
         #[arg(long, default_value_t = SCHEDULER_PORT + 1)]
         port: u16,
@@ -49,8 +52,8 @@ pub fn run(Args { node, bind }: Args, context: &Context) -> Result<Outcome> {
                 context.resources(),
             )?;
         }
-        Node::Executor { scheduler, advertise, port } => {
-            let executor = Executor { scheduler, bind, advertise, port };
+        Node::Executor { scheduler, advertise, port, roots } => {
+            let executor = Executor { scheduler, bind, advertise, port, roots };
             cluster::run_executor(&executor, context.resources())?;
         }
     }

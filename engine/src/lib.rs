@@ -62,7 +62,6 @@ pub use arrow;
 pub use skep_hiveql::{Parameter, Parameters, is_complete as is_complete_script};
 pub use skep_runtime::{ErrorKind, Observer, ProgressSink, Resources};
 
-pub use cluster::JoinUnit;
 pub use error::{Error, Result};
 pub use insert::modify::Modified;
 pub use session::{PendingQuery, Session};

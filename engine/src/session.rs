@@ -215,9 +215,14 @@ impl Session {
     pub(crate) fn among_temporary_tables(&self, database: &str) -> Result<Self> {
         self.lasting.database(database)?;
         if self.temporary.get().is_none() {
-            let _first_wins = self.temporary.set(Temporary::new(&self.resources)?);
+            let _first_wins =
+                self.temporary.set(Temporary::new(&self.resources.without_cluster())?);
         }
-        let session = Self { acts_on_temporary: true, ..self.clone() };
+        let session = Self {
+            acts_on_temporary: true,
+            resources: self.resources.without_cluster(),
+            ..self.clone()
+        };
         if session.warehouse().database(database).is_err() {
             session.warehouse().create_database(database, None, None, Default::default())?;
         }

@@ -52,7 +52,7 @@ impl<'a> Index<'a> {
                     &layout,
                     &readers,
                     coverage,
-                    &write.directory,
+                    transaction.attempts_at(&write)?,
                     unreadable,
                 ));
                 targets.push((partition, write));
@@ -73,11 +73,9 @@ impl<'a> Index<'a> {
         let mut built = Vec::new();
         for ((partition, mut write), outcome) in targets.into_iter().zip(outcomes) {
             match outcome {
-                Outcome::Built(Built { path, xxh3, contents, rows }) => {
-                    std::fs::rename(&path, write.directory.join(ENTRY_FILE))
-                        .map_err(skep_storage::Error::io("move", path.display()))?;
+                Outcome::Built(Built { file, xxh3, contents, rows }) => {
                     let proof = FileProof::holding(contents.entries);
-                    write.files = vec![StagedFile { name: ENTRY_FILE.to_owned(), xxh3, proof }];
+                    write.adopt(StagedFile { name: ENTRY_FILE.to_owned(), xxh3, proof }, file)?;
                     change.writes.push(write);
                     built.push((partition, contents, rows));
                 }

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use skep_layout::{Column, Value, partition, suggest};
 
 use super::file::{Folder, InputFile};
@@ -10,7 +11,7 @@ use super::split::{InputFormat, Opened};
 use super::{Error, InputOptions, Result, Shaper, Target};
 
 /// A table's columns by name: the target's own, then its fixed ones.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Names {
     exact: HashMap<String, usize>,
     /// `None` where two columns share a key.

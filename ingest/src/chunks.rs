@@ -1,17 +1,20 @@
 //! A text file as chunks of whole records, in UTF-8.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr};
+use skep_runtime::Resources;
 use skep_storage::Source;
 
 use super::file::{Compression, InputFile};
 use super::rejects::is_rejects_file;
 use super::{Encoding, Error, Result};
 use crate::json;
+use crate::portion::{Start, Stretch};
 
 const MAX_RECORD: usize = 64 << 20;
 /// How much of a file's start is read to tell how it is written.
@@ -26,6 +29,8 @@ pub(super) struct Chunks<'a> {
     at_end: bool,
     /// The number of the first pending line.
     line: u64,
+    /// Where the first record starts, if the text is the file's own bytes.
+    start: Option<u64>,
     /// Bytes read from the file since the last chunk.
     consumed: Arc<AtomicU64>,
     decoding: Decoding,
@@ -66,6 +71,8 @@ impl<'a> Chunks<'a> {
             encoding.filter(|_| !is_rejects_file(&start)).map(|Encoding(encoding)| encoding);
         let marked = encoding_rs::Encoding::for_bom(&start).map(|(encoding, _)| encoding);
         let from = marked.or(stated).filter(|&encoding| encoding != encoding_rs::UTF_8);
+        let mark = encoding_rs::Encoding::for_bom(&start).map_or(0, |(_, length)| length as u64);
+        let own_start = (compression.is_none() && from.is_none()).then_some(mark);
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(from).utf8_passthru(true).strip_bom(true);
         let text = Box::new(decoder.build(io::Cursor::new(start).chain(bytes)));
@@ -77,6 +84,7 @@ impl<'a> Chunks<'a> {
             pending: Vec::new(),
             at_end: false,
             line: 1,
+            start: own_start,
             consumed,
             decoding,
         })
@@ -116,6 +124,54 @@ impl<'a> Chunks<'a> {
     pub fn skip(&mut self, bytes: usize) {
         self.line += memchr_iter(self.newline(), &self.pending[..bytes]).count() as u64;
         self.pending.drain(..bytes);
+        self.start = self.start.map(|start| start + bytes as u64);
+    }
+
+    /// Goes on with these bytes alone, which follow so many lines of records.
+    pub fn narrow(&mut self, bytes: Range<u64>, lines_before: u64) {
+        let start = bytes.start.max(self.start.unwrap_or(0));
+        self.text =
+            Box::new(Counted(self.source.reader_of(start..bytes.end), self.consumed.clone()));
+        (self.pending, self.at_end, self.line) = (Vec::new(), false, self.line + lines_before);
+    }
+
+    /// The whole records from `start` up to `end` at most, with no regard to their cells.
+    pub fn survey(
+        &self,
+        start: Start,
+        end: u64,
+        whole_records: impl Fn(&[u8]) -> Option<usize>,
+        resources: &Resources,
+    ) -> Result<Option<Stretch>> {
+        let Some(first) = self.start else { return Ok(None) };
+        let start = match start {
+            Start::At(start) => start,
+            Start::Near(near) if near <= first => first,
+            Start::Near(near) => {
+                let from = near.saturating_sub(HEAD_BYTES as u64).max(first);
+                memrchr(self.newline(), &self.source.read_range(from..near)?)
+                    .map_or(from, |at| from + at as u64 + 1)
+            }
+        };
+        let (mut text, mut pending) = (self.source.reader_of(start..end.max(start)), Vec::new());
+        let mut found = Stretch { bytes: start..start, lines: 0 };
+        while pending.len() <= MAX_RECORD {
+            resources.check_cancelled()?;
+            let more = pending.len().max(1 << 20) as u64;
+            if text
+                .by_ref()
+                .take(more)
+                .read_to_end(&mut pending)
+                .map_err(|cause| unreadable(self.file, cause))?
+                == 0
+            {
+                return Ok(Some(found));
+            }
+            let whole = whole_records(&pending).unwrap_or(0);
+            found.lines += memchr_iter(self.newline(), &pending[..whole]).count() as u64;
+            found.bytes.end += pending.drain(..whole).len() as u64;
+        }
+        Ok(None)
     }
 
     pub fn is_all_read(&self) -> bool {

@@ -9,14 +9,15 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use skep_layout::{Column, HiveType, Value, arrow_schema, partition};
+use skep_storage::Location;
 
 use super::bind::{Binder, Names, Supply, missing};
-use super::csv::Skipped;
 use super::file::InputFile;
 use super::guess::{could_be_thousands, is_dressed_number, null_word};
 use super::part::{Cells, Part};
-use super::rejects::{REASON_COLUMN, Rejects};
+use super::rejects::{REASON_COLUMN, Rejects, SentRejects};
 use super::split::{InputFormat, Opened, Splits};
 use super::{DecimalMark, Error, Fate, Inputs, ReadTotals, Result, Rows, Shaped, Shaper, Target};
 use crate::convert::{BadValue, Flaw, Spelling, excerpt};
@@ -24,11 +25,28 @@ use crate::convert::{BadValue, Flaw, Spelling, excerpt};
 /// The first thing wrong with each bad row of a part.
 type Faults = BTreeMap<usize, String>;
 
+/// What a cluster's unit found in its portion, beside its rows.
+#[derive(Serialize, Deserialize)]
+pub struct PortionRead {
+    counts: Counts,
+    rejects: Option<SentRejects>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Counts {
+    rows: u64,
+    skipped: u64,
+    blanks: u64,
+    headers: u64,
+    has_content: bool,
+    supplied: Vec<bool>,
+}
+
 struct Decoder<'a> {
     inputs: &'a Inputs,
     binder: Binder<'a>,
     schema: SchemaRef,
-    rejects: Rejects<'a>,
+    rejects: &'a Rejects<'a>,
     /// Which columns any row has named. A JSON object may leave out its NULLs, but not all of them may.
     supplied: Vec<AtomicBool>,
 
@@ -59,13 +77,85 @@ impl Inputs {
     where
         E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
     {
+        let rejects = Rejects::new(&self.options, &self.resources, target);
+        Ok(self.conclude_read(
+            target,
+            &[self.decode_all(target, shaper, &rejects, take)?],
+            rejects,
+        )?)
+    }
+
+    /// [`Self::read_shaped`] for one [`crate::Portion`], whose bad rows wait in `shared`.
+    pub fn read_portion<E>(
+        &self,
+        target: &Target,
+        (shaper, shared): (Option<&dyn Shaper>, &Location),
+        take: impl Fn(Rows) -> Result<(), E> + Sync,
+    ) -> Result<PortionRead, E>
+    where
+        E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
+    {
+        let rejects = Rejects::new(&self.options, &self.resources, target);
+        let counts = self.decode_all(target, shaper, &rejects, take)?;
+        Ok(PortionRead { counts, rejects: rejects.send(shared)? })
+    }
+
+    /// Judges the whole input by its portions, and writes the rejects file.
+    pub fn join_portions(&self, target: &Target, portions: Vec<PortionRead>) -> Result<ReadTotals> {
+        let rejects = Rejects::new(&self.options, &self.resources, target);
+        let (counts, sent): (Vec<_>, Vec<_>) =
+            portions.into_iter().map(|read| (read.counts, read.rejects)).unzip();
+        sent.into_iter().flatten().try_for_each(|sent| rejects.receive(sent))?;
+        self.conclude_read(target, &counts, rejects)
+    }
+
+    fn conclude_read(
+        &self,
+        target: &Target,
+        parts: &[Counts],
+        rejects: Rejects,
+    ) -> Result<ReadTotals> {
+        let (Self { options, resources, .. }, total) =
+            (self, |count: fn(&Counts) -> u64| parts.iter().map(count).sum());
+        if !parts.iter().any(|part| part.has_content) {
+            return Err(self.all_empty());
+        }
+        let rows = total(|part| part.rows);
+        let unnamed =
+            (0..target.columns.len()).find(|at| !parts.iter().any(|part| part.supplied[*at]));
+        if let Some(at) = unnamed.filter(|_| rows > 0 && !options.allow_missing_columns) {
+            return Err(Error::bad(self.subject(), missing(&target.columns[at])));
+        }
+        let blanks: u64 = total(|part| part.blanks);
+        if blanks > 0 {
+            resources.notice(format!(
+                "empty lines skipped: {blanks}; in a file of one column, write NULL as a word and give --null"
+            ));
+        }
+        let repeats: u64 = total(|part| part.headers);
+        if repeats > 0 {
+            resources.notice(format!("lines skipped because they repeat the header: {repeats}"));
+        }
+        Ok(ReadTotals { rows, skipped: total(|part| part.skipped), rejected: rejects.finish()? })
+    }
+
+    fn decode_all<E>(
+        &self,
+        target: &Target,
+        shaper: Option<&dyn Shaper>,
+        rejects: &Rejects,
+        take: impl Fn(Rows) -> Result<(), E> + Sync,
+    ) -> Result<Counts, E>
+    where
+        E: From<Error> + From<skep_storage::Error> + From<skep_runtime::Error> + Send,
+    {
         let names = Names::of(target);
         let decoder = Decoder {
             inputs: self,
             binder: Binder { target, names: &names, options: &self.options, shaper },
             skipped: AtomicU64::new(0),
             schema: arrow_schema(target.columns, target.unit),
-            rejects: Rejects::new(&self.options, &self.resources, target),
+            rejects,
             supplied: target.columns.iter().map(|_| AtomicBool::new(false)).collect(),
 
             has_content: AtomicBool::new(self.options.no_header),
@@ -90,7 +180,14 @@ impl Inputs {
             progress.advance(0, bytes);
             Ok::<_, E>(skipped)
         })?;
-        Ok(decoder.finish(rows.into_inner(), &skipped)?)
+        Ok(Counts {
+            rows: rows.into_inner(),
+            skipped: decoder.skipped.into_inner(),
+            blanks: skipped.iter().map(|skipped| skipped.blanks).sum(),
+            headers: skipped.iter().map(|skipped| skipped.headers).sum(),
+            has_content: decoder.has_content.into_inner(),
+            supplied: decoder.supplied.into_iter().map(AtomicBool::into_inner).collect(),
+        })
     }
 
     pub(super) fn spelling(&self, part: &Part) -> Spelling {
@@ -122,7 +219,7 @@ impl Inputs {
 
 impl<'a> Decoder<'a> {
     fn open(&self, file: &'a InputFile) -> Result<Splits<'a>> {
-        let splits = self.inputs.splits(file, self.binder.names)?;
+        let splits = self.inputs.splits(file, self.binder.names)?.in_window();
         let opened = &splits.opened;
         if let Some(fields) = opened.fields() {
             self.binder.bind(opened, fields)?;
@@ -342,34 +439,6 @@ impl<'a> Decoder<'a> {
                     .or_insert_with(|| format!("{:?} has no column: {advice}", excerpt(&value)));
             }
         }
-    }
-
-    fn finish(self, rows: u64, skipped: &[Skipped]) -> Result<ReadTotals> {
-        let Inputs { options, resources, .. } = self.inputs;
-        if !self.has_content.into_inner() {
-            return Err(self.inputs.all_empty());
-        }
-        let columns = self.binder.target.columns;
-        let unnamed =
-            columns.iter().zip(&self.supplied).find(|(_, supplied)| !supplied.load(Relaxed));
-        if let Some((column, _)) = unnamed.filter(|_| rows > 0 && !options.allow_missing_columns) {
-            return Err(Error::bad(self.inputs.subject(), missing(column)));
-        }
-        let blanks: u64 = skipped.iter().map(|skipped| skipped.blanks).sum();
-        if blanks > 0 {
-            resources.notice(format!(
-                "empty lines skipped: {blanks}; in a file of one column, write NULL as a word and give --null"
-            ));
-        }
-        let repeats: u64 = skipped.iter().map(|skipped| skipped.headers).sum();
-        if repeats > 0 {
-            resources.notice(format!("lines skipped because they repeat the header: {repeats}"));
-        }
-        Ok(ReadTotals {
-            rows,
-            skipped: self.skipped.into_inner(),
-            rejected: self.rejects.finish()?,
-        })
     }
 }
 

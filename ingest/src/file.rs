@@ -5,12 +5,14 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use skep_lakehouse::LakeFile;
 use skep_layout::Format;
 use skep_storage::{Location, Source, Stamp, format};
 
 use super::stream::{self, Stream};
 use super::{Error, LINE_BITS, Result};
+use crate::portion::Window;
 
 /// Formats that people take for inputs, by their first bytes.
 const FOREIGN: [(&[u8], &str); 8] = [
@@ -24,6 +26,7 @@ const FOREIGN: [(&[u8], &str); 8] = [
     (b"version https://git-lfs", "a Git LFS pointer; fetch the data with `git lfs pull`"),
 ];
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct InputFile {
     number: usize,
     /// As the user wrote it.
@@ -33,11 +36,15 @@ pub(super) struct InputFile {
     pub stamp: Stamp,
     pub folders: Vec<Folder>,
     pub content: Content,
+    /// The part of it that one unit of a cluster reads.
+    pub window: Window,
     /// Keeps the copy of a stream alive.
-    _copy: Option<File>,
+    #[serde(skip)]
+    copy: Option<Arc<File>>,
 }
 
 /// A directory such as `dt=2024-01-01` above a file.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Folder {
     pub name: String,
     pub value: Option<String>,
@@ -45,15 +52,17 @@ pub(super) struct Folder {
     pub is_data: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Content {
     Columnar(Format),
     Text(Option<Compression>),
+    #[serde(skip)]
     Stream(Arc<Stream>),
     /// A live file of an Iceberg or Delta table.
     Lake(Arc<LakeFile>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Compression {
     Gzip,
     Zstd,
@@ -66,14 +75,29 @@ impl InputFile {
         location: Location,
         folders: Vec<Folder>,
     ) -> Result<Self> {
+        // A cluster's executors have other working directories.
+        let absolute = location.local_path().and_then(|path| std::path::absolute(path).ok());
         let source = location.open(None)?;
+        let location = absolute.map_or(location, Location::local);
         let content = Content::of(&source, &name)?;
-        Ok(Self { number, name, location, stamp: *source.stamp(), folders, content, _copy: None })
+        Ok(Self {
+            number,
+            name,
+            location,
+            stamp: *source.stamp(),
+            folders,
+            content,
+            window: Window::Whole,
+            copy: None,
+        })
     }
 
     pub fn unnamed(number: usize, name: &str, file: File) -> Result<Self> {
         let location = Location::local(format!("/dev/fd/{}", file.as_raw_fd()));
-        Ok(Self { _copy: Some(file), ..Self::new(number, name.to_owned(), location, Vec::new())? })
+        Ok(Self {
+            copy: Some(file.into()),
+            ..Self::new(number, name.to_owned(), location, Vec::new())?
+        })
     }
 
     pub fn of_stream(stream: Stream) -> Self {
@@ -85,7 +109,8 @@ impl InputFile {
             stamp: Stamp::default(),
             folders: Vec::new(),
             content,
-            _copy: None,
+            window: Window::Whole,
+            copy: None,
         }
     }
 
@@ -98,8 +123,18 @@ impl InputFile {
             stamp,
             folders: Vec::new(),
             content: Content::Lake(file),
-            _copy: None,
+            window: Window::Whole,
+            copy: None,
         }
+    }
+
+    /// Whether another process can open it.
+    pub fn is_named_by_its_location(&self) -> bool {
+        self.copy.is_none() && self.stream().is_none()
+    }
+
+    pub fn within(self, window: Window) -> Self {
+        Self { window, ..self }
     }
 
     pub fn stream(&self) -> Option<&Stream> {

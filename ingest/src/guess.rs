@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use skep_layout::time::WrittenTime;
 use skep_layout::{HiveType, Value};
@@ -20,7 +21,7 @@ const DEEPEST: usize = 32;
 const NULL_WORDS: [&str; 12] =
     ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "Null", "(null)", "None", "\\N", "-", "?"];
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum Guess {
     #[default]
     Nothing,
@@ -39,13 +40,13 @@ pub(super) enum Guess {
 }
 
 /// Named guesses, each with the place where its name first appeared, so that threads agree on their order.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Members(BTreeMap<String, (Position, Guess)>);
 
 /// An origin, and a position within its row.
 pub(super) type Position = (u64, usize);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Number {
     whole_digits: u32,
     scale: u32,

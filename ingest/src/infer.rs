@@ -1,12 +1,14 @@
 //! Finds the columns of a new table by reading every value, so that no late one can break them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::array::AsArray;
 use arrow::datatypes::Decimal128Type;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use skep_layout::{Column, HiveType, TimestampUnit};
+use skep_runtime::{Resources, Unit};
 
 use super::bind::{Names, loose};
 use super::file::InputFile;
@@ -15,16 +17,16 @@ use super::guess::{Guess, Members, is_dressed_number, null_word};
 use super::part::{Cells, Field, Part};
 use super::split::Splits;
 use super::{Error, Inferred, Inputs, MAX_COLUMNS, Result};
-use crate::DecimalMark;
 use crate::convert::{Spelling, excerpt};
+use crate::{DecimalMark, Portion};
 
 /// Columns from folders come after all of the files' own.
 const FOLDER_ORIGIN: u64 = u64::MAX;
 /// With this many more words than numbers and dates, a column is plainly text.
 const PLAINLY_TEXT: i64 = 8;
 
-#[derive(Default)]
-struct Survey {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Survey {
     columns: Members,
     /// The first value of each column that is not of the type of the others. It is kept apart, to
     /// tell the user when such values alone make a column text.
@@ -32,20 +34,67 @@ struct Survey {
     has_nanos: bool,
 }
 
+/// The columns to find types for, by their [`crate::matched_name`].
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Wanted {
+    pub only: Option<Vec<String>>,
+    pub except: BTreeSet<String>,
+}
+
+impl Wanted {
+    fn includes(&self, name: &str) -> bool {
+        !self.except.contains(name)
+            && self.only.as_ref().is_none_or(|only| only.iter().any(|wanted| wanted == name))
+    }
+}
+
+/// Surveys the values of one portion of the inputs.
+#[derive(Serialize, Deserialize)]
+pub struct InferUnit {
+    portion: Portion,
+    wanted: Wanted,
+}
+
+impl Unit for InferUnit {
+    const KIND: &'static str = "infer";
+    type Output = Survey;
+    type Error = Error;
+
+    fn run(self, resources: &Resources) -> Result<Survey> {
+        self.portion.open(resources).survey(&|name| self.wanted.includes(name))
+    }
+}
+
 impl Inputs {
     pub fn infer(&self) -> Result<Inferred> {
-        Some(self.infer_some(&|_| true)?)
+        Some(self.infer_some(&Wanted::default())?)
             .filter(|inferred| !inferred.columns.is_empty())
             .ok_or_else(|| self.all_empty())
     }
 
-    /// Only of the columns whose [`crate::matched_name`] is wanted.
-    pub fn infer_some(&self, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Inferred> {
+    pub fn infer_some(&self, wanted: &Wanted) -> Result<Inferred> {
+        let is_wanted = &|name: &str| wanted.includes(name);
+        if !self.is_shared() {
+            return Ok(self.conclude(&self.survey(is_wanted)?, is_wanted));
+        }
+        let units = self
+            .divide(&Names::default())?
+            .into_iter()
+            .map(|portion| InferUnit { portion, wanted: wanted.clone() });
+        let mut total = Survey::default();
+        self.resources
+            .distribute(units.collect())?
+            .into_iter()
+            .try_for_each(|survey| total.add(&self.files[0], survey))?;
+        Ok(self.conclude(&total, is_wanted))
+    }
+
+    fn survey(&self, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Survey> {
         let total = Mutex::new(Survey::default());
         let add = |file: &InputFile, survey| total.lock().add(file, survey);
         let progress = self.resources.progress("inferring types", Some(self.total_bytes()));
         let open = |file| {
-            let splits = self.splits(file, &Names::default())?;
+            let splits = self.splits(file, &Names::default())?.in_window();
             add(file, self.survey_start(&splits))?;
             // Stated types need no reading, but only the values tell which unit their timestamps need.
             let stated = splits.opened.fields().zip(splits.opened.stated_columns());
@@ -70,7 +119,7 @@ impl Inputs {
                 add(file, self.survey_part(file, &part, is_wanted)?)
             })
         })?;
-        Ok(self.conclude(&total.into_inner(), is_wanted))
+        Ok(total.into_inner())
     }
 
     /// What a file's header and folders say.

@@ -3,6 +3,8 @@
 //! One thread at a time cuts a file into splits of whole records. All threads turn splits into
 //! [`part::Part`]s, whose cells still have the file's own names and types, and those into rows of the table.
 
+use serde::{Deserialize, Serialize};
+
 mod bind;
 mod chunks;
 mod columnar;
@@ -18,6 +20,7 @@ mod infer;
 mod json;
 mod options;
 mod part;
+mod portion;
 mod quick;
 mod rejects;
 mod settle;
@@ -36,9 +39,12 @@ use skep_layout::{Column, Format, TimestampUnit, Value};
 use skep_runtime::Resources;
 use skep_storage::{Location, Stamp};
 
+pub use self::decode::PortionRead;
 pub use self::error::{Error, Result};
 use self::file::InputFile;
+pub use self::infer::{InferUnit, Wanted};
 pub use self::options::{Encoding, InputOptions, Symbol};
+pub use self::portion::{CutUnit, HashUnit, Portion};
 use self::settle::Settled;
 pub use self::shape::{Fate, Shaped, Shaper};
 pub use crate::convert::{DateFormat, DecimalMark};
@@ -58,7 +64,7 @@ pub struct Inputs {
 }
 
 /// The columns of a table that would hold every value of the inputs.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inferred {
     pub columns: Vec<Column>,
     /// Those that have no value to show their type.
@@ -153,29 +159,40 @@ impl Inputs {
         partition_columns: &[String],
     ) -> Result<u64> {
         let progress = self.resources.progress("hashing", Some(self.total_bytes()));
-        let mut files = self.resources.run_units(&self.files, |file| {
+        let unit =
+            |file: &InputFile| HashUnit { location: file.location.clone(), stamp: file.stamp };
+        let (stored, hashers) = (
+            self.files.iter().filter(|file| file.stream().is_none()),
+            if self.is_shared() {
+                self.resources.clone()
+            } else {
+                self.resources.without_cluster()
+            },
+        );
+        let mut hashes = hashers
+            .distribute_with(stored.map(unit).collect(), |(_, bytes)| progress.advance(0, *bytes))?
+            .into_iter();
+        let content = |file: &InputFile| {
+            let bytes =
+                if file.stream().is_none() { hashes.next().map_or(0, |(hash, _)| hash) } else { 0 };
             let folders = file.folders.iter();
             let folders =
                 folders.filter(|folder| folder.is_data || partition_columns.contains(&folder.name));
-            let folders: Vec<_> = folders.map(|folder| (&folder.name, &folder.value)).collect();
+            let folders: Vec<_> =
+                folders.map(|folder| (folder.name.clone(), folder.value.clone())).collect();
             let hash = match &file.content {
                 file::Content::Stream(stream) => stream.fingerprint(&self.resources)?,
                 // What is deleted, and what the log gives as values, are as much its content as its bytes.
                 file::Content::Lake(lake) => xxhash_rust::xxh3::xxh3_64(
-                    serde_json::json!([
-                        lake.path,
-                        lake.mapping,
-                        lake.deletes.digest(),
-                        file.location.open(Some(&file.stamp))?.xxh3()?
-                    ])
-                    .to_string()
-                    .as_bytes(),
+                    serde_json::json!([lake.path, lake.mapping, lake.deletes.digest(), bytes])
+                        .to_string()
+                        .as_bytes(),
                 ),
-                _ => file.location.open(Some(&file.stamp))?.xxh3()?,
+                _ => bytes,
             };
-            progress.advance(0, file.stamp.size);
             Ok::<_, Error>((hash, folders))
-        })?;
+        };
+        let mut files: Vec<_> = self.files.iter().map(content).try_collect()?;
         files.sort_unstable();
         let fixed: BTreeMap<_, _> =
             fixed.iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
@@ -184,7 +201,8 @@ impl Inputs {
 
     /// A row's place in words: `orders.csv line 7`.
     pub fn describe(&self, origin: u64) -> String {
-        self.files[Self::file_of(origin)].place(origin & ((1 << LINE_BITS) - 1))
+        self.files[self.files.partition_point(|file| file.origin(0) <= origin) - 1]
+            .place(origin & ((1 << LINE_BITS) - 1))
     }
 }
 

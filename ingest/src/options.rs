@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::bind::loose;
 use super::part::Field;
@@ -9,7 +10,7 @@ use super::rejects::REASON_COLUMN;
 use super::{DateFormat, DecimalMark, Error, Result, column_name, matched_name};
 
 /// What the user says about the inputs. Whatever is left unsaid is read from each file.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct InputOptions {
     /// Spellings of NULL, besides an empty field.
     pub nulls: Vec<String>,
@@ -76,7 +77,7 @@ impl InputOptions {
 }
 
 /// One ASCII character with a meaning in CSV: `;`, `tab`, `\t`, `\x01` or `\001`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symbol(pub(super) u8);
 
 impl FromStr for Symbol {
@@ -99,7 +100,8 @@ impl FromStr for Symbol {
 }
 
 /// A character encoding, by any of its names in the WHATWG Encoding Standard.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Encoding(pub(super) &'static encoding_rs::Encoding);
 
 impl FromStr for Encoding {
@@ -109,5 +111,19 @@ impl FromStr for Encoding {
         let advice = "give an encoding such as windows-1252, latin1, utf-16le, shift_jis or gbk";
         let found = encoding_rs::Encoding::for_label_no_replacement(name.as_bytes());
         found.map(Self).ok_or_else(|| advice.to_owned())
+    }
+}
+
+impl From<Encoding> for String {
+    fn from(Encoding(encoding): Encoding) -> Self {
+        encoding.name().to_owned()
+    }
+}
+
+impl TryFrom<String> for Encoding {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
     }
 }

@@ -1,13 +1,14 @@
 //! Bad rows, set aside in a file that can be mended and loaded.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use skep_runtime::Resources;
+use skep_storage::{Location, Outbox, Sent};
 
 use super::bind::{Supply, loose};
 use super::file::InputFile;
@@ -54,6 +55,12 @@ struct Spilled {
     groups: Vec<(u64, u64, usize)>,
     rows: u64,
     first: Option<(u64, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SentRejects {
+    file: Sent,
+    groups: Vec<(u64, u64, usize)>,
 }
 
 /// The bad rows of one part.
@@ -107,6 +114,10 @@ impl<'a> Rejects<'a> {
         let group =
             Group { is_json: part.is_json(), folders, fields, rows: rows.map(placed).collect() };
 
+        self.keep(origin, &group)
+    }
+
+    fn keep(&self, origin: u64, group: &Group) -> Result<()> {
         let mut spilled = self.spilled.lock();
         let first = (origin, group.rows[0].cause.clone());
         let first = spilled.first.take().map_or(first.clone(), |earlier| earlier.min(first));
@@ -119,8 +130,33 @@ impl<'a> Rejects<'a> {
             spilled.file = Some(self.resources.spill_file()?);
         }
         Ok(spilled
-            .append(origin, &group)
+            .append(origin, group)
             .map_err(skep_storage::Error::io("spill", "the rejected rows"))?)
+    }
+
+    /// Hands the rows of one portion on to the coordinator.
+    pub fn send(self, shared: &Location) -> Result<Option<SentRejects>> {
+        const NAME: &str = "rejects";
+        let Spilled { file: Some(mut file), groups, .. } = self.spilled.into_inner() else {
+            return Ok(None);
+        };
+        let outbox = Outbox::for_attempt(shared, self.resources)?;
+        let copied = file
+            .rewind()
+            .and_then(|()| io::copy(&mut file, &mut File::create(outbox.path().join(NAME))?));
+        copied.map_err(skep_storage::Error::io("write to", shared))?;
+        Ok(Some(SentRejects { file: outbox.send(NAME)?, groups }))
+    }
+
+    pub fn receive(&self, SentRejects { file, groups }: SentRejects) -> Result<()> {
+        let mut content = file.open()?.reader();
+        for (origin, _, length) in groups {
+            let mut bytes = vec![0; length];
+            let group =
+                content.read_exact(&mut bytes).and_then(|()| Ok(serde_json::from_slice(&bytes)?));
+            self.keep(origin, &group.map_err(skep_storage::Error::io("read", &file.location))?)?;
+        }
+        Ok(())
     }
 
     /// Writes the file, even with no rows, so that an earlier load's rejects are not taken for this one's.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use memchr::memrchr;
 use skep_layout::Column;
+use skep_runtime::Resources;
 
 use super::bind::Names;
 use super::chunks::{Chunk, Chunks};
@@ -16,6 +17,7 @@ use super::part::{Field, Part};
 use super::rejects::is_rejects_file;
 use super::stream::Stream;
 use super::{Error, InputOptions, Inputs, Result, json};
+use crate::portion::{Start, Stretch, Window};
 
 /// A file whose start has been read.
 pub(super) struct Opened<'a> {
@@ -120,6 +122,49 @@ impl Inputs {
     }
 }
 
+impl InputFormat {
+    fn is_text(&self) -> bool {
+        matches!(self, Self::Csv(_) | Self::Json { .. })
+    }
+
+    /// How many bytes of a text are whole records, if any.
+    fn whole_records(&self, text: &[u8]) -> Option<usize> {
+        match self {
+            Self::Csv(csv) => csv.dialect.whole_records(text),
+            Self::Json { newline } => {
+                memrchr(*newline, text).map(|last| last + 1).or_else(|| json::whole_objects(text))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Splits<'_> {
+    /// Only those in the file's window.
+    pub fn in_window(mut self) -> Self {
+        match (&self.opened.file.window, &mut self.chunks) {
+            (Window::Bytes(bytes, lines_before), Some(chunks)) => {
+                chunks.narrow(bytes.clone(), *lines_before)
+            }
+            (&Window::Blocks(share, shares), _) => {
+                let count = self.blocks.len() as u64;
+                let at = |share| (count * share / shares) as usize;
+                self.blocks =
+                    Vec::from(&self.blocks.as_slice()[at(share)..at(share + 1)]).into_iter();
+            }
+            _ => {}
+        }
+        self
+    }
+
+    pub fn survey(&self, start: Start, end: u64, resources: &Resources) -> Result<Option<Stretch>> {
+        let chunks = self.chunks.as_ref().filter(|_| self.opened.format.is_text());
+        chunks.map_or(Ok(None), |chunks| {
+            chunks.survey(start, end, |text| self.opened.format.whole_records(text), resources)
+        })
+    }
+}
+
 impl Opened<'_> {
     /// The columns, where the whole file has the same.
     pub fn fields(&self) -> Option<&[Field]> {
@@ -158,15 +203,10 @@ impl<'a> Iterator for Splits<'a> {
             return stream.next(4 * self.chunk_bytes).map(|rows| rows.map(split)).transpose();
         }
         let mut chunks = self.chunks.take().filter(|chunks| !chunks.is_finished())?;
-        let chunk = match &opened.format {
-            InputFormat::Csv(csv) => {
-                chunks.next(self.chunk_bytes, |text| csv.dialect.whole_records(text))
-            }
-            InputFormat::Json { newline } => chunks.next(self.chunk_bytes, |text| {
-                memrchr(*newline, text).map(|last| last + 1).or_else(|| json::whole_objects(text))
-            }),
-            InputFormat::Empty | InputFormat::Columnar(_) | InputFormat::Stream(_) => return None,
-        };
+        if !opened.format.is_text() {
+            return None;
+        }
+        let chunk = chunks.next(self.chunk_bytes, |text| opened.format.whole_records(text));
         self.chunks = chunk.is_ok().then_some(chunks);
         Some(chunk.map(|chunk| Split {
             opened,

@@ -23,6 +23,6 @@ pub use range::RangeUnit;
 pub use segment::Listed;
 pub use sorted::HashFilter;
 pub use span::Span;
-pub use store::{Hits, Store};
+pub use store::{Hits, PackUnit, ProbeUnit, Store, TrimUnit};
 pub use summary::{Nulls, Summary};
 pub use wanted::Wanted;

@@ -190,7 +190,9 @@ pub struct HashFilter {
 impl HashFilter {
     /// How many hashes fit in a quarter of the memory, while the filter is made and after.
     pub fn most(resources: &Resources) -> usize {
-        resources.memory() / 4 / 24
+        let fitting = resources.memory() / 4 / 24;
+        // On a cluster they would also pass through the coordinator.
+        if resources.cluster().is_some() { fitting.min(1 << 20) } else { fitting }
     }
 
     pub fn new(mut hashes: Vec<u64>) -> Self {

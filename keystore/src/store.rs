@@ -11,10 +11,11 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use itertools::Itertools;
 use skep_runtime::Resources;
-use skep_storage::{Entry, Error, Location, Result};
+use skep_storage::{Entry, Error, Location, Result, Scratch};
 use tempfile::TempDir;
 
-pub use self::read::{Hits, Sources};
+pub use self::read::{Hits, ProbeUnit, Sources};
+pub use self::upkeep::{PackUnit, TrimUnit};
 use super::pack::{self, Pack};
 use super::segment::{HashRun, Listed, read_directory};
 use super::summary::Summary;
@@ -28,6 +29,8 @@ pub struct Store<'a> {
     directory: PathBuf,
     /// Where they are then sent, if the store is in S3.
     remote: Option<Location>,
+    /// On a cluster, for what passes between the nodes.
+    scratch: Option<Scratch>,
     /// Each with how many summaries it lists, superseded ones too.
     segments: Vec<(Arc<Location>, usize)>,
     packs: Vec<Arc<Pack>>,
@@ -52,7 +55,19 @@ enum Home {
 
 impl<'a> Store<'a> {
     /// Opens the summaries in a directory, or temporary ones without it.
-    pub fn open(home: Option<Location>, resources: &'a Resources) -> Result<Self> {
+    pub fn open(mut home: Option<Location>, resources: &'a Resources) -> Result<Self> {
+        // Executors that share no file system keep the summaries where they can reach them.
+        if let Some(anchor) =
+            home.take_if(|home| Scratch::is_remote(resources) && !home.is_remote())
+        {
+            anchor.create_directory()?;
+            home = anchor
+                .local_path()
+                .map(|anchor| Scratch::kept_for(anchor, resources))
+                .transpose()?
+                .map(|kept| kept.location().clone());
+        }
+        let scratch = resources.cluster().map(|_| Scratch::new(resources)).transpose()?;
         let (directory, temporary) =
             match home.as_ref().and_then(Location::local_path).map(Path::to_owned) {
                 Some(directory) => (directory, None),
@@ -68,8 +83,17 @@ impl<'a> Store<'a> {
         let location = home.clone().unwrap_or_else(|| Location::local(&directory));
         let (segments, packs, summaries) = Default::default();
         let remote = home.filter(Location::is_remote);
-        let mut store =
-            Self { resources, directory, remote, segments, packs, summaries, temporary, _lock };
+        let mut store = Self {
+            resources,
+            directory,
+            remote,
+            scratch,
+            segments,
+            packs,
+            summaries,
+            temporary,
+            _lock,
+        };
         // A pack may still list a summary that was made again since, so the newer comes later.
         let is_pack = |entry: &Entry| entry.name.ends_with(pack::SUFFIX);
         let age = |entry: &Entry| (!is_pack(entry), entry.stamp.mtime);
@@ -104,8 +128,13 @@ impl<'a> Store<'a> {
         self.temporary.is_some() && self.remote.is_none()
     }
 
-    pub fn directory(&self) -> &Path {
-        &self.directory
+    /// Where units send new segments and packs.
+    pub fn directory(&self) -> Location {
+        match (&self.scratch, &self.remote) {
+            (Some(_), Some(remote)) => remote.clone(),
+            (Some(scratch), None) if self.temporary.is_some() => scratch.location().clone(),
+            _ => Location::local(&self.directory),
+        }
     }
 
     pub fn summary(&self, id: u64) -> Option<&Summary> {

@@ -1,12 +1,12 @@
 //! What a statement wants committed.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use skep_layout::file_name::BucketFile;
 use skep_layout::{Bucketing, Value};
-use skep_storage::Location;
+use skep_storage::{Location, Sent};
 
 use crate::disk::Access;
 use crate::history::{Restoration, RestoredFile};
@@ -101,6 +101,8 @@ pub struct PartitionWrite {
     /// The names of old files that stay. All others leave the partition.
     pub keep: Vec<String>,
     pub(crate) target: Location,
+    /// Those of `files` that lie in a cluster's staging in S3, and not in `directory`.
+    pub(crate) shared: HashMap<String, Sent>,
     /// The files that an undo put into `directory`, and the access that it had then.
     pub(crate) restored: Vec<RestoredFile>,
     pub(crate) access: Option<Access>,
@@ -235,6 +237,25 @@ impl TableChange {
 }
 
 impl PartitionWrite {
+    /// Takes in a file that an attempt has written. One in S3 that is bound for S3 stays there.
+    pub fn adopt(&mut self, file: StagedFile, sent: Sent) -> Result<()> {
+        match sent.location.is_remote() && self.target.is_remote() && sent.stamp.size > 0 {
+            true => drop(self.shared.insert(file.name.clone(), sent)),
+            false => sent.bring_to(&self.directory.join(&file.name))?,
+        }
+        self.files.push(file);
+        Ok(())
+    }
+
+    /// Where a staged file is.
+    pub fn locate(&self, name: &str) -> skep_storage::Result<Sent> {
+        let location = Location::local(self.directory.join(name));
+        self.shared
+            .get(name)
+            .cloned()
+            .map_or_else(|| Ok(Sent { stamp: location.stamp()?, location }), Ok)
+    }
+
     /// The old files that do not stay.
     pub(crate) fn leaving<'a>(&self, old: &'a Partition) -> Vec<&'a ListedFile> {
         let staying: HashSet<&String> = self.keep.iter().collect();
@@ -248,11 +269,9 @@ impl PartitionWrite {
     }
 
     pub(crate) fn outcome(&self, old: Option<&Partition>) -> Result<Partition> {
-        let staging = Location::local(&self.directory);
         let mut files = Vec::new();
         for StagedFile { name, xxh3, proof } in &self.files {
-            let location = staging.join(name);
-            let stamp = location.stamp()?;
+            let Sent { location, stamp } = self.locate(name)?;
             let written = Written { size: stamp.size, xxh3: *xxh3, rows: proof.rows };
             files.push(ListedFile {
                 name: name.clone(),

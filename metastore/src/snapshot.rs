@@ -114,6 +114,11 @@ impl Problem {
 }
 
 impl Snapshot {
+    /// For a cluster's executor, which is told of partitions, in the order of their values, and lists none.
+    pub fn of_partitions(table: Table, partitions: Vec<Partition>) -> Self {
+        Self { partition_count: partitions.len(), partitions, ..Self::empty(table) }
+    }
+
     /// The snapshot of a table that has no files yet.
     pub fn empty(table: Table) -> Self {
         let mut partitions = Vec::new();
@@ -206,6 +211,18 @@ impl Snapshot {
 }
 
 impl Partition {
+    pub fn without_files(&self) -> Self {
+        let Self { name, values, location, bucketing, .. } = self;
+        Self {
+            name: name.clone(),
+            values: values.clone(),
+            location: location.clone(),
+            bucketing: bucketing.clone(),
+            files: Vec::new(),
+            lost: Vec::new(),
+        }
+    }
+
     pub(crate) fn empty(table: &Table, name: String, values: Vec<Value>) -> Self {
         Self {
             location: table.location.join(&name),

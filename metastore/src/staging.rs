@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use skep_storage::Location;
+use skep_storage::{Location, Scratch};
 
 use crate::error::During;
 use crate::{Error, Result, Warehouse, disk, lock};
@@ -25,6 +25,8 @@ pub(crate) struct Staging {
     slots: usize,
     /// The directories in S3 whose locks it holds.
     pub locked: HashSet<Location>,
+    /// It is dropped after the areas have gone, unless an unfinished commit still needs them.
+    pub scratch: Option<Scratch>,
     _lock: File,
 }
 
@@ -55,6 +57,7 @@ impl Staging {
             areas: vec![area],
             slots: 0,
             locked: HashSet::new(),
+            scratch: None,
             _lock: lock,
         })
     }

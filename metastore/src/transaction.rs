@@ -1,11 +1,12 @@
 //! A writer's turn: staging files, up to the commit.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use parking_lot::{Mutex, MutexGuard};
 use skep_layout::partition::{parse_partition_name, partition_name};
 use skep_layout::{TableName, Value};
-use skep_storage::Location;
+use skep_storage::{Location, Scratch};
 
 use crate::disk::{self, LONGEST_NAME};
 use crate::listing::visible_entries;
@@ -83,6 +84,7 @@ impl Transaction {
             files: Vec::new(),
             keep: Vec::new(),
             target,
+            shared: HashMap::new(),
             restored: Vec::new(),
             access: None,
         })
@@ -93,6 +95,25 @@ impl Transaction {
         let directory = self.staging().areas()[0].kept.clone();
         self.warehouse.make_private_directories(&directory)?;
         Ok(directory.join(format!("{table}{}", crate::trash::DROPPED_ROWS)))
+    }
+
+    /// A directory that a cluster's nodes reach, and that lasts until the commit is finished or given up.
+    pub fn scratch(&self) -> Result<Location> {
+        let mut staging = self.staging();
+        let scratch = match staging.scratch.take() {
+            Some(scratch) => scratch,
+            None => Scratch::kept_for(&staging.areas()[0].directory, &self.warehouse.resources)?,
+        };
+        Ok(staging.scratch.insert(scratch).location().clone())
+    }
+
+    /// Where attempts write the files of a partition, for [`PartitionWrite::adopt`]. It is outside the
+    /// staged directory, so that an attempt which was given up for lost can never write into the table.
+    pub fn attempts_at(&self, write: &PartitionWrite) -> Result<Location> {
+        if Scratch::is_remote(&self.warehouse.resources) {
+            return self.scratch();
+        }
+        Ok(Location::local(disk::parent(&write.directory)))
     }
 
     pub(crate) fn staging(&self) -> MutexGuard<'_, Staging> {

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::fmt::Display;
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What the caller should do next.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// Correct the request, its input or its surroundings. As it is, it will fail again.
@@ -44,6 +46,9 @@ pub enum Error {
     Io { action: &'static str, place: String, cause: io::Error },
     #[error("interrupted")]
     Cancelled,
+    /// As an executor of a cluster met it.
+    #[error("{message}")]
+    Remote { kind: ErrorKind, message: String },
 }
 
 impl Error {

@@ -29,6 +29,7 @@ pub struct Resources {
     cancel: Cancel,
     observer: Arc<dyn Observer>,
     cluster: Option<Arc<dyn Cluster>>,
+    staging: Option<Arc<str>>,
     /// Started on first use, so that a short command starts no threads.
     pool: Arc<OnceLock<io::Result<ThreadPool>>>,
 }
@@ -60,6 +61,7 @@ impl Resources {
             cancel: Cancel::default(),
             observer: Arc::new(Silent),
             cluster: None,
+            staging: None,
             pool: Arc::default(),
         }
     }
@@ -79,6 +81,25 @@ impl Resources {
 
     pub fn cluster(&self) -> Option<&dyn Cluster> {
         self.cluster.as_deref()
+    }
+
+    /// For work on files that only this machine has.
+    pub fn without_cluster(&self) -> Self {
+        Self { cluster: None, ..self.clone() }
+    }
+
+    /// A folder or an S3 address that all the nodes of the cluster reach, in place of the spill directory.
+    pub fn with_staging(self, staging: &str) -> Self {
+        Self { staging: Some(staging.into()), ..self }
+    }
+
+    pub fn staging(&self) -> Option<&str> {
+        self.staging.as_deref().filter(|_| self.cluster.is_some())
+    }
+
+    /// One thread, with its share of the memory.
+    pub(crate) fn for_one_unit(&self) -> Self {
+        Self { threads: 1, memory: self.memory_per_thread(), pool: Arc::default(), ..self.clone() }
     }
 
     pub fn with_spill_directory(self, spill_directory: PathBuf) -> Self {

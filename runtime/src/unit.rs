@@ -1,12 +1,14 @@
 //! Work that runs on this process's threads or on a cluster, as the user chooses.
 
-use std::fmt::Display;
+use std::collections::HashSet;
 use std::io;
+use std::sync::Arc;
 
-use serde::Serialize;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::{Error, Resources, Result};
+use crate::{Classified, Error, ErrorKind, Observer, Resources, Result};
 
 /// Work that another process can do from its description alone, and do twice with no harm: an
 /// attempt writes only to paths of its own, and names them in its output.
@@ -14,13 +16,13 @@ pub trait Unit: Serialize + DeserializeOwned + Send {
     /// Tells an executor which type to read.
     const KIND: &'static str;
     type Output: Serialize + DeserializeOwned + Send;
-    type Error: From<Error> + Display + Send;
+    type Error: From<Error> + Classified;
 
     /// Runs on one thread, within [`Resources::memory_per_thread`].
     fn run(self, resources: &Resources) -> Result<Self::Output, Self::Error>;
 }
 
-/// Other processes that see the same files.
+/// Other processes that see the same files or objects.
 pub trait Cluster: Send + Sync {
     /// Has each unit, given as JSON, passed to [`serve`], and returns the outputs in order.
     fn run(
@@ -48,16 +50,49 @@ impl Resources {
         };
         let described = units.iter().map(serde_json::to_string).collect::<Result<_, _>>();
         let outputs = cluster.run(U::KIND, described.map_err(garbled)?, self)?;
-        let outputs = outputs.iter().map(|output| serde_json::from_str(output).inspect(&finished));
-        Ok(outputs.collect::<Result<_, _>>().map_err(garbled)?)
+        let (mut results, mut told) = (Vec::new(), HashSet::new());
+        for answer in &outputs {
+            let Answer::<U::Output> { notices, result } =
+                serde_json::from_str(answer).map_err(garbled)?;
+            notices
+                .into_iter()
+                .filter(|notice| told.insert(notice.clone()))
+                .for_each(|notice| self.notice(notice));
+            results.push(
+                result
+                    .inspect(&finished)
+                    .map_err(|(kind, message)| Error::Remote { kind, message })?,
+            );
+        }
+        Ok(results)
     }
 }
 
 /// An executor's side of [`Resources::distribute`].
-pub fn serve<U: Unit>(unit: &str, resources: &Resources) -> Result<String, String> {
-    let unit: U = serde_json::from_str(unit).map_err(|cause| garbled(cause).to_string())?;
-    let output = unit.run(resources).map_err(|error| error.to_string())?;
-    serde_json::to_string(&output).map_err(|cause| garbled(cause).to_string())
+pub fn serve<U: Unit>(unit: &str, resources: &Resources) -> String {
+    let notices = Arc::new(Notices::default());
+    let result = serde_json::from_str::<U>(unit).map_err(|cause| garbled(cause).into());
+    let result =
+        result.and_then(|unit| unit.run(&resources.for_one_unit().with_observer(notices.clone())));
+    let result = result.map_err(|error| (error.kind(), error.to_string()));
+    serde_json::to_string(&Answer { notices: notices.0.lock().clone(), result })
+        .unwrap_or_else(|cause| cause.to_string())
+}
+
+/// A failure is an answer too, as a second attempt would only repeat it.
+#[derive(Serialize, Deserialize)]
+struct Answer<T> {
+    notices: Vec<String>,
+    result: Result<T, (ErrorKind, String)>,
+}
+
+#[derive(Default)]
+struct Notices(Mutex<Vec<String>>);
+
+impl Observer for Notices {
+    fn notice(&self, text: &str) {
+        self.0.lock().push(text.to_owned());
+    }
 }
 
 fn garbled(cause: serde_json::Error) -> Error {

@@ -10,6 +10,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// As an executor of a cluster met it.
+    #[error("{message}")]
+    Remote { kind: ErrorKind, message: String },
+    #[error(
+        "an executor may not work on {0}, which is outside its roots; start it with --root, or give --staging a place under one"
+    )]
+    OutsideRoots(Location),
     /// The system refused; nothing is known about the data.
     #[error("cannot {action} {place}: {cause}")]
     Io { action: &'static str, place: String, cause: io::Error },
@@ -78,6 +85,7 @@ impl From<skep_runtime::Error> for Error {
         match error {
             skep_runtime::Error::Io { action, place, cause } => Self::Io { action, place, cause },
             skep_runtime::Error::Cancelled => Self::Cancelled,
+            skep_runtime::Error::Remote { kind, message } => Self::Remote { kind, message },
         }
     }
 }
@@ -102,6 +110,7 @@ impl Classified for Error {
             Self::Io { cause, .. } => ErrorKind::of_io(cause),
             Self::Changed { .. } | Self::Cancelled => ErrorKind::Transient,
             Self::Bug { .. } => ErrorKind::Bug,
+            Self::Remote { kind, .. } => *kind,
             Self::Arrow(cause) => kind_of_arrow(cause),
             _ => ErrorKind::BadRequest,
         }

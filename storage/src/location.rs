@@ -2,7 +2,10 @@
 
 mod draft;
 mod mounts;
+mod outbox;
+pub(crate) mod roots;
 pub mod s3;
+mod scratch;
 mod source;
 mod stamp;
 
@@ -13,6 +16,9 @@ use std::{fmt, fs, io};
 
 pub use draft::{Draft, upload};
 pub use mounts::{set_default_mounts, set_mounts};
+pub use outbox::{Outbox, Sent};
+pub use roots::confine;
+pub use scratch::Scratch;
 use serde::{Deserialize, Serialize};
 pub use source::{Source, SourceReader};
 pub use stamp::Stamp;
@@ -120,6 +126,7 @@ impl Location {
 
     /// What is here, following links; `None` if nothing is.
     pub fn entry(&self) -> Result<Option<Entry>> {
+        roots::permit(self)?;
         let Some(path) = self.local_path() else { return s3::entry(self) };
         match fs::metadata(path) {
             Ok(metadata) => Ok(Some(Entry::new(self.name().to_owned(), &metadata))),
@@ -134,11 +141,13 @@ impl Location {
 
     /// Makes a local directory and those above it. S3 needs none.
     pub fn create_directory(&self) -> Result<()> {
+        roots::permit(self)?;
         self.local_path().map_or(Ok(()), fs::create_dir_all).map_err(Error::io("create", self))
     }
 
     /// The whole of a small file; `None` if there is none.
     pub fn read(&self) -> Result<Option<bytes::Bytes>> {
+        roots::permit(self)?;
         match self.local_path().map(fs::read) {
             None => s3::get(self),
             Some(Err(cause)) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -147,6 +156,7 @@ impl Location {
     }
 
     pub fn stamp(&self) -> Result<Stamp> {
+        roots::permit(self)?;
         let Some(path) = self.local_path() else { return s3::head(self) };
         Ok(Stamp::of(&fs::metadata(path).map_err(Error::io("look at", self))?))
     }
@@ -154,6 +164,7 @@ impl Location {
     /// The directory's entries in name order, hidden ones too, following links.
     /// A missing local directory is an error for which [`Error::is_not_found`] holds.
     pub fn list(&self) -> Result<Vec<Entry>> {
+        roots::permit(self)?;
         let mut entries = if self.is_remote() { s3::list(self)? } else { self.list_local()? };
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
@@ -174,6 +185,7 @@ impl Location {
 
     /// Opens the file, and fails with [`Error::Changed`] unless it still has the expected stamp.
     pub fn open(&self, expected: Option<&Stamp>) -> Result<Source> {
+        roots::permit(self)?;
         Source::open(self, expected)
     }
 

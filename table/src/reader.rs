@@ -7,7 +7,7 @@ use skep_layout::file_name::BucketFile;
 use skep_layout::{Column, Format, ReadOptions, TableSpec, TimestampUnit};
 use skep_metastore::{ListedFile, Partition, PartitionWrite, StagedFile, Table};
 use skep_storage::format::{FileReader, Scan};
-use skep_storage::{Error, Location, Result};
+use skep_storage::{Error, Result, Sent};
 
 use crate::{DataFile, PartitionId};
 
@@ -66,9 +66,9 @@ impl TableReader {
     pub fn staged_files(&self, write: &PartitionWrite) -> Result<Vec<DataFile>> {
         let id = Arc::new(PartitionId { name: write.name.clone(), values: write.values.clone() });
         let describe = |file: &StagedFile| {
-            let location = Location::local(write.directory.join(&file.name));
+            let Sent { location, stamp } = write.locate(&file.name)?;
             Ok(DataFile {
-                stamp: location.stamp()?,
+                stamp,
                 location,
                 partition: Arc::clone(&id),
                 bucket: BucketFile::parse(&file.name),

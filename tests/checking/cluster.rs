@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use skep_engine::Session;
 use skep_engine::check::CheckOptions;
-use skep_keystore::RangeUnit;
+use skep_keystore::{ProbeUnit, RangeUnit};
 use skep_runtime::{Cluster, Resources, Unit, serve};
 use skep_validator::ScanUnit;
-use skep_validator::keys::SummariseUnit;
+use skep_validator::keys::{CompareUnit, SpreadUnit, SummariseUnit};
 
 use super::*;
 
@@ -28,9 +28,12 @@ impl Cluster for Repeating {
         let server = match kind {
             ScanUnit::KIND => serve::<ScanUnit>,
             SummariseUnit::KIND => serve::<SummariseUnit>,
-            _ => serve::<RangeUnit>,
+            RangeUnit::KIND => serve::<RangeUnit>,
+            ProbeUnit::KIND => serve::<ProbeUnit>,
+            SpreadUnit::KIND => serve::<SpreadUnit>,
+            _ => serve::<CompareUnit>,
         };
-        let run = |unit: &String| server(unit, &Resources::new(1, 64 << 20)).unwrap();
+        let run = |unit: &String| server(unit, &Resources::new(1, 64 << 20));
         Ok(units.iter().inspect(|unit| drop(run(unit))).map(run).collect())
     }
 }
@@ -49,7 +52,7 @@ fn a_cluster_finds_what_the_threads_find() {
     let resources = Resources::default().with_cluster(cluster.clone());
     let session = Session::open_with(sandbox.path("warehouse").to_str().unwrap(), resources);
     let checked = session.unwrap().check(&[], &CheckOptions::default()).unwrap();
-    assert_eq!(cluster.kinds.lock().unwrap().len(), 3);
+    assert_eq!(cluster.kinds.lock().unwrap().len(), 6);
 
     let local = sandbox.check(&["--full"]);
     assert_eq!(local.rules().len(), 5, "{local}");

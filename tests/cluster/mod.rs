@@ -1,9 +1,21 @@
 //! `--cluster`, with real nodes where the build has them.
 
 #[cfg(feature = "cluster")]
-mod jobs;
+mod access;
 #[cfg(feature = "cluster")]
-mod nodes;
+mod checks;
+#[cfg(feature = "cluster")]
+mod failures;
+#[cfg(feature = "cluster")]
+mod hosts;
+#[cfg(feature = "cluster")]
+mod loads;
+#[cfg(feature = "cluster")]
+mod network;
+#[cfg(feature = "cluster")]
+pub mod nodes;
+#[cfg(feature = "cluster")]
+mod queries;
 
 use crate::support::Sandbox;
 

@@ -1,21 +1,19 @@
-//! A scheduler and executors, as processes on loopback.
+//! A scheduler and executors, as processes: on loopback, or each on a host of its own.
 
 use std::io::{BufRead, BufReader};
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
 use crate::support::{Run, Sandbox};
 
-const PATIENCE: Duration = Duration::from_secs(60);
-
 pub fn free_port() -> String {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
 }
 
-struct Node(Child);
+pub struct Node(pub Child);
 
 impl Drop for Node {
     fn drop(&mut self) {
@@ -24,79 +22,141 @@ impl Drop for Node {
     }
 }
 
+/// For host 0, the scheduler's, and those of the executors: `skep`, and the address to bind.
+pub type Hosts = Box<dyn Fn(&Sandbox, usize) -> (Command, String)>;
+
 pub struct Nodes {
     pub url: String,
+    pub scheduler: Node,
+    /// By their hosts, from 1, each with its port.
+    pub executors: Vec<(Node, String)>,
     /// Not the coordinator's directory, so that a relative path in a unit would fail.
     home: Sandbox,
-    executors: Vec<Option<Node>>,
-    _scheduler: Node,
-    /// The number of the executor, for each unit that one finishes.
-    finished: (Sender<usize>, Receiver<usize>),
+    hosts: Hosts,
+    root: String,
+    started: (Sender<Started>, Receiver<Started>),
 }
+
+/// The host and the kind of a unit.
+type Started = (usize, String);
 
 impl Nodes {
     pub fn start(executors: usize) -> Self {
+        Self::under(std::env::temp_dir().to_str().unwrap(), executors)
+    }
+
+    pub fn under(root: &str, executors: usize) -> Self {
+        Self::on(Box::new(|home, _| (home.command(&[]), "127.0.0.1".to_owned())), root, executors)
+    }
+
+    /// Commands wait for a scheduler and its first executor by themselves.
+    pub fn on(hosts: Hosts, root: &str, executors: usize) -> Self {
         let (home, port) = (Sandbox::new(), free_port());
-        let arguments = ["cluster", "scheduler", "--port", &port, "--executor-timeout", "3"];
+        let (mut command, address) = hosts(&home, 0);
+        command.args([
+            "cluster",
+            "scheduler",
+            "--bind",
+            &address,
+            "--port",
+            &port,
+            "--executor-timeout",
+            "7",
+        ]);
+        let (url, scheduler) = (format!("df://{address}:{port}"), Node(command.spawn().unwrap()));
+        let secret = crate::support::cluster_secret();
+        assert!(
+            (0..600).any(|_| secret.exists() || {
+                thread::sleep(Duration::from_millis(100));
+                false
+            }),
+            "no secret was made"
+        );
         let mut nodes = Self {
-            url: format!("df://127.0.0.1:{port}"),
-            _scheduler: Node(home.command(&arguments).spawn().unwrap()),
-            home,
+            url,
+            scheduler,
             executors: Vec::new(),
-            finished: channel(),
+            home,
+            hosts,
+            root: root.to_owned(),
+            started: channel(),
         };
-        await_listener(&port);
-        (0..executors).for_each(|_| nodes.add_executor());
+        nodes.executors = (1..=executors).map(|host| nodes.executor(host)).collect();
         nodes
     }
 
-    fn add_executor(&mut self) {
-        let port = free_port();
-        let mut command = self.home.command(&["cluster", "executor", "--threads", "1"]);
-        command.args(["--scheduler", &self.url, "--port", &port]);
-        command.env("TMPDIR", self.home.path(""));
+    fn executor(&self, host: usize) -> (Node, String) {
+        let ((mut command, address), port) = ((self.hosts)(&self.home, host), free_port());
+        command.args([
+            "cluster",
+            "executor",
+            "--threads",
+            "1",
+            "--scheduler",
+            &self.url,
+            "--root",
+            &self.root,
+        ]);
+        command.args(["--bind", &address, "--port", &port]).env("TMPDIR", self.home.path(""));
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let (number, finished) = (self.executors.len(), self.finished.0.clone());
+        let (lines, started) = (
+            BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok),
+            self.started.0.clone(),
+        );
         thread::spawn(move || {
             for line in lines {
-                match line.contains("finished a") {
-                    true => drop(finished.send(number)),
-                    false => eprintln!("executor {number}: {line}"),
+                match line.split_once("started a ").and_then(|(_, kind)| kind.strip_suffix(" unit"))
+                {
+                    Some(kind) => drop(started.send((host, kind.to_owned()))),
+                    None => eprintln!("executor {host}: {line}"),
                 }
             }
         });
-        self.executors.push(Some(Node(child)));
-        await_listener(&port);
+        (Node(child), port)
     }
 
-    /// Runs a command, some of whose work must reach an executor.
-    pub fn run(&self, sandbox: &Sandbox, arguments: &[&str]) -> Run {
-        let run = sandbox.run(&[&["--cluster", &self.url], arguments].concat());
-        assert!(self.finished.1.try_iter().count() > 0, "no executor had work: {run}");
+    /// Kills an executor, whose outputs are thereby lost, and starts another in its place.
+    pub fn replace(&mut self, host: usize) {
+        self.executors[host - 1].0.0.kill().unwrap();
+        self.executors[host - 1] = self.executor(host);
+    }
+
+    pub fn command(&self, sandbox: &Sandbox, arguments: &[&str]) -> Command {
+        sandbox.command(&[&["--cluster", &self.url], arguments].concat())
+    }
+
+    /// Runs a command, which must start units of each of these kinds.
+    #[track_caller]
+    pub fn run(&mut self, mut command: Command, kinds: &[&str]) -> Run {
+        self.disturb(&mut command, kinds, |_, _| {})
+    }
+
+    /// Also calls `fault` with the host that starts the first unit of each of those kinds.
+    #[track_caller]
+    pub fn disturb(
+        &mut self,
+        command: &mut Command,
+        kinds: &[&str],
+        mut fault: impl FnMut(&mut Self, usize),
+    ) -> Run {
+        self.started.1.try_iter().count();
+        let (child, mut due) = (
+            command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(),
+            kinds.to_vec(),
+        );
+        let waiter = thread::spawn(|| child.wait_with_output().unwrap());
+        loop {
+            match self.started.1.recv_timeout(Duration::from_millis(50)) {
+                Ok((host, kind)) if due.contains(&kind.as_str()) => {
+                    due.retain(|other| *other != kind);
+                    fault(self, host);
+                }
+                Err(_) if waiter.is_finished() => break,
+                _ => {}
+            }
+        }
+        let run = Run::from_output(command, waiter.join().unwrap());
+        assert!(due.is_empty(), "no executor started {due:?}: {run}");
         run
     }
-
-    /// Kills the first executor to finish a unit, whose output is thereby lost, and then replaces it.
-    pub fn run_losing_an_executor(&mut self, sandbox: &Sandbox, arguments: &[&str]) -> Run {
-        let mut command = sandbox.command(&[&["--cluster", &self.url], arguments].concat());
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let first = self.finished.1.recv_timeout(PATIENCE).expect("no executor had work");
-        drop(self.executors[first].take());
-        assert!(child.try_wait().unwrap().is_none(), "the command ended before the kill");
-        let run = Run::from_output(&command, child.wait_with_output().unwrap());
-        let others = self.finished.1.try_iter().filter(|number| *number != first).count();
-        assert!(others > 0, "the other executor had no work: {run}");
-        self.add_executor();
-        run
-    }
-}
-
-fn await_listener(port: &str) {
-    let pause = Duration::from_millis(50);
-    let listens = |_| {
-        thread::sleep(pause);
-        TcpStream::connect(format!("127.0.0.1:{port}")).is_ok()
-    };
-    assert!((0..PATIENCE.div_duration_f32(pause) as u32).any(listens), "no node on port {port}");
 }

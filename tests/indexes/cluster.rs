@@ -20,7 +20,7 @@ impl Cluster for Forgetful {
     ) -> skep_runtime::Result<Vec<String>> {
         assert_eq!(kind, BuildUnit::KIND);
         self.0.fetch_add(units.len(), Ordering::Relaxed);
-        let attempt = |unit: &String| serve::<BuildUnit>(unit, &Resources::default()).unwrap();
+        let attempt = |unit: &String| serve::<BuildUnit>(unit, &Resources::default());
         Ok(units.iter().inspect(|unit| drop(attempt(unit))).map(attempt).collect())
     }
 }

@@ -7,7 +7,7 @@ mod writers;
 use crate::support::{Run, Sandbox, copy_tree, fixture, python, repository};
 
 /// Has the tables that Spark and Trino wrote in `lake/`, far from where they were written.
-fn with_fixtures() -> Sandbox {
+pub fn with_fixtures() -> Sandbox {
     let sandbox = Sandbox::new();
     copy_tree(&fixture("iceberg/tables"), &sandbox.path("lake"));
     sandbox

@@ -1,9 +1,9 @@
 //! Scans, joins and groupings: their rows, and what EXPLAIN says of them.
 
-mod cluster;
-mod differential;
+pub mod differential;
 mod grouping;
 mod pruning;
+mod shortcuts;
 mod strategies;
 
 use crate::support::Sandbox;

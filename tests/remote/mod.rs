@@ -8,7 +8,7 @@ mod proxy;
 mod quirks;
 mod s3;
 mod safekeeping;
-mod server;
+pub mod server;
 mod state;
 
 use std::process::Command;

@@ -19,6 +19,11 @@ pub fn binary() -> PathBuf {
     std::env::var_os("SKEP_BINARY").map_or(env!("CARGO_BIN_EXE_skep").into(), PathBuf::from)
 }
 
+/// The secret of every cluster in the tests, so that the user's own is neither read nor made.
+pub fn cluster_secret() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster-secret")
+}
+
 /// A file or directory of this repository.
 pub fn repository(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
@@ -88,10 +93,7 @@ impl Sandbox {
                 command.env_remove(name);
             }
         }
-        command.env(
-            "SKEP_CLUSTER_SECRET_FILE",
-            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster-secret"),
-        );
+        command.env("SKEP_CLUSTER_SECRET_FILE", cluster_secret());
         command.env("AWS_CONFIG_FILE", "/dev/null").env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null");
         command
     }

@@ -39,13 +39,13 @@ pub(crate) struct FileNulls {
 
 /// An exact count, with the examples that come first in the table whatever the order of the work.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub struct Tally {
     pub count: u64,
     pub examples: Vec<Example>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Example {
+pub struct Example {
     pub row: Row,
     /// For a duplicate, an earlier row with the same key, and how many rows have it in all.
     pub twin: Option<(Row, u64)>,
@@ -53,7 +53,7 @@ pub(crate) struct Example {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Row {
+pub struct Row {
     pub path: String,
     /// From 0.
     pub number: u64,

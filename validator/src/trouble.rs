@@ -13,7 +13,7 @@ const UNDECODABLE: &str = "the file may be sound; have the engine that wrote it 
 
 /// Why one file could not be read. It does not stop the check of the others.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Trouble {
+pub enum Trouble {
     Damaged(String),
     /// It is in another format than its table, or in a codec that skep does not read.
     Undecodable(String),

@@ -3,6 +3,7 @@ use std::fmt;
 use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use skep_layout::{Column, HiveType, TableName, Value, render};
 use skep_runtime::{Classified, ErrorKind};
 use skep_storage::Location;
@@ -123,10 +124,12 @@ impl fmt::Display for KeyFault {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ShownRow {
     pub origin: Option<u64>,
     pub place: String,
+    /// For a stored row, its file's place among those searched, and its number there.
+    pub stored: Option<(u32, u64)>,
     values: String,
 }
 
@@ -153,7 +156,7 @@ impl ShownRow {
             }
         };
         let values = columns.into_iter().zip(arrays).map(show).join(", ");
-        Self { origin, place: "a new row".into(), values }
+        Self { origin, place: "a new row".into(), stored: None, values }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The first phase of a write: rows come in, and are scattered into their cells.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -9,11 +10,13 @@ use skep_layout::{Value, arrow_schema};
 use skep_metastore::Snapshot;
 use skep_runtime::Resources;
 use skep_storage::Location;
-use skep_storage::runs::{Scatter, Scattered};
+use skep_storage::runs::Scatter;
 use skep_table::TableReader;
 
+use crate::distributed::Routed;
 use crate::keys::{Dropped, KeyEnforcer, RowBits};
 use crate::route::{Router, Routes};
+use crate::rows::NewRows;
 use crate::{Plan, Request, Result};
 
 /// Takes the rows of one write from any number of threads.
@@ -40,12 +43,21 @@ pub(crate) struct Arrived<'a> {
     /// With the memory that the rows leave free.
     pub resources: Resources,
     pub routes: Routes<'a>,
-    pub rows: Scattered,
+    pub rows: NewRows,
 }
 
 impl<'a> Intake<'a> {
     /// The snapshot must be taken after the transaction began.
     pub fn new(snapshot: &'a Snapshot, request: Request, resources: &Resources) -> Result<Self> {
+        Self::knowing(snapshot, request, None, resources)
+    }
+
+    pub(crate) fn knowing(
+        snapshot: &'a Snapshot,
+        request: Request,
+        vacant: Option<&'a BTreeSet<String>>,
+        resources: &Resources,
+    ) -> Result<Self> {
         let table = &snapshot.table;
         let reader = skep_table::admit(snapshot)?;
         // An unwritable format is refused before any input is read.
@@ -57,7 +69,7 @@ impl<'a> Intake<'a> {
         Ok(Self {
             snapshot,
             reader,
-            router: Router::new(snapshot, &request)?,
+            router: Router::new(snapshot, &request, vacant)?,
             scatter: Scatter::new(&schema, half.memory(), resources),
             schema: Arc::new(schema),
             resources: half,
@@ -151,6 +163,21 @@ impl<'a> Intake<'a> {
         Plan::new(arrived, dropped)
     }
 
+    /// Ends an executor's part of a write, and leaves its rows in `shared`.
+    pub(crate) fn pack(self, shared: &Location, ranges: u32) -> Result<Routed> {
+        let (routes, rows, resources) =
+            (self.router.into_routes(), self.scatter.finish(), &self.resources);
+        Ok(Routed {
+            keys: self.enforcer.pack(&routes, &rows, (shared, ranges), resources)?,
+            rows: rows.pack(
+                (0..routes.cell_count()).map(|cell| cell..cell + 1),
+                shared,
+                resources,
+            )?,
+            partitions: routes.list.into_iter().map(|route| (route.values, route.cells)).collect(),
+        })
+    }
+
     fn settle(
         self,
         keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
@@ -162,7 +189,7 @@ impl<'a> Intake<'a> {
             request,
             resources,
             routes: router.into_routes(),
-            rows: scatter.finish(),
+            rows: NewRows::Here(scatter.finish()),
         };
         let dropped = enforcer.settle(&arrived, keep)?;
         Ok((arrived, dropped))

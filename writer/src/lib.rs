@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod distributed;
 mod error;
 mod files;
 mod inherited;
@@ -16,14 +17,17 @@ mod plan;
 pub mod repair;
 mod request;
 mod route;
+mod rows;
 mod stored;
 #[cfg(test)]
 mod tests;
 mod unit;
 
+pub use distributed::{Destination, Routed};
 pub use error::{Error, KeyFault, Result, place};
 pub use intake::Intake;
 pub use keys::RowBits;
+pub use keys::{JudgeUnit, RepeatsUnit, SuspectsUnit};
 pub use plan::{Effect, PartitionChange, Plan};
 pub use request::{Duplicates, Mode, Request};
 pub use stored::count_partition;

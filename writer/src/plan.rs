@@ -81,7 +81,7 @@ impl<'a> Plan<'a> {
 
     /// How many of the new rows gave way to a later or an equal one.
     pub fn rows_superseded(&self) -> u64 {
-        self.dropped.new.count()
+        self.dropped.by_cell.values().sum()
     }
 
     /// How many stored rows gave way to a tombstone.
@@ -93,19 +93,16 @@ impl<'a> Plan<'a> {
     pub fn stage(self, transaction: &Transaction) -> Result<Vec<PartitionWrite>> {
         self.advise_copies();
         let Self { arrived, dropped, partitions } = self;
-        let (mut writes, mut jobs, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut writes, mut jobs) = (Vec::new(), Vec::new());
         for (_, files) in partitions {
             arrived.resources.check_cancelled()?;
             let mut write = transaction.stage(arrived.snapshot, &files.values)?;
             (write.bucketing, write.keep) = (files.bucketing, files.keep);
-            counts.push(files.jobs.len());
+
             jobs.push(files.jobs);
             writes.push(write);
         }
-        let mut files = unit::write_all(&arrived, &dropped.new, &writes, jobs)?.into_iter();
-        for (write, count) in writes.iter_mut().zip(counts) {
-            write.files = files.by_ref().take(count).collect();
-        }
+        unit::write_all(&arrived, &dropped, &mut writes, jobs, transaction)?;
         Ok(writes)
     }
 

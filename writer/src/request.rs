@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use skep_layout::{Column, TableSpec, TimestampUnit, Value};
 
 /// The most partitions that one write fills, unless its request says otherwise.
@@ -10,7 +11,7 @@ const MAX_PARTITIONS: u64 = 100_000;
 pub(crate) const MAX_FILES: u32 = 10_000_000;
 
 /// What becomes of the rows that a partition already has.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     /// There must be none.
     #[default]
@@ -20,7 +21,7 @@ pub enum Mode {
 }
 
 /// What becomes of rows that share the table's key.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Duplicates {
     /// An enabled key refuses them, and NULLs.
     #[default]
@@ -35,7 +36,7 @@ pub enum Duplicates {
     Allow,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub mode: Mode,
     /// For each partition column its value, or `None` to take it from each row.

@@ -1,5 +1,6 @@
 //! Sends each row to a cell: one bucket of one partition.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
@@ -40,6 +41,19 @@ pub(crate) struct Routes<'a> {
 }
 
 impl<'a> Routes<'a> {
+    /// Only for [`Self::column`]: each partition's values, with its cells, in their order.
+    pub fn of_cells(partitions: Vec<(Vec<Value>, Range<u32>)>) -> Self {
+        let route = |(values, cells)| Route {
+            values,
+            name: String::new(),
+            stored: None,
+            appends: false,
+            bucketing: None,
+            cells,
+        };
+        Self { list: partitions.into_iter().map(route).collect(), ..Self::default() }
+    }
+
     pub fn of(&self, values: &[Value]) -> Option<&Route<'a>> {
         self.by_values.get(values).map(|&route| &self.list[route])
     }
@@ -71,6 +85,8 @@ impl<'a> Routes<'a> {
 
 pub(crate) struct Router<'a> {
     snapshot: &'a Snapshot,
+    /// The partitions with no rows, where the snapshot lacks the files that would show it.
+    vacant: Option<&'a BTreeSet<String>>,
     request: Request,
     dynamic: Vec<Column>,
     converter: RowConverter,
@@ -78,13 +94,18 @@ pub(crate) struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    pub fn new(snapshot: &'a Snapshot, request: &Request) -> Result<Self> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        request: &Request,
+        vacant: Option<&'a BTreeSet<String>>,
+    ) -> Result<Self> {
         let spec = &snapshot.table.spec;
         let dynamic = request.columns(spec).split_off(spec.columns.len());
         let field = |column: &Column| SortField::new(column.data_type.to_arrow(request.unit));
         let converter = RowConverter::new(dynamic.iter().map(field).collect())?;
         let router = Self {
             snapshot,
+            vacant,
             request: request.clone(),
             dynamic,
             converter,
@@ -181,6 +202,13 @@ impl<'a> Router<'a> {
         if self.snapshot.partition(&values).is_none() {
             values = values.into_iter().map(stored_value).collect();
         }
+        let route = self.admit_partition(values)?;
+        self.routes.write().by_bytes.insert(key, route);
+        Ok(route)
+    }
+
+    /// Gives its place among the routes.
+    pub fn admit_partition(&self, values: Vec<Value>) -> Result<usize> {
         let mut routes = self.routes.write();
         let route = routes.by_values.get(&values).copied().unwrap_or(routes.list.len());
         if route == routes.list.len() {
@@ -188,7 +216,6 @@ impl<'a> Router<'a> {
             routes.list.push(new);
             routes.by_values.insert(values, route);
         }
-        routes.by_bytes.insert(key, route);
         Ok(route)
     }
 
@@ -214,7 +241,10 @@ impl<'a> Router<'a> {
         let stays = stored.filter(|stored| {
             has_landed
                 || (self.request.mode != Mode::Overwrite
-                    && !stored::is_empty(self.snapshot, stored))
+                    && !self.vacant.map_or_else(
+                        || stored::is_empty(self.snapshot, stored),
+                        |vacant| vacant.contains(&stored.name),
+                    ))
         });
         if stays.is_some() && self.request.mode == Mode::Fill && !has_landed {
             return Err(Error::Filled { place: place(&table.name, &name) });

@@ -25,7 +25,7 @@ impl Cluster for Forgetful {
         _: &Resources,
     ) -> skep_runtime::Result<Vec<String>> {
         assert_eq!(kind, WriteUnit::KIND);
-        let attempt = |unit| serve::<WriteUnit>(unit, &Resources::new(1, 1 << 20)).unwrap();
+        let attempt = |unit| serve::<WriteUnit>(unit, &Resources::new(1, 1 << 20));
         let second = |unit| {
             let (lost, kept) = (attempt(unit), attempt(unit));
             assert_ne!(lost, kept, "attempts share their paths");

@@ -6,14 +6,14 @@ mod remote;
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 use skep_layout::SortColumn;
-use skep_metastore::{PartitionWrite, StagedFile};
+use skep_metastore::{PartitionWrite, Transaction};
 use skep_runtime::Resources;
 use skep_storage::runs::Scattered;
 
@@ -23,7 +23,8 @@ pub use self::remote::WriteUnit;
 use crate::Result;
 use crate::files::Job;
 use crate::intake::Arrived;
-use crate::keys::RowBits;
+use crate::keys::{Dropped, RowBits};
+use crate::rows::NewRows;
 
 /// Making a file takes about as long as sorting and encoding this many bytes.
 const FILE_COST_BYTES: u64 = 32 << 10;
@@ -44,19 +45,23 @@ struct SortGroup {
 
 #[derive(Serialize, Deserialize)]
 struct Output {
+    /// Its partition's place among the writes.
+    write: usize,
+    #[serde(skip)]
     path: PathBuf,
     job: Job,
     /// In bytes of rows.
     cost: u64,
 }
 
-/// Runs the jobs of each write, and gives their files in the same order.
+/// Runs the jobs of each write, and gives it their files in the same order.
 pub(crate) fn write_all(
     arrived: &Arrived,
-    dropped: &RowBits,
-    writes: &[PartitionWrite],
+    dropped: &Dropped,
+    writes: &mut [PartitionWrite],
     jobs: Vec<Vec<Job>>,
-) -> Result<Vec<StagedFile>> {
+    transaction: &Transaction,
+) -> Result<()> {
     let Arrived { snapshot, reader, request, resources, rows, .. } = arrived;
     let units = into_units(rows, resources, writes, jobs).into_iter().enumerate();
     // The longest start first, so that no thread is left alone with a hot key at the end.
@@ -65,32 +70,52 @@ pub(crate) fn write_all(
     let progress = resources.progress("writing", Some(units.iter().map(|unit| unit.cost).sum()));
     let spec = &snapshot.table.spec;
     let finisher = Finisher { spec, reader, unit: request.unit, resources, progress };
-    let new_rows = |unit: &SortGroup| unit.new_rows(rows, spec.columns.len(), dropped);
-    let done = match resources.cluster() {
-        Some(_) => remote::run(&finisher, units, new_rows)?,
-        None => EarlySync::during(|sync| {
-            let finished = |path: &Path, bytes| sync.offer(path, bytes);
-            resources.run_units(units, |unit| finisher.run(&unit, new_rows(&unit), finished))
+    let places = units
+        .iter()
+        .map(|unit| unit.outputs.iter().map(|output| output.write).collect_vec())
+        .collect_vec();
+    let done = match rows {
+        NewRows::Here(rows) if resources.cluster().is_none() => EarlySync::during(|sync| {
+            resources.run_units(units, |unit| {
+                let files = finisher.run(
+                    &unit,
+                    unit.new_rows(rows, spec.columns.len(), &dropped.new),
+                    |path, bytes| sync.offer(path, bytes),
+                )?;
+                Result::<_>::Ok(files.into_iter().map(|file| (file, None)).collect())
+            })
         })?,
+        _ => remote::run(&finisher, units, (rows, dropped), writes, transaction)?,
     };
-    let done = positions.into_iter().zip(done).sorted_by_key(|(position, _)| *position);
-    Ok(done.flat_map(|(_, files)| files).collect())
+    for (_, places, files) in
+        izip!(positions, places, done).sorted_by_key(|(position, ..)| *position)
+    {
+        for (write, (file, sent)) in places.into_iter().zip(files) {
+            match sent {
+                Some(sent) => writes[write].adopt(file, sent)?,
+                None => writes[write].files.push(file),
+            }
+        }
+    }
+    Ok(())
 }
 
 fn into_units(
-    rows: &Scattered,
+    rows: &NewRows,
     resources: &Resources,
     writes: &[PartitionWrite],
     jobs: Vec<Vec<Job>>,
 ) -> Vec<SortGroup> {
     let total: u64 = jobs.iter().flatten().map(|job| cost(rows, job)).sum();
     let for_balance = total / (8 * resources.threads() as u64);
-    let most = for_balance.min(match resources.cluster() {
-        Some(_) => REMOTE_UNIT_BYTES,
-        None => rows.good_read_bytes_within(resources.memory_per_thread() / 6),
+    let most = for_balance.min(match rows {
+        NewRows::Here(rows) if resources.cluster().is_none() => {
+            rows.good_read_bytes_within(resources.memory_per_thread() / 6)
+        }
+        _ => REMOTE_UNIT_BYTES,
     });
     let mut units: Vec<SortGroup> = Vec::new();
-    for (write, jobs) in writes.iter().zip(jobs) {
+    for (place, (write, jobs)) in writes.iter().zip(jobs).enumerate() {
         let sort = write.bucketing.as_ref().map_or(&[][..], |layout| &layout.sort);
         for job in jobs {
             let cost = cost(rows, &job);
@@ -114,13 +139,18 @@ fn into_units(
                 unit.cells.get_or_insert(cell..cell).end = cell + 1;
             }
             unit.cost += cost;
-            unit.outputs.push(Output { path: write.directory.join(&job.name), job, cost });
+            unit.outputs.push(Output {
+                write: place,
+                path: write.directory.join(&job.name),
+                job,
+                cost,
+            });
         }
     }
     units
 }
 
-fn cost(rows: &Scattered, job: &Job) -> u64 {
+fn cost(rows: &NewRows, job: &Job) -> u64 {
     let new = job.cell.map_or(0, |cell| rows.bytes(cell..cell + 1)) / job.share.1 as u64;
     // A stored file is compressed, and has to be decoded as well.
     FILE_COST_BYTES + new + 3 * job.old.iter().map(|file| file.data.stamp.size).sum::<u64>()
@@ -132,12 +162,15 @@ impl SortGroup {
         self.outputs[0].job.share
     }
 
+    fn own_share<T>(&self, pieces: Vec<T>) -> impl Iterator<Item = T> + use<T> {
+        let (count, (share, shares)) = (pieces.len(), self.share());
+        pieces.into_iter().take(count * (share + 1) / shares).skip(count * share / shares)
+    }
+
     /// The rows that stay, with their `width` stored columns and then their cell.
     fn new_rows<'a>(&self, rows: &'a Scattered, width: usize, dropped: &'a RowBits) -> Batches<'a> {
         let pieces = self.cells.clone().map(|cells| rows.pieces(cells)).unwrap_or_default();
-        let (count, (share, shares)) = (pieces.len(), self.share());
-        let pieces =
-            pieces.into_iter().take(count * (share + 1) / shares).skip(count * share / shares);
+        let pieces = self.own_share(pieces);
         Box::new(pieces.map(move |piece| {
             let mut batch = piece.read()?;
             if batch.num_columns() == width + 1 {

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use skep_hiveql::Query;
+use skep_planner::QueryPlan;
 use skep_runtime::{Cluster, Resources};
 
 use super::{Address, Executor, Scheduler};
-use crate::Result;
 use crate::error::refuse;
+use crate::{Result, Session};
 
 pub fn connect(_scheduler: &Address) -> Result<Arc<dyn Cluster>> {
     absent()
@@ -18,6 +20,10 @@ pub fn run_scheduler(_options: &Scheduler, _resources: &Resources) -> Result<()>
 
 pub fn run_executor(_options: &Executor, _resources: &Resources) -> Result<()> {
     absent()
+}
+
+pub(crate) fn plan(session: &Session, query: &Query) -> Result<QueryPlan> {
+    Ok(QueryPlan::new(session.environment(), query)?)
 }
 
 fn absent<T>() -> Result<T> {

@@ -5,7 +5,8 @@
 mod absent;
 #[cfg(feature = "cluster")]
 mod ballista;
-mod join;
+#[cfg(feature = "cluster")]
+mod query;
 
 use std::fmt;
 use std::net::IpAddr;
@@ -13,11 +14,15 @@ use std::str::FromStr;
 use std::time::Duration;
 
 #[cfg(not(feature = "cluster"))]
+pub(crate) use absent::plan;
+#[cfg(not(feature = "cluster"))]
 pub use absent::{connect, run_executor, run_scheduler};
 #[cfg(feature = "cluster")]
+pub use ballista::serve_unit;
+#[cfg(feature = "cluster")]
 pub use ballista::{connect, run_executor, run_scheduler};
-pub use join::JoinUnit;
-pub(crate) use join::plan;
+#[cfg(feature = "cluster")]
+pub(crate) use query::plan;
 
 pub const SCHEDULER_PORT: u16 = 50050;
 
@@ -73,4 +78,6 @@ pub struct Executor {
     pub advertise: Option<String>,
     /// Serves results.
     pub port: u16,
+    /// The folders and S3 addresses at and below which it may read and write.
+    pub roots: Vec<String>,
 }

@@ -1,5 +1,6 @@
 //! `skep load`: files into a table, wholly or not at all.
 
+mod distributed;
 mod layout;
 mod recipe;
 pub(crate) mod retry;
@@ -12,8 +13,8 @@ use std::slice;
 use arrow::array::RecordBatchReader;
 use skep_hiveql::{PartitionSpec, PartitionValue, parse_name};
 pub use skep_ingest::{DateFormat, DecimalMark, Encoding, InputOptions, Symbol};
-use skep_ingest::{Fate, Inputs, ReadTotals, Shaper, Target};
-use skep_layout::{Column, TableName};
+use skep_ingest::{Fate, Inputs, ReadTotals, Rows, Shaper, Target};
+use skep_layout::{Column, TableName, TableSpec};
 use skep_metastore::Error::AlreadyLanded;
 use skep_metastore::{Change, Commit, Snapshot, TableChange};
 use skep_writer::{Duplicates, Intake, Request};
@@ -24,6 +25,7 @@ use self::retry::{Due, Retry};
 use self::shaping::Shaping;
 use crate::error::refuse;
 use crate::{Error, Result, Session, constraints, ddl};
+pub use distributed::LoadUnit;
 pub use layout::Layout;
 
 #[derive(Debug, Clone, Default)]
@@ -189,9 +191,17 @@ impl Session {
             widened.to_mut().table = change.table.clone();
         }
 
-        let (intake, totals) = read(self, &inputs, &widened, request, Some(&recipe))?;
-        let plan =
-            intake.finish().map_err(|error| error.locate(|origin| inputs.describe(origin)))?;
+        let (plan, totals) = match inputs.is_shared() {
+            true => distributed::read(self, &inputs, &widened, (request, &recipe), &transaction)?,
+            false => {
+                if self.resources().cluster().is_some() {
+                    self.resources().notice("the executors cannot open this input, so its rows pass through this machine");
+                }
+                let (intake, totals) = read(self, &inputs, &widened, request, Some(&recipe))?;
+                (intake.finish(), totals)
+            }
+        };
+        let plan = plan.map_err(|error| error.locate(|origin| inputs.describe(origin)))?;
         report.partitions = plan.partitions();
         (report.rows_rejected, report.rows_skipped) = (totals.rejected, totals.skipped);
         (report.rows_superseded, report.rows_deleted) =
@@ -226,26 +236,40 @@ pub(crate) fn read<'a>(
     request: Request,
     recipe: Option<&Recipe>,
 ) -> Result<(Intake<'a>, ReadTotals)> {
-    let spec = &snapshot.table.spec;
+    let intake = Intake::new(snapshot, request.clone(), session.resources())?;
+    let totals = with_target(&snapshot.table.spec, &request, recipe, |target, shaper| {
+        inputs.read_shaped(target, shaper, |rows| take(&intake, inputs, rows))
+    })?;
+    Ok((intake, totals))
+}
+
+/// Lends `read` what the input's rows must become, and what shapes them then.
+fn with_target<T>(
+    spec: &TableSpec,
+    request: &Request,
+    recipe: Option<&Recipe>,
+    read: impl FnOnce(&Target, Option<&dyn Shaper>) -> Result<T>,
+) -> Result<T> {
     let named = spec.partition_columns.iter().zip(&request.partition);
     let fixed: Vec<_> =
         named.filter_map(|(column, value)| Some((column.clone(), value.clone()?))).collect();
     let target = Target { columns: &request.columns(spec), fixed: &fixed, unit: request.unit };
-    let intake = Intake::new(snapshot, request, session.resources())?;
     let shaping = recipe
         .filter(|recipe| !recipe.is_empty())
         .map(|recipe| Shaping::new(recipe, spec, target))
         .transpose()?;
-    let shaper = shaping.as_ref().map(|shaping| shaping as &dyn Shaper);
-    let totals =
-        inputs.read_shaped(&shaping.as_ref().map_or(target, Shaping::target), shaper, |rows| {
-            let added = match rows.fate {
-                Fate::Tombstone => intake.delete_keys(rows.origins, &rows.batch),
-                _ => intake.add_from(rows.origins, &rows.batch),
-            };
-            added.map_err(|error| Error::from(error.locate(|origin| inputs.describe(origin))))
-        })?;
-    Ok((intake, totals))
+    read(
+        &shaping.as_ref().map_or(target, Shaping::target),
+        shaping.as_ref().map(|shaping| shaping as &dyn Shaper),
+    )
+}
+
+fn take(intake: &Intake, inputs: &Inputs, rows: Rows) -> Result<()> {
+    let added = match rows.fate {
+        Fate::Tombstone => intake.delete_keys(rows.origins, &rows.batch),
+        _ => intake.add_from(rows.origins, &rows.batch),
+    };
+    added.map_err(|error| Error::from(error.locate(|origin| inputs.describe(origin))))
 }
 
 fn partition_clause(given: &[(String, String)]) -> Result<PartitionSpec> {

@@ -1,8 +1,10 @@
 //! What a load's expressions mean for the columns of its input and of its table.
 
+use std::collections::BTreeSet;
+
 use skep_dialect::functions::Type;
 use skep_dialect::{RowExpression, names_in};
-use skep_ingest::{Inferred, InputOptions, Inputs, matched_name};
+use skep_ingest::{Inferred, InputOptions, Inputs, Wanted, matched_name};
 use skep_layout::{Column, HiveType, TableSpec, TimestampUnit};
 
 use super::LoadOptions;
@@ -127,12 +129,14 @@ impl<'a> Recipe<'a> {
     pub fn new_columns(&mut self, inputs: &Inputs, spec: &TableSpec) -> Result<Vec<Column>> {
         let declared: Vec<_> =
             spec.all_columns().filter(|column| !self.derives(&column.name)).cloned().collect();
-        let known: Vec<_> = declared.iter().map(|column| matched_name(&column.name)).collect();
-        let is_open = |name: &str| !known.iter().any(|known| known == name);
+        let known: BTreeSet<_> = declared.iter().map(|column| matched_name(&column.name)).collect();
+        let is_open = |name: &str| !known.contains(name);
         let adds = self.options.add_columns;
         if adds || self.read.iter().any(|name| is_open(name)) {
-            self.inferred =
-                inputs.infer_some(&|name| is_open(name) && (adds || self.reads(name)))?;
+            self.inferred = inputs.infer_some(&Wanted {
+                only: (!adds).then(|| self.read.clone()),
+                except: known.clone(),
+            })?;
         }
         if !adds {
             return Ok(Vec::new());

@@ -117,7 +117,7 @@ fn unfinished(directory: &Path) -> Result<NamedTempFile> {
 
 fn publish(file: NamedTempFile, target: Location, resources: &Resources) -> Result<()> {
     let Some(path) = target.local_path() else {
-        return Ok(upload(&Location::local(file.path()), &target, resources)?);
+        return Ok(upload(&Location::local(file.path()), &target, resources).map(drop)?);
     };
     let persisted = file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
     Ok(persisted.map_err(StorageError::io("write", &target))?)

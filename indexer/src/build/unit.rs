@@ -1,7 +1,6 @@
 //! Writes the entries of one partition, reading only the files that its old entries do not cover.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{
@@ -15,9 +14,10 @@ use skep_metastore::{ListedFile, Partition};
 use skep_runtime::{Progress, Resources, Unit};
 use skep_storage::format::{FileReader, FileWriter, Scan, WriteOptions};
 use skep_storage::runs::{Order, Sorter, merge};
+use skep_storage::{Location, Outbox, Sent};
 use skep_table::TableReader;
 
-use super::Unreadable;
+use super::{ENTRY_FILE, Unreadable};
 use crate::coverage::{Contents, Readers, Record};
 use crate::entries::Entries;
 use crate::{Coverage, Error, IndexLayout, Result};
@@ -32,8 +32,8 @@ pub struct BuildUnit {
     partition: Partition,
     /// The old entries, if they still speak for some file.
     old: Option<OldEntries>,
-    /// Each attempt writes a file of its own beside this directory.
-    staging: PathBuf,
+    /// Each attempt writes in a directory of its own below this.
+    staging: Location,
     unreadable: Unreadable,
 }
 
@@ -53,7 +53,7 @@ pub enum Outcome {
 
 #[derive(Serialize, Deserialize)]
 pub struct Built {
-    pub(super) path: PathBuf,
+    pub(super) file: Sent,
     pub(super) xxh3: u64,
     pub(super) contents: Contents,
     /// The row count of each of the partition's files.
@@ -83,7 +83,7 @@ impl BuildUnit {
         layout: &Arc<IndexLayout>,
         readers: &Readers,
         coverage: Coverage,
-        staging: &Path,
+        staging: Location,
         unreadable: Unreadable,
     ) -> Self {
         let is_useful = coverage.covered().next().is_some();
@@ -94,7 +94,7 @@ impl BuildUnit {
             readers: readers.clone(),
             partition: partition.clone(),
             old: old.map(|(file, record)| OldEntries { file: file.clone(), record, unchanged }),
-            staging: staging.to_owned(),
+            staging,
             unreadable,
         }
     }
@@ -150,9 +150,9 @@ impl BuildUnit {
             contents.overflowed = old.overflowed;
         }
 
-        let path = self.staging.with_extension(format!("{:016x}", fastrand::u64(..)));
+        let outbox = Outbox::for_attempt(&self.staging, resources)?;
         let options = layout.write_options()?.with_memory(resources.memory_per_thread() / 4);
-        let mut writer = FileWriter::create(&path, &options)?;
+        let mut writer = FileWriter::create(&outbox.path().join(ENTRY_FILE), &options)?;
         for entries in merge(sources, &Order::ascending(0..=layout.keys.len())) {
             resources.check_cancelled()?;
             let entries = entries?;
@@ -167,7 +167,12 @@ impl BuildUnit {
         let mut new_rows = new_rows.into_iter();
         let positions = 0..partition.files.len();
         let rows = positions.filter_map(|at| coverage.rows_of(at).or_else(|| new_rows.next()));
-        Ok(Built { path, xxh3: written.xxh3, contents, rows: rows.collect() })
+        Ok(Built {
+            file: outbox.send(ENTRY_FILE)?,
+            xxh3: written.xxh3,
+            contents,
+            rows: rows.collect(),
+        })
     }
 }
 

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use skep_layout::numeral::Numeral;
 
 use super::Flaw;
 
 /// Which mark parts a number from its decimals. The other one may group thousands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DecimalMark {
     /// A point, but `1,234` is refused: it could be either.
     #[default]

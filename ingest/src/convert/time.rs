@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use chrono::format::{Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
+use serde::{Deserialize, Serialize};
 use skep_layout::time::{
     self, DatePattern, Days, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Spellings, TimeFlaw,
     WrittenTime,
@@ -12,8 +13,10 @@ use skep_layout::time::{
 use super::{Flaw, Spelling};
 
 /// A pattern for dates, in strftime's letters (`%d/%m/%Y`) or Hive's (`dd/MM/yyyy`).
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct DateFormat {
+    written: Arc<str>,
     items: Arc<[Item<'static>]>,
     /// `%Q`: milliseconds since 1970.
     is_millis: bool,
@@ -27,7 +30,7 @@ impl FromStr for DateFormat {
 
     fn from_str(pattern: &str) -> Result<Self, String> {
         if pattern == "%Q" {
-            return Ok(Self { items: Arc::default(), is_millis: true });
+            return Ok(Self { written: pattern.into(), items: Arc::default(), is_millis: true });
         }
         let strftime = if pattern.contains('%') {
             pattern.to_owned()
@@ -38,9 +41,11 @@ impl FromStr for DateFormat {
         if strftime.contains("%Z") && !strftime.contains('z') {
             return Err("%Z gives no offset; write %z, or UTC if that is the zone".to_owned());
         }
-        let format = StrftimeItems::new(&strftime)
-            .parse_to_owned()
-            .map(|items| DateFormat { items: items.into(), is_millis: false });
+        let format = StrftimeItems::new(&strftime).parse_to_owned().map(|items| DateFormat {
+            written: pattern.into(),
+            items: items.into(),
+            is_millis: false,
+        });
         format.ok().filter(DateFormat::names_a_day).ok_or_else(|| {
             format!(
                 "{pattern:?} is not a pattern with a year, a month and a day, such as '%d/%m/%Y'"
@@ -129,4 +134,18 @@ pub(crate) fn exact_micros(moment: Moment) -> Result<i64, Flaw> {
         return Err(Flaw::DigitsLost);
     }
     moment.ticks(1_000_000).ok_or(Flaw::OutOfRange)
+}
+
+impl From<DateFormat> for String {
+    fn from(format: DateFormat) -> Self {
+        format.written.to_string()
+    }
+}
+
+impl TryFrom<String> for DateFormat {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        pattern.parse()
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use skep_runtime::Resources;
 use skep_storage::{Location, Result};
 
@@ -17,7 +18,7 @@ use crate::sorted::{Word, leading, value};
 use crate::summary::Summary;
 
 /// The members of a pack that is yet to be written, and where their hashes are.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Packer {
     members: Vec<Summary>,
     runs: Vec<(Arc<Location>, HashRun)>,

@@ -6,16 +6,18 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
-use skep_storage::s3;
+use serde::{Deserialize, Serialize};
+use skep_runtime::{Resources, Unit};
 use skep_storage::{Error, Location, Result, upload};
+use skep_storage::{Outbox, s3};
 
 use super::{Home, Stored};
-use crate::Store;
 use crate::pack::{Pack, Packer};
 use crate::sealed::words;
 use crate::segment::SegmentWriter;
 use crate::sorted::HashFilter;
 use crate::wanted::Wanted;
+use crate::{Listed, Store, Summary};
 
 /// With fewer, looking a new partition up in them saves less than packing them costs.
 const PARTITIONS_WORTH_PACKING: usize = 16;
@@ -75,10 +77,16 @@ impl Store<'_> {
                 Home::Pack(pack, member) => packers[last].add_packed(*summary, pack, *member),
             }
         }
-        for packer in packers {
-            let (pack, members) = packer.write(&self.directory, self.resources)?;
-            self.add_pack(pack, members, true);
-        }
+        let units = packers
+            .into_iter()
+            .map(|packer| PackUnit { packer, directory: self.directory() })
+            .collect_vec();
+        // Here, each takes all the threads in turn.
+        let packs = match self.resources.cluster() {
+            Some(_) => self.resources.distribute(units)?,
+            None => units.into_iter().map(|unit| unit.run(self.resources)).try_collect()?,
+        };
+        packs.into_iter().for_each(|(pack, members)| self.add_pack(pack, members, true));
         Ok(())
     }
 
@@ -142,30 +150,81 @@ impl Store<'_> {
             let kept = kept.remove(&Arc::as_ptr(segment)).unwrap_or_default();
             (kept.is_empty() || kept.len() < *listed).then_some((segment, kept))
         });
-        self.resources.run_units(untidy.collect_vec(), |(segment, kept)| {
-            match copy(segment, &kept, &self.directory) {
-                Ok(()) | Err(Error::Damaged { .. }) => Ok(Location::clone(segment)),
-                Err(error) => Err(error),
+        let (spent, kept): (Vec<_>, Vec<_>) =
+            untidy.map(|(segment, kept)| (Location::clone(segment), kept)).unzip();
+        let unit = |(segment, kept): (&Location, Vec<&Stored>)| {
+            let listed = kept.iter().filter_map(|Stored { summary, home, .. }| match home {
+                Home::Segment(_, runs) => Some((*summary, runs.clone())),
+                Home::Pack(..) => None,
+            });
+            TrimUnit {
+                segment: segment.clone(),
+                kept: listed.sorted_by_key(|(summary, _)| summary.id).collect(),
+                directory: self.directory(),
             }
-        })
+        };
+        self.resources.distribute(
+            spent.iter().zip(kept).filter(|(_, kept)| !kept.is_empty()).map(unit).collect(),
+        )?;
+        Ok(spent)
+    }
+}
+
+/// Merges summaries into one pack.
+#[derive(Serialize, Deserialize)]
+pub struct PackUnit {
+    packer: Packer,
+    directory: Location,
+}
+
+impl Unit for PackUnit {
+    const KIND: &'static str = "key-pack";
+    type Output = (Pack, Vec<Summary>);
+    type Error = Error;
+
+    fn run(self, resources: &Resources) -> Result<Self::Output> {
+        let outbox = Outbox::new(&self.directory, resources)?;
+        let (mut pack, members) = self.packer.write(outbox.path(), resources)?;
+        pack.location = outbox.send(pack.location.name())?.location;
+        Ok((pack, members))
+    }
+}
+
+/// Copies the summaries that are still of use to a new segment, unless they are damaged.
+#[derive(Serialize, Deserialize)]
+pub struct TrimUnit {
+    segment: Location,
+    kept: Vec<Listed>,
+    directory: Location,
+}
+
+impl Unit for TrimUnit {
+    const KIND: &'static str = "key-trim";
+    type Output = ();
+    type Error = Error;
+
+    fn run(self, resources: &Resources) -> Result<()> {
+        match self.copy(&Outbox::new(&self.directory, resources)?) {
+            Err(Error::Damaged { .. }) => Ok(()),
+            copied => copied,
+        }
+    }
+}
+
+impl TrimUnit {
+    fn copy(&self, outbox: &Outbox) -> Result<()> {
+        let (source, mut writer) =
+            (self.segment.open(None)?, SegmentWriter::create(outbox.path())?);
+        for (summary, runs) in &self.kept {
+            for run in runs {
+                writer.write_run(words(&run.read(&source)?))?;
+            }
+            writer.list(summary, runs);
+        }
+        outbox.send(writer.finish()?.name()).map(drop)
     }
 }
 
 fn remove(file: &Location, directory: &Path) -> skep_storage::Result<()> {
     fs::remove_file(directory.join(file.name())).map_err(Error::io("remove", file))
-}
-
-fn copy(segment: &Location, kept: &[&Stored], directory: &Path) -> skep_storage::Result<()> {
-    if kept.is_empty() {
-        return Ok(());
-    }
-    let (source, mut writer) = (segment.open(None)?, SegmentWriter::create(directory)?);
-    for Stored { summary, home, .. } in kept.iter().sorted_by_key(|stored| stored.summary.id) {
-        let Home::Segment(_, runs) = home else { continue };
-        for run in runs {
-            writer.write_run(words(&run.read(&source)?))?;
-        }
-        writer.list(summary, runs);
-    }
-    writer.finish().map(drop)
 }

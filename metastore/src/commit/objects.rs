@@ -1,7 +1,6 @@
 //! Changes directories in S3, which has no swap: new objects are put in place, then old ones deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use skep_runtime::Resources;
@@ -28,8 +27,8 @@ pub(crate) struct NewObject {
     pub table: TableId,
     pub partition: String,
     pub name: String,
-    /// The local file, which stays until the commit is finished.
-    pub staged: PathBuf,
+    /// Below the warehouse, or in a cluster's staging. It stays until the commit is finished.
+    pub staged: Location,
     pub xxh3: u64,
     /// A large file was sent before the commit point, and lacks only the last request.
     pub upload: Option<Upload>,
@@ -61,10 +60,15 @@ impl Warehouse {
         Ok(placed)
     }
 
+    fn staged(&self, new: &NewObject) -> Location {
+        new.staged
+            .local_path()
+            .map_or_else(|| new.staged.clone(), |path| Location::local(self.root().join(path)))
+    }
+
     /// An object that is neither the old one nor the new one stops the recovery.
     fn already_placed(&self, step: &Objects, new: &NewObject) -> Result<Option<Stamp>> {
-        let (target, staged) =
-            (step.target.join(&new.name), Location::local(self.root().join(&new.staged)));
+        let (target, staged) = (step.target.join(&new.name), self.staged(new));
         let is_old = |stamp: &Stamp| step.old.get(&new.name).is_some_and(|old| old.stamp == *stamp);
         let found = s3::find(&target)?.filter(|stamp| !is_old(stamp));
         let holder = if found.is_some() { target } else { staged };
@@ -92,15 +96,16 @@ impl Warehouse {
 
     fn place(&self, step: &Objects, new: &NewObject, resources: &Resources) -> Result<Stamp> {
         let target = step.target.join(&new.name);
-        let file = Location::local(self.root().join(&new.staged)).open(None)?;
+        let open = || self.staged(new).open(None);
         let Some(upload) = &new.upload else {
+            let file = open()?;
             return Ok(s3::put(&target, file.read_range(0..file.len())?)?);
         };
         if let Some(stamp) = upload.complete()? {
             return Ok(stamp);
         }
         // It has expired, or it was completed and the answer was lost.
-        let again = Upload::begin(target.clone())?.send(&file, resources)?;
+        let again = Upload::begin(target.clone())?.send(&open()?, resources)?;
         Ok(again.complete()?.ok_or(skep_storage::Error::Changed { location: target })?)
     }
 }

@@ -1,6 +1,7 @@
 //! Finishes, or gives up, the commits of processes that died.
 
 use skep_layout::TableName;
+use skep_storage::{Sent, s3};
 
 use super::inventory;
 use super::objects::Objects;
@@ -80,11 +81,26 @@ impl Warehouse {
                 Step::Swap(swap) => (&swap.staged, &swap.kept),
                 Step::Remove { parked, kept, .. } => (parked, kept),
                 Step::Objects(Objects { new, .. }) if !new.is_empty() => {
-                    let staged = self.root().join(disk::parent(&new[0].staged));
-                    if disk::exists(&staged)? {
-                        let kept =
-                            self.kept_root().join(&id).join(&name.database).join(&name.table);
-                        self.keep(&staged, &kept.join(&new[0].partition).join("staged"))?;
+                    let kept = self
+                        .kept_root()
+                        .join(&id)
+                        .join(&name.database)
+                        .join(&name.table)
+                        .join(&new[0].partition)
+                        .join("staged");
+                    let local = new.iter().find_map(|new| new.staged.local_path());
+                    if let Some(staged) = local.map(|file| self.root().join(disk::parent(file)))
+                        && disk::exists(&staged)?
+                    {
+                        self.keep(&staged, &kept)?;
+                    }
+                    // A cluster's staging is about to be swept.
+                    for new in new.iter().filter(|new| new.staged.is_remote()) {
+                        if let Some(stamp) = s3::find(&new.staged)? {
+                            self.make_private_directories(&kept)?;
+                            Sent { location: new.staged.clone(), stamp }
+                                .bring_to(&kept.join(&new.name))?;
+                        }
                     }
                     continue;
                 }

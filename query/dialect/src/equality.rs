@@ -12,7 +12,9 @@ use arrow::array::{ArrayRef, StructArray};
 use arrow::datatypes::{DataType, Field, Fields};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, binary_expr, lit};
+use datafusion::logical_expr::{
+    BinaryExpr, Expr, ExprSchemable, Operator, ScalarUDF, binary_expr, cast, col, lit,
+};
 use skep_layout::float::{self, Zeros};
 
 use crate::Result;
@@ -127,4 +129,24 @@ fn argument_of<'e>(expr: &'e Expr, function: &str) -> Option<&'e Expr> {
         Expr::ScalarFunction(call) if call.func.name() == function => call.args.first(),
         _ => None,
     }
+}
+
+/// A kernel that [`for_evaluation`] or [`canonical`] adds, made again from its name and what it takes.
+pub fn kernel_for_evaluation(name: &str, takes: &[DataType]) -> Option<Arc<ScalarUDF>> {
+    let fields: Fields =
+        takes.iter().zip(["a", "b"]).map(|(of, name)| Field::new(name, of.clone(), true)).collect();
+    let (schema, a, b) =
+        (DFSchema::from_unqualified_fields(fields, Default::default()).ok()?, col("a"), col("b"));
+    let made = match (name, takes) {
+        ("canonical", [of]) => canonical(a, of, Zeros::Equal).ok()?,
+        ("one_nan", [of]) => canonical(a, of, Zeros::Apart).ok()?,
+        ("widen", &[DataType::Decimal128(precision, scale)]) => {
+            decimal::unchecked(&cast(a, DataType::Decimal256(precision, scale)), &schema)?
+        }
+        ("+", _) => decimal::unchecked(&(a + b), &schema)?,
+        ("-", _) => decimal::unchecked(&(a - b), &schema)?,
+        ("*", _) => decimal::unchecked(&(a * b), &schema)?,
+        _ => return None,
+    };
+    if let Expr::ScalarFunction(call) = made { Some(call.func) } else { None }
 }

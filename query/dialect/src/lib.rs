@@ -16,4 +16,5 @@ pub mod sample;
 pub use binder::{PartitionFilter, Planned, RowExpression, names_in, plan, plan_modification};
 pub use catalog::{Catalog, FILE_NAME_COLUMN, ROW_NUMBER_COLUMN, Relation, virtual_columns};
 pub use error::{Error, Result};
+pub use functions::kernel::argument_types;
 pub use known_rows::{KnownRows, rows_plan};

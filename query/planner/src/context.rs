@@ -16,17 +16,16 @@ use skep_dialect::{Catalog, Relation, equality, refuse};
 use skep_executor::kernels::batch::{assemble, evaluate};
 use skep_executor::operators::Node;
 use skep_executor::operators::reuse::Materialized;
-use skep_hiveql::Name;
 use skep_hiveql::settings::{Setting, Settings};
+use skep_hiveql::{Name, Query};
 use skep_layout::{TableName, TableSpec, TimestampUnit, Value};
 use skep_metastore::{Snapshot, Table, TableKind, Warehouse};
 use skep_runtime::Resources;
-use skep_storage::{Location, Stamp};
 
 use super::predicates::implied;
 use super::source::TableInput;
 use crate::statistics::stored::Cache;
-use crate::{Error, Result};
+use crate::{Binding, Error, Result};
 
 /// Snapshots by the partition filter that chose them; `None` is the whole table.
 type Listings = Vec<(Option<Expr>, Arc<Snapshot>)>;
@@ -70,6 +69,7 @@ pub(crate) struct Planning<'s> {
     listings: RefCell<BTreeMap<TableName, Listings>>,
     notes: RefCell<Vec<String>>,
     guards: RefCell<Vec<Guard>>,
+    views: RefCell<Vec<Table>>,
     shared: RefCell<BTreeMap<usize, Arc<Materialized>>>,
     nanos: &'s RefCell<NanosColumns>,
 }
@@ -138,6 +138,7 @@ impl<'s> Planning<'s> {
             listings: RefCell::default(),
             notes: RefCell::default(),
             guards: RefCell::default(),
+            views: RefCell::default(),
             shared: RefCell::default(),
             nanos,
         }
@@ -169,6 +170,18 @@ impl<'s> Planning<'s> {
 
     pub(crate) fn take_notes(&self) -> Vec<String> {
         self.notes.take()
+    }
+
+    /// Of a query that has been bound.
+    pub(crate) fn binding(&self, query: &Query) -> Binding {
+        let (tables, views, database) =
+            (self.tables.borrow(), self.views.borrow(), self.database().to_owned());
+        let tables = tables
+            .values()
+            .map(AsRef::as_ref)
+            .chain(&*views)
+            .map(|table| (table.clone(), table.spec.nanos_columns.clone()));
+        Binding { sql: query.qualified_text(&database), database, tables: tables.collect() }
     }
 
     /// The rows of a shared plan, which is lowered on its first use.
@@ -254,16 +267,6 @@ impl<'s> Planning<'s> {
         // What is concluded from this listing must hold for the files that are scanned.
         self.listings.borrow_mut().insert(name.clone(), vec![(None, Arc::clone(&whole))]);
         Ok(whole)
-    }
-
-    /// Every file that the plan may rest on.
-    pub(crate) fn listed_files(&self) -> Vec<(Location, Stamp)> {
-        let listings = self.listings.borrow();
-        let partitions = listings.values().flatten().flat_map(|(_, snapshot)| &snapshot.partitions);
-        partitions
-            .flat_map(|partition| &partition.files)
-            .map(|file| (file.location.clone(), file.stamp))
-            .collect()
     }
 
     fn listed(&self, name: &TableName, filter: &Option<Expr>) -> Option<Arc<Snapshot>> {
@@ -377,7 +380,8 @@ impl Catalog for Planning<'_> {
         }
         self.set_units(&mut table);
         let (name, spec) = (table.name.clone(), Arc::new(table.spec.clone()));
-        if let TableKind::View { sql, .. } = table.kind {
+        if let TableKind::View { sql, .. } = table.kind.clone() {
+            self.views.borrow_mut().push(table);
             return Ok(Relation::View { name, spec, sql });
         }
         self.remember(table);

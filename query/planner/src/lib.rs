@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod binding;
 mod constraints;
 mod context;
 mod cost;
@@ -19,6 +20,7 @@ pub mod statistics;
 mod tests;
 mod tree;
 
+pub use binding::{Binding, Functions};
 pub use context::{Environment, Guard, Tables};
 pub use plan::QueryPlan;
 pub use skep_dialect::{Error, Result};

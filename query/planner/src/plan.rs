@@ -1,7 +1,6 @@
 //! A planned query, ready to run or to explain.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -22,7 +21,7 @@ use tracing::info_span;
 use crate::context::{Environment, Planning};
 use crate::lower::{Lowering, converted, unit_of};
 use crate::optimizer::{QueryOptimizer, subqueries};
-use crate::{Guard, Result};
+use crate::{Binding, Functions, Guard, Result};
 
 /// It holds its tables' read locks until it is dropped.
 pub struct QueryPlan {
@@ -56,15 +55,15 @@ impl QueryPlan {
         })
     }
 
-    /// Also gives a number that is equal for equal plans over the same files.
-    pub fn with_fingerprint(environment: Environment, query: &Query) -> Result<(Self, u64)> {
+    /// Also gives what another process needs to make the same functions, and those of this plan.
+    pub fn with_functions(
+        environment: Environment,
+        query: &Query,
+    ) -> Result<(Self, Binding, Functions)> {
         Planning::attempt(environment, |planning| {
-            let plan = Self::with(planning, skep_dialect::plan(query, planning)?)?;
-            let mut text = plan.logical.display_indent().to_string();
-            render(&plan.root, 0, false, &mut text);
-            let mut hasher = DefaultHasher::new();
-            (text, planning.listed_files()).hash(&mut hasher);
-            Ok((plan, hasher.finish()))
+            let bound = skep_dialect::plan(query, planning)?;
+            let (binding, functions) = (planning.binding(query), Functions::of(&bound.plan)?);
+            Ok((Self::with(planning, bound)?, binding, functions))
         })
     }
 

@@ -3,17 +3,18 @@
 use std::ops::{Bound, RangeBounds};
 
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 use skep_layout::simd::vectorised;
 use skep_layout::{HiveType, Value};
 
 /// A condition that every wanted row meets. A scan may return rows that fail it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColumnPredicate {
     pub column: String,
     pub test: Test,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Test {
     Range(Bound<Value>, Bound<Value>),
     /// A NULL among the values matches NULL.

@@ -17,7 +17,8 @@ use super::options::{FormatOptions, WriteOptions};
 use super::orc::OrcEncoder;
 use super::parquet::ParquetEncoder;
 use super::text::TextEncoder;
-use crate::{Error, Result};
+use crate::location::roots;
+use crate::{Error, Location, Result};
 
 const WRITE_BYTES: usize = 256 << 10;
 
@@ -51,6 +52,7 @@ impl FileWriter {
     /// Makes the file, or empties it. Its directory must exist.
     pub fn create(path: &Path, options: &WriteOptions) -> Result<Self> {
         let _span = debug_span!("write", file = %path.display());
+        roots::permit(&Location::local(path))?;
         let file = File::create(path).map_err(Error::io("create", path.display()))?;
         let sink = Sink {
             file: BufWriter::with_capacity(WRITE_BYTES, file),

@@ -8,6 +8,7 @@ use std::path::Path;
 use skep_runtime::Resources;
 use tempfile::NamedTempFile;
 
+use super::Stamp;
 use super::s3::{self, Upload};
 use crate::{Error, Location, Result};
 
@@ -59,7 +60,7 @@ impl Draft {
     pub fn publish(self) -> Result<()> {
         let Self { file, target, resources } = self;
         let Some(path) = target.local_path() else {
-            return upload(&Location::local(file.path()), &target, &resources);
+            return upload(&Location::local(file.path()), &target, &resources).map(drop);
         };
         let synced = file.as_file().sync_all();
         synced.and_then(|()| Ok(file.persist(path).map(drop)?)).map_err(Error::io("write", &target))
@@ -67,15 +68,12 @@ impl Draft {
 }
 
 /// Copies a local file to S3.
-pub fn upload(file: &Location, target: &Location, resources: &Resources) -> Result<()> {
+pub fn upload(file: &Location, target: &Location, resources: &Resources) -> Result<Stamp> {
     let source = file.open(None)?;
     if source.len() <= LARGEST_PUT {
-        return s3::put(target, source.read_range(0..source.len())?).map(drop);
+        return s3::put(target, source.read_range(0..source.len())?);
     }
     let upload = Upload::begin(target.clone())?;
     let stamp = upload.clone().send(&source, resources).and_then(|sent| sent.complete());
-    stamp
-        .inspect_err(|_| drop(upload.abort()))?
-        .map(drop)
-        .ok_or(Error::Changed { location: target.clone() })
+    stamp.inspect_err(|_| drop(upload.abort()))?.ok_or(Error::Changed { location: target.clone() })
 }

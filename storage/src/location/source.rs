@@ -157,7 +157,16 @@ impl Source {
 
     /// Reads from the start. A local file is read unbuffered.
     pub fn reader(&self) -> SourceReader {
-        SourceReader { source: self.clone(), position: 0, fetched: Bytes::new() }
+        self.reader_of(0..self.len())
+    }
+
+    pub fn reader_of(&self, range: Range<u64>) -> SourceReader {
+        SourceReader {
+            source: self.clone(),
+            position: range.start,
+            end: range.end,
+            fetched: Bytes::new(),
+        }
     }
 
     /// The XXH3 (64 bits) of the whole content.
@@ -184,20 +193,22 @@ pub struct SourceReader {
     source: Source,
     /// The end of what has been read from the source.
     position: u64,
+    end: u64,
     fetched: Bytes,
 }
 
 impl Read for SourceReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Content::File(file) = &self.source.0.content {
-            let count = file.read_at(buffer, self.position)?;
+            let most = self.end.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+            let count = file.read_at(&mut buffer[..most], self.position)?;
             self.position += count as u64;
             return Ok(count);
         }
         if self.fetched.is_empty() {
             // Requests grow, as many a reader wants only the start.
             let end = self.position + self.position.clamp(SMALL_OBJECT, LARGEST_FETCH);
-            let range = self.position..end.min(self.source.len());
+            let range = self.position..end.min(self.end);
             self.fetched = self.source.read_range(range).map_err(io::Error::other)?;
             self.position += self.fetched.len() as u64;
         }

@@ -7,6 +7,7 @@
 //!
 //! Every sort and merge is stable, and in Hive's order.
 
+mod exchange;
 mod keys;
 mod merge;
 mod packed;
@@ -19,6 +20,7 @@ mod take;
 #[cfg(test)]
 mod tests;
 
+pub use exchange::{Extent, PackedRun, RunPacker};
 pub use keys::{Order, SortKey, SortKeys};
 pub use merge::{Merge, merge};
 pub use radix::{sort_batch, sort_indices};

@@ -109,6 +109,10 @@ fn settings(mut is_on: impl FnMut() -> bool) -> String {
 
 /// Gives the plans that were compared.
 fn compare(seed: u64, is_large: bool) -> String {
+    compare_with(seed, is_large, &[])
+}
+
+pub fn compare_with(seed: u64, is_large: bool, options: &[&str]) -> String {
     let rng = &mut Rng::with_seed(seed);
     let world = World::new(rng, is_large);
     let database = reference(&world);
@@ -116,7 +120,9 @@ fn compare(seed: u64, is_large: bool) -> String {
     let memory = pick(rng, &["1M", "4M", "2G"]);
     let run = |script: &str| {
         let arguments = ["sql", "--format", "csv", "--threads", &threads, "--memory", memory];
-        world.sandbox.run_with_input(&arguments, READ_THE_REST.to_owned() + script)
+        world
+            .sandbox
+            .run_with_input(&[&arguments, options].concat(), READ_THE_REST.to_owned() + script)
     };
     let mut cases = Vec::new();
     let mut explained = String::new();

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 use skep_keystore::Nulls;
-use skep_keystore::hash::whole_keys;
 use skep_layout::{Constraint, Value};
 use skep_metastore::{Fact, ListedFile, Partition, Snapshot, Subject};
 use skep_runtime::Resources;
 use skep_storage::Location;
 
+use super::nulls::NullsUnit;
 use super::reader::{KeyFile, KeyReader};
 use super::reference::Parent;
 use super::summaries::Summaries;
 use super::{compare, suspects};
 use crate::evidence::{Evidence, Example, FileNulls, Row, Tally};
 use crate::rules::{duplicate_key, null_key, orphan_key};
-use crate::trouble::attempt;
+use crate::shares::shares;
 use crate::{Error, Finding, Report, Result};
 
 /// Evidence against a constraint, by partition name.
@@ -228,15 +228,19 @@ impl<'a> Claim<'a> {
             "looking for NULLs",
             Some(files.iter().map(|file| file.data.stamp.size).sum()),
         );
-        let counted = self.resources.run_units(files, |file| {
-            let mut nulls = Nulls::default();
-            let rows = self.reader.read(file, self.resources, |first_row, keys| {
-                whole_keys(keys).inspect(|whole| nulls.add(first_row, whole));
-                Ok(())
-            });
-            progress.advance(*rows.as_ref().unwrap_or(&0), file.data.stamp.size);
-            Ok::<_, Error>((attempt(&file.data.location, rows)?, nulls))
-        })?;
+        let shares =
+            shares(files, self.resources, |file| (&file.data.partition.name, file.data.stamp.size));
+        let unit = |files: &[&KeyFile]| NullsUnit {
+            reader: self.reader.clone(),
+            files: files.iter().copied().cloned().collect(),
+        };
+        let counted = self.resources.distribute_with(
+            shares.into_iter().map(unit).collect(),
+            |(counted, bytes)| {
+                progress.advance(counted.iter().flat_map(|(rows, _)| rows).sum(), *bytes);
+            },
+        )?;
+        let counted = counted.into_iter().flat_map(|(counted, _)| counted);
         let noted = files.iter().zip(counted).map(|(file, (rows, nulls))| {
             file.note(report, rows.as_ref().copied());
             nulls

@@ -12,23 +12,44 @@ use arrow::row::{Row as EncodedKey, RowConverter, Rows, SortField};
 use hashbrown::HashTable;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use skep_keystore::HashFilter;
 use skep_keystore::hash::hash_keys;
 use skep_layout::float::{Zeros, canonical};
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
+use super::exchange::Exchange;
 use super::reader::{KeyFile, KeyReader};
 use super::suspects::Suspects;
 use crate::evidence::{Example, Row, Tally};
 use crate::offenders::Mark;
-use crate::trouble::attempt;
+use crate::trouble::{Attempt, attempt};
 use crate::{Report, Result, wording};
 
-const CELL_BITS: u32 = 14;
+pub(super) const CELL_BITS: u32 = 14;
 
 /// What was found, by the name of the partition that it was found in.
 pub(super) type Tallies = BTreeMap<String, Tally>;
+
+/// What a comparison needs to know of a file.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Label {
+    path: String,
+    partition: String,
+    is_fresh: bool,
+}
+
+fn labels(files: &[&KeyFile], fresh: impl Fn(&KeyFile) -> bool) -> Arc<[Label]> {
+    files
+        .iter()
+        .map(|file| Label {
+            path: file.path.clone(),
+            partition: file.data.partition.name.clone(),
+            is_fresh: fresh(file),
+        })
+        .collect()
+}
 
 /// Counts the keys that two suspect rows share, where the later one's file is `fresh`.
 pub(super) fn duplicates(
@@ -39,14 +60,35 @@ pub(super) fn duplicates(
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Tallies> {
+    let labels = labels(files, fresh);
+    if resources.cluster().is_some() && mark.is_none() {
+        let exchange = Exchange::new(files, resources)?;
+        let rows = exchange.spread(reader, files, hashes.as_ref(), report)?;
+        return exchange.compare(reader, &labels, rows, None);
+    }
+    count_duplicates(
+        reader,
+        &labels,
+        &spread_here(reader, files, hashes.as_ref(), resources, report)?,
+        mark,
+        resources,
+    )
+}
+
+pub(super) fn count_duplicates(
+    reader: &KeyReader,
+    files: &[Label],
+    spread: &Scattered,
+    mark: Option<Mark>,
+    resources: &Resources,
+) -> Result<Tallies> {
     /// The first and last places of a key, as (file, row).
     struct Seen {
         first: (u32, u64),
         last: (u32, u64),
         rows: u64,
     }
-    let spread = spread(reader, files, hashes.as_ref(), resources, report)?;
-    tally_ranges(&[&spread], resources, |cells, tallies| {
+    tally_ranges(&[spread], resources, |cells, tallies| {
         let (mut keys, mut seen) = (KeySet::new(reader)?, Vec::new());
         for batch in spread.read(cells.clone()) {
             keys.for_each(&batch?, |keys, hash, key, place| {
@@ -70,8 +112,8 @@ pub(super) fn duplicates(
             }
         }
         for (position, Seen { first, last, rows }) in seen.into_iter().enumerate() {
-            let file = files[last.0 as usize];
-            if rows > 1 && fresh(file) {
+            let file = &files[last.0 as usize];
+            if rows > 1 && file.is_fresh {
                 tally_of(tallies, file).add(&file.path, last.1, |row| {
                     let twin = Row { path: files[first.0 as usize].path.clone(), number: first.1 };
                     Ok(Example {
@@ -94,13 +136,44 @@ pub(super) fn orphans(
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Tallies> {
-    let parents = spread(parent, parent_files, None, resources, report)?;
-    if parent_files.iter().any(|file| report.gave_up_on(&file.data.location)) {
-        // The key of any row might be in the file that could not be read.
+    let labels = labels(child_files, |_| true);
+    // The key of any row might be in a file that could not be read.
+    let is_moot =
+        |report: &Report| parent_files.iter().any(|file| report.gave_up_on(&file.data.location));
+    if resources.cluster().is_some() && mark.is_none() {
+        let exchange = Exchange::new(&[parent_files, child_files].concat(), resources)?;
+        let parents = exchange.spread(parent, parent_files, None, report)?;
+        if is_moot(report) {
+            return Ok(Tallies::new());
+        }
+        return exchange.compare(
+            child,
+            &labels,
+            exchange.spread(child, child_files, None, report)?,
+            Some(parents),
+        );
+    }
+    let parents = spread_here(parent, parent_files, None, resources, report)?;
+    if is_moot(report) {
         return Ok(Tallies::new());
     }
-    let children = spread(child, child_files, None, resources, report)?;
-    tally_ranges(&[&parents, &children], resources, |cells, tallies| {
+    count_orphans(
+        child,
+        &labels,
+        [&parents, &spread_here(child, child_files, None, resources, report)?],
+        mark,
+        resources,
+    )
+}
+
+pub(super) fn count_orphans(
+    child: &KeyReader,
+    child_files: &[Label],
+    [parents, children]: [&Scattered; 2],
+    mark: Option<Mark>,
+    resources: &Resources,
+) -> Result<Tallies> {
+    tally_ranges(&[parents, children], resources, |cells, tallies| {
         let mut keys = KeySet::new(child)?;
         for batch in parents.read(cells.clone()) {
             keys.for_each(&batch?, |keys, hash, key, _| {
@@ -113,7 +186,7 @@ pub(super) fn orphans(
                 if keys.find(hash, key).is_some() {
                     return Ok(());
                 }
-                let file = child_files[file as usize];
+                let file = &child_files[file as usize];
                 mark.map(|mark| mark(&file.path, number)).transpose()?;
                 tally_of(tallies, file).add(&file.path, number, |row| {
                     Ok(Example { row, twin: None, key: keys.text(key)? })
@@ -124,18 +197,43 @@ pub(super) fn orphans(
     })
 }
 
-fn tally_of<'a>(tallies: &'a mut Tallies, file: &KeyFile) -> &'a mut Tally {
-    tallies.entry(file.data.partition.name.clone()).or_default()
+fn tally_of<'a>(tallies: &'a mut Tallies, file: &Label) -> &'a mut Tally {
+    tallies.entry(file.partition.clone()).or_default()
 }
 
-/// Scatters the whole keys of `files` by hash. Each row is followed by its hash, file and number.
-fn spread(
+fn spread_here(
     reader: &KeyReader,
     files: &[&KeyFile],
     only: Option<&HashFilter>,
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Scattered> {
+    let files = readable(files, report);
+    let (rows, attempts) = spread(reader, &files, only, resources)?;
+    files
+        .iter()
+        .zip(attempts)
+        .for_each(|((file, _), attempt)| file.note(report, attempt.as_ref().copied()));
+    Ok(rows)
+}
+
+/// Each with its place among `files`.
+pub(super) fn readable<'a>(files: &[&'a KeyFile], report: &Report) -> Vec<(&'a KeyFile, u32)> {
+    files
+        .iter()
+        .copied()
+        .zip(0..)
+        .filter(|(file, _)| !report.gave_up_on(&file.data.location))
+        .collect()
+}
+
+/// Scatters the whole keys of `files` by hash. Each row is followed by its hash, file and number.
+pub(super) fn spread(
+    reader: &KeyReader,
+    files: &[(&KeyFile, u32)],
+    only: Option<&HashFilter>,
+    resources: &Resources,
+) -> Result<(Scattered, Vec<Attempt<u64>>)> {
     let types = reader.types().chain([DataType::UInt64, DataType::UInt32, DataType::UInt64]);
     let fields = types
         .enumerate()
@@ -143,13 +241,8 @@ fn spread(
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let scatter = Scatter::new(&schema, resources.memory() / 4, resources);
     let progress = resources
-        .progress("comparing keys", Some(files.iter().map(|file| file.data.stamp.size).sum()));
-    let files: Vec<_> = files
-        .iter()
-        .zip(0_u32..)
-        .filter(|(file, _)| !report.gave_up_on(&file.data.location))
-        .collect();
-    let attempts = resources.run_units(&files, |&(file, position)| {
+        .progress("comparing keys", Some(files.iter().map(|(file, _)| file.data.stamp.size).sum()));
+    let attempts = resources.run_units(files, |&(file, position)| {
         let read = reader.read(file, resources, |first_row, keys| {
             let (hashes, whole) = (hash_keys(keys)?, reader.comparable(keys));
             let length = hashes.len();
@@ -172,10 +265,7 @@ fn spread(
         progress.advance(*read.as_ref().unwrap_or(&0), file.data.stamp.size);
         attempt(&file.data.location, read)
     })?;
-    for ((file, _), attempt) in files.iter().zip(attempts) {
-        file.note(report, attempt.as_ref().copied());
-    }
-    Ok(scatter.finish())
+    Ok((scatter.finish(), attempts))
 }
 
 /// Runs `work` on ranges of cells that fit a thread's memory, and adds up what it tallies.

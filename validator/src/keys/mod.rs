@@ -7,7 +7,9 @@
 mod admit;
 mod claim;
 mod compare;
+mod exchange;
 mod marking;
+mod nulls;
 mod reader;
 mod reference;
 mod summaries;
@@ -25,7 +27,9 @@ use skep_runtime::Resources;
 
 pub use self::admit::admit;
 use self::claim::{Claim, Found};
+pub use self::exchange::{CompareUnit, SpreadUnit};
 pub(crate) use self::marking::{mark_duplicates, mark_nulls, mark_orphans};
+pub use self::nulls::NullsUnit;
 pub use self::reference::vet_reference;
 pub use self::summaries::{purge_summaries, remove_unused_summaries};
 pub use self::summarise::SummariseUnit;

@@ -9,7 +9,7 @@ use skep_keystore::{HashFilter, Hits, Store, Summary, Wanted};
 use skep_layout::{Constraint, ConstraintKind};
 use skep_metastore::Snapshot;
 use skep_runtime::Resources;
-use skep_storage::{Error, Location};
+use skep_storage::{Error, Location, Scratch};
 
 use super::reader::{KeyFile, KeyReader};
 use super::summarise::{SummariseUnit, Summarised};
@@ -67,6 +67,8 @@ pub fn purge_summaries(table: &Snapshot, resources: &Resources) -> Result<()> {
     else {
         return Ok(());
     };
+    home.local_path().into_iter().try_for_each(|home| Scratch::clear_below(home, resources))?;
+    let resources = &resources.without_cluster();
     for key in home.list()?.into_iter().filter(|entry| !entry.name.ends_with(LEASE_SUFFIX)) {
         Store::open(Some(home.join(&key.name)), resources)?.purge(live_ids(table))?;
     }
@@ -187,7 +189,7 @@ impl<'a> Summaries<'a> {
         missing.retain(|file| self.get(file).is_some());
         hits.extend(self.store.probe(&ids(&missing), wanted)?);
         if missing.iter().any(|file| self.get(file).is_none()) {
-            return Err(Error::Changed { location: Location::local(self.store.directory()) }.into());
+            return Err(Error::Changed { location: self.store.directory() }.into());
         }
         Ok(hits)
     }
@@ -204,7 +206,7 @@ impl<'a> Summaries<'a> {
         let unit = |files: &&[&KeyFile]| SummariseUnit {
             reader: self.reader.clone(),
             files: files.iter().copied().cloned().collect(),
-            directory: self.store.directory().to_owned(),
+            directory: self.store.directory(),
         };
         let readers = readers(
             files.iter().map(|file| (&file.data.location, file.data.stamp.size)),

@@ -1,11 +1,9 @@
 //! The unit that makes summaries.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 use skep_keystore::{Listed, SegmentBuilder};
 use skep_runtime::{Resources, Unit};
-use skep_storage::Location;
+use skep_storage::{Location, Outbox};
 
 use super::reader::{KeyFile, KeyReader};
 use crate::trouble::{Attempt, attempt};
@@ -16,7 +14,7 @@ use crate::{Error, Result};
 pub struct SummariseUnit {
     pub(super) reader: KeyReader,
     pub(super) files: Vec<KeyFile>,
-    pub(super) directory: PathBuf,
+    pub(super) directory: Location,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +31,8 @@ impl Unit for SummariseUnit {
     type Error = Error;
 
     fn run(self, resources: &Resources) -> Result<Summarised> {
-        let mut segment = SegmentBuilder::create(&self.directory, resources.memory_per_thread())?;
+        let outbox = Outbox::new(&self.directory, resources)?;
+        let mut segment = SegmentBuilder::create(outbox.path(), resources.memory_per_thread())?;
         let spanned = self.reader.first_stored_integer();
         let mut attempts = Vec::new();
         for file in &self.files {
@@ -46,6 +45,6 @@ impl Unit for SummariseUnit {
             attempts.push(read.map(|_| listed));
         }
         let bytes = self.files.iter().map(|file| file.data.stamp.size).sum();
-        Ok(Summarised { segment: segment.finish()?, attempts, bytes })
+        Ok(Summarised { segment: outbox.send(segment.finish()?.name())?.location, attempts, bytes })
     }
 }

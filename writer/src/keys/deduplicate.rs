@@ -7,15 +7,19 @@ use arrow::compute::{concat_batches, take_record_batch};
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use skep_layout::Direction;
 use skep_layout::order::RowComparator;
+use skep_metastore::Table;
+use skep_runtime::Resources;
 use skep_storage::runs::{Order, SortKeys, Sorter};
 
-use super::suspects::{Kind, Mark, RANGE_BITS, Suspects};
+use super::dropped::Losers;
+use super::suspects::{Kind, Mark, RANGE_BITS, StoredFile, Suspects};
 use super::{Dropped, UniqueKey, describe};
+use crate::Result;
 use crate::error::{KeyFault, ShownRow};
 use crate::intake::Arrived;
-use crate::{Error, Result};
 
 /// How many keys an error shows.
 const SHOWN_KEYS: usize = 3;
@@ -26,35 +30,79 @@ pub(super) fn hold(
     suspects: &Suspects,
     keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
 ) -> Result<Dropped> {
-    let width = arrived.snapshot.table.spec.all_columns().count();
-    let deduplication =
-        Deduplication { arrived, key, suspects, width, keep, dropped: Mutex::default() };
+    let (table, dropped) = (&arrived.snapshot.table, Mutex::new(Dropped::default()));
+    let lose = |rows: &RecordBatch, losers| {
+        keep(rows).map(|()| dropped.lock().add(losers, arrived, &suspects.files))
+    };
+    let deduplication = Deduplication::new(table, key, &arrived.resources, &lose);
     let ranges = (0..1 << RANGE_BITS).filter(|&range| suspects.rows.rows(range..range + 1) > 0);
-    let ties = arrived.resources.run_units(ranges, |range| deduplication.run(range))?;
-    match ties.iter().map(|ties| ties.count).sum() {
-        0 => Ok(deduplication.dropped.into_inner()),
-        count => {
-            Err(deduplication
-                .refusal(count, ties.into_iter().flat_map(|ties| ties.shown).collect()))
+    let ties = arrived
+        .resources
+        .run_units(ranges, |range| deduplication.run(suspects.rows.read(range..range + 1)))?;
+    refuse_ties(table, key, ties, &suspects.files)?;
+    Ok(dropped.into_inner())
+}
+
+pub(super) fn refuse_ties(
+    table: &Table,
+    key: &UniqueKey,
+    ties: Vec<Ties>,
+    files: &[StoredFile],
+) -> Result<()> {
+    let count: u64 = ties.iter().map(|ties| ties.count).sum();
+    if count == 0 {
+        return Ok(());
+    }
+    let mut shown = ties.into_iter().flat_map(|ties| ties.shown).collect_vec();
+    for row in shown.iter_mut().flatten() {
+        if let Some((home, number)) = row.stored {
+            let (partition, file) = files[home as usize];
+            row.place = format!("{} row {}", partition.path_of(&file.name), number + 1);
         }
     }
+    let latest = key.latest.and_then(|position| table.spec.all_columns().nth(position));
+    let (fault, help) = match latest {
+        Some(column) => (
+            format!("rows that differ, with the same latest `{}`", column.name),
+            "remove one row of each pair, or keep the latest by a column that tells them apart",
+        ),
+        None if key.upserts => (
+            "rows that differ in the input".into(),
+            "say which is the later with --keep-latest COLUMN",
+        ),
+        None if key.drops => {
+            ("rows that differ".into(), "say which to keep with --keep-latest COLUMN")
+        }
+        None => (
+            "more than one row in the input".into(),
+            "remove the duplicates, or load with --keep-latest COLUMN",
+        ),
+    };
+    let keys = if count == 1 { "1 key has".into() } else { format!("{count} keys have") };
+    let message =
+        format!("duplicate-key: {keys} {fault}, against {}", describe(table, key.constraint));
+    shown.iter_mut().for_each(|pair| pair.sort_by_key(|row| row.origin.unwrap_or(u64::MAX)));
+    shown.sort_by_key(|[leader, _]| leader.origin);
+    Err(KeyFault { message, rows: shown.into_iter().take(SHOWN_KEYS).flatten().collect(), help }
+        .into())
 }
+
+type Lose<'a> = &'a (dyn Fn(&RecordBatch, Losers) -> Result<()> + Sync);
 
 /// Walks the suspect rows in the order of their keys. Of each key's rows it keeps a [`Leader`], and marks
 /// the others as dropped, or notes a tie that refuses the write.
-struct Deduplication<'a> {
-    arrived: &'a Arrived<'a>,
+pub(super) struct Deduplication<'a> {
+    table: &'a Table,
     key: &'a UniqueKey<'a>,
-    suspects: &'a Suspects<'a>,
+    resources: &'a Resources,
     /// How many columns the table has.
     width: usize,
-    keep: &'a (dyn Fn(&RecordBatch) -> Result<()> + Sync),
-    dropped: Mutex<Dropped>,
+    lose: Lose<'a>,
 }
 
 /// The keys that no row won.
-#[derive(Default)]
-struct Ties {
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Ties {
     count: u64,
     shown: Vec<[ShownRow; 2]>,
 }
@@ -68,9 +116,22 @@ struct Leader {
     has_new_row: bool,
 }
 
-impl Deduplication<'_> {
-    fn run(&self, range: u32) -> Result<Ties> {
-        let resources = &self.arrived.resources;
+impl<'a> Deduplication<'a> {
+    pub fn new(
+        table: &'a Table,
+        key: &'a UniqueKey<'a>,
+        resources: &'a Resources,
+        lose: Lose<'a>,
+    ) -> Self {
+        Self { table, key, resources, width: table.spec.all_columns().count(), lose }
+    }
+
+    /// Takes all the suspects of some range of hashes.
+    pub fn run(
+        &self,
+        suspects: impl Iterator<Item = skep_storage::Result<RecordBatch>>,
+    ) -> Result<Ties> {
+        let resources = self.resources;
         // Stored rows come last, so that a key's first row says whether it has any others. A tombstone
         // with no version comes first, and stays the leader.
         let [kind, origin] = [Mark::Kind, Mark::Origin].map(|mark| self.width + mark as usize);
@@ -78,7 +139,7 @@ impl Deduplication<'_> {
             self.key.columns.iter().copied().chain([kind]).chain(self.key.latest).chain([origin]),
         );
         let mut sorter = Sorter::new(order, resources.memory_per_thread() / 2, resources);
-        for rows in self.suspects.rows.read(range..range + 1) {
+        for rows in suspects {
             sorter.push(rows?)?;
         }
         let (mut ties, mut leader) = (Ties::default(), None);
@@ -145,8 +206,7 @@ impl Deduplication<'_> {
             losers.extend((self.kind(&rows, loser) != Kind::Tombstone).then_some(loser as u32));
         }
         if self.key.drops && !losers.is_empty() {
-            self.drop_rows(&take_record_batch(&rows, &UInt32Array::from(losers))?)?;
-            self.dropped.lock().deleted += deleted;
+            self.drop_rows(&take_record_batch(&rows, &UInt32Array::from(losers))?, deleted)?;
         }
         Ok(Leader { row: rows.slice(leader, 1), rival, has_new_row })
     }
@@ -154,72 +214,37 @@ impl Deduplication<'_> {
     fn close(&self, tied: Option<(RecordBatch, RecordBatch)>, ties: &mut Ties) {
         let Some((leader, rival)) = tied else { return };
         ties.count += 1;
-        if ties.shown.len() < SHOWN_KEYS {
-            ties.shown.push([self.show(&leader), self.show(&rival)]);
+        // The earliest are shown, however the keys fall into ranges.
+        let first = |row: &RecordBatch| self.origin(row).unwrap_or(u64::MAX);
+        let start = |pair: &[ShownRow; 2]| {
+            pair.iter().filter_map(|row| row.origin).min().unwrap_or(u64::MAX)
+        };
+        let place =
+            ties.shown.partition_point(|pair| start(pair) <= first(&leader).min(first(&rival)));
+        if place < SHOWN_KEYS {
+            ties.shown.insert(place, [self.show(&leader), self.show(&rival)]);
+            ties.shown.truncate(SHOWN_KEYS);
         }
     }
 
-    fn drop_rows(&self, rows: &RecordBatch) -> Result<()> {
-        (self.keep)(&rows.project(&(0..self.width).collect_vec())?)?;
-        let mut dropped = self.dropped.lock();
-        for row in 0..rows.num_rows() {
-            let (home, number) = self.address(rows, row);
-            if self.is_stored(rows, row) {
-                let location = &self.suspects.files[home as usize].1.location;
-                match dropped.stored.get_mut(location) {
-                    Some(bits) => bits.insert(number),
-                    None => dropped.stored.entry(location.clone()).or_default().insert(number),
-                };
-            } else {
-                dropped.new.insert(number);
-                *dropped.by_cell.entry(home).or_default() += 1;
-            }
-        }
-        Ok(())
+    fn drop_rows(&self, rows: &RecordBatch, deleted: u64) -> Result<()> {
+        let (stored, new) =
+            (0..rows.num_rows()).partition::<Vec<_>, _>(|row| self.is_stored(rows, *row));
+        let [new, stored] =
+            [new, stored].map(|some| some.into_iter().map(|row| self.address(rows, row)).collect());
+        (self.lose)(&rows.project(&(0..self.width).collect_vec())?, Losers { new, stored, deleted })
+    }
+
+    fn origin(&self, row: &RecordBatch) -> Option<u64> {
+        let origin = self.mark(row, Mark::Origin).as_primitive::<UInt64Type>();
+        origin.is_valid(0).then(|| origin.value(0))
     }
 
     fn show(&self, row: &RecordBatch) -> ShownRow {
-        let origin = self.mark(row, Mark::Origin).as_primitive::<UInt64Type>();
-        let origin = origin.is_valid(0).then(|| origin.value(0));
-        let mut shown =
-            ShownRow::new(self.arrived.snapshot.table.spec.all_columns(), row.columns(), 0, origin);
-        if self.is_stored(row, 0) {
-            let (home, number) = self.address(row, 0);
-            let (partition, file) = self.suspects.files[home as usize];
-            shown.place = format!("{} row {}", partition.path_of(&file.name), number + 1);
-        }
+        let origin = self.origin(row);
+        let mut shown = ShownRow::new(self.table.spec.all_columns(), row.columns(), 0, origin);
+        shown.stored = self.is_stored(row, 0).then(|| self.address(row, 0));
         shown
-    }
-
-    fn refusal(&self, count: u64, mut shown: Vec<[ShownRow; 2]>) -> Error {
-        let table = &self.arrived.snapshot.table;
-        let latest = self.key.latest.and_then(|position| table.spec.all_columns().nth(position));
-        let (fault, help) = match latest {
-            Some(column) => (
-                format!("rows that differ, with the same latest `{}`", column.name),
-                "remove one row of each pair, or keep the latest by a column that tells them apart",
-            ),
-            None if self.key.upserts => (
-                "rows that differ in the input".into(),
-                "say which is the later with --keep-latest COLUMN",
-            ),
-            None if self.key.drops => {
-                ("rows that differ".into(), "say which to keep with --keep-latest COLUMN")
-            }
-            None => (
-                "more than one row in the input".into(),
-                "remove the duplicates, or load with --keep-latest COLUMN",
-            ),
-        };
-        let keys = if count == 1 { "1 key has".into() } else { format!("{count} keys have") };
-        let message = format!(
-            "duplicate-key: {keys} {fault}, against {}",
-            describe(table, self.key.constraint)
-        );
-        shown.iter_mut().for_each(|pair| pair.sort_by_key(|row| row.origin.unwrap_or(u64::MAX)));
-        shown.sort_by_key(|[leader, _]| leader.origin);
-        KeyFault { message, rows: shown.into_iter().take(SHOWN_KEYS).flatten().collect(), help }
-            .into()
     }
 
     fn mark<'r>(&self, rows: &'r RecordBatch, mark: Mark) -> &'r ArrayRef {

@@ -7,6 +7,7 @@
 //! hash and sorted by key, so that each key's rows meet, and all but one are dropped or the write is refused.
 
 mod deduplicate;
+mod distributed;
 mod dropped;
 mod suspects;
 
@@ -26,7 +27,10 @@ use skep_storage::runs::Scatter;
 use crate::error::{KeyFault, ShownRow};
 use crate::intake::Arrived;
 use crate::route::Router;
+use crate::rows::NewRows;
 use crate::{Duplicates, Error, Request, Result, stored};
+pub use distributed::{JudgeUnit, RepeatsUnit, SuspectsUnit};
+pub(crate) use distributed::{PackedKeys, settle_packed};
 pub(crate) use dropped::Dropped;
 pub use dropped::RowBits;
 
@@ -170,13 +174,15 @@ impl<'a> KeyEnforcer<'a> {
         arrived: &Arrived,
         keep: &(dyn Fn(&RecordBatch) -> Result<()> + Sync),
     ) -> Result<Dropped> {
-        let Some(key) = &self.key else { return Ok(Dropped::default()) };
+        let (Some(key), NewRows::Here(new)) = (&self.key, &arrived.rows) else {
+            return Ok(Dropped::default());
+        };
         let hashes = self.hashes.into_inner();
         let tombstones = self.tombstones.into_inner().map(Scatter::finish);
         deduplicate::hold(
             arrived,
             key,
-            &suspects::gather(arrived, key, hashes, tombstones.as_ref())?,
+            &suspects::gather(arrived, new, key, hashes, tombstones.as_ref())?,
             keep,
         )
     }

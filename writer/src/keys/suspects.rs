@@ -8,13 +8,16 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use skep_keystore::hash::hash_keys;
-use skep_layout::{Value, arrow_schema};
+use skep_layout::{TableSpec, TimestampUnit, Value, arrow_schema};
 use skep_metastore::{ListedFile, Partition};
+use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered, cells_of};
+use skep_table::{DataFile, TableReader};
 use skep_validator::keys::files_holding;
 
 use super::UniqueKey;
 use crate::intake::Arrived;
+use crate::route::Routes;
 use crate::{Result, stored};
 
 /// Suspects are scattered by this many of their hash's top bits.
@@ -47,19 +50,28 @@ impl Kind {
     }
 }
 
+pub(super) type StoredFile<'a> = (&'a Partition, &'a ListedFile);
+
 pub(super) struct Suspects<'a> {
     pub rows: Scattered,
-    pub files: Vec<(&'a Partition, &'a ListedFile)>,
+    pub files: Vec<StoredFile<'a>>,
 }
 
 /// `hashes` are those of all new rows. Without them, every row is a suspect.
 pub(super) fn gather<'a>(
     arrived: &Arrived<'a>,
+    new: &Scattered,
     key: &UniqueKey,
     mut hashes: Option<Vec<u64>>,
     tombstones: Option<&Scattered>,
 ) -> Result<Suspects<'a>> {
-    let gatherer = Gatherer::new(arrived, key);
+    let gatherer = Gatherer::new(
+        &arrived.snapshot.table.spec,
+        arrived.request.unit,
+        key,
+        RANGE_BITS,
+        &arrived.resources,
+    );
     // For each new hash, whether it was met twice.
     let mut twice = Vec::new();
     if let Some(hashes) = &mut hashes {
@@ -75,14 +87,19 @@ pub(super) fn gather<'a>(
     };
     let twice = Mutex::new(twice);
     arrived.resources.run_units(files.iter().enumerate(), |(home, &(partition, file))| {
-        gatherer.add_stored(home as u32, partition, file, |batch_hashes| {
-            let Some(hashes) = &hashes else { return vec![true; batch_hashes.len()] };
-            let found =
-                batch_hashes.iter().map(|hash| hashes.binary_search(hash).ok()).collect_vec();
-            let mut twice = twice.lock();
-            found.iter().flatten().for_each(|&new| twice[new] = true);
-            found.iter().map(Option::is_some).collect()
-        })
+        gatherer.add_stored(
+            home as u32,
+            &arrived.reader,
+            &arrived.reader.file(partition, file),
+            |batch_hashes| {
+                let Some(hashes) = &hashes else { return vec![true; batch_hashes.len()] };
+                let found =
+                    batch_hashes.iter().map(|hash| hashes.binary_search(hash).ok()).collect_vec();
+                let mut twice = twice.lock();
+                found.iter().flatten().for_each(|&new| twice[new] = true);
+                found.iter().map(Option::is_some).collect()
+            },
+        )
     })?;
 
     let mut twice = twice.into_inner().into_iter();
@@ -90,23 +107,23 @@ pub(super) fn gather<'a>(
     if hashes.as_ref().map_or(key.drops, |hashes| !hashes.is_empty()) {
         let is_suspect =
             |hash| hashes.as_ref().is_none_or(|hashes| hashes.binary_search(&hash).is_ok());
-        let pieces = arrived.rows.pieces(0..arrived.routes.cell_count());
-        arrived
-            .resources
-            .run_units(pieces, |piece| gatherer.add_new(&piece.read()?, is_suspect))?;
+        let pieces = new.pieces(0..arrived.routes.cell_count());
+        arrived.resources.run_units(pieces, |piece| {
+            gatherer.add_new(&piece.read()?, &arrived.routes, is_suspect)
+        })?;
         let pieces = tombstones.map(|tombstones| tombstones.pieces(0..1)).unwrap_or_default();
         arrived.resources.run_units(pieces, |piece| gatherer.add_tombstones(&piece.read()?))?;
     }
-    Ok(Suspects { rows: gatherer.scatter.finish(), files })
+    Ok(Suspects { rows: gatherer.finish(), files })
 }
 
 /// The files that stay and may hold one of the new keys.
-fn stored_files<'a>(
+pub(super) fn stored_files<'a>(
     arrived: &Arrived<'a>,
     key: &UniqueKey,
     hashes: Option<&[u64]>,
     has_tombstones: bool,
-) -> Result<Vec<(&'a Partition, &'a ListedFile)>> {
+) -> Result<Vec<StoredFile<'a>>> {
     let Arrived { snapshot, routes, resources, .. } = arrived;
     let stored_count = snapshot.table.spec.columns.len();
     let levels =
@@ -132,27 +149,44 @@ fn stored_files<'a>(
     Ok(files.filter(may_hold).collect())
 }
 
-struct Gatherer<'a> {
-    arrived: &'a Arrived<'a>,
+pub(super) struct Gatherer<'a> {
+    spec: &'a TableSpec,
+    unit: TimestampUnit,
+    range_bits: u32,
+    resources: &'a Resources,
     key: &'a UniqueKey<'a>,
     schema: SchemaRef,
     scatter: Scatter,
 }
 
 impl<'a> Gatherer<'a> {
-    fn new(arrived: &'a Arrived<'a>, key: &'a UniqueKey<'a>) -> Self {
-        let columns = arrow_schema(arrived.snapshot.table.spec.all_columns(), arrived.request.unit);
+    pub fn new(
+        spec: &'a TableSpec,
+        unit: TimestampUnit,
+        key: &'a UniqueKey<'a>,
+        range_bits: u32,
+        resources: &'a Resources,
+    ) -> Self {
+        let columns = arrow_schema(spec.all_columns(), unit);
         let marks = [DataType::UInt64, DataType::UInt64, DataType::UInt32, DataType::UInt32];
         let marks = marks.map(|data_type| Arc::new(Field::new("_mark", data_type, true)));
         let schema = Arc::new(Schema::new([columns.fields().as_ref(), &marks].concat()));
-        let scatter = Scatter::new(&schema, arrived.resources.memory() / 4, &arrived.resources);
-        Self { arrived, key, schema, scatter }
+        let scatter = Scatter::new(&schema, resources.memory() / 4, resources);
+        Self { spec, unit, range_bits, resources, key, schema, scatter }
     }
 
-    fn add_new(&self, rows: &RecordBatch, is_suspect: impl Fn(u64) -> bool) -> Result<()> {
-        let Arrived { snapshot, routes, request, .. } = self.arrived;
-        let spec = &snapshot.table.spec;
-        let column = |position| routes.column(spec, position, rows, cells_of(rows), request.unit);
+    pub fn finish(self) -> Scattered {
+        self.scatter.finish()
+    }
+
+    pub fn add_new(
+        &self,
+        rows: &RecordBatch,
+        routes: &Routes,
+        is_suspect: impl Fn(u64) -> bool,
+    ) -> Result<()> {
+        let spec = self.spec;
+        let column = |position| routes.column(spec, position, rows, cells_of(rows), self.unit);
         let mut columns: Vec<_> = (0..spec.all_columns().count()).map(column).try_collect()?;
         // The enforcer's number and origin, and the cell.
         columns.extend_from_slice(&rows.columns()[spec.columns.len()..]);
@@ -160,7 +194,7 @@ impl<'a> Gatherer<'a> {
         self.add(columns, |hashes| hashes.iter().map(|&hash| is_suspect(hash)).collect())
     }
 
-    fn add_tombstones(&self, rows: &RecordBatch) -> Result<()> {
+    pub fn add_tombstones(&self, rows: &RecordBatch) -> Result<()> {
         let (mut columns, count) = (rows.columns().to_vec(), rows.num_rows());
         // Their origin and cell are in place, and they need no number.
         columns.insert(columns.len() - 2, Arc::new(UInt64Array::from_value(0, count)));
@@ -168,20 +202,18 @@ impl<'a> Gatherer<'a> {
         self.add(columns, |hashes| vec![true; hashes.len()])
     }
 
-    fn add_stored(
+    pub fn add_stored(
         &self,
         home: u32,
-        partition: &Partition,
-        file: &ListedFile,
+        reader: &TableReader,
+        file: &DataFile,
         choose: impl Fn(&[u64]) -> Vec<bool>,
     ) -> Result<()> {
-        let (spec, unit) = (&self.arrived.snapshot.table.spec, self.arrived.request.unit);
-        let reader = &self.arrived.reader;
-        let mut first = 0;
-        for batch in stored::read_strictly(reader, &reader.file(partition, file), unit)? {
-            self.arrived.resources.check_cancelled()?;
+        let (spec, unit, mut first) = (self.spec, self.unit, 0);
+        for batch in stored::read_strictly(reader, file, unit)? {
+            self.resources.check_cancelled()?;
             let (_, mut columns, rows) = batch?.into_parts();
-            for (column, value) in spec.partition_columns.iter().zip(&partition.values) {
+            for (column, value) in spec.partition_columns.iter().zip(&file.partition.values) {
                 columns.push(Value::to_array(
                     std::iter::repeat_n(value, rows),
                     &column.data_type,
@@ -207,7 +239,8 @@ impl<'a> Gatherer<'a> {
             chosen.iter_mut().zip(nulls).for_each(|(chosen, is_valid)| *chosen &= is_valid);
         }
         let hashes = hashes.iter().zip(&chosen).filter(|(_, chosen)| **chosen);
-        let ranges = hashes.map(|(hash, _)| (hash >> (u64::BITS - RANGE_BITS)) as u32).collect();
+        let ranges =
+            hashes.map(|(hash, _)| (hash >> (u64::BITS - self.range_bits)) as u32).collect();
         let rows = RecordBatch::try_new(self.schema.clone(), columns)?;
         Ok(self.scatter.add(0, &filter_record_batch(&rows, &chosen.into())?, ranges)?)
     }

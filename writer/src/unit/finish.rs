@@ -47,7 +47,7 @@ impl Finisher<'_> {
         let batches = self.sorted(new_rows, by_cell, 2 * self.share_of_memory())?;
         let mut new = ByCell { batches, rest: None };
         let mut files = Vec::new();
-        for Output { path, job, cost } in &unit.outputs {
+        for Output { path, job, cost, .. } in &unit.outputs {
             let is_mixed = has_timestamps
                 && self.unit == TimestampUnit::Micros
                 && job.old.iter().any(|old| old.may_have_nanos);

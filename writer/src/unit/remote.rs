@@ -1,22 +1,24 @@
-//! Units on a cluster. Their rows travel as files in staging, which every node can see.
+//! Units on a cluster. Their rows and their files travel through staging, which every node reaches.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter};
-use std::path::{Path, PathBuf};
-
-use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
+use arrow::array::{AsArray, BooleanArray};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::UInt64Type;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::{TableSpec, TimestampUnit};
-use skep_metastore::StagedFile;
+use skep_metastore::{PartitionWrite, StagedFile, Transaction};
 use skep_runtime::Resources;
+use skep_storage::runs::RunPacker;
+use skep_storage::{Location, Outbox, Sent};
 use skep_table::TableReader;
 
+use super::SortGroup;
 use super::finish::Finisher;
-use super::{Batches, SortGroup};
+use crate::keys::Dropped;
+use crate::rows::{NewRows, Piece};
 use crate::{Error, Result};
+
+type Files = Vec<(StagedFile, Option<Sent>)>;
 
 /// Sorts, merges and encodes some files of a write, on any node.
 #[derive(Serialize, Deserialize)]
@@ -24,23 +26,38 @@ pub struct WriteUnit {
     spec: TableSpec,
     reader: TableReader,
     timestamps: TimestampUnit,
-    /// An Arrow stream of the new rows, if there are any.
-    rows: Option<PathBuf>,
+    rows: Vec<Piece>,
+    /// The origins of the rows that do not stay, in order.
+    dropped: Vec<u64>,
     unit: SortGroup,
+    /// For each file, where attempts leave it.
+    places: Vec<Location>,
 }
 
 impl skep_runtime::Unit for WriteUnit {
     const KIND: &'static str = "write";
-    /// Each file, with the path at which this attempt left it.
-    type Output = Vec<(PathBuf, StagedFile)>;
+    type Output = Files;
     type Error = Error;
 
-    fn run(mut self, resources: &Resources) -> Result<Self::Output> {
-        let attempt = format!("{:016x}", fastrand::u64(..));
-        for output in &mut self.unit.outputs {
-            output.path = beside_directory(&output.path, &attempt);
+    fn run(mut self, resources: &Resources) -> Result<Files> {
+        let outboxes: Vec<_> =
+            self.places.iter().map(|place| Outbox::for_attempt(place, resources)).try_collect()?;
+        for (output, outbox) in self.unit.outputs.iter_mut().zip(&outboxes) {
+            output.path = outbox.path().join(&output.job.name);
         }
-        let rows = self.rows.as_deref().map(import).transpose()?.into_iter().flatten();
+        let width = self.spec.columns.len();
+        let rows = self.rows.iter().flat_map(Piece::read).map(|batch| {
+            let mut batch = batch?;
+            if batch.num_columns() == width + 1 {
+                return Ok(batch);
+            }
+            // The two columns that the key enforcer added.
+            let (origins, _) = (batch.remove_column(width + 1), batch.remove_column(width));
+            let stays = BooleanArray::from_unary(origins.as_primitive::<UInt64Type>(), |origin| {
+                self.dropped.binary_search(&origin).is_err()
+            });
+            Ok(filter_record_batch(&batch, &stays)?)
+        });
         let progress = resources.progress("writing", Some(self.unit.cost));
         let finisher = Finisher {
             spec: &self.spec,
@@ -50,76 +67,51 @@ impl skep_runtime::Unit for WriteUnit {
             progress,
         };
         let files = finisher.run(&self.unit, Box::new(rows), |_, _| {})?;
-        Ok(self.unit.outputs.into_iter().map(|output| output.path).zip(files).collect())
+        let send = |(file, outbox): (StagedFile, &Outbox)| {
+            Ok(outbox.send(&file.name).map(|sent| (file, Some(sent)))?)
+        };
+        files.into_iter().zip(&outboxes).map(send).collect()
     }
 }
 
-/// Gives each unit's files, moved into place from the attempt that answered.
-pub(super) fn run<'a>(
-    finisher: &Finisher,
+/// Gives each unit's files, as the attempt that answered left them.
+pub(super) fn run(
+    Finisher { spec, reader, unit: timestamps, resources, progress }: &Finisher,
     units: Vec<SortGroup>,
-    new_rows: impl Fn(&SortGroup) -> Batches<'a> + Sync,
-) -> Result<Vec<Vec<StagedFile>>> {
-    let Finisher { spec, reader, unit: timestamps, resources, progress } = finisher;
-    let outputs = units.iter().flat_map(|unit| &unit.outputs);
-    let mut places = outputs.map(|output| output.path.clone()).collect_vec().into_iter();
+    (rows, dropped): (&NewRows, &Dropped),
+    writes: &[PartitionWrite],
+    transaction: &Transaction,
+) -> Result<Vec<Files>> {
     let units = resources.run_units(units, |unit| -> Result<_> {
-        let rows = export(new_rows(&unit), beside_directory(&unit.outputs[0].path, "rows"))?;
+        let cells = unit.cells.clone().unwrap_or_default();
+        let rows = match rows {
+            NewRows::Packed(rows) => unit.own_share(rows.pieces(cells.clone())).collect(),
+            NewRows::Here(_) if cells.is_empty() => Vec::new(),
+            NewRows::Here(rows) => {
+                let mut packer = RunPacker::new(&transaction.scratch()?, resources)?;
+                packer.add_part(unit.new_rows(rows, spec.columns.len(), &dropped.new))?;
+                packer.finish()?.extent(0..1).map(Piece::of).into_iter().collect()
+            }
+        };
         progress.advance(0, unit.cost);
         Ok(WriteUnit {
-            reader: (*reader).clone(),
             spec: TableSpec::clone(spec),
+            reader: (*reader).clone(),
             timestamps: *timestamps,
             rows,
+            dropped: cells
+                .filter_map(|cell| dropped.origins.get(&cell))
+                .flatten()
+                .copied()
+                .sorted()
+                .collect(),
+            places: unit
+                .outputs
+                .iter()
+                .map(|output| transaction.attempts_at(&writes[output.write]))
+                .try_collect()?,
             unit,
         })
     })?;
-    let mut adopt = |files: Vec<(PathBuf, StagedFile)>| {
-        let moved = |((from, file), to): ((PathBuf, _), PathBuf)| {
-            fs::rename(&from, to).map_err(failure("move", &from)).map(|()| file)
-        };
-        files.into_iter().zip(&mut places).map(moved).collect()
-    };
-    resources.distribute(units)?.into_iter().map(&mut adopt).collect()
-}
-
-/// A path in staging but outside the staged directory, so that an attempt that was given up for
-/// lost can never write into the table.
-fn beside_directory(file: &Path, tag: &str) -> PathBuf {
-    let name = file.file_name().unwrap_or_default().display();
-    file.parent().unwrap_or(file).with_extension(format!("{tag}-{name}"))
-}
-
-fn export(batches: Batches, path: PathBuf) -> Result<Option<PathBuf>> {
-    let mut batches = batches.peekable();
-    let schema = match batches.peek() {
-        Some(Ok(first)) => first.schema(),
-        _ => return batches.next().transpose().map(|_| None),
-    };
-    let unwritten = |cause| stream_failure("write", &path, cause);
-    let file = File::create(&path).map_err(failure("create", &path))?;
-    let mut stream = StreamWriter::try_new(BufWriter::new(file), &schema).map_err(unwritten)?;
-    for batch in batches {
-        stream.write(&batch?).map_err(unwritten)?;
-    }
-    stream.finish().and_then(|()| stream.flush()).map_err(unwritten)?;
-    Ok(Some(path))
-}
-
-fn import(path: &Path) -> Result<Batches<'_>> {
-    let unread = move |cause| stream_failure("read", path, cause);
-    let file = File::open(path).map_err(failure("open", path))?;
-    let stream = StreamReader::try_new_buffered(file, None).map_err(unread)?;
-    Ok(Box::new(stream.map(move |batch| batch.map_err(unread))))
-}
-
-fn failure<'a>(action: &'static str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
-    move |cause| skep_storage::Error::io(action, path.display())(cause).into()
-}
-
-fn stream_failure(action: &'static str, path: &Path, cause: ArrowError) -> Error {
-    match cause {
-        ArrowError::IoError(_, cause) => failure(action, path)(cause),
-        other => other.into(),
-    }
+    resources.distribute(units)
 }

@@ -22,7 +22,7 @@ use datafusion_proto::protobuf::PhysicalPlanNode;
 use skep_runtime::{Cluster, Resources};
 use tokio::runtime::Runtime;
 
-use super::function::{Answer, run_unit};
+use super::function::run_unit;
 use super::probe::{Health, Probe};
 use super::secret::Secret;
 use super::{Cause, cancelled, runtime};
@@ -78,15 +78,15 @@ impl Client {
             SessionContext::new().session_id(),
             config,
         );
-        let mut answers: Vec<Option<Answer>> = vec![None; units.len()];
+        let mut answers: Vec<Option<String>> = vec![None; units.len()];
         for batch in common::collect(results.await?).await? {
             let numbers = batch.column(0).as_primitive::<UInt64Type>().values();
             for (number, answer) in numbers.iter().zip(batch.column(1).as_string::<i64>()) {
                 let place = answers.get_mut(*number as usize).ok_or("an unknown unit answered")?;
-                *place = answer.map(serde_json::from_str).transpose()?;
+                *place = answer.map(str::to_owned);
             }
         }
-        answers.into_iter().map(|answer| Ok(answer.ok_or("a unit gave no answer")??)).collect()
+        answers.into_iter().map(|answer| Ok(answer.ok_or("a unit gave no answer")?)).collect()
     }
 
     async fn watched(&self, kind: &str, units: &[String]) -> Result<Vec<String>, Cause> {

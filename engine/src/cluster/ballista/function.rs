@@ -14,26 +14,41 @@ use skep_runtime::{Resources, Unit, serve};
 /// Nodes of another version do not know this name, and so refuse units that they might misread.
 const NAME: &str = concat!("skep_", env!("CARGO_PKG_VERSION"));
 
-/// What a unit gave, or the message of its failure. A failure is a result, as a second attempt
-/// would only repeat it.
-pub(super) type Answer = Result<String, String>;
-
-type Server = fn(&str, &Resources) -> Answer;
+type Server = fn(&str, &Resources) -> String;
 
 const fn server<U: Unit>() -> (&'static str, Server) {
     (U::KIND, serve::<U>)
 }
 
 const SERVERS: &[(&str, Server)] = &[
+    server::<skep_ingest::CutUnit>(),
+    server::<skep_ingest::HashUnit>(),
+    server::<skep_ingest::InferUnit>(),
+    server::<crate::load::LoadUnit>(),
+    server::<skep_writer::RepeatsUnit>(),
+    server::<skep_writer::SuspectsUnit>(),
+    server::<skep_writer::JudgeUnit>(),
     server::<skep_writer::WriteUnit>(),
+    server::<skep_storage::s3::UploadUnit>(),
     server::<skep_validator::ScanUnit>(),
     server::<skep_validator::keys::SummariseUnit>(),
+    server::<skep_validator::keys::NullsUnit>(),
+    server::<skep_validator::keys::SpreadUnit>(),
+    server::<skep_validator::keys::CompareUnit>(),
     server::<skep_keystore::RangeUnit>(),
+    server::<skep_keystore::ProbeUnit>(),
+    server::<skep_keystore::PackUnit>(),
+    server::<skep_keystore::TrimUnit>(),
     server::<skep_indexer::BuildUnit>(),
-    server::<crate::JoinUnit>(),
+    server::<crate::cluster::query::QueryUnit>(),
 ];
 
-/// `(kind, unit)` to an [`Answer`] as JSON, with `resources` for each unit.
+/// What an executor answers to a unit; `None` if it knows no such kind.
+pub fn serve_unit(kind: &str, unit: &str, resources: &Resources) -> Option<String> {
+    SERVERS.iter().find(|(known, _)| *known == kind).map(|(_, serve)| serve(unit, resources))
+}
+
+/// `(kind, unit)` to the answer, with `resources` for each unit.
 pub(super) fn run_unit(resources: Resources) -> Arc<ScalarUDF> {
     let signature = Signature::exact(vec![LargeUtf8, LargeUtf8], Volatility::Volatile);
     Arc::new(ScalarUDF::new_from_impl(RunUnit { signature, resources }))
@@ -46,16 +61,12 @@ struct RunUnit {
 }
 
 impl RunUnit {
-    fn answer(&self, kind: &str, unit: &str) -> Answer {
-        let server = SERVERS.iter().find(|(known, _)| *known == kind);
-        let (_, server) =
-            server.ok_or(format!("this executor knows no unit of the kind {kind}"))?;
+    fn answer(&self, kind: &str, unit: &str) -> Result<Option<String>> {
+        let pool =
+            self.resources.pool().map_err(|cause| DataFusionError::External(cause.into()))?;
+        self.resources.notice(format!("started a {kind} unit"));
         // Units block, on S3's own runtime too, which a thread of Ballista's runtime may not do.
-        let run =
-            || self.resources.pool().map(|pool| pool.install(|| server(unit, &self.resources)));
-        let answer = run().map_err(|error| error.to_string())?;
-        self.resources.notice(format!("finished a {kind} unit"));
-        answer
+        Ok(pool.install(|| serve_unit(kind, unit, &self.resources)))
     }
 }
 
@@ -76,10 +87,9 @@ impl ScalarUDFImpl for RunUnit {
         let columns = ColumnarValue::values_to_arrays(&call.args)?;
         let (kinds, units) = (columns[0].as_string::<i64>(), columns[1].as_string::<i64>());
         let answers = kinds.iter().flatten().zip(units.iter().flatten());
-        let answers =
-            answers.map(|(kind, unit)| serde_json::to_string(&self.answer(kind, unit)).map(Some));
-        let answers: Result<LargeStringArray, _> = answers.collect();
-        let answers = answers.map_err(|cause| DataFusionError::External(cause.into()))?;
+        let answers = answers
+            .map(|(kind, unit)| self.answer(kind, unit))
+            .collect::<Result<LargeStringArray>>()?;
         Ok(ColumnarValue::Array(Arc::new(answers)))
     }
 }

@@ -14,6 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::{Error, Result};
 pub use client::connect;
+pub use function::serve_unit;
 pub use nodes::{run_executor, run_scheduler};
 
 /// A job's units travel in one message.

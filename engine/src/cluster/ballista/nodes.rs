@@ -18,6 +18,7 @@ use datafusion::execution::FunctionRegistry;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use itertools::Itertools;
 use skep_runtime::Resources;
+use skep_storage::{Location, confine};
 use tonic::service::interceptor::InterceptedService;
 
 use super::function::run_unit;
@@ -77,10 +78,20 @@ pub fn run_scheduler(options: &Scheduler, resources: &Resources) -> Result<()> {
 /// Serves until SIGINT or SIGTERM, which Ballista watches for itself. Each thread of `resources`
 /// takes one unit at a time.
 pub fn run_executor(options: &Executor, resources: &Resources) -> Result<()> {
-    let (function, secret) = (run_unit(resources.clone()), Secret::read_or_make()?);
+    let (secret, own) = (
+        Secret::read_or_make()?,
+        tempfile::tempdir().map_err(|cause| Error::Failed(cause.into()))?,
+    );
+    let roots = options
+        .roots
+        .iter()
+        .map(|root| Location::parse(root))
+        .chain([Ok(Location::local(own.path()))]);
+    confine(&roots.collect::<Result<Vec<_>, _>>()?)?;
+    let function = run_unit(resources.clone().with_spill_directory(own.path().join("spill")));
     let mut functions = BallistaFunctionRegistry::default();
     functions.scalar_functions.insert(function.name().to_owned(), function);
-    let results = tempfile::tempdir().map_err(|cause| Error::Failed(cause.into()))?;
+
     let session = secret.session();
     let config = ExecutorProcessConfig {
         bind_host: options.bind.to_string(),
@@ -93,7 +104,7 @@ pub fn run_executor(options: &Executor, resources: &Resources) -> Result<()> {
         scheduler_connect_timeout_seconds: SECONDS_TO_FIND_THE_SCHEDULER,
 
         vcores: resources.threads(),
-        work_dir: Some(results.path().display().to_string()),
+        work_dir: Some(own.path().join("results").display().to_string()),
         grpc_max_decoding_message_size: LARGEST_MESSAGE,
         grpc_max_encoding_message_size: LARGEST_MESSAGE,
         override_function_registry: Some(Arc::new(functions)),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use skep_layout::file_name::is_hidden;
+use skep_storage::s3::UploadUnit;
 use skep_storage::{Entry, EntryKind, Location, Stamp, s3};
 
 use super::{Edits, Exits, Plan};
@@ -31,11 +32,9 @@ impl Plan<'_> {
         let writes = self.change.tables.iter().flat_map(|table| &table.writes);
         for write in writes.filter(|write| write.target.is_remote()) {
             for (name, _) in write.staged() {
-                let staged = Location::local(write.directory.join(name));
-                let size = staged.stamp()?.size;
-                large.extend(
-                    (size > SENT_AFTER_COMMIT).then(|| (staged, write.target.join(name), size)),
-                );
+                let staged = write.locate(name)?;
+                let is_large = staged.stamp.size > SENT_AFTER_COMMIT || staged.location.is_remote();
+                large.extend(is_large.then(|| (staged, write.target.join(name))));
             }
         }
         if large.is_empty() {
@@ -43,15 +42,25 @@ impl Plan<'_> {
         }
         let (warehouse, id) = (self.warehouse, &self.staging.id);
         let resources = warehouse.resources.for_requests();
-        let progress =
-            resources.progress("uploading", Some(large.iter().map(|(.., size)| size).sum()));
-        let uploads = resources.run_units(large, |(staged, target, size)| {
-            let upload = warehouse
-                .begin_upload(id, target.clone())?
-                .send(&staged.open(None)?, &resources)?;
-            progress.advance(0, size);
-            Result::<_>::Ok((target, upload))
-        })?;
+        let progress = resources
+            .progress("uploading", Some(large.iter().map(|(staged, _)| staged.stamp.size).sum()));
+        let (targets, units): (Vec<_>, Vec<_>) = resources
+            .run_units(large, |(staged, target)| {
+                Result::<_>::Ok((
+                    target.clone(),
+                    UploadUnit { staged, upload: warehouse.begin_upload(id, target)? },
+                ))
+            })?
+            .into_iter()
+            .unzip();
+        let senders = if units.iter().all(|unit| unit.staged.location.is_remote()) {
+            resources
+        } else {
+            resources.without_cluster()
+        };
+        let uploads = targets
+            .into_iter()
+            .zip(senders.distribute_with(units, |upload| progress.advance(0, upload.size()))?);
         self.uploads.extend(uploads);
         Ok(())
     }
@@ -169,7 +178,10 @@ impl Plan<'_> {
             table: change.table.id,
             partition: write.name.clone(),
             name: name.clone(),
-            staged: self.relative(&write.directory.join(name)),
+            staged: write.shared.get(name).map_or_else(
+                || Location::local(self.relative(&write.directory.join(name))),
+                |sent| sent.location.clone(),
+            ),
             xxh3: xxh3.expect("whatever is bound for S3 has been hashed"),
             upload: self.uploads.get(&write.target.join(name)).cloned(),
         };

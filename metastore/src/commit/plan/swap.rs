@@ -24,7 +24,12 @@ impl Plan<'_> {
                 if let Some(target) = write.target.local_path() {
                     take_table_access(table, write, target)?;
                 }
-                paths.extend(write.staged().map(|(name, _)| write.directory.join(name)));
+                paths.extend(
+                    write
+                        .staged()
+                        .filter(|(name, _)| !write.shared.contains_key(*name))
+                        .map(|(name, _)| write.directory.join(name)),
+                );
                 paths.push(write.directory.clone());
             }
         }

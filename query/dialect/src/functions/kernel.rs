@@ -141,3 +141,10 @@ pub(super) fn collect<A: arrow::array::Array + FromIterator<T> + 'static, T>(
 ) -> Result<ArrayRef> {
     Ok(Arc::new(values.collect::<A>()))
 }
+
+/// The types that a kernel takes, if the function is one.
+pub fn argument_types(function: &ScalarUDF) -> Option<&[DataType]> {
+    (function.inner().as_ref() as &dyn std::any::Any)
+        .downcast_ref::<Kernel>()
+        .map(|kernel| &kernel.takes[..])
+}

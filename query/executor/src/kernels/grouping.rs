@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use serde::{Deserialize, Serialize};
 use skep_storage::runs::{Order, Sorter, sort_batch};
 
 use super::batch::{in_slices, schema_of};
@@ -23,7 +24,7 @@ const LARGEST_FIRST_STAGE: usize = 48 << 20;
 /// Fewer rows do not show whether a first stage shrinks them.
 const TRIAL_ROWS: usize = if cfg!(test) { 5 } else { 1 << 15 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AggregateMode {
     /// For a later stage to merge.
     Partial,

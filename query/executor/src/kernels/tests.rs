@@ -19,8 +19,11 @@ use skep_storage::runs::Order;
 use super::batch::{Need, assemble, schema_of, types_of};
 use super::grouping::{AggregateMode, Grouping, Measure};
 use super::joining::Joining;
+use super::key_set::KeySet;
+use super::key_table::{ABSENT, KeyTable};
 use super::matching::{JoinRule, LEFT, Preserve, RIGHT};
-use super::stream::{Budget, Stream, batches, chained};
+use super::ranking::{Ranker, contenders};
+use super::stream::{Budget, Stream, batches, chained, in_chunks, mapped};
 use crate::operators::column;
 
 /// Two key columns and a value.
@@ -185,5 +188,124 @@ fn every_way_of_grouping_equals_a_sorted_map() {
         rows.sort();
         let expected = sums.into_iter().map(|(key, sum)| [key, vec![sum]].concat());
         assert_eq!(rows, expected.collect_vec(), "seed {seed}");
+    }
+}
+
+/// Numbers that lie close, drift, or are spread over all of the type, with some NULLs.
+fn scattered_numbers(rng: &mut Rng, start: i64) -> Vec<Option<i64>> {
+    let spread = rng.choice([3, 40, 5000, i64::MAX]).unwrap();
+    let ends = [i64::MIN, i64::MAX, -1, 0];
+    (0..rng.usize(..120))
+        .map(|_| match rng.u8(..40) {
+            0..4 => None,
+            4 if spread == i64::MAX => rng.choice(ends),
+            _ => Some(start.wrapping_add(rng.i64(-spread..=spread))),
+        })
+        .collect()
+}
+
+fn typed(numbers: &[Option<i64>], data_type: &DataType) -> ArrayRef {
+    cast(&Int64Array::from(numbers.to_vec()), data_type).unwrap()
+}
+
+fn cells(column: &ArrayRef) -> Vec<Option<String>> {
+    cast(column, &DataType::Utf8)
+        .unwrap()
+        .as_string::<i32>()
+        .iter()
+        .map(|cell| cell.map(str::to_owned))
+        .collect()
+}
+
+const KEY_TYPES: [DataType; 5] = [
+    DataType::Int64,
+    DataType::Int32,
+    DataType::Utf8,
+    DataType::Decimal128(18, 0),
+    DataType::Float64,
+];
+
+#[test]
+fn keys_are_numbered_as_a_map_numbers_them() {
+    for seed in 0..300 {
+        let rng = &mut Rng::with_seed(seed);
+        let types = (0..rng.usize(1..4)).map(|_| rng.choice(KEY_TYPES).unwrap()).collect_vec();
+        let mut table =
+            KeyTable::with_room(&types, rng.usize(..50), rng.choice([0, 1 << 14]).unwrap())
+                .unwrap();
+        let (mut numbers, mut start) =
+            (BTreeMap::new(), rng.choice([0, i64::MAX - 50, i64::MIN + 50]).unwrap());
+        for _ in 0..12 {
+            start = start.wrapping_add(rng.i64(-20..60));
+            let columns =
+                types.iter().map(|of| typed(&scattered_numbers(rng, start), of)).collect_vec();
+            let rows = columns.iter().map(|column| column.len()).min().unwrap();
+            let columns =
+                columns.iter().map(|column| column.slice(column.len() - rows, rows)).collect_vec();
+            let texts = columns.iter().map(cells).collect_vec();
+            let keys = (0..rows)
+                .map(|row| texts.iter().map(|column| column[row].clone()).collect_vec())
+                .collect_vec();
+            let known = keys.iter().map(|key| *numbers.get(key).unwrap_or(&ABSENT)).collect_vec();
+            assert_eq!(table.find(&columns).unwrap(), known, "seed {seed}");
+            let interned = keys.into_iter().map(|key| {
+                let next = numbers.len() as u32;
+                *numbers.entry(key).or_insert(next)
+            });
+            assert_eq!(table.intern(&columns).unwrap(), interned.collect_vec(), "seed {seed}");
+            assert_eq!(table.len(), numbers.len());
+        }
+    }
+}
+
+#[test]
+fn a_key_set_holds_what_a_list_holds() {
+    for seed in 0..400 {
+        let rng = &mut Rng::with_seed(seed);
+        let (of, start) = (rng.choice(KEY_TYPES).unwrap(), rng.choice([0, i64::MAX - 50]).unwrap());
+        let [members, asked] = [(); 2].map(|()| typed(&scattered_numbers(rng, start), &of));
+        let (listed, found) =
+            (cells(&members), KeySet::of(members).unwrap().contains(&asked).unwrap());
+        assert_eq!(
+            found.iter().collect_vec(),
+            cells(&asked).iter().map(|key| listed.contains(key)).collect_vec(),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn rankings_equal_their_definitions_with_or_without_the_rows_that_rank_low() {
+    for seed in 0..200 {
+        let mut case = Case::new(seed);
+        let (rows, by, most) = (case.runs().concat(), case.rng.usize(..2), case.rng.usize(1..4));
+        let order = Order::ascending(0..case.rng.usize(by.max(1)..=3));
+        let (keys, sorted) = (order.keys().len(), rows.iter().cloned().sorted().collect_vec());
+        let ranks = |rows: &[Row], at: usize| {
+            let earlier = rows[..at]
+                .iter()
+                .filter(|other| other[..by] == rows[at][..by])
+                .map(|other| &other[..keys]);
+            let better = earlier.clone().filter(|other| **other < rows[at][..keys]);
+            [earlier.count(), better.clone().count(), better.dedup().count()]
+                .map(|count| Some(count as i64 + 1))
+                .to_vec()
+        };
+        let mut ranker = Ranker::new(&order, by);
+        let ranked = mapped(chained(case.streams(std::slice::from_ref(&sorted))), |batch| {
+            assemble(&schema_of([]), ranker.rank(&batch)?.to_vec(), batch.num_rows())
+        });
+        assert_eq!(
+            rows_in(ranked),
+            (0..sorted.len()).map(|at| ranks(&sorted, at)).collect_vec(),
+            "seed {seed}"
+        );
+
+        let all = in_chunks(chained(case.streams(&[rows])), usize::MAX, usize::MAX);
+        let kept = rows_in(mapped(all, |batch| contenders(&batch, &order, by, most)));
+        let high = (0..sorted.len())
+            .filter(|at| ranks(&sorted, *at)[2] <= Some(most as i64))
+            .map(|at| sorted[at].clone());
+        assert_eq!(kept.into_iter().sorted().collect_vec(), high.collect_vec(), "seed {seed}");
     }
 }

@@ -6,21 +6,23 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use skep_storage::runs::Order;
 
 use super::layout::Layout;
 use super::units::{Step, Task};
-use super::{Demand, Execution, KeyFilter, Node, Operator, Reach, Split, Started, column};
+use super::{Demand, Execution, KeyFilter, Node, Operator, Split, Started, column};
 use crate::Result;
 use crate::kernels::batch::Need;
 use crate::kernels::grouping::{AggregateMode, Grouping};
 use crate::kernels::stream::{Stream, chained};
 
 pub struct Aggregate {
-    grouping: Grouping,
-    stage: Stage,
+    pub grouping: Grouping,
+    pub stage: Stage,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Stage {
     /// Shrinks each unit before its rows move.
     First,
@@ -70,10 +72,6 @@ impl Operator for Aggregate {
         };
         let sorted = matches!(self.stage, Stage::Streaming(..));
         Task { node, demand, execution }.start(self, Demand { split, sorted, needs })
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::OwnUnit
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use skep_storage::runs::Order;
 
 use super::units::{Share, Units, for_each};
 use super::{
-    Demand, Execution, KeyFilter, LearntKeys, Node, Operator, Reach, Split, Started, column,
-    map_join,
+    Demand, Execution, KeyFilter, LearntKeys, Node, Operator, Split, Started, column, map_join,
 };
 use crate::Result;
 use crate::kernels::batch::Need;
@@ -36,6 +36,7 @@ pub struct Join {
     pub events: Mutex<Vec<String>>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Method {
     /// Both sides come in `count` units, or in a multiple of that.
     Paired {
@@ -52,8 +53,40 @@ pub enum Method {
 /// The values of a key column of one side go to a scan of the other.
 pub struct Pruning {
     pub side: usize,
+    /// Its place among the join's keys, and among the side's columns.
+    pub key: usize,
     pub column: usize,
     pub keys: Arc<LearntKeys>,
+}
+
+impl Pruning {
+    /// Sends one side's values of a key to the scans of the other, if they can use them. Unless that is
+    /// the `built` side of a map join, they cost a pass over it, and are used to skip partitions only.
+    pub fn wire(
+        rule: &JoinRule,
+        inputs: &mut [Node; 2],
+        (side, key): (usize, usize),
+        built: Option<usize>,
+    ) -> Option<Self> {
+        let (theirs, keys) = (column(rule.keys[1 - side][key]), Arc::default());
+        let filter = KeyFilter {
+            key: theirs,
+            keys: Arc::clone(&keys),
+            is_for_partitions: built != Some(side),
+        };
+        inputs[1 - side].prune_by(filter).then(|| Self {
+            side,
+            key,
+            column: rule.keys[side][key],
+            keys,
+        })
+    }
+}
+
+/// The share of all rows past which one unit would keep the other threads waiting. It is more than a
+/// thread's own share, as the rows of one key are joined faster than others: all they touch is in the cache.
+pub fn hot_share(threads: usize) -> f64 {
+    1.5 / threads as f64
 }
 
 impl Join {
@@ -109,9 +142,7 @@ impl Join {
         };
         let weights = [sides[LEFT].weights(), sides[RIGHT].weights()];
         let total: u64 = weights.iter().flatten().sum();
-        // A unit of over half a thread's share may be the last to finish; the eighth spares an even
-        // split of two units a thread.
-        let fair = total / execution.threads() as u64 * 5 / 8;
+        let fair = (total as f64 * hot_share(execution.threads())) as u64;
         let mut parts = Vec::new();
         for (unit, rows) in
             weights[LEFT].iter().zip(&weights[RIGHT]).map(|(l, r)| [*l, *r]).enumerate()
@@ -165,13 +196,6 @@ impl Operator for Join {
         };
         let sides = [start(LEFT)?, start(RIGHT)?];
         Ok(self.pair(rule, sides, &demand, execution))
-    }
-
-    fn reach(&self) -> Reach {
-        match self.method {
-            Method::Paired { count, .. } => Reach::BucketJoin(count),
-            Method::Map => Reach::AllUnits,
-        }
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

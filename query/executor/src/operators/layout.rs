@@ -1,18 +1,19 @@
 //! What is proven about where an operator's rows are, and in what order.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use skep_layout::{BucketHash, HiveType};
 use skep_storage::runs::{Order, SortKey};
 
 /// What an operator can give on demand, or for EXPLAIN, why it cannot.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
     pub placement: Result<Placement, String>,
     /// Orders that all hold at once, as a join makes columns equal.
     pub orders: Result<Vec<Vec<SortKey>>, String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Placement {
     pub hash: KeyHash,
     /// Any divisor can be demanded. Rows that are yet to be shuffled have 0, which all divide.
@@ -21,14 +22,14 @@ pub struct Placement {
     pub keys: Vec<PlacedKey>,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum KeyHash {
     /// A table's own, which depends on the declared types.
     Bucket(BucketHash, Vec<HiveType>),
     Shuffle,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PlacedKey {
     pub columns: Vec<usize>,
     /// False after an outer join, whose padding lies in every unit.

@@ -4,6 +4,8 @@
 //! shuffle. What is left is a list of units. Reading one takes a single thread, from the files up
 //! through every operator that works unit by unit.
 
+use std::any::Any;
+
 pub mod aggregate;
 pub mod join;
 pub mod layout;
@@ -44,7 +46,7 @@ use crate::Result;
 
 /// One step of a physical plan. [`Self::start`] does whatever needs the whole input, on all threads, and
 /// gives units that meet the demand.
-pub trait Operator: Send + Sync {
+pub trait Operator: Any + Send + Sync {
     fn start<'a>(
         &'a self,
         node: &'a Node,
@@ -62,8 +64,9 @@ pub trait Operator: Send + Sync {
         0
     }
 
-    fn reach(&self) -> Reach {
-        Reach::AllUnits
+    /// Whether it only reads rows, or treats each by itself.
+    fn works_row_by_row(&self) -> bool {
+        false
     }
 
     /// Lines for EXPLAIN beyond those known when the node was made.
@@ -75,15 +78,6 @@ pub trait Operator: Send + Sync {
     fn counted_inputs(&self) -> bool {
         true
     }
-}
-
-/// What must be read to give one unit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    AllUnits,
-    OwnUnit,
-    /// The same unit, of this many, of both sides.
-    BucketJoin(u32),
 }
 
 pub type Started<'a> = Box<dyn Units + 'a>;
@@ -237,6 +231,11 @@ impl Node {
         self.schema.fields().len()
     }
 
+    /// Its operator, if that is a `T`.
+    pub fn operator<T: Operator>(&self) -> Option<&T> {
+        (&*self.operator as &dyn Any).downcast_ref()
+    }
+
     pub fn input(&self) -> &Node {
         &self.inputs[0]
     }
@@ -263,20 +262,11 @@ impl Node {
         self.rows.load(Relaxed)
     }
 
-    /// That of the node together with all below it.
-    pub fn reach(&self) -> Reach {
-        let all: Vec<_> = std::iter::once(self.operator.reach())
-            .chain(self.inputs.iter().map(Self::reach))
-            .collect();
-        if all.contains(&Reach::AllUnits) {
-            return Reach::AllUnits;
-        }
-        all.into_iter().find(|reach| *reach != Reach::OwnUnit).unwrap_or(Reach::OwnUnit)
-    }
-
     /// Whether it only reads, filters and projects, and does so alike each time.
     fn is_row_wise(&self) -> bool {
-        self.is_repeatable && self.reach() == Reach::OwnUnit && self.budgets() == 0
+        self.is_repeatable
+            && self.operator.works_row_by_row()
+            && self.inputs.iter().all(Self::is_row_wise)
     }
 
     fn budgets(&self) -> usize {

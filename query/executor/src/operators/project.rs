@@ -11,14 +11,12 @@ use itertools::{Itertools, izip};
 
 use super::layout::Layout;
 use super::units::{Step, Task};
-use super::{
-    Demand, Execution, KeyFilter, Node, Operator, Reach, Started, column, column_of, columns_in,
-};
+use super::{Demand, Execution, KeyFilter, Node, Operator, Started, column, column_of, columns_in};
 use crate::Result;
 use crate::kernels::batch::{Need, assemble, evaluate, schema_of, unused};
 use crate::kernels::stream::{Stream, mapped};
 
-pub struct Filter(PhysicalExprRef);
+pub struct Filter(pub PhysicalExprRef);
 
 impl Filter {
     pub fn node(input: Node, condition: PhysicalExprRef, title: String) -> Node {
@@ -47,8 +45,8 @@ impl Operator for Filter {
         Task { node, demand, execution }.start(self, below)
     }
 
-    fn reach(&self) -> Reach {
-        Reach::OwnUnit
+    fn works_row_by_row(&self) -> bool {
+        true
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {
@@ -67,7 +65,7 @@ impl Step for Filter {
 }
 
 /// Gives each row once for every list of expressions: several are for grouping sets.
-pub struct Project(Vec<Vec<PhysicalExprRef>>);
+pub struct Project(pub Vec<Vec<PhysicalExprRef>>);
 
 impl Project {
     /// An empty title keeps it out of EXPLAIN.
@@ -147,8 +145,8 @@ impl Operator for Project {
         Task { node, demand, execution }.start(self, below)
     }
 
-    fn reach(&self) -> Reach {
-        Reach::OwnUnit
+    fn works_row_by_row(&self) -> bool {
+        true
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

@@ -13,6 +13,7 @@ use bytesize::ByteSize;
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use skep_dialect::{FILE_NAME_COLUMN, ROW_NUMBER_COLUMN};
 use skep_layout::Value;
 use skep_metastore::Snapshot;
@@ -27,9 +28,7 @@ use super::read_ahead::ReadAhead;
 use super::scan_files::{FileGroup, ScanFile, WantedBuckets, by_bucket, by_size};
 use super::sieve::{Left, Sieve, Verdicts};
 use super::units::{Share, Units};
-use super::{
-    Demand, Execution, KeyFilter, Node, Operator, Reach, Split, Started, column_of, columns_in,
-};
+use super::{Demand, Execution, KeyFilter, Node, Operator, Split, Started, column_of, columns_in};
 use crate::Result;
 use crate::kernels::batch::{Need, assemble, decode, evaluate, unused};
 use crate::kernels::stream::{Stream, lazily, nothing};
@@ -50,7 +49,7 @@ pub struct Scan {
 }
 
 /// Where a column comes from, by its position among the table's stored or partition columns.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Source {
     Stored(usize),
     Partition(usize),
@@ -95,33 +94,38 @@ impl Scan {
         assemble(&self.schema, self.sources.iter().map(column).try_collect()?, partitions.len())
     }
 
-    /// Narrows the reading by the keys that joins have learnt, and gives the files that are left.
-    fn apply_keys<'a>(&'a self, reading: &mut Reading<'a>) -> Result<Vec<&'a ScanFile>> {
-        let mut files = self.files.iter().collect_vec();
+    /// The files that the keys which joins have learnt leave, and what those keys say of single columns.
+    pub fn narrowed(&self) -> Result<(Vec<&ScanFile>, Vec<ColumnPredicate>)> {
+        let (mut files, mut predicates) =
+            (self.files.iter().collect_vec(), self.predicates.clone());
         for KeyFilter { key, keys, .. } in &self.key_filters {
             let Some(keys) = keys.get() else { continue };
             if self.is_on_partitions(key) {
-                let is_wanted = keys.contains(&evaluate(key, &reading.partition_values)?)?;
+                let is_wanted = keys.contains(&evaluate(key, &self.partition_values()?)?)?;
                 files.retain(|file| is_wanted.value(file.partition));
-                continue;
+            } else if let Some(column) = column_of(key) {
+                let column = self.name_of(column).to_owned();
+                predicates.extend(keys.as_test()?.map(|test| ColumnPredicate { column, test }));
             }
-            if let Some(column) = column_of(key) {
-                let name = self.name_of(column).to_owned();
-                reading
-                    .request
-                    .predicates
-                    .extend(keys.as_test()?.map(|test| ColumnPredicate { column: name, test }));
-            }
-            reading.sieve.add(Arc::clone(key), Some(keys));
         }
-        if self.prunes_buckets && reading.request.predicates.len() > self.predicates.len() {
-            let wanted = WantedBuckets::new(&self.snapshot, &reading.request.predicates);
+        if self.prunes_buckets && predicates.len() > self.predicates.len() {
+            let wanted = WantedBuckets::new(&self.snapshot, &predicates);
             files.retain(|file| {
                 let layout = self.snapshot.partitions[file.partition].bucketing.as_ref();
                 layout.zip(file.bucket).is_none_or(|(layout, bucket)| wanted.allows(layout, bucket))
             });
         }
-        Ok(files)
+        Ok((files, predicates))
+    }
+
+    fn sieve(&self) -> Sieve {
+        let mut sieve = Sieve::new(&self.schema, self.filter.as_ref());
+        for KeyFilter { key, keys, .. } in
+            self.key_filters.iter().filter(|filter| !self.is_on_partitions(&filter.key))
+        {
+            keys.get().into_iter().for_each(|keys| sieve.add(Arc::clone(key), Some(keys)));
+        }
+        sieve
     }
 }
 
@@ -133,7 +137,8 @@ impl Operator for Scan {
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
         let mut request = format::Scan::new([""; 0], self.snapshot.table.spec.timestamp_unit());
-        request.predicates = self.predicates.clone();
+        let files;
+        (files, request.predicates) = self.narrowed()?;
         request.nanos_columns.extend(self.snapshot.table.spec.nanos_columns.iter().cloned());
         let mut reading = Reading {
             scan: self,
@@ -142,12 +147,12 @@ impl Operator for Scan {
             places: Vec::new(),
             request,
             partition_values: self.partition_values()?,
-            sieve: Sieve::new(&self.schema, self.filter.as_ref()),
+            sieve: self.sieve(),
             requests: execution.resources.for_requests(),
             units: Vec::new(),
             execution,
         };
-        let files = self.apply_keys(&mut reading)?;
+
         for (column, need) in reading.sieve.needs(&reading.given).iter().enumerate() {
             reading.places.push(reading.request.columns.len());
             reading.request.row_numbers |=
@@ -167,8 +172,8 @@ impl Operator for Scan {
         Ok(Box::new(reading))
     }
 
-    fn reach(&self) -> Reach {
-        Reach::OwnUnit
+    fn works_row_by_row(&self) -> bool {
+        true
     }
 
     fn prune_by(&mut self, _: &mut [Node], filter: KeyFilter) -> bool {

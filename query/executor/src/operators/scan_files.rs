@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use skep_layout::hash::bucket_ids;
 use skep_layout::{Bucketing, TableSpec, Value};
 use skep_metastore::{ListedFile, Snapshot};
@@ -20,6 +21,7 @@ const LEAST_UNIT_ROWS: u64 = 1 << 15;
 const GUESSED_ROW_BYTES: u64 = 24;
 
 /// A file of a scan, with what the planner has found out about it.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ScanFile {
     pub data: DataFile,
     /// Its place among the snapshot's.

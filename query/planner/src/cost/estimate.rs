@@ -10,6 +10,7 @@ use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, FetchType, Join, JoinType, LogicalPlan, TableScan};
 use itertools::Itertools;
+use skep_executor::operators::join::hot_share;
 use skep_hiveql::settings::Setting;
 use skep_layout::{TableSpec, Value};
 
@@ -47,7 +48,8 @@ pub(crate) fn estimate(plan: &LogicalPlan, planning: &Planning) -> Estimate {
     Estimate { bytes: rows * plan.schema().fields().iter().zip(&columns).map(width).sum::<f64>() }
 }
 
-/// The keys that `SKEWED BY` names, and those that statistics put past `hive.skewjoin.key` rows.
+/// The keys that `SKEWED BY` names, and those that statistics put past `hive.skewjoin.key` rows
+/// and past what one thread can take.
 pub(crate) fn hot_keys(plan: &LogicalPlan, keys: &[Expr], planning: &Planning) -> Vec<Vec<Value>> {
     let profile = Profile::of(plan, planning);
     let origins =
@@ -58,8 +60,10 @@ pub(crate) fn hot_keys(plan: &LogicalPlan, keys: &[Expr], planning: &Planning) -
     let mut hot = declared_hot(&first.table.snapshot.table.spec, &names).unwrap_or_default();
     if let ([_], Some(known)) = (keys, first.table.rough(&first.column)) {
         let most = planning.settings().number(Setting::SkewKey) as f64;
-        let is_hot =
-            |(_, rows): &&(Value, u64)| *rows as f64 / known.rows as f64 * profile.rows > most;
+        let is_hot = |(_, rows): &&(Value, u64)| {
+            let share = *rows as f64 / known.rows as f64;
+            share * profile.rows > most && share > hot_share(planning.resources().threads())
+        };
         hot.extend(known.frequent.iter().filter(is_hot).map(|(value, _)| vec![value.clone()]));
     }
     hot.into_iter().unique().collect()

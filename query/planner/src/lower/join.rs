@@ -20,7 +20,7 @@ use skep_executor::operators::join::{Join, Method, Pruning};
 use skep_executor::operators::layout::{Layout, Placement};
 use skep_executor::operators::project::Project;
 use skep_executor::operators::shuffle::{MOST_CELLS, Shuffle, hashes};
-use skep_executor::operators::{KeyFilter, Node, column, columns_in, substituted};
+use skep_executor::operators::{Node, column, columns_in, substituted};
 use skep_hiveql::settings::Setting;
 use skep_layout::{HiveType, Value, gcd};
 use skep_storage::runs::{Order, SortKey};
@@ -357,8 +357,7 @@ impl Lowering<'_> {
         Ok(Node::new(join, title, schema, layout, inputs.into()))
     }
 
-    /// Sends the keys of the smaller side to the scans of the other. Unless they come from a map
-    /// join's built side, they cost a pass over it, and are used to skip partitions only.
+    /// Sends the keys of the smaller side to the scans of the other.
     fn pruning(
         &self,
         rule: &JoinRule,
@@ -375,13 +374,10 @@ impl Lowering<'_> {
             for side in
                 [smaller, 1 - smaller].into_iter().filter(|side| rule.drops_unmatched(1 - side))
             {
-                let is_for_partitions = built != Some(side);
                 let is_cheap = inputs[side].is_repeatable
                     && (side == smaller || estimates[side].bytes <= small_enough);
-                let (key, keys) = (column(rule.keys[1 - side][position]), Arc::default());
-                let filter = KeyFilter { key, keys: Arc::clone(&keys), is_for_partitions };
-                if (is_cheap || !is_for_partitions) && inputs[1 - side].prune_by(filter) {
-                    pruning.push(Pruning { side, column: rule.keys[side][position], keys });
+                if is_cheap || built == Some(side) {
+                    pruning.extend(Pruning::wire(rule, inputs, (side, position), built));
                 }
             }
         }

@@ -16,6 +16,7 @@ use object_store::{BackoffConfig, ClientConfigKey, ClientOptions, RetryConfig};
 use parking_lot::Mutex;
 
 use crate::http::RUNTIME;
+use crate::location::roots;
 use crate::{Error, Location, Result};
 
 const RETRIES: usize = 8;
@@ -49,6 +50,7 @@ pub(super) fn request<T>(
     patience: Patience,
     send: impl AsyncFn(&AmazonS3, &Path) -> object_store::Result<T>,
 ) -> Result<T> {
+    roots::permit(location)?;
     let unusable =
         |cause: String| Error::io(action, location)(io::Error::new(ErrorKind::InvalidInput, cause));
     let runtime = RUNTIME.as_ref().map_err(|cause| unusable(cause.to_string()))?;
@@ -190,6 +192,7 @@ fn explain(error: &object_store::Error, server: &str) -> io::Error {
 
 /// For a library that makes its own requests to a location's bucket.
 pub fn store(location: &Location) -> Result<AmazonS3> {
+    roots::permit(location)?;
     let found = bucket(split(location).0, Patience::Long);
     Ok(found
         .map_err(|cause| {

@@ -16,7 +16,7 @@ use skep_runtime::Resources;
 
 pub use self::client::store;
 use self::client::{Patience, request, split};
-pub use self::upload::Upload;
+pub use self::upload::{Upload, UploadUnit};
 use crate::{Entry, EntryKind, Error, Location, Result, Stamp};
 
 /// The largest object that one request can copy.

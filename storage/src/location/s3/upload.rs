@@ -2,10 +2,10 @@
 
 use object_store::multipart::{MultipartStore, PartId};
 use serde::{Deserialize, Serialize};
-use skep_runtime::Resources;
+use skep_runtime::{Resources, Unit};
 
 use super::client::{Patience, request};
-use crate::{Location, Result, Source, Stamp};
+use crate::{Error, Location, Result, Sent, Source, Stamp};
 
 const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
@@ -19,7 +19,29 @@ pub struct Upload {
     parts: Vec<String>,
 }
 
+/// Sends the parts of a file. A second attempt sends the same parts again.
+#[derive(Serialize, Deserialize)]
+pub struct UploadUnit {
+    pub staged: Sent,
+    pub upload: Upload,
+}
+
+impl Unit for UploadUnit {
+    const KIND: &'static str = "upload";
+    type Output = Upload;
+    type Error = Error;
+
+    fn run(self, resources: &Resources) -> Result<Upload> {
+        self.upload.send(&self.staged.open()?, resources)
+    }
+}
+
 impl Upload {
+    /// The bytes that have been sent.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     pub fn begin(target: Location) -> Result<Self> {
         let id = request(&target, "write", Patience::Short, async |store, key| {
             store.create_multipart(key).await
