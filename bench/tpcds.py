@@ -12,6 +12,7 @@ a warm process. Exit 1: an answer differs, or skep failed.
 import argparse
 import csv
 import io
+import math
 import re
 import shutil
 import subprocess
@@ -52,6 +53,12 @@ def prepare(skep: list[str], home: Path, scale: float) -> None:
     (home / "ready").touch()
 
 
+def is_near(ours: str, theirs: object) -> bool:
+    """Hive rounds each quotient of decimals, and some queries go on to divide or add those."""
+    is_close = isinstance(theirs, float) and ours != "" and math.isclose(float(ours), theirs, rel_tol=1e-6)
+    return is_close or bool(is_same(ours, theirs))
+
+
 def fault(run: subprocess.CompletedProcess[str], expected: list[tuple[object, ...]]) -> str:
     if run.returncode != 0:
         return run.stderr.strip() or f"exit {run.returncode}"
@@ -60,7 +67,7 @@ def fault(run: subprocess.CompletedProcess[str], expected: list[tuple[object, ..
         return f"skep has {len(rows)} rows, DuckDB {len(expected)}"
     # Rows that tie in the ORDER BY may come in either order.
     for theirs in expected:
-        same = next((ours for ours in rows if all(map(is_same, ours, theirs))), None)
+        same = next((ours for ours in rows if all(map(is_near, ours, theirs))), None)
         if same is None:
             return f"only DuckDB has {theirs}"
         rows.remove(same)

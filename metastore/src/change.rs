@@ -177,7 +177,9 @@ impl TableChange {
         let untouched = before.partitions.iter().filter(|old| !replaced.contains(&old.name));
         let mut partitions: Vec<Partition> = untouched.cloned().collect();
         for partition in &mut partitions {
-            partition.files.retain(|file| !set_aside.contains(&file.location));
+            if partition.files.iter().any(|file| set_aside.contains(&file.location)) {
+                partition.files.retain(|file| !set_aside.contains(&file.location));
+            }
             let follows_table = partition.bucketing == before.table.spec.bucketing;
             if self.redeclares()
                 && follows_table
@@ -301,7 +303,7 @@ impl PartitionWrite {
             values: self.values.clone(),
             location: self.target.clone(),
             bucketing: self.bucketing.clone(),
-            files,
+            files: files.into(),
             lost: Vec::new(),
         })
     }

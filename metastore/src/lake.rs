@@ -73,7 +73,7 @@ impl Snapshot {
             listed.sort_by(|a, b| a.name.cmp(&b.name));
             Partition {
                 bucketing: shared_layout(&files).cloned(),
-                files: listed,
+                files: listed.into(),
                 ..Partition::empty(&table, name.to_owned(), Vec::new())
             }
         };

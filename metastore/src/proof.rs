@@ -73,7 +73,7 @@ impl FileProof {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Holds,
-    Broken(Fault),
+    Broken(Box<Fault>),
     /// It does not hold, and nothing claimed that it does.
     Lacks,
 }

@@ -67,7 +67,7 @@ impl Snapshot {
     pub fn apply(&mut self, proofs: &Proofs) {
         for partition in &mut self.partitions {
             let Some(learned) = proofs.files.get(&partition.name) else { continue };
-            for file in &mut partition.files {
+            for file in partition.files.iter_mut() {
                 if let Some(learned) = learned.get(&file.name) {
                     *file = learned.applied_to(file, self.table.owns_files());
                 }

@@ -111,7 +111,9 @@ impl Warehouse {
         disk::wait_out_tick(snapshot.files().map(|file| &file.stamp));
         self.renew(&mut snapshot, candidates)?;
         if snapshot.table.owns_files() {
-            for file in snapshot.partitions.iter_mut().flat_map(|partition| &mut partition.files) {
+            for file in
+                snapshot.partitions.iter_mut().flat_map(|partition| partition.files.iter_mut())
+            {
                 file.changed = file.written.is_some() && file.known_xxh3().is_none();
             }
         }

@@ -10,7 +10,7 @@ use skep_storage::{Location, Stamp};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::proof::Survey;
-use crate::{Digest, Fact, FileProof, ListedPartition, Table, Verdict, Written};
+use crate::{Digest, Fact, FileProof, Files, ListedPartition, Table, Verdict, Written};
 
 /// A table's definition, one listing of its directories, and those stored proofs that still fit the
 /// listed files. Everything that a command concludes about a table comes from one snapshot, and
@@ -46,7 +46,7 @@ pub struct Partition {
     pub bucketing: Option<Bucketing>,
     /// Every file that is not hidden, whatever its name, in name order. That of one in a
     /// subdirectory is its path from here.
-    pub files: Vec<ListedFile>,
+    pub files: Files,
     /// The files that skep wrote or saw with rows, and that have gone.
     pub lost: Vec<LostFile>,
 }
@@ -218,7 +218,7 @@ impl Partition {
             values: values.clone(),
             location: location.clone(),
             bucketing: bucketing.clone(),
-            files: Vec::new(),
+            files: Files::default(),
             lost: Vec::new(),
         }
     }
@@ -229,7 +229,7 @@ impl Partition {
             name,
             values,
             bucketing: table.spec.bucketing.clone(),
-            files: Vec::new(),
+            files: Files::default(),
             lost: Vec::new(),
         }
     }

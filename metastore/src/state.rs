@@ -77,7 +77,7 @@ impl State {
             let Some(records) = self.document.partitions.get(&partition.name) else { continue };
             let mut records =
                 records.clone().under(&snapshot.table.spec, partition.bucketing.as_ref());
-            for file in &mut partition.files {
+            for file in partition.files.iter_mut() {
                 let record = records.remove(&file.name).filter(|record| record.describes(file));
                 file.proof = record.and_then(|record| record.proof);
             }

@@ -86,8 +86,8 @@ fn each_rewrite_is_planned_and_gives_the_plain_rows() {
         ("SELECT * FROM t WHERE b > 2 ORDER BY tag, id LIMIT 900".to_owned(), &["dynamic filter on tag"]),
         ("SELECT tag, b, count(*), avg(price), max(url), grouping__id FROM t GROUP BY tag, b WITH CUBE".to_owned(), &["Repeat for 4"]),
         ("SELECT u.tag, count(*) FROM t JOIN t u ON t.id = u.id WHERE t.a IN (SELECT b FROM t WHERE id < 3) GROUP BY u.tag".to_owned(), &["left-semi"]),
-        (latest("rank"), &["Window"]),
-        (latest("dense_rank"), &["Window"]),
+        (latest("rank"), &["cannot rank 2 or better"]),
+        (latest("dense_rank"), &["cannot rank 2 or better"]),
     ] {
         assert_plan(&sandbox, &format!("EXPLAIN {query}"), words);
         assert_same(&sandbox, &query, &query);

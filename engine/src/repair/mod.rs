@@ -209,7 +209,8 @@ impl Session {
     /// Reads whole each file that has no proof, and adds the proofs to the snapshot.
     fn audit_layout(&self, snapshot: &mut Snapshot) -> Result<Vec<Finding>> {
         // No file is moved aside on the word of an earlier check.
-        for file in snapshot.partitions.iter_mut().flat_map(|partition| &mut partition.files) {
+        for file in snapshot.partitions.iter_mut().flat_map(|partition| partition.files.iter_mut())
+        {
             file.proof.take_if(|proof| !proof.faults.is_empty());
         }
         let keys = std::mem::take(&mut snapshot.table.spec.constraints);

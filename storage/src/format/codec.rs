@@ -86,8 +86,6 @@ pub fn unsnap(stream: Bytes) -> Outcome<Bytes> {
         }
         // At best, three bytes stand for 64.
         packed if length > packed.len() as u64 * 22 => Err(Fault::cut_short()),
-        packed => Ok(super::snappy::decompress(packed, length as usize)
-            .ok_or_else(|| Fault::damaged("a block is not Snappy"))?
-            .into()),
+        _ => Ok(snap::raw::Decoder::new().decompress_vec(&stream).map_err(Fault::damaged)?.into()),
     }
 }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use skep_keystore::HashFilter;
 use skep_keystore::hash::hash_keys;
 use skep_layout::float::{Zeros, canonical};
+use skep_layout::simd::prefetch;
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
@@ -157,6 +158,9 @@ pub(super) fn orphans(
     if is_moot(report) {
         return Ok(Tallies::new());
     }
+    if parents.bytes(0..1 << CELL_BITS) < resources.memory() as u64 / 16 {
+        return stream_orphans((child, child_files), &labels, &parents, mark, resources, report);
+    }
     count_orphans(
         child,
         &labels,
@@ -164,6 +168,59 @@ pub(super) fn orphans(
         mark,
         resources,
     )
+}
+
+/// Holds the parent's keys once for all threads, so that the child's need not move.
+fn stream_orphans(
+    (child, files): (&KeyReader, &[&KeyFile]),
+    labels: &[Label],
+    parents: &Scattered,
+    mark: Option<Mark>,
+    resources: &Resources,
+    report: &mut Report,
+) -> Result<Tallies> {
+    let mut known = KeySet::new(child)?;
+    for batch in parents.read(0..1 << CELL_BITS) {
+        known.for_each(&batch?, |known, hash, key, _| {
+            known.insert(hash, key);
+            Ok(())
+        })?;
+    }
+    let (files, mut total) = (readable(files, report), Tallies::new());
+    let progress = resources
+        .progress("comparing keys", Some(files.iter().map(|(file, _)| file.data.stamp.size).sum()));
+    let read = resources.run_units(&files, |(file, _)| {
+        let mut tally = Tally::default();
+        let read = child.read(file, resources, |first_row, keys| {
+            let (hashes, whole) = (hash_keys(keys)?, child.comparable(keys));
+            let encoded = known.converter.convert_columns(
+                &keys
+                    .iter()
+                    .map(|key| canonical(key, Zeros::Equal))
+                    .try_collect::<_, Vec<_>, _>()?,
+            )?;
+            for row in known
+                .lacking(&hashes, &encoded)
+                .filter(|row| whole.as_ref().is_none_or(|whole| whole.is_valid(*row)))
+            {
+                let number = first_row + row as u64;
+                mark.map(|mark| mark(&file.path, number)).transpose()?;
+                tally.add(&file.path, number, |place| {
+                    Ok(Example { row: place, twin: None, key: known.text(encoded.row(row))? })
+                })?;
+            }
+            Ok(())
+        });
+        progress.advance(*read.as_ref().unwrap_or(&0), file.data.stamp.size);
+        attempt(&file.data.location, read).map(|read| (read, tally))
+    })?;
+    for ((file, place), (read, tally)) in files.iter().zip(read) {
+        file.note(report, read.as_ref().copied());
+        if tally.count > 0 {
+            tally_of(&mut total, &labels[*place as usize]).merge(tally);
+        }
+    }
+    Ok(total)
 }
 
 pub(super) fn count_orphans(
@@ -337,6 +394,23 @@ impl<'a> KeySet<'a> {
         let same =
             |&(known, position): &(u64, usize)| known == hash && self.keys.row(position) == key;
         self.positions.find(hash, same).map(|&(_, position)| position)
+    }
+
+    /// The rows whose keys are not here. It goes in passes, so that the cache misses of many rows overlap.
+    fn lacking(&self, hashes: &[u64], keys: &Rows) -> impl Iterator<Item = usize> {
+        let likely = |hash: &u64| {
+            self.positions
+                .find(hash.swap_bytes(), |(known, _)| *known == hash.swap_bytes())
+                .map(|(_, position)| *position)
+        };
+        let positions: Vec<_> = hashes.iter().map(likely).collect();
+        let found: Vec<_> =
+            positions.into_iter().map(|position| Some(self.keys.row(position?))).collect();
+        found.iter().flatten().filter_map(|key| key.data().first()).for_each(prefetch);
+        (0..hashes.len()).filter(move |row| {
+            found[*row] != Some(keys.row(*row))
+                && self.find(hashes[*row].swap_bytes(), keys.row(*row)).is_none()
+        })
     }
 
     fn insert(&mut self, hash: u64, key: EncodedKey<'_>) -> usize {

@@ -102,7 +102,7 @@ impl<'a> Search<'a> {
                 .transpose()?;
             message.extend(fit.flatten().map(|fit| format!("; the file fits {fit}")));
         }
-        Ok(Verdict::Broken(Fault { message, ..self.fault }))
+        Ok(Verdict::Broken(Fault { message, ..self.fault }.into()))
     }
 }
 

@@ -66,7 +66,11 @@ impl<'a> Search<'a> {
         let count = self.fault.count;
         let place = agreeing(count, "belongs in another bucket", "belong in other buckets");
         let message = format!("{} of {} {place}", grouped(count), counted(rows, "row"));
-        if count == 0 { Verdict::Holds } else { Verdict::Broken(Fault { message, ..self.fault }) }
+        if count == 0 {
+            Verdict::Holds
+        } else {
+            Verdict::Broken(Fault { message, ..self.fault }.into())
+        }
     }
 }
 

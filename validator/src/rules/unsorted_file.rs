@@ -53,7 +53,7 @@ impl<'a> Search<'a> {
         let [previous, current] =
             [previous, current].map(|key| wording::key(&self.columns, key, 0));
         let examples = vec![format!("row {}: {current} comes after {previous}", row + 1)];
-        Verdict::Broken(Fault { count, message, examples, ..Fault::default() })
+        Verdict::Broken(Fault { count, message, examples, ..Fault::default() }.into())
     }
 }
 

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use bytesize::ByteSize;
 use itertools::{Either, Itertools};
 use skep_runtime::{Reservation, Resources};
-use skep_storage::runs::{Order, RunWriter, Sorter, SpilledRun, batch_bytes, merge};
+use skep_storage::runs::{Order, RunWriter, Sorter, SpilledRun, batch_bytes, merge, slices};
 
 use super::batch::{combine, plain};
 use super::joining::LARGEST_BUILD;
@@ -169,8 +169,9 @@ impl<'a> SpillBuffer<'a> {
 
     pub fn store(&mut self, stream: Stream) -> Result<Stored> {
         let mut held = Vec::new();
-        for batch in stream {
-            let batch = plain(batch?)?;
+        // Many stored runs may be read side by side, a batch of each.
+        for batch in mapped(stream, plain).map_ok(|batch| slices(batch, 512 << 10)).flatten_ok() {
+            let batch = batch?;
             let bytes = batch_bytes(&batch);
             match &mut self.spill {
                 Some(spill) => spill.write(&batch)?,

@@ -76,12 +76,8 @@ impl Window {
         node: &Node,
         budget: Budget<'s>,
     ) -> Stream<'s> {
-        /// Past this, dropping rows costs more than sorting them.
-        const LOWEST_RANK_SOUGHT: usize = 16;
         let sort = move |mut rows: Stream<'s>| {
-            if let Some(most) =
-                self.lowest_rank.filter(|most| (1..=LOWEST_RANK_SOUGHT).contains(most))
-            {
+            if let Some(most) = self.lowest_rank {
                 let chunks = in_chunks(rows, usize::MAX, (budget.bytes / 8).clamp(1, 32 << 20));
                 rows = mapped(chunks, move |chunk| {
                     contenders(&chunk, &self.order, self.partition_by.len(), most)

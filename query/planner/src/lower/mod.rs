@@ -36,6 +36,7 @@ use skep_storage::runs::{Order, SortKey};
 use crate::Result;
 use crate::context::Planning;
 use crate::optimizer::sharing::Shared;
+use crate::tree::only_picks;
 
 /// Walks an optimized plan from the scans up. Each node's layout tells what is proven of its rows, and a
 /// shuffle or a sort is added only where a consumer needs more than that.
@@ -75,10 +76,7 @@ impl<'p> Lowering<'p> {
             }
             LogicalPlan::Filter(logical::Filter { input, predicate, .. }) => {
                 let condition = self.compile(predicate, input.schema())?;
-                let input = match &**input {
-                    LogicalPlan::Window(window) => self.window(window, Some(predicate))?,
-                    _ => self.lower(input)?,
-                };
+                let input = self.lower_for(input, predicate)?;
                 Ok(Filter::node(input, condition, format!("Filter {}", shown(predicate))))
             }
             LogicalPlan::Limit(limit) => match (limit.get_skip_type()?, limit.get_fetch_type()?) {
@@ -115,6 +113,23 @@ impl<'p> Lowering<'p> {
                 None => refuse!("not supported in a query: {}", plan.display()),
             },
             _ => refuse!("not supported in a query: {}", plan.display()),
+        }
+    }
+
+    /// Tells a window, also through a choice of its columns, of the filter that follows it.
+    fn lower_for(&self, plan: &LogicalPlan, filter: &Expr) -> Result<Node> {
+        match plan {
+            LogicalPlan::Window(window) => self.window(window, Some(filter)),
+            LogicalPlan::Projection(picks @ logical::Projection { input, expr, .. })
+                if only_picks(picks) =>
+            {
+                Project::node(
+                    self.lower_for(input, filter)?,
+                    vec![self.compile_all(expr, input.schema())?],
+                    String::new(),
+                )
+            }
+            _ => self.lower(plan),
         }
     }
 

@@ -27,6 +27,9 @@ use skep_layout::float::Zeros;
 use super::{Lowering, canonical, listed, ordered};
 use crate::Result;
 
+/// Past this, dropping rows costs more than sorting them.
+const LOWEST_RANK_SOUGHT: usize = 16;
+
 impl Lowering<'_> {
     /// `filter` is applied to the result.
     pub(super) fn window(&self, window: &logical::Window, filter: Option<&Expr>) -> Result<Node> {
@@ -55,9 +58,13 @@ impl Lowering<'_> {
             let added = input.width()..input.width() + exprs.len();
             let lowest_rank = filter
                 .filter(|_| self.planning.flag(Setting::Pushdown))
-                .and_then(|filter| lowest_rank(window, filter));
+                .and_then(|filter| lowest_rank(window, filter))
+                .filter(|rank| (1..=LOWEST_RANK_SOUGHT).contains(rank));
             let window = Window { functions, partition_by: columns, order, lowest_rank };
             node = window.node(input, format!("Window {}", listed(&exprs)))?;
+            node.remarks.extend(lowest_rank.map(|rank| {
+                format!("rows that cannot rank {rank} or better are dropped before the sort")
+            }));
             node = self.unshared(Project::keeping(node, (0..width).chain(added))?);
         }
         Ok(node)

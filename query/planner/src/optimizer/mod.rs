@@ -46,6 +46,7 @@ impl<'p> QueryOptimizer<'p> {
     }
 
     pub fn optimize(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let plan = joins::narrow_scan(&plan)?.unwrap_or(plan);
         let plan = Analyzer::new().execute_and_check(plan, &self.planning.options, |_, _| {})?;
         self.optimize_analyzed(plan)
     }
