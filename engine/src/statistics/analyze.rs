@@ -17,8 +17,9 @@ use crate::{Error, Result, Session};
 
 /// Each thread reads about this many files before their statistics are merged.
 const FILES_PER_THREAD: usize = 4;
-/// What a column's counters and pages take for each file. A wide table is read some columns at a time.
-const BYTES_PER_COLUMN: usize = 256 << 10;
+/// A column counts its values in each file, so a wide table is read some columns at a time.
+const BYTES_PER_COUNTER: usize = 128;
+const MOST_COUNTERS: u64 = 2048;
 
 pub(crate) fn analyze(session: &Session, statement: &Analyze) -> Result<()> {
     let warehouse = session.warehouse();
@@ -75,10 +76,15 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
     };
     let due = snapshot.partitions.iter().filter(|partition| !is_done(partition)).collect_vec();
     let resources = session.resources();
-    let per_pass = (resources.memory()
-        / 4
-        / (resources.threads() * (FILES_PER_THREAD + 1) * BYTES_PER_COLUMN))
-        .max(1);
+    let rows = due
+        .iter()
+        .map(|partition| {
+            partition.files.iter().map(|file| file.rows().unwrap_or(MOST_COUNTERS)).sum()
+        })
+        .max();
+    let column_bytes = BYTES_PER_COUNTER * (32 + rows.unwrap_or(0).min(MOST_COUNTERS)) as usize;
+    let per_pass =
+        (resources.memory() / 2 / (resources.threads() * FILES_PER_THREAD * column_bytes)).max(1);
     let passes = columns.chunks(per_pass).pad_using(1, |_| &[]).collect_vec();
     let bytes: u64 = due.iter().map(|partition| partition.bytes()).sum();
     let progress = resources.progress("analyzing", Some(bytes * passes.len() as u64));

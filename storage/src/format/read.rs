@@ -1,7 +1,8 @@
 //! A table file, opened once and scanned any number of times.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::new_empty_array;
 use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
@@ -24,10 +25,14 @@ use super::text::TextFile;
 use super::{conform, sniff};
 use crate::{Error, Location, Result, Source, Stamp};
 
+type Places = HashMap<String, Vec<usize>>;
+
 #[derive(Clone)]
 pub struct FileReader {
     source: Source,
     pub(super) columns: Arc<[Column]>,
+    /// Where the declared and the stored columns are by name, so that a wide scan need not search for each.
+    places: Arc<OnceLock<[Places; 2]>>,
     pub(super) contents: Contents,
     pub(super) options: Arc<ReadOptions>,
     pub(super) mapping: Option<Arc<Mapping>>,
@@ -69,6 +74,7 @@ impl FileReader {
         Ok(Self {
             source,
             columns: columns.into(),
+            places: Arc::default(),
             contents,
             options: Arc::default(),
             mapping: None,
@@ -83,7 +89,7 @@ impl FileReader {
 
     /// The same file under other declared columns, without reading its footer again.
     pub fn with_columns(self, columns: &[Column]) -> Self {
-        Self { columns: columns.into(), ..self }
+        Self { columns: columns.into(), places: Arc::default(), ..self }
     }
 
     /// The same file under the columns of a mapping.
@@ -91,6 +97,7 @@ impl FileReader {
         Self {
             columns: mapping.fields.iter().map(MappedField::column).collect(),
             mapping: Some(mapping.into()),
+            places: Arc::default(),
             ..self
         }
     }
@@ -302,7 +309,7 @@ impl FileReader {
     }
 
     pub(super) fn declared(&self, name: &str) -> Result<&Column> {
-        self.columns.iter().find(|column| column.name == name).ok_or_else(|| {
+        self.places()[0].get(name).map(|places| &self.columns[places[0]]).ok_or_else(|| {
             skep_layout::Error::UnknownColumn { name: name.to_owned(), hint: String::new() }.into()
         })
     }
@@ -313,7 +320,11 @@ impl FileReader {
         let place = match self.is_positional() {
             _ if let Some(mapping) = &self.mapping => mapping.place_of(&column.name, fields),
             true => self.columns.iter().take(fields.len()).position(|c| c.name == column.name),
-            false => conform::find(fields, &column.name)?,
+            false => match self.places()[1].get(&column.name).map(Vec::as_slice) {
+                None => None,
+                Some(&[only]) => Some(only),
+                Some(_) => conform::find(fields, &column.name)?,
+            },
         };
         let fits = |stored: &DataType| match self.mapped(column) {
             Some(mapped) => mapped
@@ -339,6 +350,17 @@ impl FileReader {
             }
             _ => Ok(place),
         }
+    }
+
+    fn places(&self) -> &[Places; 2] {
+        self.places.get_or_init(|| {
+            let stored =
+                self.fields().into_iter().flatten().map(|field| field.name().to_lowercase());
+            [
+                self.columns.iter().map(|column| column.name.clone()).zip(0..).into_group_map(),
+                stored.zip(0..).into_group_map(),
+            ]
+        })
     }
 
     fn columnar(&self) -> Option<&dyn Columnar> {

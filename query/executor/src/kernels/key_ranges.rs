@@ -11,7 +11,7 @@ use std::rc::Rc;
 use arrow::array::{ArrayRef, RecordBatch};
 use skep_layout::Direction;
 use skep_layout::order::RowComparator;
-use skep_storage::runs::Order;
+use skep_storage::runs::{Order, batch_bytes};
 
 use super::batch::pick;
 use super::stream::{Budget, Stream, fewer_runs};
@@ -19,6 +19,8 @@ use crate::Result;
 
 /// Each run is read this far ahead, so that no range is uselessly small.
 const LOOKAHEAD_ROWS: usize = if cfg!(test) { 4 } else { 2048 };
+
+const LOOKAHEAD_BYTES: usize = 512 << 10;
 
 /// One row of the sort columns.
 type SortValue = Vec<ArrayRef>;
@@ -184,7 +186,9 @@ impl Cursor<'_> {
     /// False if the run ended first.
     fn read_ahead(&mut self, rows: usize) -> Result<bool> {
         let mut held: usize = self.ahead.iter().map(RecordBatch::num_rows).sum();
-        while held < rows {
+        while held < rows
+            && (held < 2 || self.ahead.iter().map(batch_bytes).sum::<usize>() < LOOKAHEAD_BYTES)
+        {
             let Some(batch) = self.rest.next().transpose()? else { return Ok(false) };
             held += batch.num_rows();
             if batch.num_rows() > 0 {

@@ -7,6 +7,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use skep_layout::Value;
 
+use super::stored::is_short;
+
 const REGISTER_BITS: u32 = 10;
 const REGISTERS: usize = 1 << REGISTER_BITS;
 
@@ -78,6 +80,8 @@ enum Held {
     /// Most values do not outlast their batch, and are never copied out of it.
     Row(usize),
     Value(Value),
+    /// Too long to be stored, so it is only counted.
+    Long,
 }
 
 impl FrequentValues {
@@ -96,7 +100,8 @@ impl FrequentValues {
         self.make_room();
         for counter in self.counters.values_mut() {
             if let Held::Row(row) = counter.value {
-                counter.value = Held::Value(Value::from_arrow(array, row).unwrap_or(Value::Null));
+                let value = Value::from_arrow(array, row).unwrap_or(Value::Null);
+                counter.value = if is_short(&value) { Held::Value(value) } else { Held::Long };
             }
         }
     }
@@ -134,7 +139,7 @@ impl FrequentValues {
     pub fn into_counts(self) -> impl Iterator<Item = (Value, u64)> {
         self.counters.into_values().filter_map(|counter| match counter.value {
             Held::Value(value) => Some((value, counter.rows)),
-            Held::Row(_) => None,
+            Held::Row(_) | Held::Long => None,
         })
     }
 }

@@ -90,7 +90,6 @@ impl ColumnStatistics {
 
     /// Keeps what is worth storing.
     pub fn trimmed(mut self) -> Self {
-        let is_short = |value: &Value| length(value) <= LONGEST_VALUE;
         self.bounds = self.bounds.filter(|(least, greatest)| is_short(least) && is_short(greatest));
         self.frequent.retain(|(value, _)| is_short(value));
         self.frequent.sort_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
@@ -237,4 +236,8 @@ impl Cache {
         tables.push(Rc::clone(&new));
         new
     }
+}
+
+pub(super) fn is_short(value: &Value) -> bool {
+    length(value) <= LONGEST_VALUE
 }
