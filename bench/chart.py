@@ -28,7 +28,7 @@ axes.set_xticks([tick for tick in (0.5, 1, 2, 5, 10, 20, 50) if axes.get_xlim()[
 axes.xaxis.set_major_formatter("{x:g}×")
 axes.minorticks_off()
 axes.invert_yaxis()
-axes.set_xlabel("The faster of DuckDB and Polars, divided by skep's time")
+axes.set_xlabel("The fastest of DuckDB, Polars and ClickHouse, divided by skep's time")
 axes.spines[["top", "right"]].set_visible(False)
 axes.legend(frameon=False)
 figure.savefig(sys.argv[1], dpi=100)

@@ -79,7 +79,7 @@ def race(home: Path, rows: int, days: int, runs: int) -> None:
         for _ in range(runs):
             theirs.append(timed(duck.execute, copy))
             ours.append(timed(w.sql, statement))
-            expected = duck.sql(f"{totals} '{home}/out/*/*/*'").fetchall()
+            expected = duck.sql(f"{totals} '{home}/out/*/*/*.parquet'").fetchall()
             assert polars.DataFrame(w.sql(f"{totals} t WHERE dt IN ({listed})")).rows() == expected
             shutil.rmtree(home / "out")
             subprocess.run([sys.executable, "-m", "skep", "-q", "-w", home / "warehouse", "undo", "t"], check=True)

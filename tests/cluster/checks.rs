@@ -53,7 +53,7 @@ fn summaries_are_packed_and_looked_up_there() {
 }
 
 #[test]
-fn iceberg_and_delta_tables_are_checked_and_read_there() {
+fn iceberg_tables_are_checked_and_read_there() {
     let (mut nodes, sandbox) = (Nodes::start(1), crate::lakehouse::with_fixtures());
     for table in ["lake/evolved", "lake/vectors"] {
         let arguments = ["check", table, "--unique", "id", "--format", "json"];

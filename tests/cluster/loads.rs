@@ -40,7 +40,7 @@ impl Twins {
         };
         assert_eq!((ours.code, said(&ours)), (theirs.code, said(&theirs)));
         assert_eq!(self.remote.files("warehouse/t"), self.local.files("warehouse/t"));
-        let rows = |sandbox: &Sandbox| sandbox.try_sql("SELECT * FROM t ORDER BY 1, 2").stdout;
+        let rows = |sandbox: &Sandbox| sandbox.try_sql("SELECT * FROM t ORDER BY 1, 2, 3").stdout;
         assert!(rows(&self.remote) == rows(&self.local), "the rows differ after {line}");
         assert_eq!(
             self.remote

@@ -45,14 +45,15 @@ fn statistics_choose_among_map_skew_and_shuffle() {
     let sandbox = star();
     let join = "SELECT count(town) FROM sales s JOIN shops p ON s.shop = p.shop";
     assert!(verified_plan(&sandbox, join).contains("strategy=map"));
-    let plan_with = |settings: &str| {
-        sandbox.try_sql(&format!(
-            "SET hive.mapjoin.smalltable.filesize=500; {settings} EXPLAIN {join}"
-        ))
+    let plan_with = |threads: &str, settings: &str| {
+        let script = format!("SET hive.mapjoin.smalltable.filesize=500; {settings} EXPLAIN {join}");
+        sandbox.run(&["sql", "--threads", threads, "-e", &script])
     };
-    plan_with("").prints("strategy=shuffle");
-    plan_with("SET hive.skewjoin.key=900;").prints("strategy=skew");
-    plan_with("SET hive.skewjoin.key=1100;").prints("strategy=shuffle");
+    plan_with("32", "").prints("strategy=shuffle");
+    plan_with("32", "SET hive.skewjoin.key=900;").prints("strategy=skew");
+    plan_with("32", "SET hive.skewjoin.key=1100;").prints("strategy=shuffle");
+    // The other keys keep a second thread busy.
+    plan_with("2", "SET hive.skewjoin.key=900;").prints("strategy=shuffle");
     let filtered =
         format!("SET hive.mapjoin.smalltable.filesize=500; EXPLAIN {join} WHERE town = 'town7'");
     sandbox.try_sql(&filtered).prints("strategy=map");
