@@ -64,7 +64,7 @@ impl Site {
             &format!("s3://{bucket}"),
             3,
         );
-        Server::shared().put(&format!("{bucket}/orders.csv"), input.as_bytes());
+        Server::shared().put(&format!("{bucket}/orders/0.csv"), input.as_bytes());
         let site = Self { nodes, network, sandbox: Sandbox::new(), bucket };
         Run::of(&mut site.sql(&format!(
             "CREATE DATABASE lake LOCATION 's3://{}/lake'; USE lake; {TABLES}",
@@ -92,7 +92,7 @@ impl Site {
     }
 
     fn load(&self) -> Command {
-        self.command(&["load", "lake.orders", &format!("s3://{}/orders.csv", self.bucket)])
+        self.command(&["load", "lake.orders", &format!("s3://{}/orders/", self.bucket)])
     }
 }
 
@@ -212,9 +212,16 @@ mod long {
     #[test]
     #[ignore = "a measurement; docs/cluster.md has the command"]
     fn the_share_of_the_coordinator_in_a_load() {
-        for rows in [1_000_000, 10_000_000] {
-            let input = orders(rows);
-            let site = Site::with(&input);
+        let (million, mut shares) = (orders(1_000_000), Vec::new());
+        for millions in [5, 50] {
+            let (site, mut input) = (Site::with(&orders(1)), 0);
+            for part in 1000..1000 + millions {
+                // The part's number leads each id, so that none repeats.
+                let text = million.trim_end().replace('\n', &format!("\n{part}"));
+                Server::shared()
+                    .put(&format!("{}/orders/{part}.csv", site.bucket), text.as_bytes());
+                input += text.len() as u64;
+            }
             let nodes = || {
                 site.nodes
                     .executors
@@ -239,11 +246,14 @@ mod long {
             );
             assert!(load.wait().unwrap().success());
             println!(
-                "input {} bytes; coordinator {bytes} bytes and {own} ticks; executors {} bytes; nodes {others} ticks",
-                input.len(),
+                "input {input} bytes; coordinator {bytes} bytes and {own} ticks; executors {} bytes; nodes {others} ticks",
                 executors() - before.2
             );
-            assert!(bytes * 100 < input.len() as u64 && own * 20 < own + others);
+            shares.push((bytes * 100 / input, own * 100 / (own + others)));
         }
+        assert!(
+            shares.iter().all(|&(bytes, time)| bytes < 1 && time < 5),
+            "in percent: {shares:?}"
+        );
     }
 }

@@ -354,7 +354,7 @@ fn iceberg_tables_of_trino_are_pulled_and_followed() {
     );
 
     // Trino writes no equality deletes, but it can judge those that the other tests forge.
-    let script = "t = create('e'); append(t, range(50), 0); append(t, range(50, 99), 1); delete_equal(t, [1, 2, 60], 0); append(t, [2], 0); print(t.metadata_location)";
+    let script = "write_equality_ids_as_int(); t = create('e'); append(t, range(50), 0); append(t, range(50, 99), 1); delete_equal(t, [1, 2, 60], 0); append(t, [2], 0); print(t.metadata_location)";
     let metadata = crate::lakehouse::forging(&sandbox, script);
     let (folder, file) = metadata.trim().split_once("/metadata/").unwrap();
     ask(&format!("CALL iceberg.system.register_table('default', 'e', '{folder}', '{file}')"));

@@ -17,7 +17,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.table.sorting import SortField, SortOrder
 from pyiceberg.transforms import BucketTransform, IdentityTransform
 from pyiceberg.typedef import Record
-from pyiceberg.types import LongType, NestedField, StringType
+from pyiceberg.types import IntegerType, ListType, LongType, NestedField, StringType
 
 SCHEMA = Schema(
     NestedField(1, "id", LongType(), required=True),
@@ -99,6 +99,13 @@ def delete_equal(table, keys, day):
     with mock.patch.object(writer, "content", lambda _: manifest.ManifestContent.DELETES):
         commit(table, added)
     return added
+
+
+def write_equality_ids_as_int():
+    """The specification says int, and Trino insists. pyiceberg writes long."""
+    for struct in manifest.DATA_FILE_TYPE.values():
+        if field := struct.field(135):
+            object.__setattr__(field, "field_type", ListType(136, IntegerType(), element_required=True))
 
 
 def path_of(table, file):
