@@ -24,6 +24,7 @@ mod read;
 mod row_set;
 mod scan;
 mod selection;
+mod snappy;
 mod sniff;
 pub(crate) mod strings;
 #[cfg(test)]

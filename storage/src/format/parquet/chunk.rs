@@ -13,11 +13,12 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::levels::{Leaf, Levels};
 use super::{encoding, values};
-use crate::format::codec::{Codec, snappy_literal};
+use crate::format::codec::Codec;
 use crate::format::dictionary::Dictionary;
 use crate::format::fault::{Fault, Outcome};
 use crate::format::options::ParquetOptions;
 use crate::format::prune::Extremes;
+use crate::format::snappy;
 use crate::format::strings::{Strings, least_and_greatest};
 use crate::format::varint::bit_width;
 
@@ -91,7 +92,8 @@ impl ChunkWriter {
             true => Encoding::PLAIN_DICTIONARY,
             false => self.encode_directly(&mut body),
         };
-        let page = self.compressed(body, |buf| Page::DataPage {
+        let plain = if encoding == Encoding::PLAIN { self.values.len() } else { 0 };
+        let page = self.compressed(body, plain, |buf| Page::DataPage {
             buf,
             num_values: slots as u32,
             encoding,
@@ -175,19 +177,23 @@ impl ChunkWriter {
         self.rows += rows as u64;
     }
 
+    /// `body` ends in `plain` values of the plain encoding.
     fn compressed(
         &self,
         body: Vec<u8>,
+        plain: usize,
         page: impl FnOnce(Bytes) -> Page,
     ) -> Outcome<CompressedPage> {
         let length = body.len();
         if length > i32::MAX as usize / 2 {
             return Err(Fault::Refused("a row is too large for a Parquet page of 1 GiB".into()));
         }
-        let stored = match self.options.codec.compress(&body)? {
-            Some(packed) => packed,
-            None if self.options.codec == Codec::Snappy => snappy_literal(&body),
-            None => body,
+        let words = if self.column.physical_type() == Physical::INT64 { plain } else { 0 };
+        let stored = match self.options.codec {
+            Codec::Snappy => {
+                snappy::compress(&body, words)?.unwrap_or_else(|| snappy::literal(&body))
+            }
+            codec => codec.compress(&body)?.unwrap_or(body),
         };
         Ok(CompressedPage::new(page(stored.into()), length))
     }
@@ -201,7 +207,7 @@ impl ChunkWriter {
         encoding::plain(&mut body, &self.dictionary.entries);
         let num_values = self.dictionary.entries.len() as u32;
         let page = |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false };
-        self.compressed(body, page).map(Some)
+        self.compressed(body, num_values as usize, page).map(Some)
     }
 
     /// The bytes of the chunk, and its description with offsets that count from their start.

@@ -21,6 +21,7 @@ pub fn bit_pack(out: &mut Vec<u8>, values: impl Iterator<Item = u64>, width: u32
 
 /// Shorter runs cost a reader more in headers than they save.
 const SHORTEST_RUN: usize = 32;
+const SHORTEST_RUN_BITS: usize = 128;
 /// The most that Java's writer packs under one header.
 const LONGEST_PACKING: usize = 504;
 
@@ -29,7 +30,8 @@ pub fn hybrid<T: Copy + Eq + Into<u64>>(out: &mut Vec<u8>, values: &[T], width: 
     let (mut packed_from, mut at) = (0, 0);
     while at < values.len() {
         let run = run_length(&values[at..]);
-        if run < SHORTEST_RUN && run < values.len() {
+        if (run < SHORTEST_RUN || run * (width as usize) < SHORTEST_RUN_BITS) && run < values.len()
+        {
             at += 8;
             continue;
         }

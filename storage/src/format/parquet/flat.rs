@@ -11,14 +11,14 @@ use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::hybrid::Hybrid;
 use super::plain::Plain;
-use crate::format::codec::unsnap;
 use crate::format::decoded::{self, Lookup};
 use crate::format::fault::{Fault, Outcome, foreign};
 use crate::format::selection::Cursor;
+use crate::format::snappy::decompress;
 
 pub struct FlatCursor {
     pages: Box<dyn PageReader>,
-    /// The pages come as they are stored, so that one that Snappy left whole is not copied.
+    /// The pages come as they are stored, so that skep's quick forms of Snappy can be told.
     snappy: bool,
     plain: Plain,
     nullable: bool,
@@ -62,7 +62,7 @@ impl FlatCursor {
 
     fn next_page(&mut self) -> Outcome<()> {
         let snappy = self.snappy;
-        let unpacked = |bytes: Bytes| if snappy { unsnap(bytes) } else { Ok(bytes) };
+        let unpacked = |bytes: Bytes| if snappy { decompress(bytes) } else { Ok(bytes) };
         let (rows, encoding, levels, mut values) =
             match foreign(|| Ok(self.pages.get_next_page()?))?.ok_or_else(Fault::cut_short)? {
                 Page::DictionaryPage { buf, num_values, .. } => {

@@ -70,7 +70,7 @@ impl Plain {
                 let values = bytes.get(..count * width).ok_or_else(Fault::cut_short)?;
                 (convert(values, width, &self.data_type), values.len())
             }
-            Layout::Strings => strings(bytes, count, self.data_type == DataType::Utf8)?,
+            Layout::Strings => self.strings(bytes, count, 0..count)?,
         };
         bytes.advance(length);
         Ok(array)
@@ -78,32 +78,62 @@ impl Plain {
 
     /// Takes `count` values too, but gives only those at these ascending places.
     pub fn read_at(&self, bytes: &mut Bytes, count: usize, places: &[u32]) -> Outcome<ArrayRef> {
-        let (mut chosen, mut at) = (Vec::new(), 0);
-        match self.layout {
-            Layout::Fixed(width, _) => {
-                at = count * width;
-                chosen.resize(places.len() * width + STRIDE, 0);
-                for (index, place) in places.iter().enumerate() {
-                    chosen[index * width..][..STRIDE]
-                        .copy_from_slice(&word_at::<STRIDE>(bytes, *place as usize * width));
-                }
-            }
-            Layout::Strings => {
-                let mut places = places.iter().peekable();
-                for index in 0..count as u32 {
-                    let end = at + 4 + u32::from_le_bytes(word_at(bytes, at)) as usize;
-                    if places.next_if_eq(&&index).is_some() {
-                        chosen.extend_from_slice(bytes.get(at..end).ok_or_else(Fault::cut_short)?);
-                    }
-                    at = end;
-                }
-            }
+        let Layout::Fixed(width, _) = self.layout else {
+            let places = places.iter().map(|place| *place as usize);
+            let (array, length) = self.strings(bytes, count, places)?;
+            bytes.advance(length);
+            return Ok(array);
+        };
+        if count * width > bytes.len() {
+            return Err(Fault::cut_short());
+        }
+        let mut chosen = vec![0; places.len() * width + STRIDE];
+        for (index, place) in places.iter().enumerate() {
+            chosen[index * width..][..STRIDE]
+                .copy_from_slice(&word_at::<STRIDE>(bytes, *place as usize * width));
+        }
+        bytes.advance(count * width);
+        self.read(&mut chosen.into(), places.len())
+    }
+
+    /// Those at `places` among `count`. Also returns how many bytes all of them take.
+    fn strings(
+        &self,
+        bytes: &[u8],
+        count: usize,
+        places: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Outcome<(ArrayRef, usize)> {
+        const LONG_STRIDE: usize = 3 * STRIDE;
+        if count > bytes.len() / 4 {
+            return Err(Fault::cut_short());
+        }
+        let (mut starts, mut at) = (vec![0; count + 1], 0);
+        for next in &mut starts[1..] {
+            at += 4 + u32::from_le_bytes(word_at(bytes, at)) as usize;
+            *next = at as u32;
         }
         if at > bytes.len() {
             return Err(Fault::cut_short());
         }
-        bytes.advance(at);
-        self.read(&mut chosen.into(), places.len())
+        let span = |place: usize| starts[place] as usize + 4..starts[place + 1] as usize;
+        let (mut offsets, mut total) = (vec![0; places.len() + 1], 0);
+        for (end, place) in offsets[1..].iter_mut().zip(places.clone()) {
+            total += span(place).len();
+            *end = total as i32;
+        }
+        let mut data = vec![0; total + LONG_STRIDE];
+        for (to, from) in offsets.iter().zip(places.map(span)) {
+            let to = &mut data[*to as usize..];
+            match from.len() {
+                ..=LONG_STRIDE => {
+                    to[..LONG_STRIDE].copy_from_slice(&word_at::<LONG_STRIDE>(bytes, from.start))
+                }
+                length => to[..length].copy_from_slice(&bytes[from]),
+            }
+        }
+        data.truncate(total);
+        let is_text = self.data_type == DataType::Utf8;
+        Ok((decoded::strings(OffsetBuffer::new(offsets.into()), data, is_text)?, at))
     }
 }
 
@@ -137,33 +167,4 @@ fn wide_decimals(bytes: &[u8], width: usize, data_type: &DataType) -> ArrayRef {
 
 fn timestamps(bytes: &[u8], _: usize, _: &DataType) -> ArrayRef {
     timestamp_array(bytes.as_chunks().0.iter().copied().map(from_int96))
-}
-
-/// Also returns how many bytes the strings and their lengths take.
-fn strings(bytes: &[u8], count: usize, text: bool) -> Outcome<(ArrayRef, usize)> {
-    if count > bytes.len() / 4 {
-        return Err(Fault::cut_short());
-    }
-    let (mut offsets, mut at) = (vec![0; count + 1], 0);
-    for (index, end) in offsets.iter_mut().enumerate().skip(1) {
-        at += 4 + u32::from_le_bytes(word_at(bytes, at)) as usize;
-        *end = (at - 4 * index) as i32;
-    }
-    if at > bytes.len() {
-        return Err(Fault::cut_short());
-    }
-    let total = at - 4 * count;
-    let mut data = vec![0; total + STRIDE];
-    for (index, ends) in offsets.windows(2).enumerate() {
-        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
-        let from = start + 4 * (index + 1);
-        match length {
-            ..=STRIDE => {
-                data[start..start + STRIDE].copy_from_slice(&word_at::<STRIDE>(bytes, from))
-            }
-            _ => data[start..start + length].copy_from_slice(&bytes[from..from + length]),
-        }
-    }
-    data.truncate(total);
-    Ok((decoded::strings(OffsetBuffer::new(offsets.into()), data, text)?, at))
 }
