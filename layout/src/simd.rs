@@ -30,3 +30,39 @@ pub fn prefetch<T>(value: &T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;
 }
+
+/// `a == b`. Most keys are short, and a call to `memcmp` takes longer than comparing their two ends.
+#[inline(always)]
+pub fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            0 => true,
+            1..4 => ends::<1>(a, b) & (a[a.len() / 2] == b[b.len() / 2]),
+            4..8 => ends::<4>(a, b),
+            8..16 => ends::<8>(a, b),
+            16..=32 => ends::<16>(a, b),
+            _ => a == b,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::are_equal;
+
+    #[test]
+    fn any_other_byte_or_length_makes_keys_differ() {
+        for length in 0..40 {
+            let key = vec![7; length];
+            assert!(are_equal(&key, &key.clone()) && !are_equal(&key, &vec![7; length + 1]));
+            for at in 0..length {
+                let mut other = key.clone();
+                other[at] = 6;
+                assert!(!are_equal(&key, &other), "{at} of {length}");
+            }
+        }
+    }
+}

@@ -58,3 +58,36 @@ fn statistics_choose_among_map_skew_and_shuffle() {
         format!("SET hive.mapjoin.smalltable.filesize=500; EXPLAIN {join} WHERE town = 'town7'");
     sandbox.try_sql(&filtered).prints("strategy=map");
 }
+
+/// The names repeat a key and lack some, and both sides have NULL keys.
+#[test]
+fn rows_are_aggregated_before_a_join_that_brings_several_texts() {
+    let numbers =
+        |count: u32| format!("(SELECT posexplode(split(space({count}), ' ')) AS (n, x)) z");
+    let sandbox = Sandbox::with(&format!(
+        "CREATE TABLE sales AS SELECT nullif(n % 9, 8) k, n % 2 kind, nullif(n, 5) v FROM {};
+         CREATE TABLE names AS SELECT nullif(n % 6, 5) k, concat('a', n % 4) a, concat('b', n % 3) b FROM {};
+         ANALYZE TABLE sales COMPUTE STATISTICS FOR COLUMNS;
+         ANALYZE TABLE names COMPUTE STATISTICS FOR COLUMNS",
+        numbers(900),
+        numbers(8)
+    ));
+    let query = |measures: &str, join: &str, keys: &str| {
+        format!(
+            "SELECT {keys}, {measures} FROM sales s {join} JOIN names n ON s.k = n.k GROUP BY {keys}"
+        )
+    };
+    let all = "count(*), count(v), sum(v), min(v), max(v)";
+    let early =
+        [query(all, "", "a, b"), query(all, "LEFT", "a, b, kind"), query(all, "", "s.k, a, b")];
+    let late = [
+        query(all, "", "a"),
+        query(all, "RIGHT", "a, b"),
+        query("count(DISTINCT v)", "", "a, b"),
+        query("sum(v + n.k)", "", "a, b"),
+    ];
+    for (is_early, queries) in [(true, &early[..]), (false, &late)] {
+        let queries: Vec<_> = queries.iter().map(String::as_str).collect();
+        super::assert_plans(&sandbox, "aggregated below a join", is_early, &queries);
+    }
+}

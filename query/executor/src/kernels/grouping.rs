@@ -42,6 +42,12 @@ pub struct Measure {
     pub merges: bool,
 }
 
+impl Measure {
+    pub(super) fn is_plain(&self) -> bool {
+        ["count", "sum", "min", "max", "avg"].contains(&self.function.fun().name())
+    }
+}
+
 /// The first columns of the input are the key.
 pub struct Grouping {
     pub keys: Vec<DataType>,
@@ -73,6 +79,11 @@ impl Grouping {
             AggregateMode::Partial => &self.states,
             AggregateMode::Final => &self.values,
         }
+    }
+
+    /// Whether each state is a number or two, whatever the rows behind it.
+    pub fn has_plain_measures(&self) -> bool {
+        self.measures.iter().all(Measure::is_plain)
     }
 
     /// The grouping that merges this one's states.
@@ -117,13 +128,7 @@ impl Grouping {
                 }
             }
             // Other states are costly to make row by row.
-            let is_plain = |measure: &Measure| {
-                ["count", "sum", "min", "max", "avg"].contains(&measure.function.fun().name())
-            };
-            if rows >= TRIAL_ROWS
-                && groups.len() > rows - rows / 5
-                && self.measures.iter().all(is_plain)
-            {
+            if rows >= TRIAL_ROWS && groups.len() > rows - rows / 5 && self.has_plain_measures() {
                 self.has_given_up.store(true, Relaxed);
             }
             Ok(Some(batches(in_slices(groups.finish(AggregateMode::Partial)?))))

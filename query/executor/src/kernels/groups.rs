@@ -181,7 +181,7 @@ impl Total {
     /// Plain accumulators are faster, but some misread a grouped stage's states (`corr`).
     fn new(measure: &Measure) -> Result<Self> {
         let function = &measure.function;
-        if ["count", "sum", "min", "max", "avg"].contains(&function.fun().name()) {
+        if measure.is_plain() {
             return Ok(Self::Plain(function.create_accumulator()?));
         }
         // The group is there even if no row comes.

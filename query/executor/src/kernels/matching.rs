@@ -23,6 +23,7 @@ use super::batch::{
     BATCH_ROWS, Need, assemble, evaluate, in_slices, pick, rows_of_width, unused, widest_row,
 };
 use super::key_table::{ABSENT, KeyTable};
+use super::rows_by_key::RowsByKey;
 use super::stream::{Stream, batches};
 use crate::Result;
 
@@ -143,25 +144,6 @@ pub struct BuildSide {
     _reserved: Reservation,
 }
 
-struct RowsByKey {
-    starts: Vec<u32>,
-    rows: Vec<u32>,
-}
-
-impl RowsByKey {
-    fn new(numbers: &[u32], keys: usize) -> Self {
-        let mut starts = vec![0; keys + 1];
-        numbers.iter().for_each(|number| starts[*number as usize] += 1);
-        (1..=keys).for_each(|key| starts[key] += starts[key - 1]);
-        let mut rows = vec![0; numbers.len()];
-        for (row, number) in numbers.iter().enumerate().rev() {
-            starts[*number as usize] -= 1;
-            rows[starts[*number as usize] as usize] = row as u32;
-        }
-        Self { starts, rows }
-    }
-}
-
 impl BuildSide {
     /// About what a row costs beside its own bytes.
     pub const BYTES_PER_ROW: usize = 32;
@@ -215,9 +197,7 @@ impl BuildSide {
         match &self.repeats {
             _ if *number == ABSENT => &[],
             None => std::slice::from_ref(number),
-            Some(RowsByKey { starts, rows }) => {
-                &rows[starts[*number as usize] as usize..starts[*number as usize + 1] as usize]
-            }
+            Some(repeats) => repeats.rows_of(*number),
         }
     }
 
@@ -342,6 +322,10 @@ impl<'a> Probe<'a> {
         if self.built.repeats.is_none() && most == BATCH_ROWS {
             self.position.0 = self.numbers.len();
             return unique_pairs(&self.numbers);
+        }
+        if let Some(repeats) = self.built.repeats.as_ref().filter(|_| self.rule.gives_pairs()) {
+            let (probe, build) = repeats.pairs(&self.numbers, &mut self.position, most);
+            return Pairs { probe: Some(probe.into()), build: build.into() };
         }
         let (mut probe, mut build) = (Vec::with_capacity(most), Vec::with_capacity(most));
         let (mut row, mut tried) = self.position;

@@ -1,5 +1,6 @@
 //! The work on rows. A kernel runs on one thread, within one budget, and knows nothing of plans.
 
+mod ascending;
 pub mod batch;
 pub mod grouping;
 pub(crate) mod groups;
@@ -9,6 +10,7 @@ pub mod key_set;
 mod key_table;
 pub mod matching;
 pub mod ranking;
+mod rows_by_key;
 pub mod sliding;
 mod slots;
 pub mod stream;

@@ -1,10 +1,12 @@
 //! `row_number`, `rank` and `dense_rank` over sorted rows, and the rows that can rank high.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter_record_batch, partition};
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_layout::order::RowComparator;
@@ -12,6 +14,7 @@ use skep_storage::runs::Order;
 
 use super::batch::pick;
 use super::key_table::{ABSENT, KeyTable};
+use super::words::words;
 use crate::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,9 +98,38 @@ pub fn contenders(
             (table.intern(key)?, table.len())
         }
     };
-    let rows = RowComparator::new(values, values, &directions[partition_columns..])?;
+    let stays = match (values, &directions[partition_columns..]) {
+        ([column], [direction])
+            if column.null_count() == 0 && is_signed_word(column.data_type()) =>
+        {
+            let (words, flip) = (words(column), -i64::from(direction.descends()));
+            let value = |row: usize| words[row] as i64 ^ flip;
+            among_best(&partitions, count, most, |a, b| value(a).cmp(&value(b)))
+        }
+        (_, directions) => {
+            let rows = RowComparator::new(values, values, directions)?;
+            among_best(&partitions, count, most, |a, b| rows.compare(a, b))
+        }
+    };
+    Ok(filter_record_batch(batch, &BooleanArray::new(stays, None))?)
+}
+
+/// Whether its [`words`] are in the order of its values.
+fn is_signed_word(data_type: &DataType) -> bool {
+    use DataType::{Date32, Decimal128, Timestamp};
+    data_type.is_signed_integer()
+        || matches!(data_type, Date32 | Timestamp(..) | Decimal128(..=18, _))
+}
+
+/// `partitions` has each row's, of `count`.
+fn among_best(
+    partitions: &[u32],
+    count: usize,
+    most: usize,
+    compare: impl Fn(usize, usize) -> Ordering,
+) -> BooleanBuffer {
     let against = |row: usize, other: u32| {
-        if other == ABSENT { std::cmp::Ordering::Less } else { rows.compare(row, other as usize) }
+        if other == ABSENT { Ordering::Less } else { compare(row, other as usize) }
     };
     // For each partition, a row of each of its best values, in order.
     let mut best = vec![ABSENT; count * most];
@@ -106,13 +138,12 @@ pub fn contenders(
         let beaten = best.iter().rev().take_while(|other| against(row, **other).is_lt()).count();
         let place = most - beaten;
         if beaten > 0 && (place == 0 || against(row, best[place - 1]).is_gt()) {
-            best.copy_within(place..most - 1, place + 1);
+            for at in (place + 1..most).rev() {
+                best[at] = best[at - 1];
+            }
             best[place] = row as u32;
         }
     }
     let stays = |row: usize| against(row, best[partitions[row] as usize * most + most - 1]).is_le();
-    Ok(filter_record_batch(
-        batch,
-        &BooleanArray::new(BooleanBuffer::collect_bool(batch.num_rows(), stays), None),
-    )?)
+    BooleanBuffer::collect_bool(partitions.len(), stays)
 }

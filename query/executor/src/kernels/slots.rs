@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 
 use arrow::buffer::NullBuffer;
 use foldhash::fast::FixedState;
-use skep_layout::simd::prefetch;
+use skep_layout::simd::{are_equal, prefetch};
 
 use super::key_table::ABSENT;
 
@@ -17,12 +17,13 @@ const AHEAD: usize = 16;
 
 /// The keys of a table, by number.
 pub trait Keys: Default {
-    type Key: PartialEq + ?Sized + 'static;
+    type Key: ?Sized + 'static;
     /// Holds the place of NULL, which no slot leads to.
     const FILLER: &'static Self::Key;
 
     fn hash(key: &Self::Key) -> u64;
     fn get(&self, number: u32) -> &Self::Key;
+    fn are_equal(a: &Self::Key, b: &Self::Key) -> bool;
     /// Does nothing for a number that no key has.
     fn prefetch(&self, number: u32);
     fn push(&mut self, key: &Self::Key);
@@ -40,6 +41,11 @@ impl Keys for Words {
     #[inline]
     fn hash(key: &u64) -> u64 {
         FixedState::default().hash_one(key)
+    }
+
+    #[inline]
+    fn are_equal(a: &u64, b: &u64) -> bool {
+        a == b
     }
 
     #[inline]
@@ -84,6 +90,11 @@ impl Keys for Bytes {
     #[inline]
     fn hash(key: &[u8]) -> u64 {
         FixedState::default().hash_one(key)
+    }
+
+    #[inline(always)]
+    fn are_equal(a: &[u8], b: &[u8]) -> bool {
+        are_equal(a, b)
     }
 
     #[inline]
@@ -176,7 +187,7 @@ impl<K: Keys> Slots<K> {
         let (mut slot, tag) = (hash as usize & mask, tag(hash, mask));
         while self.slots[slot] != ABSENT {
             let number = self.slots[slot] ^ tag;
-            if number as usize <= mask && self.keys.get(number) == key {
+            if number as usize <= mask && K::are_equal(self.keys.get(number), key) {
                 return Ok(number);
             }
             slot = (slot + 1) & mask;
@@ -189,7 +200,7 @@ impl<K: Keys> Slots<K> {
         self.search(key, K::hash(key)).unwrap_or(ABSENT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, key: &K::Key) -> u32 {
         self.intern_hashed(key, K::hash(key))
     }

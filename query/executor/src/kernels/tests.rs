@@ -258,6 +258,34 @@ fn keys_are_numbered_as_a_map_numbers_them() {
     }
 }
 
+/// They come in order for a while, and are looked up in order or not.
+#[test]
+fn ascending_keys_are_numbered_as_a_list_numbers_them() {
+    for seed in 0..300 {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut table, mut known) = (KeyTable::new([&DataType::Int64], 0).unwrap(), Vec::new());
+        let draw = |rng: &mut Rng, from: i64, to: i64| {
+            let is_sorted = rng.u8(..8) > 0;
+            let mut keys = (0..rng.usize(..40))
+                .map(|_| (is_sorted || rng.u8(..20) > 0).then(|| rng.i64(from..=to) << 40))
+                .collect_vec();
+            keys.sort_by_key(|key| key.filter(|_| is_sorted));
+            keys
+        };
+        let place = |known: &[Option<i64>], key: &Option<i64>| {
+            known.iter().position(|known| known == key).map_or(ABSENT, |at| at as u32)
+        };
+        for from in (-60..60).step_by(20) {
+            let (new, asked) = (draw(rng, from, from + 20), draw(rng, -70, 70));
+            known = known.into_iter().chain(new.iter().copied()).unique().collect();
+            let numbers = |keys: &[_]| keys.iter().map(|key| place(&known, key)).collect_vec();
+            let column = |keys| [typed(keys, &DataType::Int64)];
+            assert_eq!(table.intern(&column(&new)).unwrap(), numbers(&new), "seed {seed}");
+            assert_eq!(table.find(&column(&asked)).unwrap(), numbers(&asked), "seed {seed}");
+        }
+    }
+}
+
 #[test]
 fn a_key_set_holds_what_a_list_holds() {
     for seed in 0..400 {

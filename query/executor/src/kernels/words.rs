@@ -1,5 +1,7 @@
 //! Numbers keys of one word: through a direct array while they lie close together, as ids and dates
-//! do, and through a hash table otherwise.
+//! do, by their order while they come sorted, and through a hash table otherwise.
+
+use std::sync::OnceLock;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
@@ -7,6 +9,7 @@ use arrow::datatypes::{ArrowNativeType, DataType, Decimal128Type, Float32Type, F
 use skep_layout::float::{Float, Zeros};
 use skep_layout::simd::vectorised;
 
+use super::ascending;
 use super::key_table::ABSENT;
 use super::slots::{Keys, Slots, Words, each_row};
 
@@ -22,7 +25,14 @@ pub struct WordTable {
 }
 
 enum Form {
-    Direct { first: u64, numbers: Vec<u32>, keys: Words, null: u32 },
+    Direct {
+        first: u64,
+        numbers: Vec<u32>,
+        keys: Words,
+        null: u32,
+    },
+    /// They are hashed only if keys in another order are looked up.
+    Ascending(Words, OnceLock<Slots<Words>>),
     Hashed(Slots<Words>),
 }
 
@@ -38,7 +48,7 @@ impl WordTable {
 
     pub fn len(&self) -> usize {
         match &self.form {
-            Form::Direct { keys, .. } => keys.len(),
+            Form::Direct { keys, .. } | Form::Ascending(keys, _) => keys.len(),
             Form::Hashed(slots) => slots.len(),
         }
     }
@@ -46,6 +56,7 @@ impl WordTable {
     pub fn bytes(&self) -> usize {
         match &self.form {
             Form::Direct { numbers, keys, .. } => size_of_val(&numbers[..]) + keys.bytes(),
+            Form::Ascending(keys, slots) => keys.bytes() + slots.get().map_or(0, Slots::bytes),
             Form::Hashed(slots) => slots.bytes(),
         }
     }
@@ -53,6 +64,10 @@ impl WordTable {
     pub fn intern(&mut self, words: &[u64], nulls: Option<&NullBuffer>) -> Vec<u32> {
         self.make_room(words, nulls);
         match &mut self.form {
+            Form::Ascending(keys, slots) => {
+                slots.take();
+                ascending::intern(&mut keys.0, words)
+            }
             Form::Hashed(slots) => slots.intern_all(words.len(), nulls, |row| &words[row]),
             Form::Direct { first, numbers, keys, null } => {
                 each_row(words.len(), nulls, |row, valid| {
@@ -73,6 +88,12 @@ impl WordTable {
 
     pub fn find(&self, words: &[u64], nulls: Option<&NullBuffer>) -> Vec<u32> {
         match &self.form {
+            Form::Ascending(keys, _) if ascending::continues(&[], words, nulls) => {
+                ascending::find(&keys.0, words)
+            }
+            Form::Ascending(keys, slots) => slots
+                .get_or_init(|| Slots::of(Words(keys.0.clone()), ABSENT, 0))
+                .find_all(words.len(), nulls, |row| &words[row]),
             Form::Hashed(slots) => slots.find_all(words.len(), nulls, |row| &words[row]),
             Form::Direct { first, numbers, null, .. } => {
                 each_row(words.len(), nulls, |row, valid| {
@@ -94,6 +115,7 @@ impl WordTable {
         let (span, longest) =
             (most.abs_diff(least), (16 * keys).min(8 * keys + (1 << 19)).max(self.room) as u64);
         let stays = match &self.form {
+            Form::Ascending(keys, _) => ascending::continues(&keys.0, words, nulls),
             Form::Hashed(_) => span >= longest || known < self.next_try,
             Form::Direct { first, numbers, .. } => {
                 let is_covered =
@@ -106,8 +128,13 @@ impl WordTable {
         }
         let (keys, null) = match std::mem::replace(&mut self.form, Self::new(0, 0).form) {
             Form::Direct { keys, null, .. } => (keys, null),
+            Form::Ascending(keys, _) => (keys, ABSENT),
             Form::Hashed(slots) => slots.into_keys(),
         };
+        if span >= longest && known == 0 && ascending::continues(&[], words, nulls) {
+            self.form = Form::Ascending(keys, OnceLock::new());
+            return;
+        }
         if span >= longest {
             (self.form, self.next_try) =
                 (Form::Hashed(Slots::of(keys, null, self.expected)), 2 * known);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use skep_storage::runs::Order;
 
 use super::layout::Layout;
-use super::units::{Step, Task};
+use super::units::{Step, Task, dealt};
 use super::{Demand, Execution, KeyFilter, Node, Operator, Split, Started, column};
 use crate::Result;
 use crate::kernels::batch::Need;
@@ -71,7 +71,15 @@ impl Operator for Aggregate {
             (_, split) => split,
         };
         let sorted = matches!(self.stage, Stage::Streaming(..));
-        Task { node, demand, execution }.start(self, Demand { split, sorted, needs })
+        let mut input = node.input().start(Demand { split, sorted, needs }, execution)?;
+        // The more rows a first stage sees, the more of them share a group.
+        if matches!(self.stage, Stage::First)
+            && !self.grouping.keys.is_empty()
+            && self.grouping.has_plain_measures()
+        {
+            input = dealt(input, execution.threads());
+        }
+        Ok(Task { node, demand, execution }.over(self, input))
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {

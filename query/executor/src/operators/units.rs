@@ -1,10 +1,12 @@
 //! Units, and the ways to run them on all threads.
 
+use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use arrow::array::RecordBatch;
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::{Demand, Execution, Node, Started};
@@ -64,11 +66,44 @@ pub struct Task<'a> {
 impl<'a> Task<'a> {
     /// Starts the node's input with `below`, and applies `step` to its units.
     pub fn start(self, step: &'a dyn Step, below: Demand) -> Result<Started<'a>> {
-        Ok(Box::new(Stepped {
-            input: self.node.input().start(below, self.execution)?,
-            step,
-            task: self,
-        }))
+        let input = self.node.input().start(below, self.execution)?;
+        Ok(self.over(step, input))
+    }
+
+    pub fn over(self, step: &'a dyn Step, input: Started<'a>) -> Started<'a> {
+        Box::new(Stepped { input, step, task: self })
+    }
+}
+
+/// The same rows in at most `count` units of about one weight, alike on every run.
+pub fn dealt(input: Started<'_>, count: usize) -> Started<'_> {
+    let weights = input.weights();
+    let mut hands = vec![(0, Vec::new()); count.min(weights.len())];
+    for unit in (0..weights.len()).sorted_by_key(|unit| Reverse(weights[*unit])) {
+        let lightest = hands.iter_mut().min_by_key(|(weight, units)| (*weight, units.len()));
+        if let Some((weight, units)) = lightest {
+            *weight += weights[unit];
+            units.push(unit);
+        }
+    }
+    hands.iter_mut().for_each(|(_, units)| units.sort_unstable());
+    hands.sort_by_key(|(_, units)| units[0]);
+    Box::new(Dealt { input, hands })
+}
+
+struct Dealt<'a> {
+    input: Started<'a>,
+    /// The weight of each unit, and those of the input that it holds.
+    hands: Vec<(u64, Vec<usize>)>,
+}
+
+impl Units for Dealt<'_> {
+    fn weights(&self) -> Vec<u64> {
+        self.hands.iter().map(|(weight, _)| *weight).collect()
+    }
+
+    fn open(&self, unit: usize, _: Share) -> Vec<Stream<'_>> {
+        vec![chained(self.hands[unit].1.iter().map(|unit| rows_of(&*self.input, *unit)))]
     }
 }
 

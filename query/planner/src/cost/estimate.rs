@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::DFSchema;
+use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, FetchType, Join, JoinType, LogicalPlan, TableScan};
 use itertools::Itertools;
 use skep_executor::operators::join::hot_share;
@@ -93,6 +94,8 @@ pub(crate) struct ColumnProfile {
     pub origin: Option<Origin>,
     /// The rows of the table or grouping that its values were drawn from, before any filter.
     pub domain: f64,
+    /// The share of its values that filters on it alone rule out.
+    pub filtered_out: f64,
 }
 
 /// The column of a table whose values these are.
@@ -160,7 +163,7 @@ impl Profile {
             LogicalPlan::Values(values) => Self::blank(values.values.len() as f64),
             other => other.inputs().first().map_or(Self::blank(1.0), |input| of(input)),
         };
-        profile.columns.resize(width, ColumnProfile { origin: None, domain: profile.rows });
+        profile.columns.resize(width, ColumnProfile { domain: profile.rows, ..Default::default() });
         profile
     }
 
@@ -178,7 +181,7 @@ impl Profile {
         let rows = table_rows(&table);
         let column = |name: &String| {
             let origin = Origin { table: Rc::clone(&table), column: name.clone() };
-            ColumnProfile { origin: Some(origin), domain: rows }
+            ColumnProfile { origin: Some(origin), domain: rows, filtered_out: 0.0 }
         };
         // The snapshot has applied the filters on partition columns.
         let is_on_rows = |filter: &&Expr| {
@@ -187,10 +190,20 @@ impl Profile {
                 .iter()
                 .any(|column| spec.partition_position(&column.name).is_none())
         };
-        let kept =
-            selectivity(scan.filters.iter().filter(is_on_rows), &|named| Some(column(&named.name)));
-        let columns =
-            scan.projected_schema.fields().iter().map(|field| column(field.name())).collect();
+        let terms =
+            scan.filters.iter().filter(is_on_rows).flat_map(split_conjunction).collect_vec();
+        let share = |terms: &[&Expr]| {
+            selectivity(terms.iter().copied(), &|named| Some(column(&named.name)))
+        };
+        let by_column = terms.iter().copied().into_group_map_by(|term| {
+            term.column_refs().into_iter().exactly_one().ok().map(|column| &column.name)
+        });
+        let filtered = |field: &FieldRef| ColumnProfile {
+            filtered_out: by_column.get(&Some(field.name())).map_or(0.0, |own| 1.0 - share(own)),
+            ..column(field.name())
+        };
+        let (kept, columns) =
+            (share(&terms), scan.projected_schema.fields().iter().map(filtered).collect());
         Some(Self { rows: at_least_one(rows, kept), columns }.at_most(scan.fetch))
     }
 
@@ -211,14 +224,17 @@ impl Profile {
             .into_iter()
             .filter_map(|column| schema.maybe_index_of_column(column));
         let domain: f64 = used.map(|at| self.columns[at].domain).product();
-        ColumnProfile { origin: None, domain }
+        ColumnProfile { domain, ..Default::default() }
     }
 
     pub fn groups(&self, columns: &[ColumnProfile]) -> f64 {
         let guess = |column: &ColumnProfile| (column.domain / USUAL_ROWS_PER_GROUP).max(1.0);
         let combinations: f64 = columns
             .iter()
-            .map(|column| column.distinct().unwrap_or_else(|| guess(column)))
+            .map(|column| {
+                column.distinct().unwrap_or_else(|| guess(column)) * (1.0 - column.filtered_out)
+            })
+            .map(|values| values.max(1.0))
             .product();
         combinations.min(self.rows).max(1.0)
     }
@@ -262,6 +278,9 @@ pub(crate) fn matching_pairs(
     let smaller_domain =
         |(left, right): &(ColumnProfile, ColumnProfile)| left.domain.min(right.domain);
     let values = |key: &(ColumnProfile, ColumnProfile)| match (key.0.distinct(), key.1.distinct()) {
+        // A few days of a long calendar are taken to be among those that the facts have.
+        (Some(left), Some(right)) if left > right && left_rows <= right => right,
+        (Some(left), Some(right)) if right > left && right_rows <= left => left,
         (Some(left), Some(right)) => left.max(right),
         (Some(known), None) | (None, Some(known)) => known.min(smaller_domain(key)),
         (None, None) => smaller_domain(key),

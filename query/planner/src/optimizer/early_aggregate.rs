@@ -1,14 +1,18 @@
-//! Aggregates a table before it is joined to a unique key, so that the join sees one row a group.
+//! Aggregates a table before it is joined, so that the join sees one row a group.
+//!
+//! This is eager aggregation. A second aggregate after the join combines the groups, unless a unique key
+//! proves that each of them is final.
 
 use std::sync::Arc;
 
-use arrow::datatypes::FieldRef;
+use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::Column;
 use datafusion::functions_aggregate::expr_fn::{max, min, sum};
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprSchemable, Join, JoinType, LogicalPlan, cast, lit, when,
 };
 use itertools::Itertools;
+use skep_hiveql::settings::Setting;
 
 use crate::Result;
 use crate::constraints::claim::justify;
@@ -20,7 +24,7 @@ use crate::tree::{only_picks, project_as};
 /// Aggregating twice pays only if the first time leaves at most one row in this many.
 const LEAST_REDUCTION: f64 = 8.0;
 
-pub(crate) fn aggregate_below_join(
+pub(super) fn aggregate_below_join(
     plan: &LogicalPlan,
     planning: &Planning,
 ) -> Result<Option<LogicalPlan>> {
@@ -32,16 +36,35 @@ pub(crate) fn aggregate_below_join(
     }
     for facts in [Side::Left, Side::Right] {
         let Some(early) = Early::new(aggregate, join, facts) else { continue };
-        let unique =
-            Guarantees::of(facts.other().of(join), planning)?.matches_once(join, facts.other());
-        if !unique.is_empty()
-            && early.pays(planning)
-            && justify(&unique, "aggregated below the join", planning)?
+        if planning.flag(Setting::Rely) {
+            let unique =
+                Guarantees::of(facts.other().of(join), planning)?.matches_once(join, facts.other());
+            if !unique.is_empty()
+                && early.pays(LEAST_REDUCTION, planning)
+                && justify(&unique, "aggregated below the join", planning)?
+            {
+                return early.build().map(Some);
+            }
+        }
+        // With no key to lean on, it is worth a guess only where it spares a grouping by several texts.
+        let (early, texts) =
+            (Early { is_final: false, ..early }, texts_of_other_side(aggregate, join, facts));
+        if planning.flag(Setting::CostBased)
+            && texts > 1
+            && aggregate.aggr_expr.iter().all(|call| combining(call).is_some())
+            && early.pays((LEAST_REDUCTION / texts as f64).max(2.0), planning)
         {
+            planning.note("aggregated below a join by estimated cost".to_owned());
             return early.build().map(Some);
         }
     }
     Ok(None)
+}
+
+fn texts_of_other_side(aggregate: &Aggregate, join: &Join, facts: Side) -> usize {
+    let keys = aggregate.group_expr.iter().zip(aggregate.schema.fields());
+    keys.filter(|(key, field)| *field.data_type() == DataType::Utf8 && !facts.supplies(key, join))
+        .count()
 }
 
 fn join_below(plan: &LogicalPlan) -> Option<&Join> {
@@ -84,7 +107,7 @@ impl<'a> Early<'a> {
         is_possible.then_some(Self { aggregate, join, facts, groups, is_final })
     }
 
-    fn pays(&self, planning: &Planning) -> bool {
+    fn pays(&self, least_reduction: f64, planning: &Planning) -> bool {
         let [facts, keyed] = [self.facts, self.facts.other()].map(|side| side.of(self.join));
         let [fact_profile, keyed_profile] = [facts, keyed].map(|plan| Profile::of(plan, planning));
         // A join that drops most rows, or lets partitions be pruned, had better come first.
@@ -104,7 +127,7 @@ impl<'a> Early<'a> {
         let groups = fact_profile.groups(&own) * keyed_profile.rows;
         // A bucket join costs less than the grouping that would spare it.
         self.is_final
-            || (groups * LEAST_REDUCTION <= fact_profile.rows && !are_bucketed_alike(&keys))
+            || (groups * least_reduction <= fact_profile.rows && !are_bucketed_alike(&keys))
     }
 
     fn build(self) -> Result<LogicalPlan> {

@@ -5,6 +5,7 @@
 //! answers from indexes. An estimate may rest on stale knowledge, as a wrong one costs only time.
 //! A rewrite that could change an answer rests on a fact about the very files that would be read.
 
+mod early_aggregate;
 mod join_order;
 mod joins;
 mod metadata;
@@ -99,10 +100,7 @@ fn use_knowledge(mut plan: LogicalPlan, planning: &Planning) -> Result<LogicalPl
         plan = bottom_up(plan, |node| joins::early_semi_join(node, planning))?;
         plan = join_order::reorder(plan, planning)?;
     }
-    if planning.flag(Setting::Rely) {
-        plan = bottom_up(plan, |node| rely::aggregate_below_join(node, planning))?;
-    }
-    Ok(plan)
+    bottom_up(plan, |node| early_aggregate::aggregate_below_join(node, planning))
 }
 
 /// Runs before each round of simplifying, which would compare constant floats by their bits.

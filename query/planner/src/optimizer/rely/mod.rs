@@ -1,6 +1,5 @@
 //! Rewrites that a `RELY` constraint allows while its proof is current.
 
-mod early_aggregate;
 mod grouping;
 mod joins;
 mod nulls;
@@ -10,7 +9,6 @@ use datafusion::logical_expr::LogicalPlan;
 use crate::Result;
 use crate::context::Planning;
 use crate::tree::bottom_up;
-pub(super) use early_aggregate::aggregate_below_join;
 
 /// Removes the tests, groupings and joins that constraints make needless.
 pub(super) fn simplify(plan: LogicalPlan, planning: &Planning) -> Result<LogicalPlan> {
