@@ -16,11 +16,11 @@ use serde::{Deserialize, Serialize};
 use skep_keystore::HashFilter;
 use skep_keystore::hash::hash_keys;
 use skep_layout::float::{Zeros, canonical};
-use skep_layout::simd::prefetch;
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
 
 use super::exchange::Exchange;
+use super::parent_keys::ParentKeys;
 use super::reader::{KeyFile, KeyReader};
 use super::suspects::Suspects;
 use crate::evidence::{Example, Row, Tally};
@@ -179,12 +179,11 @@ fn stream_orphans(
     resources: &Resources,
     report: &mut Report,
 ) -> Result<Tallies> {
-    let mut known = KeySet::new(child)?;
+    let mut known = ParentKeys::new(child.types(), parents.rows(0..1 << CELL_BITS) as usize)?;
     for batch in parents.read(0..1 << CELL_BITS) {
-        known.for_each(&batch?, |known, hash, key, _| {
-            known.insert(hash, key);
-            Ok(())
-        })?;
+        let batch = batch?;
+        let (keys, rest) = batch.columns().split_at(child.columns().len());
+        known.add(keys, rest[0].as_primitive::<UInt64Type>().values())?;
     }
     let (files, mut total) = (readable(files, report), Tallies::new());
     let progress = resources
@@ -192,21 +191,18 @@ fn stream_orphans(
     let read = resources.run_units(&files, |(file, _)| {
         let mut tally = Tally::default();
         let read = child.read(file, resources, |first_row, keys| {
-            let (hashes, whole) = (hash_keys(keys)?, child.comparable(keys));
-            let encoded = known.converter.convert_columns(
-                &keys
-                    .iter()
-                    .map(|key| canonical(key, Zeros::Equal))
-                    .try_collect::<_, Vec<_>, _>()?,
-            )?;
-            for row in known
-                .lacking(&hashes, &encoded)
-                .filter(|row| whole.as_ref().is_none_or(|whole| whole.is_valid(*row)))
-            {
+            let whole = child.comparable(keys);
+            let keys: Vec<_> = keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?;
+            let is_whole = |row: &usize| whole.as_ref().is_none_or(|whole| whole.is_valid(*row));
+            for row in known.lacking(&keys, &hash_keys(&keys)?)?.into_iter().filter(is_whole) {
                 let number = first_row + row as u64;
                 mark.map(|mark| mark(&file.path, number)).transpose()?;
                 tally.add(&file.path, number, |place| {
-                    Ok(Example { row: place, twin: None, key: known.text(encoded.row(row))? })
+                    Ok(Example {
+                        row: place,
+                        twin: None,
+                        key: wording::key(child.columns(), &keys, row),
+                    })
                 })?;
             }
             Ok(())
@@ -394,23 +390,6 @@ impl<'a> KeySet<'a> {
         let same =
             |&(known, position): &(u64, usize)| known == hash && self.keys.row(position) == key;
         self.positions.find(hash, same).map(|&(_, position)| position)
-    }
-
-    /// The rows whose keys are not here. It goes in passes, so that the cache misses of many rows overlap.
-    fn lacking(&self, hashes: &[u64], keys: &Rows) -> impl Iterator<Item = usize> {
-        let likely = |hash: &u64| {
-            self.positions
-                .find(hash.swap_bytes(), |(known, _)| *known == hash.swap_bytes())
-                .map(|(_, position)| *position)
-        };
-        let positions: Vec<_> = hashes.iter().map(likely).collect();
-        let found: Vec<_> =
-            positions.into_iter().map(|position| Some(self.keys.row(position?))).collect();
-        found.iter().flatten().filter_map(|key| key.data().first()).for_each(prefetch);
-        (0..hashes.len()).filter(move |row| {
-            found[*row] != Some(keys.row(*row))
-                && self.find(hashes[*row].swap_bytes(), keys.row(*row)).is_none()
-        })
     }
 
     fn insert(&mut self, hash: u64, key: EncodedKey<'_>) -> usize {

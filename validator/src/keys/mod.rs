@@ -10,6 +10,7 @@ mod compare;
 mod exchange;
 mod marking;
 mod nulls;
+mod parent_keys;
 mod reader;
 mod reference;
 mod summaries;
