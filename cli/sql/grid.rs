@@ -14,9 +14,10 @@ use crate::terminal::{counted, one_line};
 
 /// A longer result is printed as several tables, so that memory stays bounded.
 const ROWS_IN_ONE_TABLE: usize = 10_000;
-const BYTES_IN_ONE_TABLE: usize = 8 << 20;
-/// What the table keeps of a cell beside its text.
-const BYTES_PER_CELL: usize = 48;
+const BYTES_IN_ONE_TABLE: usize = 32 << 20;
+/// The table copies a cell's text several times, and keeps this much beside it.
+const TEXT_COPIES: usize = 4;
+const BYTES_PER_CELL: usize = 320;
 /// In a narrow window a column may wrap down to this width; past that, columns are left out.
 const NARROWEST_WRAP: usize = 20;
 /// The border and the padding of one column.
@@ -101,7 +102,7 @@ impl Sink for Grid {
                 .widths
                 .iter()
                 .zip(&cells)
-                .map(|(width, cell)| cell.len().max(*width) + BYTES_PER_CELL)
+                .map(|(width, cell)| TEXT_COPIES * cell.len().max(*width) + BYTES_PER_CELL)
                 .sum();
             if self.waiting.len() == ROWS_IN_ONE_TABLE
                 || width * self.waiting.len() > BYTES_IN_ONE_TABLE

@@ -83,15 +83,18 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
         })
         .max();
     let column_bytes = BYTES_PER_COUNTER * (32 + rows.unwrap_or(0).min(MOST_COUNTERS)) as usize;
-    let per_pass =
-        (resources.memory() / 2 / (resources.threads() * FILES_PER_THREAD * column_bytes)).max(1);
+    let fitting = resources.memory() / 2 / (resources.threads() * column_bytes);
+    // Each pass parses every footer again, so fewer passes are worth fewer files at a time.
+    let files_per_thread = (fitting / columns.len().max(1)).clamp(1, FILES_PER_THREAD);
+    let (per_pass, at_once) =
+        ((fitting / files_per_thread).max(1), resources.threads() * files_per_thread);
     let passes = columns.chunks(per_pass).pad_using(1, |_| &[]).collect_vec();
     let bytes: u64 = due.iter().map(|partition| partition.bytes()).sum();
     let progress = resources.progress("analyzing", Some(bytes * passes.len() as u64));
     let mut found: Vec<_> =
         due.iter().map(|partition| PartitionStatistics::current(snapshot, partition)).collect();
     for columns in passes {
-        read_columns(snapshot, &due, columns, &mut found, (resources, &progress))?;
+        read_columns(snapshot, &due, columns, &mut found, at_once, (resources, &progress))?;
     }
     let fact = |(partition, stored): (&&Partition, Option<_>)| {
         Ok(snapshot.partition_fact(Subject::Statistics, partition, true, &stored)?)
@@ -99,12 +102,13 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
     due.iter().zip(found).map(fact).collect()
 }
 
-/// Adds these columns to what has been `found` of each partition.
+/// Adds these columns to what has been `found` of each partition, reading `at_once` files at a time.
 fn read_columns(
     snapshot: &Snapshot,
     due: &[&Partition],
     columns: &[Column],
     found: &mut [Option<PartitionStatistics>],
+    at_once: usize,
     (resources, progress): (&Resources, &Progress),
 ) -> Result<()> {
     let (reader, unit) = (skep_table::admit(snapshot)?, snapshot.table.spec.timestamp_unit());
@@ -112,7 +116,7 @@ fn read_columns(
         .iter()
         .flat_map(|partition| partition.files.iter().zip(reader.files(partition)))
         .collect_vec();
-    let rounds = files.chunks(resources.threads() * FILES_PER_THREAD).map(|files| {
+    let rounds = files.chunks(at_once).map(|files| {
         resources.run_units(files, |(listed, file)| {
             let collected = match (listed.rows(), columns) {
                 (Some(rows), []) => Collected::counted(rows),

@@ -10,6 +10,7 @@ use skep_layout::{Column, TimestampUnit, arrow_schema};
 use skep_metastore::Partition;
 use skep_runtime::Resources;
 use skep_storage::format::{RowSet, Scan};
+use skep_storage::runs::batch_bytes;
 use skep_table::{DataFile, TableReader};
 
 use crate::Result;
@@ -17,6 +18,8 @@ use crate::trouble::attempt;
 
 const SAMPLED_FILES: usize = 64;
 const SAMPLED_ROWS: u64 = 8192;
+/// Long values make the rows fewer.
+const SAMPLED_BYTES: usize = 16 << 20;
 /// A sorted file may start with many rows of one key, so it is sampled in several places.
 const STRETCHES: u64 = 4;
 /// Keys and orders are looked for among this many columns.
@@ -79,8 +82,9 @@ impl<'a> Files<'a> {
 
     /// From the last files, which are the likeliest to follow today's layout.
     pub fn sample(&self, columns: Vec<Column>) -> Result<Sample> {
-        let length = SAMPLED_ROWS / STRETCHES / self.list.len().clamp(1, SAMPLED_FILES) as u64;
-        let (mut batches, mut files, mut end) = (Vec::new(), Vec::new(), 0);
+        let rows = (SAMPLED_BYTES / self.row_bytes(&columns)?).min(SAMPLED_ROWS as usize) as u64;
+        let length = (rows / STRETCHES / self.list.len().clamp(1, SAMPLED_FILES) as u64).max(2);
+        let (mut batches, mut files, mut end, mut bytes) = (Vec::new(), Vec::new(), 0, 0);
         for file in self.list.iter().rev() {
             let read = || {
                 let reader = self.reader.open(file)?;
@@ -94,14 +98,27 @@ impl<'a> Files<'a> {
             let own = attempt(&file.location, read())?.unwrap_or_default();
             let rows = end..end + own.iter().map(RecordBatch::num_rows).sum::<usize>();
             end = rows.end;
+            bytes += own.iter().map(batch_bytes).sum::<usize>();
             batches.extend(own);
             files.extend((!rows.is_empty()).then(|| (rows, bucket_of(file))));
-            if files.len() == SAMPLED_FILES {
+            if files.len() == SAMPLED_FILES || bytes > 2 * SAMPLED_BYTES {
                 break;
             }
         }
         let rows = concat_batches(&arrow_schema(&columns, TimestampUnit::Exact), &batches)?;
         Ok(Sample { columns, rows, files })
+    }
+
+    /// About what a row takes, by the first rows of the last file that has any.
+    fn row_bytes(&self, columns: &[Column]) -> Result<usize> {
+        let scan = Scan { rows: Some((0..16).into()), ..scan_of(columns) };
+        for file in self.list.iter().rev().take(SAMPLED_FILES) {
+            let read = || Ok(self.reader.open(file)?.scan(&scan)?.next().transpose()?);
+            if let Ok(Some(batch)) = attempt(&file.location, read())? {
+                return Ok(1 + batch_bytes(&batch) / batch.num_rows());
+            }
+        }
+        Ok(1)
     }
 
     /// Hands over the columns batch by batch, until `take` says false. A file that cannot be read
