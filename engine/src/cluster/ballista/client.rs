@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray, RecordBatch, UInt64Array};
 use arrow::datatypes::UInt64Type;
-use ballista_core::config::BALLISTA_CLIENT_PULL;
 use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
@@ -67,7 +66,8 @@ impl Cluster for Client {
 
 impl Client {
     async fn job(&self, kind: &str, units: &[String]) -> Result<Vec<String>, Cause> {
-        let config = self.secret.session().set_bool(BALLISTA_CLIENT_PULL, true);
+        // The scheduler tells when the job ends. Asking it twenty times a second would be half of our work.
+        let config = self.secret.session();
         let (options, codec) =
             (config.ballista_config(), BallistaPhysicalExtensionCodec::default());
         let results = execute_physical_plan::<PhysicalPlanNode>(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::io::{self, ErrorKind};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use object_store::aws::{AmazonS3, AmazonS3ConfigKey as Key, AwsAuthorizer};
@@ -36,8 +37,8 @@ struct Bucket {
     store: AmazonS3,
     /// For messages.
     server: String,
-    /// For the one request that the store cannot make.
-    http: HttpClient,
+    /// For the one request that the store cannot make. Making it reads every root certificate.
+    http: Arc<OnceLock<Result<HttpClient, String>>>,
     region: String,
 }
 
@@ -78,8 +79,13 @@ pub(super) fn delete_marker(directory: &Location) -> Result<()> {
         source: cause.to_string().into(),
     };
     request(directory, "delete", Patience::Short, async |store, key| {
-        let Bucket { http, region, .. } =
+        let Bucket { http, region, server, .. } =
             bucket(split(directory).0, Patience::Short).map_err(|cause| failed(&cause))?;
+        let http = http.get_or_init(|| {
+            let options = ClientOptions::new().with_allow_http(server.starts_with("http:"));
+            ReqwestConnector::default().connect(&options).map_err(|cause| cause.to_string())
+        });
+        let http = http.as_ref().map_err(|cause| failed(cause))?;
         let mut request = HttpRequest::new(HttpRequestBody::empty());
         *request.method_mut() = "DELETE".parse().map_err(|cause| failed(&cause))?;
         let url = store.signed_url(request.method().clone(), key, RETRY_FOR).await?;
@@ -138,8 +144,7 @@ fn connect(name: &str, patience: Patience) -> Result<Bucket, String> {
             .with_config(Key::S3Endpoint, url.as_str().trim_end_matches('/'));
     }
     let region = builder.get_config_value(&Key::Region).unwrap_or("us-east-1".into());
-    let options = ClientOptions::new().with_allow_http(server.starts_with("http:"));
-    let http = ReqwestConnector::default().connect(&options).map_err(|cause| cause.to_string())?;
+    let http = Arc::default();
     Ok(Bucket { store: builder.build().map_err(|cause| cause.to_string())?, server, http, region })
 }
 
