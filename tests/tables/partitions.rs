@@ -28,6 +28,10 @@ fn truncate_empties_the_named_partitions_and_frees_their_keys() {
     assert_eq!(sandbox.sorted_rows("SELECT id FROM t"), ["3", "4"]);
     assert_eq!(sandbox.rows("SHOW PARTITIONS t PARTITION (dt='a')").len(), 2);
     sandbox.check(&["--full"]).exits(0);
+    sandbox.try_sql("TRUNCATE TABLE t PARTITION (dt)").exits(2).says("`=` and a value");
+    sandbox.sql("INSERT INTO t VALUES (1, 'a', 2), (2, 'b', 2), (5, 'b', 7)");
+    sandbox.sql("TRUNCATE TABLE t PARTITION (dt, hour=2)");
+    assert_eq!(sandbox.sorted_rows("SELECT id FROM t WHERE id IN (1, 2, 5)"), ["5"]);
     sandbox.sql("INSERT INTO t VALUES (1, 'a', 2); TRUNCATE TABLE t");
     assert_eq!(sandbox.rows("SELECT count(*) FROM t"), ["0"]);
 }

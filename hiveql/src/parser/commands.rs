@@ -127,7 +127,11 @@ impl Cursor<'_, '_> {
 
     pub(super) fn truncate(&mut self) -> Result<Statement> {
         self.eat("TABLE");
-        Ok(Statement::Truncate { name: self.table_name()?, partition: self.partition()? })
+        let name = self.table_name()?;
+        // A column with no value stands for all, but a clause with no value at all is a slip.
+        let given = self.clone().partition_clause(false)?;
+        let partition = self.partition_clause(given.iter().all(|column| column.value.is_none()))?;
+        Ok(Statement::Truncate { name, partition })
     }
 
     pub(super) fn load_data(&mut self) -> Result<Statement> {

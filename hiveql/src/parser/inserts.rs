@@ -69,7 +69,7 @@ impl Cursor<'_, '_> {
         self.partition_clause(false)
     }
 
-    fn partition_clause(&mut self, needs_values: bool) -> Result<PartitionSpec> {
+    pub(super) fn partition_clause(&mut self, needs_values: bool) -> Result<PartitionSpec> {
         let mut seen = Seen::default();
         let entry = |cursor: &mut Cursor| {
             let column = seen.column(cursor)?;

@@ -71,11 +71,19 @@ impl Cursor<'_, '_> {
     fn create_view(&mut self, text: &str, mode: ViewMode, temporary: bool) -> Result<Statement> {
         let name = self.table_name()?;
         let mut seen = Seen::default();
-        let columns = match self.at("(") {
+        let mut columns = match self.at("(") {
             true => self.list(|cursor| Ok((seen.column(cursor)?, cursor.comment()?)))?,
             false => Vec::new(),
         };
         let comment = self.comment()?;
+        // It names the last columns of the query, and changes no row of the view.
+        let partitioned = |cursor: &mut Cursor| cursor.list(|cursor| cursor.name("a column"));
+        let last = self.after("PARTITIONED ON", partitioned)?.unwrap_or_default();
+        if !columns.is_empty() {
+            let unlisted =
+                last.into_iter().filter(|name| columns.iter().all(|(listed, _)| listed != name));
+            columns.extend(unlisted.map(|name| (name, None)).collect::<Vec<_>>());
+        }
         let properties = self.after("TBLPROPERTIES", Cursor::properties)?.unwrap_or_default();
         self.expect("AS")?;
         let query = self.query(text)?;

@@ -132,7 +132,7 @@ pub fn compare_with(seed: u64, is_large: bool, options: &[&str]) -> String {
         let hot = format!("SET hive.skewjoin.key={};", pick(rng, &[1, 5, 100_000]));
         let some = settings(|| rng.u8(..3) > 0) + &hot;
         explained += &format!("{some} EXPLAIN {};\n", query.hive);
-        for settings in ["RESET;".to_owned(), settings(|| false), some] {
+        for settings in [format!("RESET; {READ_THE_REST}"), settings(|| false), some] {
             cases.push((format!("{settings}\n{};\n", query.hive), rows.clone()));
         }
     }

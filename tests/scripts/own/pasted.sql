@@ -79,3 +79,16 @@ SELECT explode(array(1, 1, 1, NULL, NULL, 2)) EXCEPT ALL SELECT explode(array(1,
 --> 1
 --> 1
 --> NULL
+
+-- Java's short names of zones follow summer time, as their cities do.
+SELECT from_utc_timestamp('2024-01-01 12:00:00', 'PST'), from_utc_timestamp('2024-07-01 12:00:00', 'PST'), to_utc_timestamp('2024-01-01 12:00:00', 'IST');
+--> 2024-01-01 04:00:00 | 2024-07-01 05:00:00 | 2024-01-01 06:30:00
+SELECT a, b FROM (SELECT 2 a, 1 b UNION ALL SELECT 1, 2 UNION ALL SELECT 1, 1) t DISTRIBUTE BY (a, b) SORT BY (a, b);
+--> 1 | 1
+--> 1 | 2
+--> 2 | 1
+SELECT /*+ MAPJOIN(users) */ count(*) FROM users a JOIN users b ON a.id = b.id WHERE a.id = 1;
+--> 1
+CREATE VIEW by_day (n) PARTITIONED ON (dt) AS SELECT 7, 'a' dt;
+SELECT dt, n FROM by_day;
+--> a | 7

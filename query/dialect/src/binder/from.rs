@@ -48,7 +48,11 @@ impl Binder<'_> {
                         self.aliases.push(name.table);
                         rows
                     }
-                    _ => self.aliased(rows, alias.as_ref(), &name.table)?,
+                    _ => {
+                        // A hint may name the table behind an alias.
+                        self.aliases.extend(alias.as_ref().map(|_| name.table.clone()));
+                        self.aliased(rows, alias.as_ref(), &name.table)?
+                    }
                 };
                 if alias.is_none() {
                     rows.columns

@@ -79,8 +79,10 @@ impl Binder<'_> {
         let mut keys = Vec::new();
         for ast::OrderByExpr { expr, options, .. } in order {
             if let Some(distributed) = marked(expr, marker::DISTRIBUTE)? {
-                self.expressions(distributed, &scope)?;
-            } else {
+                self.expressions(distributed.into_iter().flat_map(unbracketed), &scope)?;
+                continue;
+            }
+            for expr in unbracketed(expr) {
                 keys.push(OrderItem {
                     value: self.positional(expr, outputs, &scope)?,
                     options: *options,
@@ -172,5 +174,13 @@ pub(super) fn sorted(
         false => {
             Rows::project(builder.build()?, columns[..width].iter().map(Named::output).collect())
         }
+    }
+}
+
+/// Hive takes `ORDER BY (a, b)` for `ORDER BY a, b`.
+fn unbracketed(key: &ast::Expr) -> &[ast::Expr] {
+    match key {
+        ast::Expr::Tuple(keys) => keys,
+        _ => std::slice::from_ref(key),
     }
 }

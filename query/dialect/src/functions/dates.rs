@@ -284,11 +284,14 @@ fn change_zone(call: &Call) -> Result<Typed> {
         let (hours, minutes) = time.split_once(':').unwrap_or((time, "00"));
         format!("{sign}{hours:0>2}:{minutes}")
     });
-    let zone: Tz = offset.as_ref().unwrap_or(&name).parse().map_err(|_| {
-        Error::Invalid(format!(
-            "{name:?} is no time zone; write one such as 'Asia/Shanghai' or 'GMT+8'"
-        ))
-    })?;
+    let by_short_id =
+        || name.parse::<time::Zone>().ok().filter(|_| !name.is_empty())?.to_string().parse().ok();
+    let zone: Tz =
+        offset.as_ref().unwrap_or(&name).parse().ok().or_else(by_short_id).ok_or_else(|| {
+            Error::Invalid(format!(
+                "{name:?} is no time zone; write one such as 'Asia/Shanghai' or 'GMT+8'"
+            ))
+        })?;
     let to_local = call.name == "from_utc_timestamp";
     apply(call.name, [call.get(0).cast(Timestamp)?, call.get(1)], Timestamp, move |arrays| {
         let shifted = times(&arrays[0]).map(|time| match (time?, to_local) {
