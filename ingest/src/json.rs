@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use serde::de::IgnoredAny;
+use skep_layout::simd::are_equal;
 
 use super::grid::{CellText, Grid, Span};
 use super::part::{BadRow, Cells, Field, Part};
@@ -100,12 +101,15 @@ struct Table<'a> {
     columns: Vec<Vec<Span>>,
     /// The field of each key as it is written; `None` if it is ignored.
     keys: HashMap<Cow<'a, str>, Option<usize>>,
+    /// The same for the keys of the first object, in the order that most objects repeat.
+    usual: Vec<(Cow<'a, str>, Option<usize>)>,
 }
 
 impl<'a> Table<'a> {
     fn new(text: &'a str, options: &'a InputOptions) -> Self {
         let text = CellText::new(text, Some(b'"'));
-        Self { options, text, fields: Vec::new(), columns: Vec::new(), keys: HashMap::default() }
+        let (fields, columns, keys, usual) = Default::default();
+        Self { options, text, fields, columns, keys, usual }
     }
 
     fn add(&mut self, object: &'a str, row: usize) -> Result<(), String> {
@@ -117,8 +121,16 @@ impl<'a> Table<'a> {
                 None => format!("it is not a JSON object: {cause}"),
             }
         })?;
-        for (key, value) in members {
-            let Some(field) = self.field(key)? else { continue };
+        for (place, (key, value)) in members.into_iter().enumerate() {
+            let field = match self.usual.get(place) {
+                Some((usual, field)) if are_equal(usual.as_bytes(), key.as_bytes()) => *field,
+                Some(_) => self.field(key)?,
+                None => {
+                    let field = self.field(key.clone())?;
+                    self.usual.push_mut((key, field)).1
+                }
+            };
+            let Some(field) = field else { continue };
             let name = &self.fields[field].name;
             let span =
                 match json_text(value).map_err(|error| format!("column `{name}`: {error}"))? {

@@ -19,7 +19,7 @@ struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Deserialize<'a> for JsonObject<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(JsonObject(Vec::new()))
+        deserializer.deserialize_map(JsonObject(Vec::with_capacity(24)))
     }
 }
 
@@ -42,6 +42,9 @@ impl<'a> Visitor<'a> for JsonObject<'a> {
 pub(crate) fn json_text(value: &RawValue) -> serde_json::Result<Option<Cow<'_, str>>> {
     match value.get() {
         "null" => Ok(None),
+        quoted if quoted.starts_with('"') && memchr::memchr(b'\\', quoted.as_bytes()).is_none() => {
+            Ok(Some(Cow::Borrowed(&quoted[1..quoted.len() - 1])))
+        }
         quoted if quoted.starts_with('"') => {
             serde_json::from_str(quoted).map(|JsonString(text)| Some(text))
         }
