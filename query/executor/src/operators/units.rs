@@ -8,6 +8,7 @@ use std::thread;
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use skep_storage::runs::batch_bytes;
 
 use super::{Demand, Execution, Node, Started};
 use crate::kernels::stream::{Stream, chained, coalesced, first_rows};
@@ -178,6 +179,8 @@ pub fn in_order<T>(
         return take(chained((0..count).map(read)));
     }
     let (queues, queues_in_order) = sync_channel(4 * execution.threads());
+    // A large batch takes several places in its queue, so that the queues stay within the budget.
+    let place_bytes = (execution.per_thread().bytes / (8 * QUEUED_BATCHES)).max(1);
     let with_queue = move |unit| {
         let (sender, receiver) = sync_channel(QUEUED_BATCHES);
         queues.send(receiver).ok().map(|()| (unit, sender))
@@ -187,8 +190,12 @@ pub fn in_order<T>(
             execution.resources.run_units((0..count).map_while(with_queue), |(unit, queue)| {
                 // A failure ends the reader, and a reader that has ended takes no more.
                 let _ = coalesced(read(unit), LEAST_ROWS).try_for_each(|batch| {
-                    let has_failed = batch.is_err();
-                    match queue.send(batch).is_err() || has_failed {
+                    let (has_failed, bytes) =
+                        (batch.is_err(), batch.as_ref().map_or(0, batch_bytes));
+                    let mut places = [Some(batch)]
+                        .into_iter()
+                        .pad_using((bytes / place_bytes).min(QUEUED_BATCHES + 1), |_| None);
+                    match places.any(|place| queue.send(place).is_err()) || has_failed {
                         true => ControlFlow::Break(()),
                         false => ControlFlow::Continue(()),
                     }
@@ -196,7 +203,7 @@ pub fn in_order<T>(
                 Ok::<_, Error>(())
             })
         });
-        let taken = take(Box::new(queues_in_order.into_iter().flatten()));
+        let taken = take(Box::new(queues_in_order.into_iter().flatten().flatten()));
         workers.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         taken
     })
