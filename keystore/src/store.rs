@@ -173,7 +173,8 @@ impl<'a> Store<'a> {
         is_whole: bool,
     ) {
         let segment = Arc::new(segment);
-        self.summaries.extend(listed.into_iter().map(|(summary, runs)| {
+        self.summaries.extend(listed.into_iter().map(|(summary, mut runs)| {
+            runs.shrink_to_fit();
             let home = Home::Segment(Arc::clone(&segment), runs);
             (summary.id, Stored { summary, home, is_whole })
         }));

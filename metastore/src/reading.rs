@@ -14,6 +14,9 @@ use crate::{
     disk, losses,
 };
 
+/// The records of a file are as large as all else that is kept of it, so only so many bytes of them wait.
+const PARSED_AT_ONCE: usize = 4 << 20;
+
 /// A file that has a new stamp, but may still hold what skep wrote.
 struct Candidate {
     partition: usize,
@@ -157,17 +160,32 @@ impl Warehouse {
     /// Fills in the stored proofs and facts.
     fn recall(&self, snapshot: &mut Snapshot) -> Result<Vec<Candidate>> {
         let Snapshot { table, partitions, .. } = snapshot;
-        let (mut facts, records) = self.store.read(|rows| {
-            let (mut facts, mut records) = (rows.facts(table.id, None)?, Vec::new());
+        let (mut facts, candidates) = self.store.read(|rows| {
+            let (mut facts, mut candidates) = (rows.facts(table.id, None)?, Vec::new());
+            let (mut records, mut bytes, count) = (Vec::new(), 0, partitions.len());
             for (position, partition) in partitions.iter_mut().enumerate() {
                 facts.extend(rows.facts(table.id, Some(&partition.name))?);
                 let json = rows.files_json(table.id, &partition.name)?;
+                bytes += json.as_ref().map_or(0, String::len);
                 records.extend(json.map(|json| (position, partition, json)));
+                if bytes > PARSED_AT_ONCE || position + 1 == count {
+                    let held = std::mem::take(&mut records);
+                    candidates.extend(share_out(
+                        held,
+                        &self.resources,
+                        |(position, partition, json)| {
+                            Ok(recall_files(
+                                table,
+                                position,
+                                partition,
+                                crate::store::parse(&json)?,
+                            ))
+                        },
+                    )?);
+                    bytes = 0;
+                }
             }
-            Ok((facts, records))
-        })?;
-        let candidates = share_out(records, &self.resources, |(position, partition, json)| {
-            Ok(recall_files(table, position, partition, crate::store::parse(&json)?))
+            Ok((facts, candidates))
         })?;
         let mut applies = std::collections::HashMap::new();
         facts.retain(|fact| {

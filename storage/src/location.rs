@@ -12,6 +12,7 @@ mod stamp;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, fs, io};
 
 pub use draft::{Draft, upload};
@@ -26,17 +27,16 @@ pub use stamp::Stamp;
 use crate::{Error, Result};
 
 /// Engines differ in what they call S3, so a location keeps the word that it was given.
-const S3_SCHEMES: [Scheme; 3] = ["s3", "s3a", "s3n"];
-
-type Scheme = &'static str;
+const S3_SCHEMES: [&str; 3] = ["s3", "s3a", "s3n"];
 
 /// A file or a directory, on this machine or in S3.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub struct Location {
-    s3_scheme: Option<Scheme>,
-    /// In S3, `/bucket/key`.
-    path: PathBuf,
+    /// Its place in [`S3_SCHEMES`].
+    s3_scheme: Option<u8>,
+    /// In S3, `/bucket/key`. Copies share it, as a command holds several for each of a table's files.
+    path: Arc<Path>,
 }
 
 /// One name in a directory.
@@ -57,7 +57,7 @@ pub enum EntryKind {
 
 impl Location {
     pub fn local(path: impl Into<PathBuf>) -> Self {
-        Self { s3_scheme: None, path: path.into() }
+        Self { s3_scheme: None, path: path.into().into() }
     }
 
     /// Reads a path or URI as a user writes it, follows the mounts, and makes it absolute.
@@ -79,8 +79,8 @@ impl Location {
 
     fn in_s3(text: &str) -> Option<Self> {
         let (scheme, path) = text.split_once("://")?;
-        let scheme = S3_SCHEMES.into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?;
-        Some(Self { s3_scheme: Some(scheme), path: "/".into() }.join(path))
+        let scheme = S3_SCHEMES.into_iter().position(|known| known.eq_ignore_ascii_case(scheme))?;
+        Some(Self { s3_scheme: Some(scheme as u8), path: Path::new("/").into() }.join(path))
     }
 
     /// The location of a name, or of several joined by `/`, below this one.
@@ -88,7 +88,7 @@ impl Location {
         let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + relative.len());
         path.push(&self.path);
         path.extend(relative.split('/').filter(|name| !name.is_empty()));
-        Self { path, ..*self }
+        Self { path: path.into(), ..*self }
     }
 
     pub fn name(&self) -> &str {
@@ -98,7 +98,7 @@ impl Location {
     pub fn parent(&self) -> Option<Self> {
         let path =
             self.path.parent().filter(|path| !self.is_remote() || *path != Path::new("/"))?;
-        Some(Self { path: path.to_owned(), ..*self })
+        Some(Self { path: path.into(), ..*self })
     }
 
     /// The path from `ancestor` down to here, if it is one; empty for the location itself.
@@ -246,7 +246,9 @@ impl Entry {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.s3_scheme {
-            Some(scheme) => write!(f, "{scheme}:/{}", self.path.display()),
+            Some(scheme) => {
+                write!(f, "{}:/{}", S3_SCHEMES[usize::from(scheme)], self.path.display())
+            }
             None => self.path.display().fmt(f),
         }
     }

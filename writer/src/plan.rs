@@ -98,7 +98,7 @@ impl<'a> Plan<'a> {
             arrived.resources.check_cancelled()?;
             let mut write = transaction.stage(arrived.snapshot, &files.values)?;
             (write.bucketing, write.keep) = (files.bucketing, files.keep);
-
+            write.files.reserve_exact(files.jobs.len());
             jobs.push(files.jobs);
             writes.push(write);
         }

@@ -20,6 +20,8 @@ use crate::{Report, Result};
 /// which a file beside their directory tells.
 const LEASE: Duration = Duration::from_secs(30 * 24 * 3600);
 const LEASE_SUFFIX: &str = ".lease";
+/// Each unit has a copy of what describes its files.
+const UNITS_AT_ONCE: usize = 4096;
 
 fn summaries_of(table: &Snapshot) -> Option<Location> {
     table.side_directory.as_ref().map(|directory| directory.join("keys"))
@@ -203,25 +205,28 @@ impl<'a> Summaries<'a> {
         // A segment holds one partition at most, so that it goes when the partition does.
         let shares =
             shares(files, self.resources, |file| (&file.data.partition.name, file.data.stamp.size));
+        let directory = self.store.directory();
         let unit = |files: &&[&KeyFile]| SummariseUnit {
             reader: self.reader.clone(),
             files: files.iter().copied().cloned().collect(),
-            directory: self.store.directory(),
+            directory: directory.clone(),
         };
         let readers = readers(
             files.iter().map(|file| (&file.data.location, file.data.stamp.size)),
             self.resources,
         );
-        let made = readers.distribute_with(shares.iter().map(unit).collect(), |made| {
-            let rows = made.attempts.iter().flatten().map(|(summary, _)| summary.rows);
-            progress.advance(rows.sum(), made.bytes);
-        })?;
-        for (files, Summarised { segment, attempts, .. }) in shares.iter().zip(made) {
-            let noted = files.iter().zip(attempts).filter_map(|(file, attempt)| {
-                file.note(report, attempt.as_ref().map(|(summary, _)| summary.rows));
-                attempt.ok()
-            });
-            self.store.add(segment, files.len(), noted.collect());
+        for shares in shares.chunks(UNITS_AT_ONCE) {
+            let made = readers.distribute_with(shares.iter().map(unit).collect(), |made| {
+                let rows = made.attempts.iter().flatten().map(|(summary, _)| summary.rows);
+                progress.advance(rows.sum(), made.bytes);
+            })?;
+            for (files, Summarised { segment, attempts, .. }) in shares.iter().zip(made) {
+                let noted = files.iter().zip(attempts).filter_map(|(file, attempt)| {
+                    file.note(report, attempt.as_ref().map(|(summary, _)| summary.rows));
+                    attempt.ok()
+                });
+                self.store.add(segment, files.len(), noted.collect());
+            }
         }
         Ok(())
     }
