@@ -14,7 +14,7 @@ use crate::terminal::{counted, one_line};
 
 /// A longer result is printed as several tables, so that memory stays bounded.
 const ROWS_IN_ONE_TABLE: usize = 10_000;
-const BYTES_IN_ONE_TABLE: usize = 32 << 20;
+const BYTES_IN_ONE_TABLE: usize = 16 << 20;
 /// The table copies a cell's text several times, and keeps this much beside it.
 const TEXT_COPIES: usize = 4;
 const BYTES_PER_CELL: usize = 320;
