@@ -4,7 +4,7 @@ mod unit;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_metastore::{Fact, FileProof, Partition, StagedFile, TableChange, Transaction};
+use skep_metastore::{Fact, Partition, StagedFile, TableChange, Transaction};
 use skep_runtime::Resources;
 
 use crate::coverage::{FORMAT_VERSION, Readers, Record};
@@ -74,8 +74,11 @@ impl<'a> Index<'a> {
         for ((partition, mut write), outcome) in targets.into_iter().zip(outcomes) {
             match outcome {
                 Outcome::Built(Built { file, xxh3, contents, rows }) => {
-                    let proof = FileProof::holding(contents.entries);
-                    write.adopt(StagedFile { name: ENTRY_FILE.to_owned(), xxh3, proof }, file)?;
+                    let name = ENTRY_FILE.to_owned();
+                    write.adopt(
+                        StagedFile { name, xxh3, rows: contents.entries, survey: None },
+                        file,
+                    )?;
                     change.writes.push(write);
                     built.push((partition, contents, rows));
                 }

@@ -34,7 +34,8 @@ pub struct Store<'a> {
     /// Each with how many summaries it lists, superseded ones too.
     segments: Vec<(Arc<Location>, usize)>,
     packs: Vec<Arc<Pack>>,
-    summaries: HashMap<u64, Stored>,
+    /// Boxed, as the map has empty slots, and is held twice as it grows.
+    summaries: HashMap<u64, Box<Stored>>,
     temporary: Option<TempDir>,
     _lock: File,
 }
@@ -48,7 +49,7 @@ struct Stored {
 
 /// Where the hashes of a file are.
 enum Home {
-    Segment(Arc<Location>, Vec<HashRun>),
+    Segment(Arc<Location>, Box<[HashRun]>),
     /// With its number there.
     Pack(Arc<Pack>, usize),
 }
@@ -137,6 +138,16 @@ impl<'a> Store<'a> {
         }
     }
 
+    /// The most summaries to compare or to pack together, as each takes a few hundred bytes then.
+    pub fn files_at_once(&self) -> usize {
+        (self.resources.memory() >> 13).max(1 << 10)
+    }
+
+    /// The summaries that these files have.
+    fn stored(&self, ids: &[u64]) -> impl Iterator<Item = &Stored> + Clone {
+        ids.iter().filter_map(|id| self.summaries.get(id).map(Box::as_ref))
+    }
+
     pub fn summary(&self, id: u64) -> Option<&Summary> {
         self.summaries.get(&id).map(|stored| &stored.summary)
     }
@@ -173,20 +184,19 @@ impl<'a> Store<'a> {
         is_whole: bool,
     ) {
         let segment = Arc::new(segment);
-        self.summaries.extend(listed.into_iter().map(|(summary, mut runs)| {
-            runs.shrink_to_fit();
-            let home = Home::Segment(Arc::clone(&segment), runs);
-            (summary.id, Stored { summary, home, is_whole })
-        }));
+        for (summary, runs) in listed {
+            let home = Home::Segment(Arc::clone(&segment), runs.as_slice().into());
+            self.summaries.insert(summary.id, Box::new(Stored { summary, home, is_whole }));
+        }
         self.segments.push((segment, count));
     }
 
     fn add_pack(&mut self, pack: Pack, members: Vec<Summary>, is_whole: bool) {
         let pack = Arc::new(pack);
-        self.summaries.extend(members.into_iter().enumerate().map(|(member, summary)| {
+        for (member, summary) in members.into_iter().enumerate() {
             let home = Home::Pack(Arc::clone(&pack), member);
-            (summary.id, Stored { summary, home, is_whole })
-        }));
+            self.summaries.insert(summary.id, Box::new(Stored { summary, home, is_whole }));
+        }
         self.packs.push(pack);
     }
 }

@@ -12,7 +12,7 @@ use crate::disk::Access;
 use crate::history::{Restoration, RestoredFile};
 use crate::{
     Fact, FileProof, ListedFile, LoadId, Operation, Partition, Problem, Result, RowDelta, Snapshot,
-    Subject, Table, Written,
+    Subject, Survey, Table, Written,
 };
 
 /// Committed wholly or not at all by [`crate::Transaction::commit`].
@@ -108,12 +108,14 @@ pub struct PartitionWrite {
     pub(crate) access: Option<Access>,
 }
 
+/// Its rows were routed and sorted as it was written.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct StagedFile {
     pub name: String,
     /// XXH3 (64 bits) of the content.
     pub xxh3: u64,
-    pub proof: FileProof,
+    pub rows: u64,
+    pub survey: Option<Box<Survey>>,
 }
 
 /// `ADD PARTITION`. It also brings back a dropped partition, or redeclares one that exists.
@@ -175,7 +177,8 @@ impl TableChange {
         let before = &self.before;
 
         let untouched = before.partitions.iter().filter(|old| !replaced.contains(&old.name));
-        let mut partitions: Vec<Partition> = untouched.cloned().collect();
+        let mut partitions = Vec::with_capacity(before.partitions.len() + self.writes.len());
+        partitions.extend(untouched.cloned());
         for partition in &mut partitions {
             if partition.files.iter().any(|file| set_aside.contains(&file.location)) {
                 partition.files.retain(|file| !set_aside.contains(&file.location));
@@ -271,17 +274,18 @@ impl PartitionWrite {
     }
 
     pub(crate) fn outcome(&self, old: Option<&Partition>) -> Result<Partition> {
-        let mut files = Vec::new();
-        for StagedFile { name, xxh3, proof } in &self.files {
+        let mut files =
+            Vec::with_capacity(self.files.len() + self.restored.len() + self.keep.len());
+        for StagedFile { name, xxh3, rows, survey } in &self.files {
             let Sent { location, stamp } = self.locate(name)?;
-            let written = Written { size: stamp.size, xxh3: *xxh3, rows: proof.rows };
+            let written = Written { size: stamp.size, xxh3: *xxh3, rows: *rows };
             files.push(ListedFile {
                 name: name.clone(),
                 location,
                 stamp,
                 identity: written.identity(),
                 bucket: BucketFile::parse(name),
-                proof: Some(proof.clone()),
+                proof: Some(FileProof { survey: survey.clone(), ..FileProof::holding(*rows) }),
                 written: Some(written),
                 changed: false,
                 lake: None,

@@ -194,6 +194,12 @@ impl Snapshot {
         self.facts[start..end].iter()
     }
 
+    /// For a write, which has no use for statistics. They can be the larger part of a snapshot.
+    pub fn without_statistics(mut self) -> Self {
+        self.facts.retain(|fact| fact.subject != Subject::Statistics);
+        self
+    }
+
     /// Adds facts, each in place of the one that has its subject and partition.
     pub(crate) fn add_facts(&mut self, facts: impl IntoIterator<Item = Fact>) {
         self.facts.extend(facts);

@@ -11,6 +11,9 @@ use crate::Digest;
 /// Raise this when a check is corrected: every stored proof then lapses.
 const CHECKER_VERSION: u32 = 1;
 
+/// By the name of the rule.
+pub type Faults = BTreeMap<String, Fault>;
+
 /// What reading a file showed. A claim that was not looked at is `None`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileProof {
@@ -20,9 +23,9 @@ pub struct FileProof {
     /// Only some columns were decoded, so damage in the others would have gone unseen.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_partial: bool,
-    /// Why the file could not be read, by the name of the rule. `rows` then means nothing.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub faults: BTreeMap<String, Fault>,
+    /// Why the file could not be read. `rows` then means nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub faults: Option<Box<Faults>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub survey: Option<Box<Survey>>,
 }
@@ -50,6 +53,11 @@ pub struct Survey {
 }
 
 impl FileProof {
+    pub fn with_faults(self, faults: impl IntoIterator<Item = (String, Fault)>) -> Self {
+        let faults = Faults::from_iter(faults);
+        Self { faults: (!faults.is_empty()).then(|| faults.into()), ..self }
+    }
+
     /// The proof of a file whose rows were routed and sorted as it was written.
     pub fn holding(rows: u64) -> Self {
         let holds = Some(Verdict::Holds);
@@ -58,7 +66,7 @@ impl FileProof {
 
     /// Keeps the earlier verdicts on claims that this reading did not look at.
     pub(crate) fn over(self, earlier: Option<FileProof>) -> Self {
-        let Some(earlier) = earlier.filter(|_| self.faults.is_empty()) else { return self };
+        let Some(earlier) = earlier.filter(|_| self.faults.is_none()) else { return self };
         Self {
             is_partial: self.is_partial && earlier.is_partial,
             placement: self.placement.or(earlier.placement),

@@ -285,7 +285,7 @@ impl ListedFile {
     pub fn rows(&self) -> Option<u64> {
         self.proof
             .as_ref()
-            .filter(|proof| proof.faults.is_empty() && !self.has_deletes())
+            .filter(|proof| proof.faults.is_none() && !self.has_deletes())
             .map(|proof| proof.rows)
     }
 

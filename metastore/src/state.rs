@@ -111,8 +111,7 @@ impl State {
         let mut partitions =
             if snapshot.is_complete() { BTreeMap::new() } else { self.document.partitions };
         for partition in &snapshot.partitions {
-            let mut records = FileRecords::new(&snapshot.table.spec, partition);
-            partition.files.iter().for_each(|file| records.insert(file));
+            let records = FileRecords::of(&snapshot.table.spec, partition);
             partitions.insert(partition.name.clone(), records);
         }
         let facts = snapshot.facts.iter().filter(|fact| {

@@ -111,6 +111,13 @@ impl Resources {
         Self { memory, spare: None, ..self }
     }
 
+    /// With no more threads than can each have this much memory.
+    pub fn with_room_for(&self, bytes_each: usize) -> Self {
+        let threads = (self.memory / bytes_each.max(1)).clamp(1, self.threads);
+        let pool = if threads == self.threads { Arc::clone(&self.pool) } else { Arc::default() };
+        Self { threads, pool, ..self.clone() }
+    }
+
     /// For one query, whose operators then borrow from half of the budget as they need it.
     pub fn pooled(&self) -> Self {
         Self { spare: Some(Arc::new((self.memory / 2).into())), ..self.clone() }
@@ -280,6 +287,12 @@ mod tests {
         assert_eq!(squares, (0..100).map(|n| n * n).collect::<Vec<_>>());
         let brief = Resources::new(4, 0).run_brief_units(0..100, |n| Ok::<_, Error>(n * n));
         assert_eq!(brief.unwrap(), squares);
+    }
+
+    #[test]
+    fn threads_are_cut_to_those_that_memory_has_room_for() {
+        let threads = |bytes_each| Resources::new(8, 100).with_room_for(bytes_each).threads();
+        assert_eq!([0, 10, 30, 1000].map(threads), [8, 8, 3, 1]);
     }
 
     #[test]

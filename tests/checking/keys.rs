@@ -212,6 +212,25 @@ fn packs_are_merged_and_shed_dropped_days_with_no_file_read_twice() {
 }
 
 #[test]
+fn more_files_than_memory_takes_at_once_are_compared_and_packed_in_turn() {
+    let check = |sandbox: &Sandbox| sandbox.check(&["--memory", "8M"]);
+    let sandbox = days("dt, id", 520);
+    for day in [1, 520] {
+        write_day(&sandbox, day, &format!("77777,{}", day * 100));
+    }
+    let clashes = ["duplicate-key dt=1/000001_0 1", "duplicate-key dt=520/000001_0 1"];
+    assert_eq!(found(&check(&sandbox).exits(1)), clashes);
+
+    let sandbox = days("id", 520);
+    check(&sandbox).exits(0);
+    assert_eq!(summaries(&sandbox).len(), 2, "packs of 1,024 files and of 16");
+    write_day(&sandbox, 521, "77777,100 77779,52000");
+    let checked = check(&sandbox).exits(1);
+    assert_eq!(found(&checked), ["duplicate-key dt=521/000001_0 2"]);
+    assert_eq!(files_read(&checked), 4);
+}
+
+#[test]
 fn a_summary_made_again_takes_the_place_of_the_one_in_the_pack() {
     let sandbox = days("id", MANY);
     sandbox.check(&[]).exits(0);

@@ -155,9 +155,9 @@ fn read_files(
                 &file.location,
                 &trouble,
             );
-            FileProof { faults: trouble.to_fault().into_iter().collect(), ..FileProof::default() }
+            FileProof::default().with_faults(trouble.to_fault())
         });
-        if !(proof.faults.is_empty() && report.gave_up_on(&file.location)) {
+        if !(proof.faults.is_none() && report.gave_up_on(&file.location)) {
             report.proofs.add_file(partition, file, proof);
         }
     }
@@ -179,14 +179,14 @@ fn needs_reading(
 ) -> bool {
     let (bucket, order) = claims(partition, file, options);
     match &file.proof {
-        Some(proof) if file.lake.is_some() && proof.faults.is_empty() => {
+        Some(proof) if file.lake.is_some() && proof.faults.is_none() => {
             options.full || (options.includes(Group::Files) && file.survey(spec).is_none())
         }
         // It is a stray file, whatever it holds.
         _ if partition.bucketing.is_some() && file.bucket.is_none() => false,
         Some(proof) if proof.is_partial && options.groups.is_empty() => true,
         // Reading only some columns could pass over the fault, and so clear it.
-        Some(proof) if !proof.faults.is_empty() => options.full && options.groups.is_empty(),
+        Some(proof) if proof.faults.is_some() => options.full && options.groups.is_empty(),
         Some(_)
             if options.groups.is_empty()
                 && file.known_xxh3().is_none()
@@ -266,7 +266,7 @@ fn report_layout(
         for file in &partition.files {
             let Some(proof) = &file.proof else { continue };
             let mut found = Vec::new();
-            for (rule, fault) in &proof.faults {
+            for (rule, fault) in proof.faults.as_deref().into_iter().flatten() {
                 if proof.rows > 0 {
                     let finding = schema_mismatch::finding(table, fault.count, &fault.message);
                     found.push(finding.with_examples(fault.examples.clone()));

@@ -17,10 +17,19 @@ pub struct Report {
     /// The data files that were opened, with the rows read from each.
     pub opened: HashMap<Location, u64>,
     given_up: HashSet<Location>,
+    omits_opened: bool,
 }
 
 impl Report {
+    /// For a caller that asks only what could not be read.
+    pub(crate) fn of_troubles() -> Self {
+        Self { omits_opened: true, ..Self::default() }
+    }
+
     pub(crate) fn note_rows(&mut self, location: &Location, rows: u64) {
+        if self.omits_opened {
+            return;
+        }
         let most = self.opened.entry(location.clone()).or_default();
         *most = rows.max(*most);
     }

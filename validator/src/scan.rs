@@ -134,8 +134,9 @@ impl ScanUnit {
             rows,
             placement: placement.map(|search| search.verdict(rows)),
             order: order.map(|search| search.verdict(rows)),
-            faults: malformed.into_iter().collect(),
-        })
+            faults: None,
+        }
+        .with_faults(malformed))
     }
 
     fn named<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Vec<Column> {

@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
     pub fn stage(self, transaction: &Transaction) -> Result<Vec<PartitionWrite>> {
         self.advise_copies();
         let Self { arrived, dropped, partitions } = self;
-        let (mut writes, mut jobs) = (Vec::new(), Vec::new());
+        let (mut writes, mut jobs) = (Vec::with_capacity(partitions.len()), Vec::new());
         for (_, files) in partitions {
             arrived.resources.check_cancelled()?;
             let mut write = transaction.stage(arrived.snapshot, &files.values)?;

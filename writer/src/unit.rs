@@ -6,7 +6,8 @@ mod remote;
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
@@ -28,6 +29,8 @@ use crate::rows::NewRows;
 
 /// Making a file takes about as long as sorting and encoding this many bytes.
 const FILE_COST_BYTES: u64 = 32 << 10;
+/// What a thread holds for each column, however few the rows: its encoder, decoder and two footers.
+const COLUMN_STATE_BYTES: usize = 10 << 10;
 /// Enough work to be worth a message to another machine.
 const REMOTE_UNIT_BYTES: u64 = 32 << 20;
 
@@ -47,11 +50,15 @@ struct SortGroup {
 struct Output {
     /// Its partition's place among the writes.
     write: usize,
-    #[serde(skip)]
-    path: PathBuf,
+    #[serde(skip, default = "nowhere")]
+    directory: Arc<Path>,
     job: Job,
     /// In bytes of rows.
     cost: u64,
+}
+
+fn nowhere() -> Arc<Path> {
+    Path::new("").into()
 }
 
 /// Runs the jobs of each write, and gives it their files in the same order.
@@ -63,12 +70,13 @@ pub(crate) fn write_all(
     transaction: &Transaction,
 ) -> Result<()> {
     let Arrived { snapshot, reader, request, resources, rows, .. } = arrived;
+    let spec = &snapshot.table.spec;
+    let resources = &resources.with_room_for(COLUMN_STATE_BYTES * spec.columns.len());
     let units = into_units(rows, resources, writes, jobs).into_iter().enumerate();
     // The longest start first, so that no thread is left alone with a hot key at the end.
     let (positions, units): (Vec<_>, Vec<_>) =
         units.sorted_by_key(|(_, unit)| Reverse(unit.cost)).unzip();
     let progress = resources.progress("writing", Some(units.iter().map(|unit| unit.cost).sum()));
-    let spec = &snapshot.table.spec;
     let finisher = Finisher { spec, reader, unit: request.unit, resources, progress };
     let places = units
         .iter()
@@ -117,6 +125,7 @@ fn into_units(
     let mut units: Vec<SortGroup> = Vec::new();
     for (place, (write, jobs)) in writes.iter().zip(jobs).enumerate() {
         let sort = write.bucketing.as_ref().map_or(&[][..], |layout| &layout.sort);
+        let directory: Arc<Path> = write.directory.as_path().into();
         for job in jobs {
             let cost = cost(rows, &job);
             let fits = |unit: &SortGroup| {
@@ -141,7 +150,7 @@ fn into_units(
             unit.cost += cost;
             unit.outputs.push(Output {
                 write: place,
-                path: write.directory.join(&job.name),
+                directory: Arc::clone(&directory),
                 job,
                 cost,
             });

@@ -14,11 +14,12 @@ pub(crate) fn admit(session: &Session, change: &mut TableChange) -> Result<()> {
     if enabled.is_empty() || change.writes.is_empty() {
         return Ok(());
     }
-    let (before, after) = whole_table(session, change)?;
+    let (whole, after) = whole_table(session, change)?;
+    let before = whole.as_ref().unwrap_or(&change.before);
     let parents = Parents::of(session, &after, &enabled)?;
     for constraint in &enabled {
         let facts =
-            keys::admit(&before, &after, constraint, &parents.snapshots(), session.resources())?;
+            keys::admit(before, &after, constraint, &parents.snapshots(), session.resources())?;
         change.facts.extend(facts.map_err(Error::BrokenClaim)?);
     }
     Ok(())
@@ -50,13 +51,16 @@ pub(crate) fn extend(session: &Session, change: &mut TableChange) -> Result<()> 
     Ok(())
 }
 
-/// The table before and after the change, which may itself have listed only what it touches.
-fn whole_table(session: &Session, change: &mut TableChange) -> Result<(Snapshot, Snapshot)> {
+/// The table before the change, if that has listed only what it touches, and after it.
+fn whole_table(
+    session: &Session,
+    change: &mut TableChange,
+) -> Result<(Option<Snapshot>, Snapshot)> {
     if change.before.is_complete() {
-        return Ok((change.before.clone(), change.after()?));
+        return Ok((None, change.after()?));
     }
-    let whole = session.warehouse().snapshot(&change.before.table.name)?;
+    let whole = session.warehouse().snapshot(&change.before.table.name)?.without_statistics();
     let touched = std::mem::replace(&mut change.before, whole);
     let after = change.after();
-    Ok((std::mem::replace(&mut change.before, touched), after?))
+    Ok((Some(std::mem::replace(&mut change.before, touched)), after?))
 }

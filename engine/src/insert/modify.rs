@@ -51,7 +51,7 @@ pub(crate) fn modify(session: &Session, statement: &Modification) -> Result<Modi
         return Ok(Modified::default());
     }
     // Listed before the query lists it, so that a file that changes meanwhile fails its rewrite.
-    let mut change = TableChange::of(session.warehouse().snapshot(&name)?);
+    let mut change = TableChange::of(session.warehouse().snapshot(&name)?.without_statistics());
     let query = plan(session, statement)?.with_memory(session.resources().memory() / 2);
     let mut request = Request::new(&table.spec, Mode::Append);
     request.max_partitions = write::most_partitions(session);

@@ -75,7 +75,7 @@ pub(crate) fn snapshot(session: &Session, table: &Table, requests: &[Request]) -
     let named: Vec<_> =
         requests.iter().map(|request| PartitionValues(request.partition.clone())).collect();
     let wanted = |values: &[Value]| needs_all || named.iter().any(|named| named.matches(values));
-    Ok(session.warehouse().snapshot_where(&table.name, wanted)?)
+    Ok(session.warehouse().snapshot_where(&table.name, wanted)?.without_statistics())
 }
 
 /// The change that creates a table for rows still to be written.

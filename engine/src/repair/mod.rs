@@ -211,7 +211,7 @@ impl Session {
         // No file is moved aside on the word of an earlier check.
         for file in snapshot.partitions.iter_mut().flat_map(|partition| partition.files.iter_mut())
         {
-            file.proof.take_if(|proof| !proof.faults.is_empty());
+            file.proof.take_if(|proof| proof.faults.is_some());
         }
         let keys = std::mem::take(&mut snapshot.table.spec.constraints);
         let report = skep_validator::check(snapshot, &Default::default(), &[], self.resources());

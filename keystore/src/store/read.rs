@@ -29,7 +29,7 @@ pub type Hits = HashMap<u64, Vec<u64>>;
 
 impl Store<'_> {
     pub fn sources(&self, ids: &[u64]) -> Sources {
-        let stored = ids.iter().filter_map(|id| self.summaries.get(id));
+        let stored = self.stored(ids);
         let mut sources = Sources { runs: Vec::new(), packs: packs_of(stored.clone()) };
         for stored in stored {
             if let Home::Segment(segment, runs) = &stored.home {
@@ -41,7 +41,8 @@ impl Store<'_> {
 
     /// Reads the summaries that these files have, and forgets those that are damaged.
     pub fn probe(&mut self, ids: &[u64], wanted: Wanted<'_>) -> Result<Hits> {
-        let unread = (ids.iter().filter_map(|id| self.summaries.get(id)))
+        let unread = self
+            .stored(ids)
             .filter(|stored| !(stored.is_whole && matches!(wanted, Wanted::Nothing)))
             .collect_vec();
         let holders = holders_of(&unread);
@@ -130,10 +131,10 @@ fn holders_of(summaries: &[&Stored]) -> Vec<Holder> {
     for Stored { summary, home, .. } in summaries {
         match (home, segments.last_mut()) {
             (Home::Segment(segment, runs), Some((last, listed))) if Arc::ptr_eq(segment, last) => {
-                listed.push((summary.id, runs.clone()))
+                listed.push((summary.id, runs.to_vec()))
             }
             (Home::Segment(segment, runs), _) => {
-                segments.push((Arc::clone(segment), vec![(summary.id, runs.clone())]))
+                segments.push((Arc::clone(segment), vec![(summary.id, runs.to_vec())]))
             }
             (Home::Pack(pack, member), _) => {
                 packs

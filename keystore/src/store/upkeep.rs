@@ -53,7 +53,9 @@ impl Store<'_> {
             return Ok(());
         }
         for (size, members) in packed.into_values().sorted_by_key(|(size, _)| *size) {
-            if size <= hashes + hashes / 2 && size + hashes <= MOST_PACKED {
+            let fits =
+                size + hashes <= MOST_PACKED && ids.len() + members.len() <= self.files_at_once();
+            if size <= hashes + hashes / 2 && fits {
                 ids.extend(members);
                 hashes += size;
             }
@@ -64,30 +66,41 @@ impl Store<'_> {
     /// Moves summaries to new packs. Any that prove damaged are forgotten.
     fn pack(&mut self, ids: &[u64]) -> Result<()> {
         self.probe(ids, Wanted::Nothing)?;
-        let (mut packers, mut room) = (Vec::new(), 0);
-        for Stored { summary, home, .. } in ids.iter().filter_map(|id| self.summaries.get(id)) {
-            if packers.is_empty() || summary.hashes > room {
-                packers.push(Packer::default());
-                room = MOST_PACKED;
+        let (mut shares, mut room) = (Vec::<Vec<u64>>::new(), 0);
+        for Stored { summary, .. } in self.stored(ids) {
+            let fits =
+                |share: &Vec<u64>| summary.hashes <= room && share.len() < self.files_at_once();
+            match shares.last_mut().filter(|share| fits(share)) {
+                Some(share) => share.push(summary.id),
+                None => {
+                    shares.push(vec![summary.id]);
+                    room = MOST_PACKED;
+                }
             }
             room = room.saturating_sub(summary.hashes);
-            let last = packers.len() - 1;
+        }
+        // Here, each takes all the threads in turn.
+        let at_once = if self.resources.cluster().is_some() { shares.len().max(1) } else { 1 };
+        for shares in shares.chunks(at_once) {
+            let units = shares.iter().map(|ids| self.pack_unit(ids));
+            let packs = match self.resources.cluster() {
+                Some(_) => self.resources.distribute(units.collect())?,
+                None => units.map(|unit| unit.run(self.resources)).try_collect()?,
+            };
+            packs.into_iter().for_each(|(pack, members)| self.add_pack(pack, members, true));
+        }
+        Ok(())
+    }
+
+    fn pack_unit(&self, ids: &[u64]) -> PackUnit {
+        let mut packer = Packer::default();
+        for Stored { summary, home, .. } in self.stored(ids) {
             match home {
-                Home::Segment(segment, runs) => packers[last].add_loose(*summary, segment, runs),
-                Home::Pack(pack, member) => packers[last].add_packed(*summary, pack, *member),
+                Home::Segment(segment, runs) => packer.add_loose(*summary, segment, runs),
+                Home::Pack(pack, member) => packer.add_packed(*summary, pack, *member),
             }
         }
-        let units = packers
-            .into_iter()
-            .map(|packer| PackUnit { packer, directory: self.directory() })
-            .collect_vec();
-        // Here, each takes all the threads in turn.
-        let packs = match self.resources.cluster() {
-            Some(_) => self.resources.distribute(units)?,
-            None => units.into_iter().map(|unit| unit.run(self.resources)).try_collect()?,
-        };
-        packs.into_iter().for_each(|(pack, members)| self.add_pack(pack, members, true));
-        Ok(())
+        PackUnit { packer, directory: self.directory() }
     }
 
     /// Frees the space of superseded summaries, and of those whose files are not `live`.
@@ -125,7 +138,12 @@ impl Store<'_> {
         let mut spent = Vec::new();
         for pack in self.packs.clone() {
             let is_member = |stored: &&Stored| matches!(&stored.home, Home::Pack(its, _) if Arc::ptr_eq(its, &pack));
-            let kept = self.summaries.values().filter(is_member).map(|stored| &stored.summary);
+            let kept = self
+                .summaries
+                .values()
+                .map(Box::as_ref)
+                .filter(is_member)
+                .map(|stored| &stored.summary);
             let (ids, hashes): (Vec<_>, Vec<_>) = kept.map(|its| (its.id, its.hashes)).unzip();
             let useful: u64 = hashes.iter().sum();
             if ids.is_empty()
@@ -154,7 +172,7 @@ impl Store<'_> {
             untidy.map(|(segment, kept)| (Location::clone(segment), kept)).unzip();
         let unit = |(segment, kept): (&Location, Vec<&Stored>)| {
             let listed = kept.iter().filter_map(|Stored { summary, home, .. }| match home {
-                Home::Segment(_, runs) => Some((*summary, runs.clone())),
+                Home::Segment(_, runs) => Some((*summary, runs.to_vec())),
                 Home::Pack(..) => None,
             });
             TrimUnit {

@@ -14,7 +14,8 @@ use crate::{Action, Change, Error, Result, RowCount, TableChange, Warehouse};
 #[derive(Debug, Default)]
 pub(super) struct Edits {
     pub declarations: BTreeMap<String, Declaration>,
-    /// `None` forgets the partition's files and facts.
+    /// `None` forgets the partition's files and facts. The records of a written partition that is
+    /// not here are made as they are stored, so that they are never all held.
     pub files: BTreeMap<String, Option<FileRecords>>,
     /// `None` leaves them as they are.
     pub loads: Option<Ledger>,
@@ -101,6 +102,10 @@ fn record(rows: &Rows, change: &TableChange, edits: &Edits) -> Result<()> {
             Some(records) => rows.put_files(id, name, records)?,
             None => rows.delete_contents(id, name)?,
         }
+    }
+    for write in change.writes.iter().filter(|write| !edits.files.contains_key(&write.name)) {
+        let partition = write.outcome(change.before.partition(&write.values))?;
+        rows.put_files(id, &write.name, &FileRecords::of(&change.table.spec, &partition))?;
     }
     if let Some(loads) = &edits.loads {
         rows.put_loads(id, loads)?;

@@ -6,8 +6,8 @@ use skep_layout::TableName;
 
 use super::{Entry, Image};
 use crate::loads::{ANYWHERE, Landed, Ledger};
-use crate::store::Rows;
 use crate::store::catalog::{json, parse};
+use crate::store::{Rows, room_for};
 use crate::{Result, TableId};
 
 impl Rows<'_> {
@@ -88,7 +88,8 @@ impl Rows<'_> {
         self.run("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
         let id = self.sql.last_insert_rowid();
         if let Some(image) = image {
-            self.run("INSERT INTO images VALUES (?, ?)", params![id, to_string(image)?])?;
+            self.run("INSERT INTO images VALUES (?, ?)", params![id, room_for(image)?])?;
+            self.fill_room("images", "image", image)?;
         }
         Ok(id as u64)
     }

@@ -37,7 +37,7 @@ pub(crate) fn is_data_file(
         return Ok(is_engine_name(&file.name));
     }
     if let Some(proof) = &file.proof {
-        return Ok(proof.faults.is_empty());
+        return Ok(proof.faults.is_none());
     }
     let opened = FileReader::open(&file.location, Some(&file.stamp), &spec.format, &spec.columns);
     match opened.and_then(|reader| reader.check_schema()) {

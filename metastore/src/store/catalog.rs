@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::to_string;
 use skep_layout::TableName;
 
-use super::{Rows, from_portable, portable};
+use super::{Rows, from_portable, portable, room_for};
 use crate::{Database, Error, Result, Table, TableId};
 
 const TABLE_COLUMNS: &str = "id, database, name, kind, location, spec, created";
@@ -122,8 +122,9 @@ impl Rows<'_> {
         tables: &[TableName],
         steps: &[impl Serialize],
     ) -> Result<()> {
-        let values = params![id, to_string(tables)?, to_string(steps)?];
-        self.run("INSERT INTO journal VALUES (?, ?, ?)", values).map(drop)
+        let values = params![id, to_string(tables)?, room_for(&steps)?];
+        self.run("INSERT INTO journal VALUES (?, ?, ?)", values)?;
+        self.fill_room("journal", "steps", &steps)
     }
 
     pub fn delete_journal(&self, id: &str) -> Result<()> {
@@ -145,7 +146,8 @@ impl Rows<'_> {
 }
 
 pub(crate) fn text<'a>(row: &'a Row, column: usize) -> Result<&'a str> {
-    Ok(row.get_ref(column)?.as_str().map_err(rusqlite::Error::from)?)
+    let bytes = row.get_ref(column)?.as_bytes().map_err(rusqlite::Error::from)?;
+    Ok(str::from_utf8(bytes).map_err(rusqlite::Error::from)?)
 }
 
 pub(crate) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {

@@ -1,5 +1,6 @@
 //! The SQLite file: its schema, and the rows that it holds.
 
+mod blob;
 pub(crate) mod catalog;
 mod records;
 
@@ -13,6 +14,7 @@ use skep_storage::Location;
 
 use crate::error::During;
 use crate::{Error, Result, disk};
+pub(crate) use blob::room_for;
 pub(crate) use catalog::parse;
 pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
 

@@ -102,6 +102,12 @@ impl FileRecords {
         Self { basis, files: BTreeMap::new() }
     }
 
+    pub fn of(spec: &TableSpec, partition: &Partition) -> Self {
+        let mut records = Self::new(spec, partition);
+        partition.files.iter().for_each(|file| records.insert(file));
+        records
+    }
+
     pub fn insert(&mut self, file: &ListedFile) {
         let (stamp, written, identity) = (file.stamp, file.written, file.stored_identity());
         let reader = file.known_xxh3().is_none().then_some(READER_VERSION);

@@ -86,7 +86,7 @@ fn stage(
     for (name, text) in files {
         put(&write.directory.join(name), text);
         let xxh3 = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
-        write.files.push(StagedFile { name: (*name).into(), xxh3, proof: FileProof::holding(1) });
+        write.files.push(StagedFile { name: (*name).into(), xxh3, rows: 1, survey: None });
     }
     Ok(write)
 }

@@ -1,14 +1,13 @@
 //! Holds a write that is staged, but not yet committed, against a constraint.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use itertools::Itertools;
 use skep_keystore::hash::hash_keys;
 use skep_layout::file_name::BucketFile;
 use skep_layout::{Constraint, ConstraintKind};
-use skep_metastore::{Fact, Partition, Snapshot};
+use skep_metastore::{Fact, ListedFile, Partition, Snapshot};
 use skep_runtime::Resources;
-use skep_storage::Location;
 
 use super::claim::{Claim, Found};
 use super::reader::KeyFile;
@@ -27,9 +26,9 @@ pub fn admit(
     resources: &Resources,
 ) -> Result<Result<Vec<Fact>, String>> {
     let claim = Claim::new(after, constraint, parents, resources)?;
-    let stored: HashSet<&Location> = before.files().map(|file| &file.location).collect();
     let is_stored = |partition: &Partition| {
-        partition.files.iter().map(|file| stored.contains(&file.location)).collect_vec()
+        let old = before.partition_named(&partition.name);
+        partition.files.iter().map(|file| is_among(file, old)).collect_vec()
     };
     let is_local = claim.is_local();
     let concerned = after
@@ -38,14 +37,13 @@ pub fn admit(
         .filter(|partition| !is_local || is_stored(partition).contains(&false))
         .collect_vec();
     let files = claim.files(&concerned);
-    let (settled, fresh): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file| stored.contains(&file.data.location));
+    let (settled, fresh): (Vec<_>, Vec<_>) = files.iter().partition(|file| was_in(before, file));
 
-    let mut report = Report::default();
+    let mut report = Report::of_troubles();
     let found = claim.examine(&fresh, &settled, false, Some(before), &mut report)?;
     require_read(&report)?;
     if !found.is_empty() {
-        return Ok(Err(refusal(&claim, before, found, &files, &stored)?));
+        return Ok(Err(refusal(&claim, before, found, &files)?));
     }
 
     let table_fact = before.fact(&claim.subject, None).filter(|fact| fact.holds);
@@ -71,29 +69,36 @@ pub fn admit(
     Ok(Ok(facts))
 }
 
+fn was_in(before: &Snapshot, file: &KeyFile) -> bool {
+    is_among(file.listed, before.partition_named(&file.partition.name))
+}
+
+/// A staged file may have the name of an old one, but not its location.
+fn is_among(file: &ListedFile, old: Option<&Partition>) -> bool {
+    old.and_then(|old| old.file(&file.name)).is_some_and(|old| old.location == file.location)
+}
+
 /// Shows whole rows, as a place in a staged file means nothing to the user.
 fn refusal(
     claim: &Claim<'_>,
     before: &Snapshot,
     found: Found,
     files: &[KeyFile],
-    stored: &HashSet<&Location>,
 ) -> Result<String> {
-    let files: HashMap<&str, &KeyFile> =
-        files.iter().map(|file| (file.path.as_str(), file)).collect();
+    let files: HashMap<String, &KeyFile> = files.iter().map(|file| (file.path(), file)).collect();
     let show = |rows: &[&Row]| -> Result<String> {
-        let is_stored = |row: &&Row| stored.contains(&files[row.path.as_str()].data.location);
+        let is_stored = |row: &&Row| was_in(before, files[row.path.as_str()]);
         let mut may_be_merged = rows.len() > 1 && !rows.iter().any(is_stored);
         let mut lines = Vec::new();
         for row in rows {
             let file = files[row.path.as_str()];
-            let text = claim.reader.row_text(file, row.number)?;
+            let text = claim.reader.row_text(&claim.reader.describe(file), row.number)?;
             let mut place = is_stored(row).then(|| Row::clone(row));
             if may_be_merged {
                 place = place_before_merging(claim, before, file, row.number)?;
                 may_be_merged = place.is_none();
             }
-            lines.push(match (place, file.data.partition.name.as_str()) {
+            lines.push(match (place, file.partition.name.as_str()) {
                 (Some(place), _) => format!("\n    stored: ({text}) at {place}"),
                 (None, "") => format!("\n    new: ({text})"),
                 (None, partition) => format!("\n    new: ({text}) in {partition}"),
@@ -152,31 +157,31 @@ fn place_before_merging(
     number: u64,
 ) -> Result<Option<Row>> {
     let Claim { reader, resources, .. } = claim;
-    let Some(partition) = before.partition_named(&staged.data.partition.name) else {
+    let Some(partition) = before.partition_named(&staged.partition.name) else {
         return Ok(None);
     };
-    let mut hash = None;
-    reader.read(staged, resources, |first_row, keys| {
+    let (mut hash, described) = (None, reader.describe(staged));
+    reader.read(&described, resources, |first_row, keys| {
         if (first_row..first_row + keys[0].len() as u64).contains(&number) {
             hash = Some(hash_keys(keys)?[(number - first_row) as usize]);
         }
         Ok(())
     })?;
-    let text = reader.row_text(staged, number)?;
+    let text = reader.row_text(&described, number)?;
     let bucket_of = |name: &str| BucketFile::parse(name).map(|name| name.bucket);
-    let bucket = bucket_of(staged.data.location.name());
-    for old in KeyFile::all_of(before, reader, partition)
-        .filter(|old| bucket_of(old.data.location.name()) == bucket)
+    let bucket = bucket_of(staged.listed.location.name());
+    for old in KeyFile::all_of(before, partition)
+        .filter(|old| bucket_of(old.listed.location.name()) == bucket)
     {
-        let mut found = None;
-        reader.read(&old, resources, |first_row, keys| {
+        let (mut found, described) = (None, reader.describe(&old));
+        reader.read(&described, resources, |first_row, keys| {
             let position = hash_keys(keys)?.into_iter().position(|known| Some(known) == hash);
             found = found.or(position.map(|row| first_row + row as u64));
             Ok(())
         })?;
         match found {
-            Some(number) if reader.row_text(&old, number)? == text => {
-                return Ok(Some(Row { path: old.path, number }));
+            Some(number) if reader.row_text(&described, number)? == text => {
+                return Ok(Some(Row { path: old.path(), number }));
             }
             _ => {}
         }

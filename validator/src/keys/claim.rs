@@ -84,31 +84,24 @@ impl<'a> Claim<'a> {
 
     /// The files of some partitions, grouped by the key's partition values and, where that is
     /// proven to keep equal keys together, by bucket.
-    pub fn files(&self, partitions: &[&Partition]) -> Vec<KeyFile> {
+    pub fn files(&self, partitions: &[&'a Partition]) -> Vec<KeyFile<'a>> {
         let spec = &self.snapshot.table.spec;
         let in_key =
             self.constraint.columns.iter().filter_map(|name| spec.partition_position(name));
         let in_key =
             in_key.filter(|&at| !spec.partition_columns[at].data_type.is_float()).collect_vec();
-        let mut numbers: HashMap<Vec<&Value>, usize> = HashMap::new();
+        let mut numbers: HashMap<Vec<&Value>, u32> = HashMap::new();
         let by_bucket = self.goes_by_bucket(partitions);
         let mut files = Vec::with_capacity(partitions.iter().map(|its| its.files.len()).sum());
         for partition in partitions {
-            let next = numbers.len();
+            let next = numbers.len() as u32;
             let number = *numbers
                 .entry(in_key.iter().map(|&at| &partition.values[at]).collect())
                 .or_insert(next);
-            files.extend(
-                partition
-                    .files
-                    .iter()
-                    .zip(KeyFile::all_of(self.snapshot, &self.reader, partition))
-                    .map(|(file, key_file)| {
-                        let bucket =
-                            file.bucket.filter(|_| by_bucket).map_or(0, |name| name.bucket);
-                        KeyFile { group: (number, bucket), ..key_file }
-                    }),
-            );
+            files.extend(KeyFile::all_of(self.snapshot, partition).map(|file| {
+                let bucket = file.listed.bucket.filter(|_| by_bucket).map_or(0, |name| name.bucket);
+                KeyFile { group: (number, bucket), ..file }
+            }));
         }
         files
     }
@@ -168,11 +161,12 @@ impl<'a> Claim<'a> {
             let mut store = open_store()?;
             found = self.repeated_and_null_keys(&mut store, fresh, settled, report)?;
             if found.is_empty() && !self.is_local() {
-                store.pack_loose(&[settled, fresh].concat())?;
+                store.pack_loose(settled.iter().chain(fresh).copied())?;
             }
             Some(store)
         } else {
-            let doubtful = fresh.iter().copied().filter(|file| !file.lacks_nulls).collect_vec();
+            let doubtful =
+                fresh.iter().copied().filter(|file| !reader.finds_no_nulls_in(file)).collect_vec();
             add_nulls(
                 &mut found,
                 doubtful.iter().copied().zip(self.count_nulls(&doubtful, report)?),
@@ -211,7 +205,7 @@ impl<'a> Claim<'a> {
         if self.constraint.kind.forbids_nulls() {
             let nulls = fresh.iter().filter_map(|file| Some((*file, store.get(file)?.nulls)));
             let (doubtful, nulls): (Vec<_>, Vec<_>) =
-                nulls.partition(|(file, nulls)| nulls.count > 0 && file.has_deletes());
+                nulls.partition(|(file, nulls)| nulls.count > 0 && file.listed.has_deletes());
             let doubtful = doubtful.into_iter().map(|(file, _)| file).collect_vec();
             add_nulls(
                 &mut found,
@@ -226,13 +220,13 @@ impl<'a> Claim<'a> {
     fn count_nulls(&self, files: &[&KeyFile], report: &mut Report) -> Result<Vec<Nulls>> {
         let progress = self.resources.progress(
             "looking for NULLs",
-            Some(files.iter().map(|file| file.data.stamp.size).sum()),
+            Some(files.iter().map(|file| file.listed.stamp.size).sum()),
         );
         let shares =
-            shares(files, self.resources, |file| (&file.data.partition.name, file.data.stamp.size));
+            shares(files, self.resources, |file| (&file.partition.name, file.listed.stamp.size));
         let unit = |files: &[&KeyFile]| NullsUnit {
             reader: self.reader.clone(),
-            files: files.iter().copied().cloned().collect(),
+            files: files.iter().map(|file| self.reader.describe(file)).collect(),
         };
         let counted = self.resources.distribute_with(
             shares.into_iter().map(unit).collect(),
@@ -275,13 +269,9 @@ impl<'a> Claim<'a> {
     }
 }
 
-fn add_nulls<'a>(found: &mut Found, files: impl Iterator<Item = (&'a KeyFile, Nulls)>) {
+fn add_nulls<'a>(found: &mut Found, files: impl Iterator<Item = (&'a KeyFile<'a>, Nulls)>) {
     for (file, nulls) in files.filter(|(_, nulls)| nulls.count > 0) {
-        let nulls = FileNulls {
-            partition: file.data.partition.name.clone(),
-            path: file.path.clone(),
-            nulls,
-        };
-        found.entry(file.data.partition.name.clone()).or_default().nulls.push(nulls);
+        let nulls = FileNulls { partition: file.partition.name.clone(), path: file.path(), nulls };
+        found.entry(file.partition.name.clone()).or_default().nulls.push(nulls);
     }
 }

@@ -18,6 +18,7 @@ use skep_keystore::hash::hash_keys;
 use skep_layout::float::{Zeros, canonical};
 use skep_runtime::Resources;
 use skep_storage::runs::{Scatter, Scattered};
+use skep_table::DataFile;
 
 use super::exchange::Exchange;
 use super::parent_keys::ParentKeys;
@@ -45,8 +46,8 @@ fn labels(files: &[&KeyFile], fresh: impl Fn(&KeyFile) -> bool) -> Arc<[Label]> 
     files
         .iter()
         .map(|file| Label {
-            path: file.path.clone(),
-            partition: file.data.partition.name.clone(),
+            path: file.path(),
+            partition: file.partition.name.clone(),
             is_fresh: fresh(file),
         })
         .collect()
@@ -140,7 +141,7 @@ pub(super) fn orphans(
     let labels = labels(child_files, |_| true);
     // The key of any row might be in a file that could not be read.
     let is_moot =
-        |report: &Report| parent_files.iter().any(|file| report.gave_up_on(&file.data.location));
+        |report: &Report| parent_files.iter().any(|file| report.gave_up_on(&file.listed.location));
     if resources.cluster().is_some() && mark.is_none() {
         let exchange = Exchange::new(&[parent_files, child_files].concat(), resources)?;
         let parents = exchange.spread(parent, parent_files, None, report)?;
@@ -186,18 +187,20 @@ fn stream_orphans(
         known.add(keys, rest[0].as_primitive::<UInt64Type>().values())?;
     }
     let (files, mut total) = (readable(files, report), Tallies::new());
-    let progress = resources
-        .progress("comparing keys", Some(files.iter().map(|(file, _)| file.data.stamp.size).sum()));
+    let progress = resources.progress(
+        "comparing keys",
+        Some(files.iter().map(|(file, _)| file.listed.stamp.size).sum()),
+    );
     let read = resources.run_units(&files, |(file, _)| {
-        let mut tally = Tally::default();
-        let read = child.read(file, resources, |first_row, keys| {
+        let (mut tally, path) = (Tally::default(), file.path());
+        let read = child.read(&child.describe(file), resources, |first_row, keys| {
             let whole = child.comparable(keys);
             let keys: Vec<_> = keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?;
             let is_whole = |row: &usize| whole.as_ref().is_none_or(|whole| whole.is_valid(*row));
             for row in known.lacking(&keys, &hash_keys(&keys)?)?.into_iter().filter(is_whole) {
                 let number = first_row + row as u64;
-                mark.map(|mark| mark(&file.path, number)).transpose()?;
-                tally.add(&file.path, number, |place| {
+                mark.map(|mark| mark(&path, number)).transpose()?;
+                tally.add(&path, number, |place| {
                     Ok(Example {
                         row: place,
                         twin: None,
@@ -207,8 +210,8 @@ fn stream_orphans(
             }
             Ok(())
         });
-        progress.advance(*read.as_ref().unwrap_or(&0), file.data.stamp.size);
-        attempt(&file.data.location, read).map(|read| (read, tally))
+        progress.advance(*read.as_ref().unwrap_or(&0), file.listed.stamp.size);
+        attempt(&file.listed.location, read).map(|read| (read, tally))
     })?;
     for ((file, place), (read, tally)) in files.iter().zip(read) {
         file.note(report, read.as_ref().copied());
@@ -262,7 +265,8 @@ fn spread_here(
     report: &mut Report,
 ) -> Result<Scattered> {
     let files = readable(files, report);
-    let (rows, attempts) = spread(reader, &files, only, resources)?;
+    let described = files.iter().map(|(file, place)| (reader.describe(file), *place));
+    let (rows, attempts) = spread(reader, &described.collect_vec(), only, resources)?;
     files
         .iter()
         .zip(attempts)
@@ -271,19 +275,22 @@ fn spread_here(
 }
 
 /// Each with its place among `files`.
-pub(super) fn readable<'a>(files: &[&'a KeyFile], report: &Report) -> Vec<(&'a KeyFile, u32)> {
+pub(super) fn readable<'a>(
+    files: &[&'a KeyFile<'a>],
+    report: &Report,
+) -> Vec<(&'a KeyFile<'a>, u32)> {
     files
         .iter()
         .copied()
         .zip(0..)
-        .filter(|(file, _)| !report.gave_up_on(&file.data.location))
+        .filter(|(file, _)| !report.gave_up_on(&file.listed.location))
         .collect()
 }
 
 /// Scatters the whole keys of `files` by hash. Each row is followed by its hash, file and number.
 pub(super) fn spread(
     reader: &KeyReader,
-    files: &[(&KeyFile, u32)],
+    files: &[(DataFile, u32)],
     only: Option<&HashFilter>,
     resources: &Resources,
 ) -> Result<(Scattered, Vec<Attempt<u64>>)> {
@@ -294,8 +301,8 @@ pub(super) fn spread(
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let scatter = Scatter::new(&schema, resources.memory() / 4, resources);
     let progress = resources
-        .progress("comparing keys", Some(files.iter().map(|(file, _)| file.data.stamp.size).sum()));
-    let attempts = resources.run_units(files, |&(file, position)| {
+        .progress("comparing keys", Some(files.iter().map(|(file, _)| file.stamp.size).sum()));
+    let attempts = resources.run_units(files, |&(ref file, position)| {
         let read = reader.read(file, resources, |first_row, keys| {
             let (hashes, whole) = (hash_keys(keys)?, reader.comparable(keys));
             let length = hashes.len();
@@ -315,8 +322,8 @@ pub(super) fn spread(
             let cells = hashes.iter().map(|hash| (hash >> (64 - CELL_BITS)) as u32).collect();
             Ok(scatter.add(position.into(), &batch, cells)?)
         });
-        progress.advance(*read.as_ref().unwrap_or(&0), file.data.stamp.size);
-        attempt(&file.data.location, read)
+        progress.advance(*read.as_ref().unwrap_or(&0), file.stamp.size);
+        attempt(&file.location, read)
     })?;
     Ok((scatter.finish(), attempts))
 }

@@ -8,6 +8,7 @@ use skep_keystore::HashFilter;
 use skep_runtime::{Resources, Unit};
 use skep_storage::runs::{Extent, PackedRun, Scattered};
 use skep_storage::{Location, Outbox, Scratch, Sent};
+use skep_table::DataFile;
 
 use super::compare::{self, CELL_BITS, Label, Tallies};
 use super::reader::{KeyFile, KeyReader};
@@ -25,7 +26,7 @@ pub(super) struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     pub fn new(files: &[&KeyFile], resources: &'a Resources) -> Result<Self> {
-        let bytes: u64 = files.iter().map(|file| file.data.stamp.size).sum();
+        let bytes: u64 = files.iter().map(|file| file.listed.stamp.size).sum();
         let ranges = (bytes / RANGE_BYTES).clamp(4, 4096).next_power_of_two() as u32;
         Ok(Self { scratch: Scratch::new(resources)?, ranges, resources })
     }
@@ -46,7 +47,7 @@ impl<'a> Exchange<'a> {
             .transpose()?;
         let unit = |files: &[(&KeyFile, u32)]| SpreadUnit {
             reader: reader.clone(),
-            files: files.iter().map(|(file, place)| (KeyFile::clone(file), *place)).collect(),
+            files: files.iter().map(|(file, place)| (reader.describe(file), *place)).collect(),
             only: only.clone(),
             ranges: self.ranges,
             directory: directory.clone(),
@@ -95,7 +96,7 @@ impl<'a> Exchange<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct SpreadUnit {
     reader: KeyReader,
-    files: Vec<(KeyFile, u32)>,
+    files: Vec<(DataFile, u32)>,
     only: Option<Sent>,
     ranges: u32,
     directory: Location,
@@ -108,8 +109,8 @@ impl Unit for SpreadUnit {
 
     fn run(self, resources: &Resources) -> Result<Self::Output> {
         let only = self.only.map(|hashes| hashes.words().map(HashFilter::new)).transpose()?;
-        let files = self.files.iter().map(|(file, place)| (file, *place)).collect_vec();
-        let (rows, attempts) = compare::spread(&self.reader, &files, only.as_ref(), resources)?;
+        let (rows, attempts) =
+            compare::spread(&self.reader, &self.files, only.as_ref(), resources)?;
         let cells = (1 << CELL_BITS) / self.ranges;
         let ranges = (0..self.ranges).map(|range| range * cells..(range + 1) * cells);
         Ok((rows.pack(ranges, &self.directory, resources)?, attempts))

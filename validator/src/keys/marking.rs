@@ -70,8 +70,8 @@ pub(crate) fn mark_nulls(
     mark: Mark,
 ) -> Result<()> {
     let reader = KeyReader::new(snapshot, &key.columns)?;
-    for file in KeyFile::all_of(snapshot, &reader, partition).filter(|file| file.path == path) {
-        reader.read(&file, resources, |first_row, keys| {
+    for file in KeyFile::all_of(snapshot, partition).filter(|file| file.path() == path) {
+        reader.read(&reader.describe(&file), resources, |first_row, keys| {
             whole_keys(keys).map_or(Ok(()), |whole| {
                 (!whole.inner())
                     .set_indices()

@@ -111,7 +111,7 @@ fn check_table(claim: &Claim<'_>, full: bool, report: &mut Report) -> Result<Fou
     let files = claim.files(&partitions.iter().collect_vec());
     let held = fact.is_some_and(|fact: &Fact| fact.holds);
     let (settled, fresh): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file| held && covered.contains(file.data.partition.name.as_str()));
+        files.iter().partition(|file| held && covered.contains(file.partition.name.as_str()));
     let evidence =
         Evidence::merged(claim.examine(&fresh, &settled, full, None, report)?.into_values());
     // A proof on some partitions would displace the one on the table, and be worth less.
@@ -153,7 +153,7 @@ pub fn files_holding(
     let holders = store.holding(&files, &HashFilter::new(hashes), &mut report)?;
     store.tidy(None)?;
     require_read(&report)?;
-    Ok(holders.into_iter().map(|file| file.path.clone()).collect())
+    Ok(holders.into_iter().map(|file| file.path()).collect())
 }
 
 /// Fails if a file could not be read: for callers to whom half an answer is none.

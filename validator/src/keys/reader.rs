@@ -1,7 +1,5 @@
 //! Reads the columns of one key from a table's files.
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
@@ -18,64 +16,38 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::trouble::Trouble;
 use crate::{Report, Result};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct KeyFile {
-    pub data: DataFile,
-    pub table: Arc<TableName>,
-    pub path: String,
+/// It copies nothing of its snapshot, as a check holds one for each of a table's files.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct KeyFile<'a> {
+    pub table: &'a TableName,
+    pub partition: &'a Partition,
+    pub listed: &'a ListedFile,
     /// Stands for its path and its stored rows.
     pub id: u64,
     /// Files of different groups cannot share a key.
-    pub group: (usize, u32),
-    /// No key of it has a NULL, as an earlier reading showed.
-    pub lacks_nulls: bool,
+    pub group: (u32, u32),
 }
 
-impl KeyFile {
+impl<'a> KeyFile<'a> {
     /// One for each file of the partition, in order.
-    pub fn all_of<'a>(
-        snapshot: &Snapshot,
-        reader: &'a KeyReader,
-        partition: &'a Partition,
-    ) -> impl Iterator<Item = Self> + use<'a> {
-        let table = Arc::new(snapshot.table.name.clone());
-        partition.files.iter().zip(reader.table.files(partition)).map(move |(file, data)| {
-            let (path, survey) = (
-                partition.path_of(&file.name),
-                file.proof.as_ref().and_then(|proof| proof.survey.as_ref()),
-            );
-            Self {
-                data,
-                table: Arc::clone(&table),
-                id: Self::id_of(&path, file),
-                path,
-                group: (0, 0),
-                lacks_nulls: survey.is_some_and(|survey| {
-                    reader.columns.iter().all(|key| survey.without_nulls.contains(&key.name))
-                }),
-            }
+    pub fn all_of(snapshot: &'a Snapshot, partition: &'a Partition) -> impl Iterator<Item = Self> {
+        partition.files.iter().map(move |listed| {
+            let path = partition.path_of(&listed.name);
+            let id = xxh3_64_with_seed(path.as_bytes(), listed.stored_identity().0);
+            Self { table: &snapshot.table.name, partition, listed, id, group: (0, 0) }
         })
     }
 
-    pub fn id_of(path: &str, file: &ListedFile) -> u64 {
-        xxh3_64_with_seed(path.as_bytes(), file.stored_identity().0)
-    }
-
-    pub fn has_deletes(&self) -> bool {
-        self.data.lake.as_ref().is_some_and(|lake| !lake.deletes.is_empty())
+    pub fn path(&self) -> String {
+        self.partition.path_of(&self.listed.name)
     }
 
     /// Tells the report how reading this file went.
     pub fn note(&self, report: &mut Report, rows: Result<u64, &Trouble>) {
-        report.note_rows(&self.data.location, rows.unwrap_or(0));
+        let location = &self.listed.location;
+        report.note_rows(location, rows.unwrap_or(0));
         if let Err(trouble) = rows {
-            report.give_up(
-                &self.table,
-                &self.data.partition.name,
-                &self.path,
-                &self.data.location,
-                trouble,
-            );
+            report.give_up(self.table, &self.partition.name, &self.path(), location, trouble);
         }
     }
 }
@@ -173,30 +145,43 @@ impl KeyReader {
         format!("{:016x}", xxh3_64(serde_json::Value::from(reading).to_string().as_bytes()))
     }
 
+    pub fn describe(&self, file: &KeyFile) -> DataFile {
+        self.table.file(file.partition, file.listed)
+    }
+
+    /// Whether an earlier reading showed that no key of the file has a NULL.
+    pub fn finds_no_nulls_in(&self, file: &KeyFile) -> bool {
+        let survey = file.listed.proof.as_ref().and_then(|proof| proof.survey.as_ref());
+        survey.is_some_and(|survey| {
+            self.columns.iter().all(|key| survey.without_nulls.contains(&key.name))
+        })
+    }
+
     /// Gives `visit` the keys of each run of live rows with the number of its first, and returns the rows read.
     pub fn read(
         &self,
-        file: &KeyFile,
+        file: &DataFile,
         resources: &Resources,
         visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
-        self.read_from(&self.table.open(&file.data)?, file, file.has_deletes(), resources, visit)
+        let has_deletes = file.lake.as_ref().is_some_and(|lake| !lake.deletes.is_empty());
+        self.read_from(&self.table.open(file)?, file, has_deletes, resources, visit)
     }
 
     /// The deleted rows come too, so that a summary outlasts any delete.
     pub fn read_stored(
         &self,
-        file: &KeyFile,
+        file: &DataFile,
         resources: &Resources,
         visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
-        self.read_from(&self.table.open_stored(&file.data)?, file, false, resources, visit)
+        self.read_from(&self.table.open_stored(file)?, file, false, resources, visit)
     }
 
     fn read_from(
         &self,
         reader: &FileReader,
-        file: &KeyFile,
+        file: &DataFile,
         has_gaps: bool,
         resources: &Resources,
         mut visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
@@ -250,22 +235,22 @@ impl KeyReader {
     }
 
     /// One whole row, for a message.
-    pub fn row_text(&self, file: &KeyFile, number: u64) -> Result<String> {
+    pub fn row_text(&self, file: &DataFile, number: u64) -> Result<String> {
         let mut scan =
             Scan::new(self.table.columns().iter().map(|column| &column.name), TimestampUnit::Exact);
         scan.rows = Some((number..number + 1).into());
-        let Some(batch) = self.table.open(&file.data)?.scan(&scan)?.next().transpose()? else {
+        let Some(batch) = self.table.open(file)?.scan(&scan)?.next().transpose()? else {
             return Ok(String::new());
         };
         Ok(crate::wording::key(self.table.columns(), batch.columns(), 0))
     }
 
     /// The file's value of a partition column, as an array of one.
-    fn constant(&self, file: &KeyFile, column: &Column) -> Result<Option<ArrayRef>> {
+    fn constant(&self, file: &DataFile, column: &Column) -> Result<Option<ArrayRef>> {
         let found = self
             .partition_columns
             .iter()
-            .zip(&file.data.partition.values)
+            .zip(&file.partition.values)
             .find(|(known, _)| known.name == column.name);
         Ok(found
             .map(|(known, value)| Value::to_array([value], &known.data_type, TimestampUnit::Exact))

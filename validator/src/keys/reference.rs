@@ -112,10 +112,8 @@ impl<'a> Parent<'a> {
         )
     }
 
-    fn files(&self) -> Vec<KeyFile> {
+    fn files(&self) -> Vec<KeyFile<'a>> {
         let partitions = self.snapshot.partitions.iter();
-        partitions
-            .flat_map(|partition| KeyFile::all_of(self.snapshot, &self.reader, partition))
-            .collect()
+        partitions.flat_map(|partition| KeyFile::all_of(self.snapshot, partition)).collect()
     }
 }

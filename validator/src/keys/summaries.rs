@@ -21,7 +21,7 @@ use crate::{Report, Result};
 const LEASE: Duration = Duration::from_secs(30 * 24 * 3600);
 const LEASE_SUFFIX: &str = ".lease";
 /// Each unit has a copy of what describes its files.
-const UNITS_AT_ONCE: usize = 4096;
+const UNITS_AT_ONCE: usize = 1024;
 
 fn summaries_of(table: &Snapshot) -> Option<Location> {
     table.side_directory.as_ref().map(|directory| directory.join("keys"))
@@ -78,11 +78,8 @@ pub fn purge_summaries(table: &Snapshot, resources: &Resources) -> Result<()> {
 }
 
 fn live_ids(table: &Snapshot) -> HashSet<u64> {
-    let files = table
-        .partitions
-        .iter()
-        .flat_map(|partition| partition.files.iter().map(move |file| (partition, file)));
-    files.map(|(partition, file)| KeyFile::id_of(&partition.path_of(&file.name), file)).collect()
+    let files = table.partitions.iter().flat_map(|partition| KeyFile::all_of(table, partition));
+    files.map(|file| file.id).collect()
 }
 
 pub(super) fn ids(files: &[&KeyFile]) -> Vec<u64> {
@@ -125,10 +122,8 @@ impl<'a> Summaries<'a> {
         files.iter().for_each(|file| self.store.forget(file.id));
     }
 
-    pub fn pack_loose(&mut self, files: &[&KeyFile]) -> Result<()> {
-        Ok(self
-            .store
-            .pack_loose(files.iter().map(|file| (file.id, file.data.partition.name.as_str())))?)
+    pub fn pack_loose<'f>(&mut self, files: impl Iterator<Item = &'f KeyFile<'f>>) -> Result<()> {
+        Ok(self.store.pack_loose(files.map(|file| (file.id, file.partition.name.as_str())))?)
     }
 
     /// Frees the space of superseded summaries, and of those whose files `table` no longer has.
@@ -148,29 +143,29 @@ impl<'a> Summaries<'a> {
     /// Those of `files` that hold any of the hashes.
     pub fn holding<'f>(
         &mut self,
-        files: &[&'f KeyFile],
+        files: &[&'f KeyFile<'f>],
         hashes: &HashFilter,
         report: &mut Report,
-    ) -> Result<Vec<&'f KeyFile>> {
+    ) -> Result<Vec<&'f KeyFile<'f>>> {
         self.with_hits(files, Wanted::OneAmong(hashes), report)
     }
 
     /// Those of `files` that hold any other hash than these.
     pub fn going_beyond<'f>(
         &mut self,
-        files: &[&'f KeyFile],
+        files: &[&'f KeyFile<'f>],
         hashes: &HashFilter,
         report: &mut Report,
-    ) -> Result<Vec<&'f KeyFile>> {
+    ) -> Result<Vec<&'f KeyFile<'f>>> {
         self.with_hits(files, Wanted::OneOutside(hashes), report)
     }
 
     fn with_hits<'f>(
         &mut self,
-        files: &[&'f KeyFile],
+        files: &[&'f KeyFile<'f>],
         wanted: Wanted<'_>,
         report: &mut Report,
-    ) -> Result<Vec<&'f KeyFile>> {
+    ) -> Result<Vec<&'f KeyFile<'f>>> {
         let hits = self.search(files, wanted, report)?;
         Ok(files.iter().copied().filter(|file| hits.contains_key(&file.id)).collect())
     }
@@ -185,7 +180,7 @@ impl<'a> Summaries<'a> {
     ) -> Result<Hits> {
         let mut hits = self.store.probe(&ids(files), wanted)?;
         let lacking =
-            |file: &&KeyFile| self.get(file).is_none() && !report.gave_up_on(&file.data.location);
+            |file: &&KeyFile| self.get(file).is_none() && !report.gave_up_on(&file.listed.location);
         let mut missing = files.iter().copied().filter(lacking).collect_vec();
         self.summarise(&missing, report)?;
         missing.retain(|file| self.get(file).is_some());
@@ -200,19 +195,19 @@ impl<'a> Summaries<'a> {
         if files.is_empty() {
             return Ok(());
         }
-        let total = files.iter().map(|file| file.data.stamp.size).sum();
+        let total = files.iter().map(|file| file.listed.stamp.size).sum();
         let progress = self.resources.progress("reading keys", Some(total));
         // A segment holds one partition at most, so that it goes when the partition does.
         let shares =
-            shares(files, self.resources, |file| (&file.data.partition.name, file.data.stamp.size));
+            shares(files, self.resources, |file| (&file.partition.name, file.listed.stamp.size));
         let directory = self.store.directory();
         let unit = |files: &&[&KeyFile]| SummariseUnit {
             reader: self.reader.clone(),
-            files: files.iter().copied().cloned().collect(),
+            files: files.iter().map(|file| (file.id, self.reader.describe(file))).collect(),
             directory: directory.clone(),
         };
         let readers = readers(
-            files.iter().map(|file| (&file.data.location, file.data.stamp.size)),
+            files.iter().map(|file| (&file.listed.location, file.listed.stamp.size)),
             self.resources,
         );
         for shares in shares.chunks(UNITS_AT_ONCE) {

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use skep_keystore::{Listed, SegmentBuilder};
 use skep_runtime::{Resources, Unit};
 use skep_storage::{Location, Outbox};
+use skep_table::DataFile;
 
-use super::reader::{KeyFile, KeyReader};
+use super::reader::KeyReader;
 use crate::trouble::{Attempt, attempt};
 use crate::{Error, Result};
 
@@ -13,7 +14,8 @@ use crate::{Error, Result};
 #[derive(Serialize, Deserialize)]
 pub struct SummariseUnit {
     pub(super) reader: KeyReader,
-    pub(super) files: Vec<KeyFile>,
+    /// Each with its id.
+    pub(super) files: Vec<(u64, DataFile)>,
     pub(super) directory: Location,
 }
 
@@ -35,16 +37,15 @@ impl Unit for SummariseUnit {
         let mut segment = SegmentBuilder::create(outbox.path(), resources.memory_per_thread())?;
         let spanned = self.reader.first_stored_integer();
         let mut attempts = Vec::new();
-        for file in &self.files {
+        for (id, file) in &self.files {
             let push = |first_row, keys: &_| {
                 Ok(segment.push(first_row, keys, self.reader.comparable(keys), spanned)?)
             };
-            let read =
-                attempt(&file.data.location, self.reader.read_stored(file, resources, push))?;
-            let listed = segment.end_file(read.as_ref().ok().map(|rows| (file.id, *rows)))?;
+            let read = attempt(&file.location, self.reader.read_stored(file, resources, push))?;
+            let listed = segment.end_file(read.as_ref().ok().map(|rows| (*id, *rows)))?;
             attempts.push(read.map(|_| listed));
         }
-        let bytes = self.files.iter().map(|file| file.data.stamp.size).sum();
+        let bytes = self.files.iter().map(|(_, file)| file.stamp.size).sum();
         Ok(Summarised { segment: outbox.send(segment.finish()?.name())?.location, attempts, bytes })
     }
 }

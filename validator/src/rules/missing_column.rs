@@ -46,7 +46,7 @@ pub(crate) fn find(snapshot: &Snapshot, reader: &TableReader, names: &[String]) 
         }
         let surveyed =
             file.survey(spec).map(|survey| (survey.absent.clone(), survey.undeclared.clone()));
-        let is_unreadable = file.proof.as_ref().is_some_and(|proof| !proof.faults.is_empty());
+        let is_unreadable = file.proof.as_ref().is_some_and(|proof| proof.faults.is_some());
         let Some((absent, others)) =
             surveyed.or_else(|| if is_unreadable { None } else { opened() })
         else {

@@ -117,7 +117,7 @@ impl Rewriter<'_> {
         let dropped = dropped.into_inner();
         self.compare(&request, &writes, went_in, dropped)?;
         let rewritten = writes.into_iter().map(|write| {
-            let rows = write.files.iter().map(|file| file.proof.rows).sum();
+            let rows = write.files.iter().map(|file| file.rows).sum();
             Rewritten { rows, rows_dropped: before(&write.name).rows - rows, write }
         });
         Ok(rewritten.collect())

@@ -5,7 +5,7 @@ use std::path::Path;
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use skep_layout::{SortColumn, TableSpec, TimestampUnit};
-use skep_metastore::{FileProof, StagedFile, Survey};
+use skep_metastore::{StagedFile, Survey};
 use skep_runtime::{Progress, Resources};
 use skep_storage::format::{FileWriter, has_nanos, in_unit};
 use skep_storage::runs::{Order, SortKey, Sorter, cells_of, merge};
@@ -47,7 +47,8 @@ impl Finisher<'_> {
         let batches = self.sorted(new_rows, by_cell, 2 * self.share_of_memory())?;
         let mut new = ByCell { batches, rest: None };
         let mut files = Vec::new();
-        for Output { path, job, cost, .. } in &unit.outputs {
+        for Output { directory, job, cost, .. } in &unit.outputs {
+            let path = &directory.join(&job.name);
             let is_mixed = has_timestamps
                 && self.unit == TimestampUnit::Micros
                 && job.old.iter().any(|old| old.may_have_nanos);
@@ -89,10 +90,8 @@ impl Finisher<'_> {
             files.push(StagedFile {
                 name: job.name.clone(),
                 xxh3: written.xxh3,
-                proof: FileProof {
-                    survey: has_timestamps.then(|| Box::new(survey)),
-                    ..FileProof::holding(written.rows)
-                },
+                rows: written.rows,
+                survey: has_timestamps.then(|| Box::new(survey)),
             });
         }
         Ok(files)

@@ -43,7 +43,7 @@ impl skep_runtime::Unit for WriteUnit {
         let outboxes: Vec<_> =
             self.places.iter().map(|place| Outbox::for_attempt(place, resources)).try_collect()?;
         for (output, outbox) in self.unit.outputs.iter_mut().zip(&outboxes) {
-            output.path = outbox.path().join(&output.job.name);
+            output.directory = outbox.path().into();
         }
         let width = self.spec.columns.len();
         let rows = self.rows.iter().flat_map(Piece::read).map(|batch| {

@@ -50,10 +50,13 @@ impl<'a> Partitions<'a> {
     }
 
     fn record_files(&mut self, partition: &Partition) {
-        let table = &self.change.table;
-        let mut records = FileRecords::new(&table.spec, partition);
-        partition.files.iter().for_each(|file| records.insert(file));
+        let records = FileRecords::of(&self.change.table.spec, partition);
         self.edits.files.insert(partition.name.clone(), Some(records));
+        self.count_written(partition);
+    }
+
+    fn count_written(&mut self, partition: &Partition) {
+        let table = &self.change.table;
         let written = partition.files.iter().filter_map(|file| file.written);
         let written_rows = written.map(|written| written.rows).reduce(|a, b| a + b);
         self.declaration(&partition.name).written_rows =
@@ -382,7 +385,12 @@ impl Plan<'_> {
         content.existed &= !image.declaration.dropped;
         image.content = Some(content);
 
-        partitions.record_files(&new);
+        if change.restoration.is_some() {
+            partitions.record_files(&new);
+        } else {
+            partitions.edits.files.remove(&write.name);
+            partitions.count_written(&new);
+        }
         let declaration = partitions.declaration(&write.name);
         (declaration.dropped, declaration.emptied) = (false, false);
         declaration.added |= new.files.is_empty() && !write.values.is_empty();
