@@ -241,12 +241,13 @@ impl<'a> Decoder<'a> {
         for &field in &binding.homeless {
             self.refuse_values(&part, field, &binding.supplies, &mut faults);
         }
-        let (mut arrays, mut by_column) = (Vec::new(), Vec::new());
+        let (mut arrays, mut by_column, spelling) =
+            (Vec::new(), Vec::new(), self.inputs.spelling(&part));
         for (position, (column, supply)) in target.all_columns().zip(&binding.supplies).enumerate()
         {
             let mut own = Faults::new();
             if position < target.columns.len() || supply.field.is_some() {
-                arrays.push(self.column(opened, &part, column, supply, &mut own)?);
+                arrays.push(self.column(opened, (&part, &spelling), column, supply, &mut own)?);
             }
             by_column.extend(own.into_iter().map(|(row, cause)| (position, row, cause)));
         }
@@ -312,7 +313,7 @@ impl<'a> Decoder<'a> {
     fn column(
         &self,
         opened: &Opened,
-        part: &Part,
+        (part, spelling): (&Part, &Spelling),
         column: &Column,
         supply: &Supply,
         faults: &mut Faults,
@@ -327,7 +328,9 @@ impl<'a> Decoder<'a> {
         };
         let mark =
             if to.is_numeric() { self.settle_points(opened, part, field, faults)? } else { None };
-        let array = self.convert(opened.file, part, field, column, mark, faults)?;
+        let spelling =
+            Spelling { decimal_mark: mark.unwrap_or(spelling.decimal_mark), ..spelling.clone() };
+        let array = self.convert(opened.file, part, field, column, spelling, faults)?;
         let Some(constant) = &supply.constant else { return Ok(array) };
         let expected = repeated(constant)?;
         if *array != *expected {
@@ -356,13 +359,11 @@ impl<'a> Decoder<'a> {
         part: &Part,
         field: usize,
         column: &Column,
-        mark: Option<DecimalMark>,
+        mut spelling: Spelling,
         faults: &mut Faults,
     ) -> Result<ArrayRef> {
         let unit = self.binder.target.unit;
         let run = |spelling: &Spelling| part.convert(field, &column.data_type, unit, spelling);
-        let mut spelling = self.inputs.spelling(part);
-        spelling.decimal_mark = mark.unwrap_or(spelling.decimal_mark);
         let name = &part.fields[field].name;
         let is_time = matches!(column.data_type, HiveType::Date | HiveType::Timestamp);
         if is_time {

@@ -251,12 +251,12 @@ impl FileReader {
                 .map(|place| stored[place].name().clone())
                 .collect();
         }
-        let mut undeclared = Vec::new();
+        let (mut undeclared, is_positional) = (Vec::new(), self.is_positional());
         for (position, field) in self.fields().into_iter().flatten().enumerate() {
             let name = field.name().to_lowercase();
-            let declared = match self.is_positional() {
+            let declared = match is_positional {
                 true => self.columns.get(position),
-                false => self.columns.iter().find(|column| column.name == name),
+                false => self.declared(&name).ok(),
             };
             match declared {
                 Some(Column { name, data_type, .. }) => {

@@ -1,16 +1,17 @@
 //! The columns that a part of a query has, and those that an expression can see.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::Field;
-use datafusion::common::{Column, DFSchema};
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection, SubqueryAlias};
+use datafusion::common::Column;
+use datafusion::logical_expr::{Expr, LogicalPlan, SubqueryAlias};
 use itertools::Itertools;
 use skep_hiveql::ast;
 use skep_layout::suggest;
 
 use crate::functions::{Type, Typed};
+use crate::wide::projection;
 use crate::{Error, Result, refuse};
 
 /// A plan, with the names by which a query knows its columns.
@@ -83,7 +84,7 @@ impl Rows {
                 ((name, of), expr)
             })
             .unzip();
-        Ok(Self::new(LogicalPlan::Projection(projection(exprs, Arc::new(input))?), columns))
+        Ok(Self::new(projection(exprs, input)?, columns))
     }
 
     /// The same rows with each column cast to its counterpart in `like`, and named as that is.
@@ -145,8 +146,7 @@ impl Rows {
                 visibility: Visibility::Plain,
             });
         }
-        self.plan =
-            LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(self.plan.clone()))?);
+        self.plan = projection(exprs, self.plan.clone())?;
         Ok(added)
     }
 }
@@ -277,30 +277,4 @@ fn find<'a>(columns: &'a [Named], parts: &[&str]) -> Result<Option<(&'a Named, u
         }
     }
     Ok(None)
-}
-
-/// DataFusion looks for each column among all the others, which for a wide table takes seconds.
-fn projection(exprs: Vec<Expr>, input: Arc<LogicalPlan>) -> Result<Projection> {
-    let schema = input.schema();
-    let fields: HashMap<_, _> = schema.columns().into_iter().zip(schema.fields()).collect();
-    let field = |expr: &Expr| {
-        fields
-            .get_key_value(expr.try_as_col()?)
-            .map(|(column, field)| (column.relation.clone(), Arc::clone(field)))
-    };
-    Ok(
-        match exprs
-            .iter()
-            .map(field)
-            .collect::<Option<Vec<_>>>()
-            .filter(|_| schema.functional_dependencies().is_empty())
-        {
-            Some(picked) => {
-                let picked =
-                    Arc::new(DFSchema::new_with_metadata(picked, schema.metadata().clone())?);
-                Projection::try_new_with_schema(exprs, input, picked)?
-            }
-            None => Projection::try_new(exprs, input)?,
-        },
-    )
 }

@@ -20,6 +20,7 @@ use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::CastExpr;
 use itertools::Itertools;
 use skep_dialect::refuse;
+use skep_dialect::wide::Positions;
 use skep_dialect::{KnownRows, equality};
 use skep_executor::kernels::batch::{assemble, evaluate, schema_of, types_of};
 use skep_executor::operators::project::{Filter, Project};
@@ -146,7 +147,12 @@ impl<'p> Lowering<'p> {
     }
 
     fn compile_all(&self, exprs: &[Expr], schema: &DFSchema) -> Result<Vec<PhysicalExprRef>> {
-        exprs.iter().map(|expr| self.compile(expr, schema)).collect()
+        let positions = Positions::new(schema);
+        let picked = |expr| positions.of(expr).map(column);
+        exprs
+            .iter()
+            .map(|expr| picked(expr).map_or_else(|| self.compile(expr, schema), Ok))
+            .collect()
     }
 
     /// As a key: with its floats canonical, so that equal ones hash and sort together.

@@ -5,10 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::FieldRef;
 use datafusion::common::{NullEquality, ScalarValue};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
-use datafusion::logical_expr::{
-    EmptyRelation, Expr, Filter, Join, JoinType, Limit, LogicalPlan, LogicalPlanBuilder, TableScan,
-    lit,
-};
+use datafusion::logical_expr::{EmptyRelation, Expr, Filter, Join, JoinType, LogicalPlan, lit};
 use skep_dialect::equality::null_safe_sides;
 
 use crate::Result;
@@ -21,43 +18,6 @@ pub(super) fn empty_scan(plan: &LogicalPlan) -> Option<LogicalPlan> {
     let LogicalPlan::TableScan(scan) = plan else { return None };
     let empty = || EmptyRelation { produce_one_row: false, schema: Arc::clone(plan.schema()) };
     scan.filters.contains(&lit(false)).then(|| LogicalPlan::EmptyRelation(empty()))
-}
-
-/// `SELECT *` as one scan. Each of DataFusion's passes over a projection is quadratic in its columns.
-pub(super) fn narrow_scan(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
-    let projection = match plan {
-        LogicalPlan::Limit(limit) => {
-            return Ok(narrow_scan(&limit.input)?
-                .map(|scan| LogicalPlan::Limit(Limit { input: scan.into(), ..limit.clone() })));
-        }
-        LogicalPlan::Projection(projection) => projection,
-        _ => return Ok(None),
-    };
-    let (LogicalPlan::SubqueryAlias(alias), columns) =
-        (&*projection.input, projection.input.schema().columns())
-    else {
-        return Ok(None);
-    };
-    let is_prefix = projection.expr.len() <= columns.len()
-        && projection
-            .expr
-            .iter()
-            .zip(&columns)
-            .all(|(expr, column)| expr.try_as_col() == Some(column));
-    let LogicalPlan::TableScan(scan @ TableScan { projection: None, .. }) = &*alias.input else {
-        return Ok(None);
-    };
-    if !is_prefix {
-        return Ok(None);
-    }
-    let narrow = LogicalPlanBuilder::scan(
-        scan.table_name.clone(),
-        Arc::clone(&scan.source),
-        Some((0..projection.expr.len()).collect()),
-    )?;
-    Ok((scan.filters.is_empty() && scan.fetch.is_none())
-        .then(|| narrow.alias(alias.alias.clone())?.build())
-        .transpose()?)
 }
 
 /// `LEFT JOIN … WHERE key IS NULL` keeps only the rows with no partner, and so need not pair any.

@@ -9,6 +9,7 @@ mod early_aggregate;
 mod join_order;
 mod joins;
 mod metadata;
+mod passengers;
 mod rely;
 pub(crate) mod sharing;
 pub(crate) mod subqueries;
@@ -25,6 +26,7 @@ use skep_dialect::equality::with_canonical_constants;
 use skep_executor::operators::Node;
 use skep_hiveql::settings::Setting;
 
+use self::passengers::Passengers;
 use crate::context::Planning;
 use crate::tree::bottom_up;
 use crate::{Result, index};
@@ -47,7 +49,15 @@ impl<'p> QueryOptimizer<'p> {
     }
 
     pub fn optimize(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let plan = joins::narrow_scan(&plan)?.unwrap_or(plan);
+        if let Some((passengers, narrow)) = Passengers::leave(&plan)?
+            && let Some(optimized) = passengers.rejoin(self.optimize_whole(narrow)?)?
+        {
+            return Ok(optimized);
+        }
+        self.optimize_whole(plan)
+    }
+
+    fn optimize_whole(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let plan = Analyzer::new().execute_and_check(plan, &self.planning.options, |_, _| {})?;
         self.optimize_analyzed(plan)
     }
