@@ -139,7 +139,9 @@ def test_results_stream_and_an_unread_one_blocks_no_write(w):
 
 @pytest.mark.parametrize("query", [f"SELECT sum(hash(a.n, b.n)) {ENDLESS}", f"SELECT a.n {ENDLESS}"])
 def test_other_threads_run_and_ctrl_c_stops_the_work(w, query):
-    handler = signal.getsignal(signal.SIGINT)
+    # A shell starts a background job with this signal ignored, and Python then sets no handler.
+    handler = signal.default_int_handler
+    signal.signal(signal.SIGINT, handler)
     threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         try:
