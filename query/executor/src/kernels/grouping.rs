@@ -119,8 +119,7 @@ impl Grouping {
                 if self.keys.is_empty() {
                     groups.admit(budget)?;
                 }
-                let seldom_repeat = rows >= 4 * TRIAL_ROWS && groups.len() > rows / 20 * 19;
-                if seldom_repeat
+                if (rows >= 4 * TRIAL_ROWS && seldom_repeat(&groups, rows))
                     || groups.bytes() > LARGEST_FIRST_STAGE
                     || !reserved.resize(groups.bytes())
                 {
@@ -208,6 +207,14 @@ impl Grouping {
         }
         Ok(groups)
     }
+}
+
+/// Whether a first stage would fill up before it shrinks its rows. Among keys drawn evenly, the share
+/// of rows that repeat one is about half the share of all keys that have been seen.
+fn seldom_repeat(groups: &Groups, rows: usize) -> bool {
+    let share = 1.0 - groups.len() as f64 / rows as f64;
+    let would_outgrow = groups.bytes() as f64 > 2.0 * share * LARGEST_FIRST_STAGE as f64;
+    share < 0.05 || (share < 0.2 && would_outgrow)
 }
 
 fn set_aside(groups: Groups, sorter: &mut Sorter) -> Result<()> {
