@@ -47,7 +47,7 @@ pub use history::{Commit, Operation, RowCount, RowDelta, Undo};
 pub use listing::ListedPartition;
 pub use loads::{Landed, LoadId};
 pub use lock::ReadGuard;
-pub use proof::{Fault, Faults, FileProof, Survey, Verdict, Written};
+pub use proof::{Fault, FileProof, Survey, Verdict, Written};
 pub use proving::Proofs;
 pub use snapshot::{ListedFile, LostFile, Partition, Problem, Snapshot};
 pub use state::State;

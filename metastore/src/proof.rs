@@ -12,7 +12,7 @@ use crate::Digest;
 const CHECKER_VERSION: u32 = 1;
 
 /// By the name of the rule.
-pub type Faults = BTreeMap<String, Fault>;
+type Faults = BTreeMap<String, Fault>;
 
 /// What reading a file showed. A claim that was not looked at is `None`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -79,15 +79,17 @@ impl Store<'_> {
             }
             room = room.saturating_sub(summary.hashes);
         }
-        // Here, each takes all the threads in turn.
-        let at_once = if self.resources.cluster().is_some() { shares.len().max(1) } else { 1 };
-        for shares in shares.chunks(at_once) {
-            let units = shares.iter().map(|ids| self.pack_unit(ids));
-            let packs = match self.resources.cluster() {
-                Some(_) => self.resources.distribute(units.collect())?,
-                None => units.map(|unit| unit.run(self.resources)).try_collect()?,
-            };
-            packs.into_iter().for_each(|(pack, members)| self.add_pack(pack, members, true));
+        if self.resources.cluster().is_some() {
+            let units = shares.iter().map(|ids| self.pack_unit(ids)).collect();
+            for (pack, members) in self.resources.distribute(units)? {
+                self.add_pack(pack, members, true);
+            }
+        } else {
+            // Here, each takes all the threads in turn.
+            for ids in &shares {
+                let (pack, members) = self.pack_unit(ids).run(self.resources)?;
+                self.add_pack(pack, members, true);
+            }
         }
         Ok(())
     }

@@ -33,9 +33,10 @@ pub(super) struct Passengers {
 impl Passengers {
     /// With the plan that they leave.
     pub fn leave(plan: &LogicalPlan) -> Result<Option<(Self, LogicalPlan)>> {
-        let Some(scan) = only_scan(plan).filter(|_| plan.schema().fields().len() >= FEWEST) else {
+        if plan.schema().fields().len() < FEWEST {
             return Ok(None);
-        };
+        }
+        let Some(scan) = only_scan(plan) else { return Ok(None) };
         let mut used = HashSet::new();
         let (_, origins) = without(plan, &BTreeSet::new(), &mut used)?;
         let origins = origins.iter().map(|origin| origin.filter(|at| !used.contains(at)));
