@@ -11,6 +11,7 @@ use prost::Message;
 
 use crate::format::counting::Window;
 use crate::format::fault::{Fault, Outcome, foreign};
+use crate::format::snappy;
 
 /// No chunk's header can express more.
 const LARGEST_CHUNK: u64 = 1 << 23;
@@ -75,14 +76,7 @@ impl Chunks {
                     Ok(append(&mut Decompressor::new(chunk.clone(), Some(codec), Vec::new()))?)
                 })?;
             }
-            Self::Snappy => {
-                let length = snap::raw::decompress_len(body).map_err(Fault::damaged)?;
-                let start = out.len();
-                out.resize(start + length.min(LARGEST_CHUNK as usize), 0);
-                snap::raw::Decoder::new()
-                    .decompress(body, &mut out[start..])
-                    .map_err(Fault::damaged)?;
-            }
+            Self::Snappy => out.extend_from_slice(&snappy::decompress(chunk.slice_ref(body))?),
         }
         Ok(())
     }
