@@ -12,6 +12,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type};
 
 use super::fault::{Fault, Outcome};
 use super::strings::offsets_and_data;
+use crate::runs::take_rows;
 
 /// Short strings are copied this many bytes at a time, and the next one overwrites the excess.
 pub const STRIDE: usize = 16;
@@ -168,7 +169,7 @@ impl Lookup {
             }));
         }
         if self.short.is_empty() {
-            return Ok(take(&self.entries, &UInt32Array::from(ids), None)?);
+            return Ok(take_rows(&self.entries, &ids.into())?);
         }
         check_size((ids.len() * STRIDE) as u64)?;
         let (mut bytes, mut end) = (vec![0; ids.len() * STRIDE], 0);

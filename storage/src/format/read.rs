@@ -319,7 +319,9 @@ impl FileReader {
         let Some(fields) = self.fields_of_rows() else { return Ok(None) };
         let place = match self.is_positional() {
             _ if let Some(mapping) = &self.mapping => mapping.place_of(&column.name, fields),
-            true => self.columns.iter().take(fields.len()).position(|c| c.name == column.name),
+            true => {
+                self.places()[0].get(&column.name).map(|at| at[0]).filter(|at| *at < fields.len())
+            }
             false => match self.places()[1].get(&column.name).map(Vec::as_slice) {
                 None => None,
                 Some(&[only]) => Some(only),

@@ -8,6 +8,7 @@
 //! Every sort and merge is stable, and in Hive's order.
 
 mod exchange;
+mod gather;
 mod keys;
 mod merge;
 mod packed;
@@ -21,6 +22,8 @@ mod take;
 mod tests;
 
 pub use exchange::{Extent, PackedRun, RunPacker};
+pub(crate) use gather::gather;
+pub use gather::take_rows;
 pub use keys::{Order, SortKey, SortKeys};
 pub use merge::{Merge, merge};
 pub use radix::{sort_batch, sort_indices};

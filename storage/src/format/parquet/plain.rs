@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ArrowPrimitiveType, Decimal128Array, PrimitiveArray};
-use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::buffer::Buffer;
 use arrow::datatypes::{
     DataType, Date32Type, Float32Type, Float64Type, Int32Type, Int64Type, TimeUnit,
     TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType,
@@ -16,6 +16,7 @@ use super::values;
 use crate::format::decoded::{self, STRIDE, word_at};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::time::{from_int96, timestamp_array};
+use crate::runs::gather;
 
 pub struct Plain {
     data_type: DataType,
@@ -103,38 +104,32 @@ impl Plain {
         count: usize,
         places: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Outcome<(ArrayRef, usize)> {
-        const LONG_STRIDE: usize = 3 * STRIDE;
-        if count > bytes.len() / 4 {
-            return Err(Fault::cut_short());
-        }
-        let (mut starts, mut at) = (vec![0; count + 1], 0);
-        for next in &mut starts[1..] {
-            at += 4 + u32::from_le_bytes(word_at(bytes, at)) as usize;
-            *next = at as u32;
-        }
-        if at > bytes.len() {
-            return Err(Fault::cut_short());
-        }
+        let starts = string_starts(bytes, count).ok_or_else(Fault::cut_short)?;
         let span = |place: usize| starts[place] as usize + 4..starts[place + 1] as usize;
-        let (mut offsets, mut total) = (vec![0; places.len() + 1], 0);
-        for (end, place) in offsets[1..].iter_mut().zip(places.clone()) {
-            total += span(place).len();
-            *end = total as i32;
-        }
-        let mut data = vec![0; total + LONG_STRIDE];
-        for (to, from) in offsets.iter().zip(places.map(span)) {
-            let to = &mut data[*to as usize..];
-            match from.len() {
-                ..=LONG_STRIDE => {
-                    to[..LONG_STRIDE].copy_from_slice(&word_at::<LONG_STRIDE>(bytes, from.start))
-                }
-                length => to[..length].copy_from_slice(&bytes[from]),
-            }
-        }
-        data.truncate(total);
+        let (offsets, data) = gather(bytes, places.map(span)).ok_or_else(Fault::cut_short)?;
         let is_text = self.data_type == DataType::Utf8;
-        Ok((decoded::strings(OffsetBuffer::new(offsets.into()), data, is_text)?, at))
+        Ok((decoded::strings(offsets, data, is_text)?, starts[count] as usize))
     }
+}
+
+/// Where the length of each of `count` strings is, and where the last one ends.
+fn string_starts(bytes: &[u8], count: usize) -> Option<Vec<u32>> {
+    if count > bytes.len() / 4 {
+        return None;
+    }
+    // Ids and codes have one length, which can be checked without waiting for each in turn.
+    let first = word_at::<4>(bytes, 0);
+    let size = 4 + u32::from_le_bytes(first) as usize;
+    let all = count.checked_mul(size).and_then(|end| bytes.get(..end));
+    if all.is_some_and(|all| all.chunks_exact(size).all(|value| value.starts_with(&first))) {
+        return Some((0..count + 1).map(|place| (place * size) as u32).collect());
+    }
+    let (mut starts, mut at) = (vec![0; count + 1], 0);
+    for next in &mut starts[1..] {
+        at += 4 + u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize;
+        *next = at as u32;
+    }
+    (at <= bytes.len()).then_some(starts)
 }
 
 fn copied<T: ArrowPrimitiveType>(bytes: &[u8], _: usize, data_type: &DataType) -> ArrayRef {
