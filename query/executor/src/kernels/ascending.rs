@@ -6,7 +6,7 @@ use skep_layout::simd::vectorised;
 
 use super::key_table::ABSENT;
 
-/// So many keys are compared at once.
+/// A key is first looked for among so many.
 const WINDOW: usize = if cfg!(test) { 2 } else { 8 };
 
 /// Whether `keys` and then `words` are in order, with no NULL.
@@ -39,26 +39,51 @@ pub fn intern(keys: &mut Vec<u64>, words: &[u64]) -> Vec<u32> {
 }
 
 /// The place among `keys` of each word, or [`ABSENT`]. Both are in order.
+///
+/// Each step waits for the one before, so several stretches of the words are merged side by side.
 pub fn find(keys: &[u64], words: &[u64]) -> Vec<u32> {
-    let (mut at, mut numbers) = (0, vec![0; words.len()]);
-    for (number, word) in numbers.iter_mut().zip(words) {
-        let (rest, is_less) = (&keys[at..], |key: &u64| (*key as i64) < *word as i64);
-        at += match rest.first_chunk::<WINDOW>() {
-            Some(near) if !is_less(&near[WINDOW - 1]) => {
-                near.iter().map(|key| usize::from(is_less(key))).sum()
-            }
-            _ => gallop(rest, is_less),
-        };
-        *number = std::hint::select_unpredictable(keys.get(at) == Some(word), at as u32, ABSENT);
+    const LANES: usize = 4;
+    let (length, mut numbers) = (words.len() / LANES, vec![0; words.len()]);
+    let mut places: [usize; LANES] = std::array::from_fn(|lane| {
+        let first = words.get(lane * length).map_or(0, |word| *word as i64);
+        keys.partition_point(|key| (*key as i64) < first)
+    });
+    for row in 0..length {
+        for (lane, at) in places.iter_mut().enumerate() {
+            numbers[lane * length + row] = seek(keys, at, words[lane * length + row]);
+        }
+    }
+    for row in LANES * length..words.len() {
+        numbers[row] = seek(keys, &mut places[LANES - 1], words[row]);
     }
     numbers
 }
 
+/// Moves `at` on to the first key that is not less than `word`, and gives that place if they are equal.
+#[inline(always)]
+fn seek(keys: &[u64], at: &mut usize, word: u64) -> u32 {
+    let (rest, is_less) = (&keys[*at..], |key: &u64| (*key as i64) < word as i64);
+    let (step, is_there) = match rest.first_chunk::<WINDOW>() {
+        Some(near) if !is_less(&near[WINDOW - 1]) => {
+            let halves = (0..WINDOW.ilog2()).rev().map(|power| 1 << power);
+            let step = halves
+                .fold(0, |step, half| step + half * usize::from(is_less(&near[step + half - 1])));
+            (step, near[step] == word)
+        }
+        _ => {
+            let step = gallop(rest, word as i64);
+            (step, rest.get(step) == Some(&word))
+        }
+    };
+    *at += step;
+    std::hint::select_unpredictable(is_there, *at as u32, ABSENT)
+}
+
 /// `partition_point`, in steps that grow with its distance and not with the length.
-#[inline(never)]
-fn gallop(keys: &[u64], is_less: impl Fn(&u64) -> bool) -> usize {
-    let mut end = 2 * WINDOW;
-    while keys.get(end).is_some_and(&is_less) {
+#[cold]
+fn gallop(keys: &[u64], word: i64) -> usize {
+    let (mut end, is_less) = (2 * WINDOW, |key: &u64| (*key as i64) < word);
+    while keys.get(end).is_some_and(is_less) {
         end *= 2;
     }
     keys[..end.min(keys.len())].partition_point(is_less)

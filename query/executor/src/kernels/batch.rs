@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{
+    Array, ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions, UInt32Array,
+};
 use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Int32Type, Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use skep_storage::runs::widest_value;
+use skep_storage::runs::{take_rows, widest_value};
 
 use crate::Result;
 
@@ -60,6 +62,10 @@ pub fn evaluate(expr: &PhysicalExprRef, batch: &RecordBatch) -> Result<ArrayRef>
 }
 
 pub fn decode(column: &ArrayRef) -> Result<ArrayRef> {
+    if let Some(coded) = column.as_dictionary_opt::<Int32Type>() {
+        let (codes, nulls) = (coded.keys().values().inner().clone(), coded.nulls().cloned());
+        return Ok(take_rows(coded.values(), &UInt32Array::new(codes.into(), nulls))?);
+    }
     match column.data_type() {
         DataType::Dictionary(_, values) => Ok(cast(column, values)?),
         _ => Ok(Arc::clone(column)),

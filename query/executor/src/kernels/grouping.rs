@@ -15,7 +15,7 @@ use skep_storage::runs::{Order, Sorter, sort_batch};
 
 use super::batch::{in_slices, schema_of};
 use super::groups::Groups;
-use super::key_ranges::KeyRanges;
+use super::key_ranges::{Edge, KeyRanges};
 use super::stream::{Budget, Stream, batches, in_turn, lazily};
 use crate::{Error, Result};
 
@@ -105,7 +105,7 @@ impl Grouping {
             if input.peek().is_none() {
                 return Ok(None);
             }
-            let (mut groups, mut reserved, mut rows) = (Groups::new(self, 0)?, budget.reserve(), 0);
+            let (mut groups, mut reserved, mut rows) = (Groups::new(self)?, budget.reserve(), 0);
             if self.has_given_up.load(Relaxed) {
                 return input
                     .next()
@@ -143,7 +143,7 @@ impl Grouping {
     ) -> Stream<'a> {
         lazily(move || {
             let (order, half) = (Order::ascending(0..self.keys.len()), budget.bytes / 2);
-            let (mut groups, mut sorter) = (Groups::new(self, 0)?, None);
+            let (mut groups, mut sorter) = (Groups::new(self)?, None);
             let mut reserved = budget.resources.reserve(half);
             for batch in input {
                 groups.add(&batch?)?;
@@ -151,7 +151,7 @@ impl Grouping {
                     groups.admit(budget)?;
                 }
                 if !reserved.resize(groups.bytes()) {
-                    let full = std::mem::replace(&mut groups, Groups::new(self, 0)?);
+                    let full = std::mem::replace(&mut groups, Groups::new(self)?);
                     let new_sorter = || Sorter::new(order.clone(), half, budget.resources);
                     set_aside(full, sorter.get_or_insert_with(new_sorter))?;
                     reserved.resize(0);
@@ -166,7 +166,7 @@ impl Grouping {
                 (self.second_stage()?, KeyRanges::new(vec![states], &order, budget));
             Ok(in_turn(move || {
                 let Some(edge) = ranges.next_edge()? else { return Ok(None) };
-                let groups = merging.in_memory(ranges.until(&edge), 0, budget)?;
+                let groups = filled(Groups::new(&merging)?, ranges.until(&edge), budget)?;
                 Ok(Some(batches(in_slices(groups.finish(mode)?))))
             }))
         })
@@ -181,14 +181,17 @@ impl Grouping {
         (mode, keeps_order): (AggregateMode, bool),
         budget: Budget<'a>,
     ) -> Stream<'a> {
-        let (mut ranges, mut expected) = (KeyRanges::new(runs, order, budget), 0);
+        let (mut ranges, mut next) = (KeyRanges::new(runs, order, budget), None);
         in_turn(move || {
             let Some(edge) = ranges.next_edge()? else { return Ok(None) };
             if edge.is_one_key() {
                 return Ok(Some(self.whole(ranges.until(&edge), mode, budget)));
             }
-            let groups = self.in_memory(ranges.until(&edge), expected, budget)?;
-            expected = groups.len();
+            let empty = next.take().map_or_else(|| Groups::new(self), Ok)?;
+            let groups = filled(empty, ranges.until(&edge), budget)?;
+            if !matches!(edge, Edge::End) {
+                next = Some(Groups::after(self, Some(&groups))?);
+            }
             let mut batch = groups.finish(mode)?;
             if keeps_order && batch.num_rows() > 1 {
                 batch = sort_batch(&[batch], order)?;
@@ -196,17 +199,16 @@ impl Grouping {
             Ok(Some(batches(in_slices(batch))))
         })
     }
+}
 
-    fn in_memory(&self, input: Stream, expected: usize, budget: Budget) -> Result<Groups<'_>> {
-        let mut groups = Groups::new(self, expected)?;
-        for batch in input {
-            groups.add(&batch?)?;
-            if groups.len() == 1 {
-                groups.admit(budget)?;
-            }
+fn filled<'a>(mut groups: Groups<'a>, input: Stream, budget: Budget) -> Result<Groups<'a>> {
+    for batch in input {
+        groups.add(&batch?)?;
+        if groups.len() == 1 {
+            groups.admit(budget)?;
         }
-        Ok(groups)
     }
+    Ok(groups)
 }
 
 /// Whether a first stage would fill up before it shrinks its rows. Among keys drawn evenly, the share

@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
-use arrow::compute::{concat, filter, take};
+use arrow::compute::{concat, filter};
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion_functions_aggregate_common::aggregate::groups_accumulator::prim_op::PrimitiveGroupsAccumulator;
 use itertools::Itertools;
+use skep_storage::runs::take_rows;
 
 use super::batch::{assemble, decode, pick};
 use super::grouping::{AggregateMode, Grouping, Measure};
@@ -35,13 +36,21 @@ enum State {
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(grouping: &'a Grouping, expected: usize) -> Result<Self> {
+    pub fn new(grouping: &'a Grouping) -> Result<Self> {
+        Self::after(grouping, None)
+    }
+
+    /// With room for as many as the `earlier` groups.
+    pub fn after(grouping: &'a Grouping, earlier: Option<&Self>) -> Result<Self> {
         let measures = grouping.measures.iter();
         let state = if grouping.keys.is_empty() {
             State::Whole(measures.map(Total::new).try_collect()?)
         } else {
             State::Keyed {
-                table: KeyTable::new(&grouping.keys, expected)?,
+                table: match earlier.map(|earlier| &earlier.state) {
+                    Some(State::Keyed { table, .. }) => table.successor(&grouping.keys)?,
+                    _ => KeyTable::new(&grouping.keys, 0)?,
+                },
                 keys: vec![Vec::new(); grouping.keys.len()],
                 accumulators: measures
                     .map(|measure| for_groups(&measure.function))
@@ -132,7 +141,7 @@ impl<'a> Groups<'a> {
                 if table.len() > known {
                     let rows = UInt32Array::from(first_rows(&numbers, known));
                     for (values, column) in keys.iter_mut().zip(key) {
-                        values.push(decode(&take(column, &rows, None)?)?);
+                        values.push(decode(&take_rows(column, &rows)?)?);
                     }
                 }
                 let groups = numbers.into_iter().map(|number| number as usize).collect_vec();

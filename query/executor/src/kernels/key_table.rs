@@ -5,11 +5,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray};
 use arrow::datatypes::{DataType, Int32Type};
 use arrow::row::{RowConverter, Rows, SortField};
 
 use super::batch::decode;
+use super::repeats::Repeats;
 use super::slots::{Bytes, Slots, Words, each_row};
 use super::words::{WordTable, is_one_word, words};
 use crate::Result;
@@ -36,7 +37,20 @@ impl KeyTable {
     ) -> Result<Self> {
         let columns = types.into_iter().map(|data_type| ColumnTable::new(data_type, keys, room));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
-        Ok(Self { pairs: columns.iter().skip(1).map(|_| Pairs::new()).collect(), columns })
+        Ok(Self { pairs: columns.iter().skip(1).map(|_| Pairs::new(0)).collect(), columns })
+    }
+
+    /// An empty table with room for keys like these, whose columns have these `types`.
+    pub fn successor(&self, types: &[DataType]) -> Result<Self> {
+        // The more keys an integer column expects, the wider a direct array may be.
+        let column = |(column, data_type): (&ColumnTable, _)| {
+            let keys = if is_one_word(data_type) { self.len() } else { column.len() };
+            ColumnTable::new(data_type, keys, 0)
+        };
+        Ok(Self {
+            columns: self.columns.iter().zip(types).map(column).collect::<Result<_>>()?,
+            pairs: self.pairs.iter().map(|pairs| Pairs::new(pairs.others.len())).collect(),
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -94,12 +108,12 @@ struct Pairs {
 impl Pairs {
     const SIDE: u32 = if cfg!(test) { 2 } else { 32 };
 
-    fn new() -> Self {
+    fn new(others: usize) -> Self {
         let grid = vec![ABSENT; Self::SIDE.pow(2) as usize];
         Self {
             grid,
             earliest: Vec::new(),
-            others: Slots::new(0),
+            others: Slots::new(others),
             numbers_of_others: Vec::new(),
             count: 0,
         }
@@ -123,8 +137,9 @@ impl Pairs {
                 others.push(pair(*first, *second));
             }
         }
-        let mut others = self.others.intern_all(others.len(), None, |at| &others[at]).into_iter();
+        let mut others = self.others.intern_words(&others).into_iter();
         self.numbers_of_others.resize(self.others.len(), ABSENT);
+        let mut count = self.count;
         for (first, second) in firsts.iter_mut().zip(seconds) {
             let number = match &mut self.earliest[*first as usize] {
                 _ if *first | second < Self::SIDE => {
@@ -133,12 +148,11 @@ impl Pairs {
                 (earliest, number) if earliest == second => number,
                 _ => &mut self.numbers_of_others[others.next().unwrap_or(ABSENT) as usize],
             };
-            if *number == ABSENT {
-                *number = self.count;
-                self.count += 1;
-            }
-            *first = *number;
+            // A number that has been given is less than the count, and `ABSENT` is greater.
+            *first = count.min(*number);
+            count += u32::from(std::mem::replace(number, *first) == ABSENT);
         }
+        self.count = count;
     }
 
     #[inline]
@@ -210,22 +224,18 @@ impl ColumnTable {
                     self.dictionary.take_if(|(known, _)| !Arc::ptr_eq(known, entries));
                     let fresh = || (Arc::clone(entries), vec![ABSENT; entries.len()]);
                     let (_, numbers) = self.dictionary.get_or_insert_with(fresh);
-                    let texts = entries.as_string::<i32>();
-                    let codes = coded.keys().values();
-                    each_row(rows, nulls, |row, valid| {
-                        if !valid {
-                            return slots.intern_null();
-                        }
-                        let number = &mut numbers[codes[row] as usize];
-                        if *number == ABSENT {
-                            *number = slots.intern(texts.value(codes[row] as usize).as_bytes());
-                        }
-                        *number
-                    })
+                    intern_codes(slots, coded, numbers)
                 }
                 None => {
                     let texts = column.as_string::<i32>();
-                    slots.intern_all(rows, nulls, |row| texts.value(row).as_bytes())
+                    let text = |row: usize| texts.value(row).as_bytes();
+                    let Some(repeats) = Repeats::of(texts) else {
+                        return Ok(slots.intern_all(rows, nulls, text));
+                    };
+                    let firsts = &repeats.firsts;
+                    let numbers =
+                        slots.intern_all(firsts.len(), None, |run| text(firsts[run] as usize));
+                    repeats.spread(&numbers)
                 }
             },
             Values::Encoded(slots, converter) => {
@@ -243,7 +253,13 @@ impl ColumnTable {
             Values::Words(table) => table.find(&words(column), nulls),
             Values::Text(slots) => {
                 let texts = column.as_string::<i32>();
-                slots.find_all(rows, nulls, |row| texts.value(row).as_bytes())
+                let text = |row: usize| texts.value(row).as_bytes();
+                let Some(repeats) = Repeats::of(texts) else {
+                    return Ok(slots.find_all(rows, nulls, text));
+                };
+                let firsts = &repeats.firsts;
+                let numbers = slots.find_all(firsts.len(), None, |run| text(firsts[run] as usize));
+                repeats.spread(&numbers)
             }
             Values::Encoded(slots, converter) => {
                 let encoded = encode(converter, column)?;
@@ -251,6 +267,32 @@ impl ColumnTable {
             }
         })
     }
+}
+
+/// `known` has the number of each entry that has been used.
+fn intern_codes(
+    slots: &mut Slots<Bytes>,
+    coded: &DictionaryArray<Int32Type>,
+    known: &mut [u32],
+) -> Vec<u32> {
+    let (texts, codes) = (coded.values().as_string::<i32>(), coded.keys().values());
+    let nulls = coded.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+    let mut numbers = each_row(codes.len(), nulls.as_ref(), |row, valid| {
+        if valid { known[codes[row] as usize] } else { ABSENT }
+    });
+    if numbers.contains(&ABSENT) {
+        for (row, number) in numbers.iter_mut().enumerate().filter(|(_, it)| **it == ABSENT) {
+            let code = codes[row] as usize;
+            if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                *number = slots.intern_null();
+                continue;
+            } else if known[code] == ABSENT {
+                known[code] = slots.intern(texts.value(code).as_bytes());
+            }
+            *number = known[code];
+        }
+    }
+    numbers
 }
 
 fn encode(converter: &RowConverter, column: &ArrayRef) -> Result<Rows> {

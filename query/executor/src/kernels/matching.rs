@@ -12,12 +12,12 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, Int32Array, RecordBatch, UInt32Array,
     new_null_array,
 };
-use arrow::compute::take;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::JoinType;
 use datafusion::physical_expr::PhysicalExprRef;
 use itertools::Itertools;
 use skep_runtime::Reservation;
+use skep_storage::runs::take_rows;
 
 use super::batch::{
     BATCH_ROWS, Need, assemble, evaluate, in_slices, pick, rows_of_width, unused, widest_row,
@@ -125,7 +125,7 @@ fn gather(
 ) -> Result<Vec<ArrayRef>> {
     let column = |(column, need): (&ArrayRef, &Need)| match (need, rows) {
         (Need::Nothing, _) => Ok(unused(rows.map_or(batch.num_rows(), Array::len))),
-        (_, Some(rows)) => Ok(take(column, rows, None)?),
+        (_, Some(rows)) => Ok(take_rows(column, rows)?),
         (_, None) => Ok(Arc::clone(column)),
     };
     batch.columns().iter().zip(needs).map(column).collect()
@@ -214,7 +214,7 @@ impl BuildSide {
                     );
                     Arc::new(DictionaryArray::try_new(codes, Arc::clone(column))?)
                 }
-                _ => take(column, rows, None)?,
+                _ => take_rows(column, rows)?,
             })
         };
         self.batch.columns().iter().zip(needs).map(column).collect()

@@ -10,6 +10,7 @@ pub mod key_set;
 mod key_table;
 pub mod matching;
 pub mod ranking;
+mod repeats;
 mod rows_by_key;
 pub mod sliding;
 mod slots;

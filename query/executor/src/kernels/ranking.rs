@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter_record_batch, partition};
+use arrow::compute::{concat, filter_record_batch, partition};
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -79,39 +79,66 @@ impl<'a> Ranker<'a> {
     }
 }
 
-/// The rows with one of the `most` best values of their partition in `batch`, which is in any order.
+/// The rows with one of the `most` best values of their partition in `batches`, which are in any order.
 /// No other row can rank that high by any [`Ranking`], and these keep their ranks if they do.
 pub fn contenders(
-    batch: &RecordBatch,
+    batches: &[RecordBatch],
     order: &Order,
     partition_columns: usize,
     most: usize,
-) -> Result<RecordBatch> {
+) -> Result<Vec<RecordBatch>> {
+    let Some(first) = batches.first() else { return Ok(Vec::new()) };
     let (columns, directions): (Vec<_>, Vec<_>) =
         order.keys().iter().map(|key| (key.column, key.direction)).unzip();
-    let keys = pick(batch, &columns);
-    let (key, values) = keys.split_at(partition_columns);
-    let (partitions, count) = match key {
-        [] => (vec![0; batch.num_rows()], 1),
-        _ => {
-            let mut table = KeyTable::new(key.iter().map(|column| column.data_type()), 0)?;
-            (table.intern(key)?, table.len())
+    let (key, values) = columns.split_at(partition_columns);
+    let whole =
+        |at: &usize| concat(&batches.iter().map(|batch| &**batch.column(*at)).collect_vec());
+    let values: Vec<_> = values.iter().map(whole).try_collect()?;
+    let rows = batches.iter().map(RecordBatch::num_rows).sum();
+    let (mut partitions, mut count) = (Vec::with_capacity(rows), 1);
+    if !key.is_empty() {
+        let mut table =
+            KeyTable::new(key.iter().map(|at| first.column(*at).data_type()), rows / 4)?;
+        for batch in batches {
+            partitions.extend(table.intern(&pick(batch, key))?);
         }
-    };
-    let stays = match (values, &directions[partition_columns..]) {
+        count = table.len();
+    }
+    partitions.resize(rows, 0);
+    let stays = match (&values[..], &directions[partition_columns..]) {
         ([column], [direction])
             if column.null_count() == 0 && is_signed_word(column.data_type()) =>
         {
             let (words, flip) = (words(column), -i64::from(direction.descends()));
             let value = |row: usize| words[row] as i64 ^ flip;
-            among_best(&partitions, count, most, |a, b| value(a).cmp(&value(b)))
+            match most {
+                1 => are_least(&partitions, count, value),
+                _ => among_best(&partitions, count, most, |a, b| value(a).cmp(&value(b))),
+            }
         }
-        (_, directions) => {
+        (values, directions) => {
             let rows = RowComparator::new(values, values, directions)?;
             among_best(&partitions, count, most, |a, b| rows.compare(a, b))
         }
     };
-    Ok(filter_record_batch(batch, &BooleanArray::new(stays, None))?)
+    let mut start = 0;
+    let kept = |batch: &RecordBatch| {
+        let own = stays.slice(start, batch.num_rows());
+        start += own.len();
+        filter_record_batch(batch, &BooleanArray::new(own, None))
+    };
+    Ok(batches.iter().map(kept).try_collect()?)
+}
+
+/// [`among_best`] for the best value alone, which takes no branch.
+fn are_least(partitions: &[u32], count: usize, value: impl Fn(usize) -> i64) -> BooleanBuffer {
+    let mut least = vec![i64::MAX; count];
+    for (row, partition) in partitions.iter().enumerate() {
+        least[*partition as usize] = value(row).min(least[*partition as usize]);
+    }
+    BooleanBuffer::collect_bool(partitions.len(), |row| {
+        value(row) == least[partitions[row] as usize]
+    })
 }
 
 /// Whether its [`words`] are in the order of its values.

@@ -4,6 +4,7 @@
 //! is seldom followed to the keys. Those lie densely in a [`Keys`], in the order of their numbers.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use arrow::buffer::NullBuffer;
 use foldhash::fast::FixedState;
@@ -87,9 +88,16 @@ impl Keys for Bytes {
     type Key = [u8];
     const FILLER: &'static [u8] = &[];
 
-    #[inline]
+    /// foldhash makes a call for more than 16 bytes, which many ids have.
+    #[inline(always)]
     fn hash(key: &[u8]) -> u64 {
-        FixedState::default().hash_one(key)
+        match key.first_chunk().zip(key.last_chunk()) {
+            Some((head, tail)) if key.len() <= 32 => {
+                let head = u128::from_le_bytes(*head) ^ key.len() as u128;
+                FixedState::default().hash_one((head, u128::from_le_bytes(*tail)))
+            }
+            _ => FixedState::default().hash_one(key),
+        }
     }
 
     #[inline(always)]
@@ -97,7 +105,7 @@ impl Keys for Bytes {
         are_equal(a, b)
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, number: u32) -> &[u8] {
         &self.bytes[self.bounds[number as usize]..self.bounds[number as usize + 1]]
     }
@@ -226,22 +234,23 @@ impl<K: Keys> Slots<K> {
         self.null
     }
 
+    /// Hashes come first, so that a wrong guess about one row does not hold up that of the next.
     pub fn intern_all<'a>(
         &mut self,
         rows: usize,
         nulls: Option<&NullBuffer>,
         key: impl Fn(usize) -> &'a K::Key,
     ) -> Vec<u32> {
-        if self.slots.len() <= CACHED_SLOTS {
-            return each_row(rows, nulls, |row, valid| {
-                if valid { self.intern(key(row)) } else { self.intern_null() }
-            });
-        }
-        let hashes: Vec<u64> = (0..rows).map(|row| K::hash(key(row))).collect();
-        each_row(rows, nulls, |row, valid| {
-            self.fetch_ahead(&hashes, row);
-            if valid { self.intern_hashed(key(row), hashes[row]) } else { self.intern_null() }
-        })
+        let hashes = hashes::<K>(rows, &key);
+        each_row(
+            rows,
+            nulls,
+            #[inline(always)]
+            |row, valid| {
+                self.fetch_ahead(&hashes, row);
+                if valid { self.intern_hashed(key(row), hashes[row]) } else { self.intern_null() }
+            },
+        )
     }
 
     pub fn find_all<'a>(
@@ -250,31 +259,71 @@ impl<K: Keys> Slots<K> {
         nulls: Option<&NullBuffer>,
         key: impl Fn(usize) -> &'a K::Key,
     ) -> Vec<u32> {
-        if self.slots.len() <= CACHED_SLOTS {
-            return each_row(
-                rows,
-                nulls,
-                |row, valid| if valid { self.find(key(row)) } else { self.null },
-            );
-        }
-        let hashes: Vec<u64> = (0..rows).map(|row| K::hash(key(row))).collect();
-        each_row(rows, nulls, |row, valid| {
-            self.fetch_ahead(&hashes, row);
-            if valid { self.search(key(row), hashes[row]).unwrap_or(ABSENT) } else { self.null }
-        })
+        let hashes = hashes::<K>(rows, &key);
+        each_row(
+            rows,
+            nulls,
+            #[inline(always)]
+            |row, valid| {
+                self.fetch_ahead(&hashes, row);
+                if valid { self.search(key(row), hashes[row]).unwrap_or(ABSENT) } else { self.null }
+            },
+        )
     }
 
     /// First the slot of a later row, and then the key that the slot of a nearer one leads to.
     #[inline(always)]
     fn fetch_ahead(&self, hashes: &[u64], row: usize) {
-        let (mask, Some(far)) = (self.slots.len() - 1, hashes.get(row + AHEAD)) else { return };
+        let mask = self.slots.len() - 1;
+        let Some(far) = hashes.get(row + AHEAD).filter(|_| mask >= CACHED_SLOTS) else { return };
         prefetch(&self.slots[*far as usize & mask]);
         let near = hashes[row + AHEAD / 2];
         self.keys.prefetch(self.slots[near as usize & mask] ^ tag(near, mask));
     }
 }
 
-/// A number is at most about half of `mask`, so no slot in use is [`ABSENT`].
+impl Slots<Words> {
+    /// [`Self::intern_all`], with no branch on whether a key is new, which a processor could not guess.
+    pub fn intern_words(&mut self, words: &[u64]) -> Vec<u32> {
+        const LONGEST_STEP: usize = 1024;
+        let (hashes, mut done) = (hashes::<Words>(words.len(), |row| &words[row]), 0);
+        let mut numbers = vec![0; words.len()];
+        while done < words.len() {
+            let (mask, mut count) = (self.slots.len() - 1, self.keys.len());
+            let step = (words.len() - done).min(LONGEST_STEP).min(mask / 8);
+            self.keys.0.resize(count + step, 0);
+            for row in done..done + step {
+                self.fetch_ahead(&hashes, row);
+                let (mut slot, tag) = (hashes[row] as usize & mask, tag(hashes[row], mask));
+                // An empty slot stands for the next number, under which the key is there already.
+                self.keys.0[count] = words[row];
+                loop {
+                    let is_new = self.slots[slot] == ABSENT;
+                    let number = select_unpredictable(is_new, count as u32, self.slots[slot] ^ tag);
+                    if self.keys.0.get(number as usize) == Some(&words[row]) {
+                        (self.slots[slot], numbers[row]) = (tag | number, number);
+                        count += usize::from(is_new);
+                        break;
+                    }
+                    slot = (slot + 1) & mask;
+                }
+            }
+            self.keys.0.truncate(count);
+            if count > self.limit {
+                self.make_room(2 * self.limit);
+            }
+            done += step;
+        }
+        numbers
+    }
+}
+
+#[inline(always)]
+fn hashes<'a, K: Keys>(rows: usize, key: impl Fn(usize) -> &'a K::Key) -> Vec<u64> {
+    (0..rows).map(|row| K::hash(key(row))).collect()
+}
+
+/// A number is little more than half of `mask` at most, so no slot in use is [`ABSENT`].
 #[inline(always)]
 fn tag(hash: u64, mask: usize) -> u32 {
     (hash >> 32) as u32 & !(mask as u32)

@@ -1,6 +1,6 @@
 //! Streams of batches, and ways to set them aside within a budget.
 
-use std::iter;
+use std::iter::{self, Fuse};
 
 use arrow::array::RecordBatch;
 use bytesize::ByteSize;
@@ -95,23 +95,28 @@ pub fn first_rows(mut stream: Stream, mut rows: usize) -> Stream {
 
 /// Joins small batches, until they have `rows` rows or a megabyte.
 pub fn coalesced(stream: Stream, rows: usize) -> Stream {
-    in_chunks(stream, rows, 1 << 20)
-}
-
-/// Joins batches, until they have so many rows or bytes.
-pub fn in_chunks(stream: Stream, rows: usize, bytes: usize) -> Stream {
     let mut stream = stream.fuse();
     let mut next = move || {
-        let (mut held, mut held_rows, mut held_bytes) = (Vec::new(), 0, 0);
-        while held_rows < rows && held_bytes < bytes {
-            let Some(batch) = stream.next().transpose()? else { break };
-            held_rows += batch.num_rows();
-            held_bytes += batch_bytes(&batch);
-            held.push(batch);
-        }
+        let held = next_chunk(&mut stream, rows, 1 << 20)?;
         held.first().map(|first| combine(first.schema_ref(), &held)).transpose()
     };
     Box::new(iter::from_fn(move || next().transpose()))
+}
+
+/// The next batches, until they have so many rows or bytes. There are none at the end.
+pub fn next_chunk(
+    stream: &mut Fuse<Stream>,
+    rows: usize,
+    bytes: usize,
+) -> Result<Vec<RecordBatch>> {
+    let (mut held, mut held_rows, mut held_bytes) = (Vec::new(), 0, 0);
+    while held_rows < rows && held_bytes < bytes {
+        let Some(batch) = stream.next().transpose()? else { break };
+        held_rows += batch.num_rows();
+        held_bytes += batch_bytes(&batch);
+        held.push(batch);
+    }
+    Ok(held)
 }
 
 pub fn sorted<'a>(stream: Stream<'a>, order: Order, budget: Budget<'a>) -> Stream<'a> {

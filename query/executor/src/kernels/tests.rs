@@ -23,7 +23,7 @@ use super::key_set::KeySet;
 use super::key_table::{ABSENT, KeyTable};
 use super::matching::{JoinRule, LEFT, Preserve, RIGHT};
 use super::ranking::{Ranker, contenders};
-use super::stream::{Budget, Stream, batches, chained, in_chunks, mapped};
+use super::stream::{Budget, Stream, batches, chained, mapped};
 use crate::operators::column;
 
 /// Two key columns and a value.
@@ -329,8 +329,8 @@ fn rankings_equal_their_definitions_with_or_without_the_rows_that_rank_low() {
             "seed {seed}"
         );
 
-        let all = in_chunks(chained(case.streams(&[rows])), usize::MAX, usize::MAX);
-        let kept = rows_in(mapped(all, |batch| contenders(&batch, &order, by, most)));
+        let all: Vec<_> = chained(case.streams(&[rows])).try_collect().unwrap();
+        let kept = rows_in(batches(contenders(&all, &order, by, most).unwrap()));
         let high = (0..sorted.len())
             .filter(|at| ranks(&sorted, *at)[2] <= Some(most as i64))
             .map(|at| sorted[at].clone());

@@ -68,6 +68,7 @@ impl WordTable {
                 slots.take();
                 ascending::intern(&mut keys.0, words)
             }
+            Form::Hashed(slots) if nulls.is_none() => slots.intern_words(words),
             Form::Hashed(slots) => slots.intern_all(words.len(), nulls, |row| &words[row]),
             Form::Direct { first, numbers, keys, null } => {
                 each_row(words.len(), nulls, |row, valid| {

@@ -17,12 +17,14 @@ use super::layout::Layout;
 use super::units::{Step, Task};
 use super::{Demand, Execution, Node, Operator, Split, Started};
 use crate::Result;
-use crate::kernels::batch::{assemble, combine, evaluate, in_slices, pick, schema_of, types_of};
+use crate::kernels::batch::{
+    Need, assemble, combine, evaluate, in_slices, pick, schema_of, types_of,
+};
 use crate::kernels::groups::for_groups;
 use crate::kernels::key_ranges::KeyRanges;
 use crate::kernels::ranking::{Ranker, Ranking, contenders};
 use crate::kernels::stream::{
-    Budget, Stream, batches, chained, in_chunks, in_turn, mapped, merged, sorted,
+    Budget, Stream, batches, chained, in_turn, mapped, merged, next_chunk, sorted,
 };
 
 pub struct Window {
@@ -78,9 +80,11 @@ impl Window {
     ) -> Stream<'s> {
         let sort = move |mut rows: Stream<'s>| {
             if let Some(most) = self.lowest_rank {
-                let chunks = in_chunks(rows, usize::MAX, (budget.bytes / 8).clamp(1, 32 << 20));
-                rows = mapped(chunks, move |chunk| {
-                    contenders(&chunk, &self.order, self.partition_by.len(), most)
+                let (mut all, bytes) = (rows.fuse(), (budget.bytes / 8).clamp(1, 32 << 20));
+                rows = in_turn(move || {
+                    let chunk = next_chunk(&mut all, usize::MAX, bytes)?;
+                    let kept = contenders(&chunk, &self.order, self.partition_by.len(), most)?;
+                    Ok((!chunk.is_empty()).then(|| batches(kept)))
                 });
             }
             sorted(rows, self.order.clone(), budget)
@@ -157,11 +161,13 @@ impl Operator for Window {
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
         let split = if demand.split == Split::Anyhow { Split::ByKey } else { demand.split };
-        let below = Demand {
-            split,
-            sorted: !self.presorted(node).keys().is_empty(),
-            ..Demand::plain(node.input())
-        };
+        let presorted = self.presorted(node).keys().len();
+        let mut below = Demand { split, sorted: presorted > 0, ..Demand::plain(node.input()) };
+        // Most rows are then dropped before the sort, which decodes the rest.
+        if self.lowest_rank.is_some() && presorted < self.order.keys().len() {
+            below.needs.fill(Need::Encoded);
+            self.order.keys().iter().for_each(|key| below.needs[key.column] = Need::Plain);
+        }
         Task { node, demand, execution }.start(self, below)
     }
 
