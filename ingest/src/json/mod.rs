@@ -1,5 +1,7 @@
 //! JSON Lines: one object on each line, or several with nothing between them.
 
+mod flat;
+
 use std::borrow::Cow;
 
 use foldhash::HashMap;
@@ -50,7 +52,9 @@ pub(super) fn read<E>(
     options: &InputOptions,
     mut take: impl FnMut(Part) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut lines = text.split(char::from(newline)).zip(first_line..).peekable();
+    let (ends, mut start) = (memchr::memchr_iter(newline, text.as_bytes()).chain([text.len()]), 0);
+    let lines = ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    let mut lines = lines.zip(first_line..).peekable();
     let mut rest_of_line = None;
     while rest_of_line.is_some() || lines.peek().is_some() {
         let mut table = Table::new(text, options);
@@ -103,16 +107,29 @@ struct Table<'a> {
     keys: HashMap<Cow<'a, str>, Option<usize>>,
     /// The same for the keys of the first object, in the order that most objects repeat.
     usual: Vec<(Cow<'a, str>, Option<usize>)>,
+    flat_members: Vec<flat::Member<'a>>,
+    /// How many objects were not flat. Where most are not, it is no use to try.
+    others: usize,
 }
 
 impl<'a> Table<'a> {
     fn new(text: &'a str, options: &'a InputOptions) -> Self {
         let text = CellText::new(text, Some(b'"'));
-        let (fields, columns, keys, usual) = Default::default();
-        Self { options, text, fields, columns, keys, usual }
+        let (fields, columns, keys, usual, flat_members) = Default::default();
+        Self { options, text, fields, columns, keys, usual, flat_members, others: 0 }
     }
 
     fn add(&mut self, object: &'a str, row: usize) -> Result<(), String> {
+        if self.others <= 16 + row / 2 && flat::members(object, &mut self.flat_members).is_some() {
+            for place in 0..self.flat_members.len() {
+                let (key, value) = self.flat_members[place];
+                if let Some(field) = self.field_at(place, key.into())? {
+                    self.put(field, row, value.map(Cow::Borrowed))?;
+                }
+            }
+            return Ok(());
+        }
+        self.others += 1;
         let JsonObject(members) = serde_json::from_str(object).map_err(|error| {
             let cause = error.to_string().replace(" at line 1 column ", " at character ");
             let rest = object.get(error.column().saturating_sub(1)..).unwrap_or_default();
@@ -122,33 +139,44 @@ impl<'a> Table<'a> {
             }
         })?;
         for (place, (key, value)) in members.into_iter().enumerate() {
-            let field = match self.usual.get(place) {
-                Some((usual, field)) if are_equal(usual.as_bytes(), key.as_bytes()) => *field,
-                Some(_) => self.field(key)?,
-                None => {
-                    let field = self.field(key.clone())?;
-                    self.usual.push_mut((key, field)).1
-                }
-            };
-            let Some(field) = field else { continue };
+            let Some(field) = self.field_at(place, key)? else { continue };
             let name = &self.fields[field].name;
-            let span =
-                match json_text(value).map_err(|error| format!("column `{name}`: {error}"))? {
-                    None => Span::default(),
-                    Some(Cow::Owned(text)) => self.text.add(|out| out.push_str(&text)),
-                    Some(Cow::Borrowed(text)) => {
-                        let start = text.as_ptr().addr() - self.text.chunk.as_ptr().addr();
-                        Span::new(start, start + text.len())
-                    }
-                };
-            let column = &mut self.columns[field];
-            if column.len() > row {
-                return Err(format!("column `{name}` is given twice; keep one"));
-            }
-            column.resize(row, Span::default());
-            column.push(span);
+            let text = json_text(value).map_err(|error| format!("column `{name}`: {error}"))?;
+            self.put(field, row, text)?;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn put(&mut self, field: usize, row: usize, text: Option<Cow<'a, str>>) -> Result<(), String> {
+        let span = match text {
+            None => Span::default(),
+            Some(Cow::Owned(text)) => self.text.add(|out| out.push_str(&text)),
+            Some(Cow::Borrowed(text)) => {
+                let start = text.as_ptr().addr() - self.text.chunk.as_ptr().addr();
+                Span::new(start, start + text.len())
+            }
+        };
+        let column = &mut self.columns[field];
+        if column.len() > row {
+            return Err(format!("column `{}` is given twice; keep one", self.fields[field].name));
+        }
+        column.resize(row, Span::default());
+        column.push(span);
+        Ok(())
+    }
+
+    /// The field of the key that comes at this place in its object.
+    #[inline(always)]
+    fn field_at(&mut self, place: usize, key: Cow<'a, str>) -> Result<Option<usize>, String> {
+        match self.usual.get(place) {
+            Some((usual, field)) if are_equal(usual.as_bytes(), key.as_bytes()) => Ok(*field),
+            Some(_) => self.field(key),
+            None => {
+                let field = self.field(key.clone())?;
+                Ok(self.usual.push_mut((key, field)).1)
+            }
+        }
     }
 
     fn field(&mut self, key: Cow<'a, str>) -> Result<Option<usize>, String> {
