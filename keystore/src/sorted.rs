@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use skep_layout::simd::vectorised;
+use skep_layout::simd::{prefetch, vectorised};
 use skep_runtime::Resources;
 
 use super::hash::mix;
@@ -63,29 +63,39 @@ fn deal(from: &[u64], to: &mut [u64], counts: &mut [u32; DIGITS], digit: impl Fn
     }
 }
 
-/// Gives up before it would take quadratic time. A step of one place, by far the most common,
-/// takes no branch.
+/// Gives up before it would take quadratic time. Few hashes are out of place, so they are looked for
+/// many at a time.
 fn finish_by_insertion(hashes: &mut [u64]) -> bool {
-    let Some(&(mut largest)) = hashes.first() else { return true };
-    let (mut second, mut steps) = (0, 0);
-    for place in 1..hashes.len() {
-        let hash = hashes[place];
-        let lower = hash.min(largest);
-        largest = hash.max(largest);
-        hashes[place - 1] = lower;
-        hashes[place] = largest;
-        if lower < second {
-            let mut at = place - 1;
-            while at > 0 && hashes[at - 1] > lower {
-                hashes.swap(at - 1, at);
-                at -= 1;
-            }
-            steps += place - at;
-            if steps > hashes.len() {
-                return false;
+    const STEP: usize = u64::BITS as usize;
+    let mut moves = 0;
+    for start in (1..hashes.len()).step_by(STEP) {
+        let mut descents =
+            hashes[start - 1..].first_chunk::<{ STEP + 1 }>().map_or(u64::MAX, |near| {
+                vectorised(
+                    #[inline(always)]
+                    || (0..STEP).fold(0, |all, at| all | u64::from(near[at] > near[at + 1]) << at),
+                )
+            });
+        while descents != 0 {
+            let mut place = start + descents.trailing_zeros() as usize;
+            descents &= descents - 1;
+            // What it passed may be greater than the next hash too.
+            while let Some(&[before, hash]) = hashes.get(place - 1..=place)
+                && before > hash
+            {
+                let mut at = place - 1;
+                hashes[place] = before;
+                while at > 0 && hashes[at - 1] > hash {
+                    hashes[at] = hashes[at - 1];
+                    (at, moves) = (at - 1, moves + 1);
+                }
+                hashes[at] = hash;
+                place += 1;
+                if moves > hashes.len() {
+                    return false;
+                }
             }
         }
-        second = second.max(lower);
     }
     true
 }
@@ -99,31 +109,44 @@ pub fn piece(range: &RangeInclusive<u64>, part: u64, parts: u64) -> RangeInclusi
 
 /// The hashes that occur more than once in `runs`, in order. Each run is sorted and within `range`.
 ///
-/// A Bloom filter picks the few hashes that may have been seen before. Only those that pass one of
-/// these are sorted and compared.
+/// A Bloom filter picks the few hashes that may have been seen before, and only those are counted.
 pub fn repeated(runs: &[&[Word]], range: &RangeInclusive<u64>) -> Vec<u64> {
     /// A piece of this many hashes and its filter stay in the processor's cache.
     const PIECE: usize = 32 << 10;
+    /// A search of a run takes about as long as a look at so many hashes.
+    const SEARCH: usize = 3;
     let total: usize = runs.iter().map(|run| run.len()).sum();
     let parts = total.div_ceil(PIECE.max(64 * runs.len())) as u64;
     let (mut runs, mut bloom, mut repeats) = (runs.to_vec(), BloomFilter::default(), Vec::new());
-    let (mut words, mut doubtful) = (Vec::new(), Vec::new());
+    let (mut pieces, mut doubtful) = (Vec::new(), Vec::new());
     for part in 0..parts {
         let high = *piece(range, part, parts).end();
-        words.clear();
-        for run in &mut runs {
-            words.extend_from_slice(run.split_off(..leading(run, high)).unwrap_or_default());
-        }
-        let hashes = words.iter().map(value);
-        bloom.reset(words.len() / 2);
+        bloom.reset(total / parts as usize / 2);
+        pieces.clear();
         doubtful.clear();
-        doubtful.extend(hashes.clone().filter(|&hash| bloom.insert(hash)));
-        if doubtful.is_empty() {
+        for run in &mut runs {
+            // The next piece of the run is wanted long after the processor has lost track of it.
+            let length = bloom.insert_through(run, high, &mut doubtful);
+            pieces.extend(run.split_off(..length));
+            run.iter().take(length.min(128)).step_by(8).for_each(prefetch);
+        }
+        if SEARCH * doubtful.len() * runs.len() < total / parts as usize {
+            doubtful.sort_unstable();
+            doubtful.dedup();
+            let count = |hash: u64, run: &[Word]| {
+                let from = run.partition_point(|word| value(word) < hash);
+                run[from..].iter().take(2).filter(|word| value(word) == hash).count()
+            };
+            let is_repeated =
+                |hash: &&u64| pieces.iter().map(|run| count(**hash, run)).sum::<usize>() > 1;
+            repeats.extend(doubtful.iter().filter(is_repeated));
             continue;
         }
         bloom.reset(doubtful.len().max(256));
         doubtful.drain(..).for_each(|hash| _ = bloom.insert(hash));
-        doubtful.extend(hashes.filter(|&hash| bloom.may_hold(hash)));
+        for run in &pieces {
+            doubtful.extend(run.iter().map(value).filter(|&hash| bloom.may_hold(hash)));
+        }
         doubtful.sort_unstable();
         repeats.extend(doubtful.chunk_by(u64::eq).filter_map(|same| same.get(1)));
     }
@@ -138,11 +161,11 @@ pub fn leading(run: &[Word], high: u64) -> usize {
     skipped + run[skipped..].iter().take(STRIDE).filter(within).count()
 }
 
-/// Words with about four random bits each. Looking one up is quicker than making it.
+/// Words with about six random bits each. Looking one up is quicker than making it.
 static PATTERNS: [u64; 2048] = {
     let (mut patterns, mut bit) = ([0; 2048], 0);
-    while bit < 4 * patterns.len() {
-        patterns[bit / 4] |= 1 << (mix(bit as u64 + 1) % 64);
+    while bit < 6 * patterns.len() {
+        patterns[bit / 6] |= 1 << (mix(bit as u64 + 1) % 64);
         bit += 1;
     }
     patterns
@@ -167,6 +190,19 @@ impl BloomFilter {
         before & pattern == pattern
     }
 
+    /// Inserts the hashes at the start of a run that are at most `high`, and counts them. Those that
+    /// may have been there already go to `doubtful`.
+    fn insert_through(&mut self, run: &[Word], high: u64, doubtful: &mut Vec<u64>) -> usize {
+        let hashes = run.iter().map(value).take_while(|hash| *hash <= high);
+        hashes
+            .inspect(|hash| {
+                if self.insert(*hash) {
+                    doubtful.push(*hash)
+                }
+            })
+            .count()
+    }
+
     #[inline(always)]
     fn may_hold(&self, hash: u64) -> bool {
         let (word, pattern) = self.place(hash);
@@ -177,7 +213,7 @@ impl BloomFilter {
     #[inline(always)]
     fn place(&self, hash: u64) -> (usize, u64) {
         let word = (hash as usize / PATTERNS.len()) & (self.0.len() - 1);
-        (word, PATTERNS[hash as usize % PATTERNS.len()])
+        (word, PATTERNS[hash as usize % PATTERNS.len()].rotate_left((hash >> 32) as u32))
     }
 }
 
