@@ -8,6 +8,7 @@ use skep_engine::Sink;
 use skep_layout::render;
 use unicode_width::UnicodeWidthStr;
 
+use super::frame::{COLUMN_FRAME, Frame};
 use super::printer::Printer;
 use crate::Result;
 use crate::terminal::{counted, one_line};
@@ -15,13 +16,11 @@ use crate::terminal::{counted, one_line};
 /// A longer result is printed as several tables, so that memory stays bounded.
 const ROWS_IN_ONE_TABLE: usize = 10_000;
 const BYTES_IN_ONE_TABLE: usize = 16 << 20;
-/// The table copies a cell's text several times, and keeps this much beside it.
+/// A table that wraps copies a cell's text several times, and keeps this much beside it.
 const TEXT_COPIES: usize = 4;
 const BYTES_PER_CELL: usize = 320;
 /// In a narrow window a column may wrap down to this width; past that, columns are left out.
 const NARROWEST_WRAP: usize = 20;
-/// The border and the padding of one column.
-const COLUMN_FRAME: usize = 3;
 
 pub struct Grid {
     out: Printer,
@@ -49,14 +48,14 @@ impl Grid {
     /// Prints the waiting rows, and gives the number of columns that were shown.
     fn flush(&mut self) -> Result<usize> {
         let header: Vec<_> = self.fields.iter().map(|field| on_one_line(field.name())).collect();
-        let mut table = Table::new();
-        let shown = match table.width().filter(|_| self.out.is_terminal()) {
-            Some(window @ 1..) => {
-                table.set_content_arrangement(ContentArrangement::Dynamic);
-                self.columns_within(window.into(), &header)
-            }
-            _ => header.len(),
+        let (mut table, frame) = (Table::new(), Frame::new(&self.fields, &header, &self.waiting));
+        let window = table.width().filter(|_| self.out.is_terminal()).map(usize::from);
+        let Some(window) = window.filter(|window| (1..frame.width()).contains(window)) else {
+            self.out.print(&frame.draw(&header, &std::mem::take(&mut self.waiting)))?;
+            return Ok(header.len());
         };
+        let shown = self.columns_within(window, &header);
+        table.set_content_arrangement(ContentArrangement::Dynamic);
         table.load_preset(presets::UTF8_FULL_CONDENSED).set_header(&header[..shown]);
         table.add_rows(self.waiting.drain(..).map(|row| row.into_iter().take(shown)));
         for (column, field) in table.column_iter_mut().zip(&self.fields) {

@@ -3,6 +3,7 @@
 mod columnar;
 mod completion;
 mod delimited;
+mod frame;
 mod grid;
 mod json;
 mod printer;
