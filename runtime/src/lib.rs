@@ -13,5 +13,5 @@ mod unit;
 pub use error::{Classified, Error, ErrorKind, Result};
 pub use memory::Reservation;
 pub use observer::{Observer, Progress, ProgressSink};
-pub use resources::{Cancel, Resources};
+pub use resources::{Cancel, REQUESTS_IN_FLIGHT, Resources};
 pub use unit::{Cluster, Unit, serve};

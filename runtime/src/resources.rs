@@ -14,6 +14,9 @@ use crate::memory::{self, Reservation};
 use crate::observer::Silent;
 use crate::{Cluster, Error, Observer, Progress, Result};
 
+/// How many requests to a server wait for their answers together.
+pub const REQUESTS_IN_FLIGHT: usize = 32;
+
 /// Set it, from a signal handler or another thread, to stop work at its next batch.
 pub type Cancel = Arc<AtomicBool>;
 
@@ -134,8 +137,7 @@ impl Resources {
 
     /// For units that only wait on a server, and so need no core each.
     pub fn for_requests(&self) -> Self {
-        const IN_FLIGHT: usize = 32;
-        Self { threads: IN_FLIGHT.max(self.threads), pool: Arc::default(), ..self.clone() }
+        Self { threads: REQUESTS_IN_FLIGHT.max(self.threads), pool: Arc::default(), ..self.clone() }
     }
 
     /// For work that is better finished than stopped halfway.

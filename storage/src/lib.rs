@@ -9,4 +9,5 @@ mod positioned;
 pub mod runs;
 
 pub use error::{Error, Result, kind_of_arrow};
+pub(crate) use location::Prefetch;
 pub use location::*;

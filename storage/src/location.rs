@@ -3,6 +3,7 @@
 mod draft;
 mod mounts;
 mod outbox;
+mod prefetch;
 pub(crate) mod roots;
 pub mod s3;
 mod scratch;
@@ -10,7 +11,9 @@ mod source;
 mod stamp;
 
 use std::cmp::Ordering;
+use std::ffi::OsStr;
 use std::hash::{Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
@@ -18,6 +21,7 @@ use std::{fmt, fs, io};
 pub use draft::{Draft, upload};
 pub use mounts::{set_default_mounts, set_mounts};
 pub use outbox::{Outbox, Sent};
+pub(crate) use prefetch::Prefetch;
 pub use roots::confine;
 pub use scratch::Scratch;
 use serde::{Deserialize, Serialize};
@@ -28,15 +32,15 @@ use crate::{Error, Result};
 
 /// Engines differ in what they call S3, so a location keeps the word that it was given.
 const S3_SCHEMES: [&str; 3] = ["s3", "s3a", "s3n"];
+const LOCAL: u8 = u8::MAX;
 
 /// A file or a directory, on this machine or in S3.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub struct Location {
-    /// Its place in [`S3_SCHEMES`].
-    s3_scheme: Option<u8>,
-    /// In S3, `/bucket/key`. Copies share it, as a command holds several for each of a table's files.
-    path: Arc<Path>,
+    /// The path, which in S3 is `/bucket/key`, after one byte: a place in [`S3_SCHEMES`], or [`LOCAL`].
+    /// It is small and shared, as a command holds several for each of a table's files.
+    bytes: Arc<[u8]>,
 }
 
 /// One name in a directory.
@@ -57,7 +61,15 @@ pub enum EntryKind {
 
 impl Location {
     pub fn local(path: impl Into<PathBuf>) -> Self {
-        Self { s3_scheme: None, path: path.into().into() }
+        Self::new(LOCAL, &path.into())
+    }
+
+    fn new(scheme: u8, path: &Path) -> Self {
+        Self { bytes: [&[scheme], path.as_os_str().as_bytes()].concat().into() }
+    }
+
+    fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.bytes[1..]))
     }
 
     /// Reads a path or URI as a user writes it, follows the mounts, and makes it absolute.
@@ -80,40 +92,40 @@ impl Location {
     fn in_s3(text: &str) -> Option<Self> {
         let (scheme, path) = text.split_once("://")?;
         let scheme = S3_SCHEMES.into_iter().position(|known| known.eq_ignore_ascii_case(scheme))?;
-        Some(Self { s3_scheme: Some(scheme as u8), path: Path::new("/").into() }.join(path))
+        Some(Self::new(scheme as u8, Path::new("/")).join(path))
     }
 
     /// The location of a name, or of several joined by `/`, below this one.
     pub fn join(&self, relative: &str) -> Self {
-        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + relative.len());
-        path.push(&self.path);
+        let mut path = PathBuf::with_capacity(self.path().as_os_str().len() + 1 + relative.len());
+        path.push(self.path());
         path.extend(relative.split('/').filter(|name| !name.is_empty()));
-        Self { path: path.into(), ..*self }
+        Self::new(self.bytes[0], &path)
     }
 
     pub fn name(&self) -> &str {
-        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+        self.path().file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
     pub fn parent(&self) -> Option<Self> {
         let path =
-            self.path.parent().filter(|path| !self.is_remote() || *path != Path::new("/"))?;
-        Some(Self { path: path.into(), ..*self })
+            self.path().parent().filter(|path| !self.is_remote() || *path != Path::new("/"))?;
+        Some(Self::new(self.bytes[0], path))
     }
 
     /// The path from `ancestor` down to here, if it is one; empty for the location itself.
     pub fn relative_to(&self, ancestor: &Self) -> Option<&str> {
-        let below = self.path.strip_prefix(&ancestor.path).ok()?;
+        let below = self.path().strip_prefix(ancestor.path()).ok()?;
         below.to_str().filter(|_| self.is_remote() == ancestor.is_remote())
     }
 
     pub fn is_remote(&self) -> bool {
-        self.s3_scheme.is_some()
+        self.bytes[0] != LOCAL
     }
 
     /// The path, when the location is on a local file system.
     pub fn local_path(&self) -> Option<&Path> {
-        (!self.is_remote()).then_some(&self.path)
+        (!self.is_remote()).then_some(self.path())
     }
 
     /// The form that Hive and Trino take after `LOCATION`.
@@ -172,7 +184,7 @@ impl Location {
 
     fn list_local(&self) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(&self.path).map_err(Error::io("list", self))? {
+        for entry in fs::read_dir(self.path()).map_err(Error::io("list", self))? {
             match entry.and_then(|entry| Entry::listed(&entry)) {
                 Ok(entry) => entries.push(entry),
                 // It was removed since the directory was read.
@@ -191,7 +203,7 @@ impl Location {
 
     /// `s3://b/k` and `s3a://b/k` are one place.
     fn identity(&self) -> (bool, &Path) {
-        (self.is_remote(), &self.path)
+        (self.is_remote(), self.path())
     }
 }
 
@@ -245,12 +257,16 @@ impl Entry {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.s3_scheme {
-            Some(scheme) => {
-                write!(f, "{}:/{}", S3_SCHEMES[usize::from(scheme)], self.path.display())
-            }
-            None => self.path.display().fmt(f),
+        match S3_SCHEMES.get(usize::from(self.bytes[0])) {
+            Some(scheme) => write!(f, "{scheme}:/{}", self.path().display()),
+            None => self.path().display().fmt(f),
         }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.to_string())
     }
 }
 

@@ -101,6 +101,7 @@ impl ScanUnit {
         let mut scan = Scan::new(names, TimestampUnit::Exact);
         scan.dictionaries.clone_from(&scan.columns);
         scan.audits = every_column;
+        scan.ahead_bytes = resources.memory_per_thread() / 4;
         let mut nanos = BTreeSet::new();
         let (mut batches, mut rows) = (file.scan(&scan)?, 0);
         for batch in &mut batches {

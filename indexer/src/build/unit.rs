@@ -204,7 +204,10 @@ impl IndexLayout {
     ) -> Result<Lane> {
         let (spec, layout) = (&self.base, self);
         let read = layout.keys.iter().chain(&layout.measures).map(|column| &column.name);
-        let scan = Scan::new(read.unique(), spec.timestamp_unit());
+        let scan = Scan {
+            ahead_bytes: resources.memory_per_thread() / 8,
+            ..Scan::new(read.unique(), spec.timestamp_unit())
+        };
         // The sort is stable, so each key's rows stay in the order of their files and numbers.
         let order = Order::ascending(0..layout.keys.len());
         let mut sorter = Sorter::new(order, resources.memory_per_thread() / 2, resources);

@@ -102,7 +102,8 @@ impl Window {
         let mut fetched = self.fetched.lock();
         let needed = start.saturating_add(least as u64);
         if start < fetched.0 || needed > fetched.0 + fetched.1.len() as u64 {
-            let end = needed.saturating_add(self.ahead).min(self.end).max(needed);
+            let at_hand = self.counting.0.source.prefetched_until(start).unwrap_or(u64::MAX);
+            let end = needed.saturating_add(self.ahead).min(self.end).min(at_hand).max(needed);
             *fetched = (start, self.counting.read(start..end)?);
         }
         Ok(fetched.1.slice((start - fetched.0) as usize..))

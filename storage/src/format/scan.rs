@@ -1,5 +1,6 @@
 //! One pass over chosen columns and rows of a file.
 
+mod ahead;
 mod blocks;
 mod column;
 mod lazy;
@@ -55,6 +56,8 @@ pub struct Scan {
     pub dictionaries: Vec<String>,
     /// The most rows in a batch.
     pub batch_rows: usize,
+    /// How much of an object may be fetched and held before it is wanted.
+    pub ahead_bytes: usize,
 }
 
 impl Scan {
@@ -72,6 +75,7 @@ impl Scan {
             row_numbers: false,
             dictionaries: Vec::new(),
             batch_rows: Self::BATCH_ROWS,
+            ahead_bytes: 0,
         }
     }
 

@@ -35,7 +35,7 @@ pub(crate) fn permit(location: &Location) -> Result<()> {
 fn is_within(roots: &[Location], location: &Location) -> bool {
     let descends = |path: &Path| path.components().all(|part| part != Component::ParentDir);
     let real = match location.local_path() {
-        None => descends(&location.path).then(|| location.clone()),
+        None => descends(location.path()).then(|| location.clone()),
         Some(path) => {
             path.ancestors().find(|above| above.symlink_metadata().is_ok()).and_then(|existing| {
                 let rest = path.strip_prefix(existing).ok().filter(|rest| descends(rest))?;

@@ -5,8 +5,10 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use itertools::Itertools;
 use parking_lot::Mutex;
 
+use super::prefetch::{Prefetch, Prefetched};
 use super::s3;
 use crate::{Error, Location, Result, Stamp, positioned};
 
@@ -17,6 +19,8 @@ const TAIL: u64 = 64 << 10;
 /// Ranges that lie closer are fetched together.
 const LARGEST_GAP: u64 = 512 << 10;
 const LARGEST_FETCH: u64 = 8 << 20;
+/// Requests that go out together are no larger, so that the first bytes of each column come soon.
+const PREFETCHED_PART: u64 = 2 << 20;
 
 /// An open file that any number of threads can read at once.
 #[derive(Clone, Debug)]
@@ -27,6 +31,7 @@ struct Opened {
     content: Content,
     location: Location,
     stamp: Stamp,
+    prefetched: Prefetched,
 }
 
 #[derive(Debug)]
@@ -38,8 +43,14 @@ enum Content {
 
 impl Source {
     pub(super) fn open(location: &Location, expected: Option<&Stamp>) -> Result<Self> {
-        let opened =
-            |content, stamp| Self(Arc::new(Opened { content, location: location.clone(), stamp }));
+        let opened = |content, stamp| {
+            Self(Arc::new(Opened {
+                content,
+                location: location.clone(),
+                stamp,
+                prefetched: Prefetched::default(),
+            }))
+        };
         let Some(path) = location.local_path() else {
             let stamp = expected.copied().map_or_else(|| location.stamp(), Ok)?;
             return Ok(opened(Content::Object(Mutex::default()), stamp));
@@ -84,6 +95,7 @@ impl Source {
         match &self.0.content {
             _ if range.is_empty() => Ok(Bytes::new()),
             Content::File(file) => self.read_file(file, range),
+            _ if let Some(bytes) = self.0.prefetched.read(self, &range)? => Ok(bytes),
             Content::Object(parts) => {
                 let holds = |(start, bytes): &&(u64, Bytes)| {
                     *start <= range.start && range.end <= start + bytes.len() as u64
@@ -118,21 +130,36 @@ impl Source {
     }
 
     /// Fetches these parts of an object now, in few requests, and keeps them for the reads to come.
-    pub fn preload(&self, mut ranges: Vec<Range<u64>>) -> Result<()> {
+    pub fn preload(&self, ranges: Vec<Range<u64>>) -> Result<()> {
         let Content::Object(parts) = &self.0.content else { return Ok(()) };
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let is_near = next.start <= kept.end + LARGEST_GAP;
-            if is_near {
-                kept.end = kept.end.max(next.end);
-            }
-            is_near
-        });
-        for range in ranges {
+        for range in joined(ranges, LARGEST_GAP, u64::MAX) {
             let part = (range.start, self.read_range(range)?);
             parts.lock().push(part);
         }
         Ok(())
+    }
+
+    /// Starts to fetch these parts of an object side by side, for the reads that come while they are held.
+    pub(crate) fn prefetch(&self, mut ranges: Vec<Range<u64>>) -> Option<Prefetch> {
+        let Content::Object(parts) = &self.0.content else { return None };
+        for (start, bytes) in parts.lock().iter() {
+            ranges.retain(|range| range.start < *start || range.end > start + bytes.len() as u64);
+        }
+        // What lies between two ranges is held too, and nobody has counted it.
+        let gap = (ranges.iter().map(|range| range.end - range.start).sum::<u64>()
+            / ranges.len().max(1) as u64)
+            .min(LARGEST_GAP);
+        let pieces = joined(ranges, gap, PREFETCHED_PART).into_iter().flat_map(|range| {
+            let starts = range.clone().step_by(PREFETCHED_PART as usize);
+            starts.map(move |start| start..range.end.min(start + PREFETCHED_PART)).enumerate()
+        });
+        let in_turn = pieces.sorted_by_key(|(place, _)| *place).map(|(_, piece)| piece);
+        Some(self.0.prefetched.start(self, in_turn))
+    }
+
+    /// How far a read from `start` can go within one prefetched part.
+    pub(crate) fn prefetched_until(&self, start: u64) -> Option<u64> {
+        self.location().is_remote().then(|| self.0.prefetched.end_of_part_with(start))?
     }
 
     fn read_file(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
@@ -144,7 +171,7 @@ impl Source {
     }
 
     /// Every answer carries the ETag of the object that it was cut from.
-    fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
+    pub(super) fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
         match s3::read(self.location(), Some(range))? {
             Some((bytes, stamp)) if stamp == self.0.stamp => Ok(bytes),
             _ => Err(self.changed()),
@@ -186,6 +213,19 @@ impl Source {
         let metadata = file.metadata().map_err(Error::io("look at", self.location()))?;
         if Stamp::of(&metadata) == self.0.stamp { Ok(()) } else { Err(self.changed()) }
     }
+}
+
+/// Ranges within `gap` of each other become one, of at most `longest` bytes.
+fn joined(mut ranges: Vec<Range<u64>>, gap: u64, longest: u64) -> Vec<Range<u64>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let is_near = next.start <= kept.end + gap && next.end - kept.start <= longest;
+        if is_near {
+            kept.end = kept.end.max(next.end);
+        }
+        is_near
+    });
+    ranges
 }
 
 #[derive(Debug)]

@@ -169,6 +169,9 @@ impl Operator for Scan {
             (Split::ByKey, Ok(placement)) => by_bucket(files, placement.count),
             _ => by_size(files, execution.threads(), reading.is_divisible() && !demand.sorted),
         };
+        // The files of a sorted unit are read side by side.
+        let open = reading.units.iter().map(Vec::len).max().filter(|_| demand.sorted);
+        reading.request.ahead_bytes = execution.per_thread().bytes / 4 / open.unwrap_or(1).max(1);
         Ok(Box::new(reading))
     }
 

@@ -1,11 +1,13 @@
 //! The scan of a columnar file, one row group or stripe after another.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use itertools::Itertools;
 use skep_layout::Column;
 
+use super::ahead::Ahead;
 use super::{Piece, Pieces, Scan, ScanColumn, ScanCounts, Seen};
 use crate::format::arrays::rows_within;
 use crate::format::audit::Audit;
@@ -34,6 +36,7 @@ pub struct BlockScan {
     next_block: usize,
     block: Option<Block>,
     audits: bool,
+    ahead: Option<Ahead>,
 }
 
 struct Block {
@@ -69,6 +72,7 @@ impl BlockScan {
             next_block: 0,
             block: None,
             audits: scan.audits,
+            ahead: Ahead::new(reader.source(), scan.ahead_bytes),
         };
         for &column in columns {
             let found = ScanColumn::new(reader, column, scan)?;
@@ -109,9 +113,9 @@ impl BlockScan {
         Ok(this)
     }
 
-    fn open_block(&self, block: usize, counts: &mut ScanCounts) -> Outcome<Option<Block>> {
-        let span = self.file.blocks()[block].clone();
-        let mut rows = self.rows.within(span.clone());
+    /// Those that may be wanted, numbered from the block's start.
+    fn rows_of(&self, block: usize) -> Outcome<RowSet> {
+        let mut rows = self.rows.within(self.file.blocks()[block].clone());
         for (column, pruning) in &self.sieves {
             if !rows.is_empty() {
                 rows = rows.intersect(&self.file.candidates(
@@ -122,6 +126,20 @@ impl BlockScan {
                 )?);
             }
         }
+        Ok(rows)
+    }
+
+    /// The wanted columns' bytes, unless most of their pages will be passed by.
+    fn chunks_of(&self, block: usize) -> Vec<Range<u64>> {
+        let span = &self.file.blocks()[block];
+        let is_read =
+            self.rows_of(block).is_ok_and(|rows| 2 * rows.count() > span.end - span.start);
+        let wanted = self.wanted.iter().filter(|_| is_read);
+        wanted.flat_map(|wanted| self.file.stored_ranges(block, wanted.column)).collect()
+    }
+
+    fn open_block(&self, block: usize, counts: &mut ScanCounts) -> Outcome<Option<Block>> {
+        let (span, rows) = (self.file.blocks()[block].clone(), self.rows_of(block)?);
         let stored_rows = span.end - span.start;
         counts.rows_skipped += stored_rows - rows.count();
         if rows.is_empty() {
@@ -167,6 +185,10 @@ impl Pieces for BlockScan {
             self.block = None;
             if self.next_block == self.file.blocks().len() {
                 return Ok(None);
+            }
+            if let Some(mut ahead) = self.ahead.take() {
+                ahead.enter(self.next_block..self.file.blocks().len(), |at| self.chunks_of(at));
+                self.ahead = Some(ahead);
             }
             self.block = self.open_block(self.next_block, &mut seen.counts)?;
             self.next_block += 1;

@@ -103,7 +103,7 @@ pub(super) fn delete_marker(directory: &Location) -> Result<()> {
 
 /// The bucket and the key.
 pub(super) fn split(location: &Location) -> (&str, &str) {
-    let path = location.path.to_str().unwrap_or_default().trim_start_matches('/');
+    let path = location.path().to_str().unwrap_or_default().trim_start_matches('/');
     path.split_once('/').unwrap_or((path, ""))
 }
 
