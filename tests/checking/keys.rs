@@ -302,6 +302,30 @@ fn keys_compare_as_in_sql() {
 }
 
 #[test]
+fn large_files_that_threads_read_in_parts_give_each_orphan_its_own_row() {
+    let (sandbox, orphans) = (Sandbox::new(), [0, 9_999, 20_000, 29_999]);
+    let keys = || (0..30_000).map(|key| (key, format!("{key:0100}\n")));
+    let held = keys().filter(|(key, _)| !orphans.contains(key));
+    sandbox.write("p.csv", format!("k\n{}", held.map(|(_, line)| line).join("")));
+    sandbox.write("t.csv", format!("k\n{}", keys().map(|(_, line)| line).join("")));
+    for table in ["p", "t"] {
+        sandbox.sql(&format!(
+            "CREATE TABLE {table} (k STRING) STORED AS PARQUET
+             TBLPROPERTIES ('parquet.compression'='uncompressed', 'parquet.block.size'='500000')"
+        ));
+        sandbox.line(&format!("load {table} {table}.csv --threads 1")).exits(0);
+    }
+    sandbox
+        .sql("ALTER TABLE t ADD CONSTRAINT fk FOREIGN KEY (k) REFERENCES p (k) DISABLE NOVALIDATE");
+    let [whole, in_parts] = ["1", "3"].map(|threads| {
+        sandbox.check(&["t", "--full", "--only", "keys", "--threads", threads]).exits(1)
+    });
+    assert_eq!(found(&in_parts), ["orphan-key 000000_0 4"]);
+    assert_eq!(in_parts.json()["findings"], whole.json()["findings"]);
+    assert_eq!(in_parts.json()["summary"]["rows_read"], 2 * 30_000 - orphans.len());
+}
+
+#[test]
 fn counts_are_exact_in_any_memory() {
     let (mut rng, mut rows_of) = (fastrand::Rng::with_seed(5), HashMap::<u32, u32>::new());
     let sandbox = Sandbox::new();

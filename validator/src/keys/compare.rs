@@ -21,7 +21,7 @@ use skep_storage::runs::{Scatter, Scattered};
 use skep_table::DataFile;
 
 use super::exchange::Exchange;
-use super::parent_keys::ParentKeys;
+use super::lookup;
 use super::reader::{KeyFile, KeyReader};
 use super::suspects::Suspects;
 use crate::evidence::{Example, Row, Tally};
@@ -155,12 +155,17 @@ pub(super) fn orphans(
             Some(parents),
         );
     }
+    if let Some(known) = lookup::hold_parents((parent, parent_files), resources, report)? {
+        return match is_moot(report) {
+            true => Ok(Tallies::new()),
+            false => {
+                lookup::orphans((child, child_files), &labels, &known, mark, resources, report)
+            }
+        };
+    }
     let parents = spread_here(parent, parent_files, None, resources, report)?;
     if is_moot(report) {
         return Ok(Tallies::new());
-    }
-    if parents.bytes(0..1 << CELL_BITS) < resources.memory() as u64 / 16 {
-        return stream_orphans((child, child_files), &labels, &parents, mark, resources, report);
     }
     count_orphans(
         child,
@@ -169,57 +174,6 @@ pub(super) fn orphans(
         mark,
         resources,
     )
-}
-
-/// Holds the parent's keys once for all threads, so that the child's need not move.
-fn stream_orphans(
-    (child, files): (&KeyReader, &[&KeyFile]),
-    labels: &[Label],
-    parents: &Scattered,
-    mark: Option<Mark>,
-    resources: &Resources,
-    report: &mut Report,
-) -> Result<Tallies> {
-    let mut known = ParentKeys::new(child.types(), parents.rows(0..1 << CELL_BITS) as usize)?;
-    for batch in parents.read(0..1 << CELL_BITS) {
-        let batch = batch?;
-        let (keys, rest) = batch.columns().split_at(child.columns().len());
-        known.add(keys, rest[0].as_primitive::<UInt64Type>().values())?;
-    }
-    let (files, mut total) = (readable(files, report), Tallies::new());
-    let progress = resources.progress(
-        "comparing keys",
-        Some(files.iter().map(|(file, _)| file.listed.stamp.size).sum()),
-    );
-    let read = resources.run_units(&files, |(file, _)| {
-        let (mut tally, path) = (Tally::default(), file.path());
-        let read = child.read(&child.describe(file), resources, |first_row, keys| {
-            let whole = child.comparable(keys);
-            let keys: Vec<_> = keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?;
-            let is_whole = |row: &usize| whole.as_ref().is_none_or(|whole| whole.is_valid(*row));
-            for row in known.lacking(&keys, &hash_keys(&keys)?)?.into_iter().filter(is_whole) {
-                let number = first_row + row as u64;
-                mark.map(|mark| mark(&path, number)).transpose()?;
-                tally.add(&path, number, |place| {
-                    Ok(Example {
-                        row: place,
-                        twin: None,
-                        key: wording::key(child.columns(), &keys, row),
-                    })
-                })?;
-            }
-            Ok(())
-        });
-        progress.advance(*read.as_ref().unwrap_or(&0), file.listed.stamp.size);
-        attempt(&file.listed.location, read).map(|read| (read, tally))
-    })?;
-    for ((file, place), (read, tally)) in files.iter().zip(read) {
-        file.note(report, read.as_ref().copied());
-        if tally.count > 0 {
-            tally_of(&mut total, &labels[*place as usize]).merge(tally);
-        }
-    }
-    Ok(total)
 }
 
 pub(super) fn count_orphans(
@@ -253,7 +207,7 @@ pub(super) fn count_orphans(
     })
 }
 
-fn tally_of<'a>(tallies: &'a mut Tallies, file: &Label) -> &'a mut Tally {
+pub(super) fn tally_of<'a>(tallies: &'a mut Tallies, file: &Label) -> &'a mut Tally {
     tallies.entry(file.partition.clone()).or_default()
 }
 

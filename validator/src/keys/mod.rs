@@ -8,6 +8,7 @@ mod admit;
 mod claim;
 mod compare;
 mod exchange;
+mod lookup;
 mod marking;
 mod nulls;
 mod parent_keys;

@@ -1,5 +1,7 @@
 //! Reads the columns of one key from a table's files.
 
+use std::ops::Range;
+
 use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
@@ -164,8 +166,26 @@ impl KeyReader {
         resources: &Resources,
         visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
+        self.read_part(file, (0, 1), resources, visit)
+    }
+
+    /// [`Self::read`] for one of so many parts, each of whole row groups. A file with none is all in the first.
+    pub fn read_part(
+        &self,
+        file: &DataFile,
+        (part, parts): (usize, usize),
+        resources: &Resources,
+        visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
+    ) -> Result<u64> {
         let has_deletes = file.lake.as_ref().is_some_and(|lake| !lake.deletes.is_empty());
-        self.read_from(&self.table.open(file)?, file, has_deletes, resources, visit)
+        let reader = self.table.open(file)?;
+        let blocks = reader.blocks();
+        let rows = match &blocks[blocks.len() * part / parts..blocks.len() * (part + 1) / parts] {
+            _ if part == 0 && (parts == 1 || blocks.is_empty()) => None,
+            [] => return Ok(0),
+            own @ [first, ..] => Some(first.start..own[own.len() - 1].end),
+        };
+        self.read_from((&reader, rows), file, has_deletes, resources, visit)
     }
 
     /// The deleted rows come too, so that a summary outlasts any delete.
@@ -175,12 +195,12 @@ impl KeyReader {
         resources: &Resources,
         visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
-        self.read_from(&self.table.open_stored(file)?, file, false, resources, visit)
+        self.read_from((&self.table.open_stored(file)?, None), file, false, resources, visit)
     }
 
     fn read_from(
         &self,
-        reader: &FileReader,
+        (reader, only): (&FileReader, Option<Range<u64>>),
         file: &DataFile,
         has_gaps: bool,
         resources: &Resources,
@@ -189,8 +209,11 @@ impl KeyReader {
         let constants: Vec<_> =
             self.columns.iter().map(|column| self.constant(file, column)).collect::<Result<_>>()?;
         let stored = self.columns.iter().zip(&constants).filter(|(_, constant)| constant.is_none());
+        let first_row = only.as_ref().map_or(0, |rows| rows.start);
         let scan = Scan {
+            rows: only.map(Into::into),
             row_numbers: has_gaps,
+            ahead_bytes: resources.memory_per_thread() / 8,
             ..Scan::new(stored.map(|(column, _)| &column.name), TimestampUnit::Exact)
         };
         let mut rows = 0;
@@ -227,7 +250,7 @@ impl KeyReader {
                     start += run.len();
                 }
             } else {
-                visit(rows, &keys)?;
+                visit(first_row + rows, &keys)?;
             }
             rows += batch.num_rows() as u64;
         }

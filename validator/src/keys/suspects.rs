@@ -25,11 +25,12 @@ pub(super) fn find<'a>(
     report: &mut Report,
 ) -> Result<Suspects<'a>> {
     store.complete(fresh, report)?;
-    let mut fresh = fresh.to_vec();
-    fresh.retain(|file| store.count(&[file]) > 0);
-    let groups: HashSet<_> = fresh.iter().map(|file| file.group).collect();
+    let fresh = fresh.iter().copied().filter(|file| store.count(&[file]) > 0);
+    // Only the settled files are looked for in it.
+    let groups: HashSet<_> =
+        fresh.clone().take_while(|_| !settled.is_empty()).map(|file| file.group).collect();
     let span_of = |file: &KeyFile| store.get(file).map(|summary| summary.span);
-    let span = fresh.iter().filter_map(|file| span_of(file)).fold(Span::default(), Span::joined);
+    let span = fresh.clone().filter_map(span_of).fold(Span::default(), Span::joined);
     let may_clash = |file: &&KeyFile| {
         groups.contains(&file.group) && span_of(file).is_none_or(|its| its.overlaps(span))
     };
