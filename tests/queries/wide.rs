@@ -56,6 +56,38 @@ fn columns_that_are_only_passed_on_stay_with_their_rows() {
 }
 
 #[test]
+fn columns_that_are_passed_on_through_joins_stay_with_their_rows() {
+    let sandbox = wide_table();
+    sandbox.sql("CREATE TABLE u (n BIGINT); INSERT INTO u VALUES (3), (3), (8), (50), (NULL)");
+    let sources = [
+        "t a JOIN t b ON a.id = b.id + 1",
+        "t a JOIN t b ON a.id = b.id",
+        "t a LEFT JOIN (SELECT * FROM t WHERE c3 > 9000) b ON a.id = b.id",
+        "t a FULL JOIN t b ON a.id = b.id * 2 AND a.c6 < 15000",
+        "u JOIN t a ON n = a.id RIGHT JOIN t b ON a.p = b.p",
+        "t a, u, t b WHERE a.id = n AND b.id > n",
+        "t a LEFT SEMI JOIN u ON a.id = n JOIN t b ON a.c0 < b.c0",
+        "t a LEFT JOIN t b ON a.id = b.id + 15 WHERE b.id IS NULL",
+        "t a LEFT JOIN t b ON FALSE",
+        "t a JOIN (SELECT * FROM t UNION ALL SELECT * FROM t) b ON a.id = b.id",
+        "t a JOIN t b ON a.p = b.p WHERE a.id IN (SELECT n FROM u)",
+    ];
+    let items =
+        (0..WIDTH).map(|column| format!("b.c{column}, a.c{}", WIDTH - 1 - column)).collect_vec();
+    for source in sources {
+        let query = |items: &[String]| {
+            format!("SELECT {} FROM {source} ORDER BY a.id, b.id", items.join(", "))
+        };
+        let parts = items.chunks(40).map(|items| sandbox.rows(&query(items))).collect_vec();
+        let expected = (0..parts[0].len()).map(|row| parts.iter().map(|part| &part[row]).join(","));
+        assert!(!parts[0].is_empty(), "{source}");
+        assert_eq!(sandbox.rows(&query(&items)), expected.collect_vec(), "{source}");
+    }
+    let plan = sandbox.sql("EXPLAIN EXTENDED SELECT * FROM t a JOIN t b ON a.id = b.id + 1");
+    assert!(plan.contains("# 149.0") && plan.contains("# 149.1"), "{plan}");
+}
+
+#[test]
 fn an_update_of_a_wide_table_changes_only_its_column() {
     let sandbox = wide_table();
     let before = sandbox.rows("SELECT * FROM t ORDER BY id");

@@ -1,5 +1,7 @@
 //! Finds the columns whose timestamps need nanoseconds, so that a scan shortens none.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use skep_executor::operators::scan_files::ScanFile;
 use skep_layout::TimestampUnit;
@@ -22,9 +24,10 @@ impl Lowering<'_> {
         limit: Option<usize>,
     ) -> Result<()> {
         let (table, resources) = (&snapshot.table, self.planning.resources());
+        let timed = table.spec.all_columns().filter(|column| column.data_type.has_timestamps());
+        let timed: HashSet<_> = timed.map(|column| &column.name).collect();
         let is_open = |name: &&String| {
-            table.spec.unit_of(name) == TimestampUnit::Micros
-                && table.spec.column(name).is_ok_and(|column| column.data_type.has_timestamps())
+            timed.contains(name) && table.spec.unit_of(name) == TimestampUnit::Micros
         };
         let open = request.columns.iter().filter(is_open).cloned().collect_vec();
         if open.is_empty() {
