@@ -11,6 +11,7 @@ use skep_planner::statistics::stored::PartitionStatistics;
 use skep_runtime::{Progress, Resources};
 use skep_validator::counted;
 
+use super::footers::Footers;
 use crate::error::refuse;
 use crate::partition_clause::PartitionValues;
 use crate::{Error, Result, Session};
@@ -84,7 +85,7 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
         .max();
     let column_bytes = BYTES_PER_COUNTER * (32 + rows.unwrap_or(0).min(MOST_COUNTERS)) as usize;
     let fitting = resources.memory() / 2 / (resources.threads() * column_bytes);
-    // Each pass parses every footer again, so fewer passes are worth fewer files at a time.
+    // A pass may parse every footer again, so fewer passes are worth fewer files at a time.
     let files_per_thread = (fitting / columns.len().max(1)).clamp(1, FILES_PER_THREAD);
     let (per_pass, at_once) =
         ((fitting / files_per_thread).max(1), resources.threads() * files_per_thread);
@@ -93,8 +94,30 @@ fn compute(session: &Session, snapshot: &Snapshot, columns: &[Column]) -> Result
     let progress = resources.progress("analyzing", Some(bytes * passes.len() as u64));
     let mut found: Vec<_> =
         due.iter().map(|partition| PartitionStatistics::current(snapshot, partition)).collect();
-    for columns in passes {
-        read_columns(snapshot, &due, columns, &mut found, at_once, (resources, &progress))?;
+    let mut done = 0;
+    while done < due.len() {
+        // All passes go over a few partitions before the next, so that their footers can be kept.
+        let mut files = 0;
+        let few = due[done..].iter().take_while(|partition| {
+            let has_room = files < at_once || passes.len() == 1;
+            files += partition.files.len();
+            has_room
+        });
+        let part = done..done + few.count();
+        let most = if passes.len() == 1 { 0 } else { resources.memory() / 2 };
+        let footers = Footers::new(most, snapshot.table.spec.columns.len());
+        for columns in &passes {
+            let (due, found) = (&due[part.clone()], &mut found[part.clone()]);
+            read_columns(
+                snapshot,
+                due,
+                columns,
+                found,
+                (at_once, &footers),
+                (resources, &progress),
+            )?;
+        }
+        done = part.end;
     }
     let fact = |(partition, stored): (&&Partition, Option<_>)| {
         Ok(snapshot.partition_fact(Subject::Statistics, partition, true, &stored)?)
@@ -108,7 +131,7 @@ fn read_columns(
     due: &[&Partition],
     columns: &[Column],
     found: &mut [Option<PartitionStatistics>],
-    at_once: usize,
+    (at_once, footers): (usize, &Footers),
     (resources, progress): (&Resources, &Progress),
 ) -> Result<()> {
     let (reader, unit) = (skep_table::admit(snapshot)?, snapshot.table.spec.timestamp_unit());
@@ -121,8 +144,7 @@ fn read_columns(
             let collected = match (listed.rows(), columns) {
                 (Some(rows), []) => Collected::counted(rows),
                 _ => Collected::read(
-                    &reader,
-                    file,
+                    (&reader, file, &footers.open(&reader, file)?),
                     unit,
                     skep_table::known_nanos_columns(&snapshot.table, listed),
                     columns,

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod describe;
+mod footers;
 
 pub(crate) use analyze::analyze;
 pub(crate) use describe::describe_column;

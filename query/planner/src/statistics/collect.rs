@@ -7,7 +7,7 @@ use datafusion::logical_expr::Accumulator;
 use skep_keystore::hash::hash_keys;
 use skep_layout::{Column, TimestampUnit, Value};
 use skep_runtime::Resources;
-use skep_storage::format::Scan;
+use skep_storage::format::{FileReader, Scan};
 use skep_table::{DataFile, TableReader};
 
 use super::sketch::FrequentValues;
@@ -36,8 +36,7 @@ impl Collected {
     }
 
     pub fn read(
-        reader: &TableReader,
-        file: &DataFile,
+        (reader, file, opened): (&TableReader, &DataFile, &FileReader),
         unit: TimestampUnit,
         known_nanos: Option<&[String]>,
         columns: &[Column],
@@ -46,9 +45,10 @@ impl Collected {
         let mut collected = Self::nothing(columns);
         let names = columns.iter().map(|column| &column.name);
         let mut scan = Scan::new(names, unit);
+        scan.ahead_bytes = resources.memory_per_thread() / 8;
         scan.nanos_columns =
             known_nanos.map_or_else(|| reader.nanos_columns(file, &scan), <[_]>::to_vec);
-        for batch in reader.open(file)?.scan(&scan)? {
+        for batch in opened.scan(&scan)? {
             resources.check_cancelled()?;
             let batch = batch?;
             collected.rows += batch.num_rows() as u64;
