@@ -61,6 +61,8 @@ pub enum NameStyle {
 
 /// What a file's name says of its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+// Without padding, as every listed file holds one.
+#[repr(Rust, packed)]
 pub struct BucketFile {
     pub bucket: u32,
     pub style: NameStyle,

@@ -116,8 +116,12 @@ impl Warehouse {
                 table.location, table.name
             ));
         }
-        self.store.read(|rows| self.check_overlap(&table, rows, |_| true))?;
         Ok(table)
+    }
+
+    /// Refuses a new table that would share its directory. So does its commit, but only after the work.
+    pub fn vet_location(&self, table: &Table) -> Result<()> {
+        self.store.read(|rows| self.check_overlap(table, rows, |_| true))
     }
 
     /// The definition that renames a table, as `TableChange::table` of a change that writes no

@@ -73,7 +73,9 @@ impl Staging {
 
     pub fn slot_in(&mut self, area: &Area) -> PathBuf {
         self.slots += 1;
-        area.directory.join(self.slots.to_string())
+        let mut slot = area.directory.join(self.slots.to_string());
+        slot.shrink_to_fit();
+        slot
     }
 
     /// An area from which a rename reaches `target`, which belongs to the table at `table`.

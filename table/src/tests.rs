@@ -50,7 +50,7 @@ fn a_file_can_be_read_from_its_description_alone() {
     let sent = serde_json::to_string(&(reader, file)).unwrap();
     let (reader, file): (TableReader, DataFile) = serde_json::from_str(&sent).unwrap();
     assert_eq!(file.partition.values, [Value::Integer(7)]);
-    assert_eq!(file.bucket.unwrap().bucket, 3);
+    assert_eq!(file.bucket.map(|name| name.bucket), Some(3));
     let batches = reader.open(&file).unwrap().scan(&Scan::new(["a"], TimestampUnit::Exact));
     assert_eq!(batches.unwrap().map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 2);
 }

@@ -186,8 +186,10 @@ impl PartitionFiles {
 
 /// The least `_copy_N` that no kept file of these buckets has; 0 is the plain name.
 fn free_copy(buckets: Range<u32>, kept: &[&ListedFile]) -> u32 {
-    let named =
-        kept.iter().filter_map(|file| file.bucket).filter(|named| buckets.contains(&named.bucket));
+    let named = kept
+        .iter()
+        .filter_map(|file| file.bucket)
+        .filter(|named| buckets.contains(&{ named.bucket }));
     let taken = named.map(|named| named.copy).sorted().dedup();
     taken.zip(0..).take_while(|(taken, copy)| taken == copy).count() as u32
 }

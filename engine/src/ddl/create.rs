@@ -26,7 +26,7 @@ pub(crate) fn create_table(session: &Session, create: &CreateTable) -> Result<()
     if create.if_not_exists && warehouse.find_table(&name)?.is_some() {
         return Ok(());
     }
-    let snapshot = warehouse.first_snapshot(define_table(session, create, None)?)?;
+    let snapshot = warehouse.first_snapshot(declared_table(session, create, None)?)?;
     if snapshot.lake.is_some() {
         snapshot.table.spec.validate()?;
     }
@@ -35,8 +35,19 @@ pub(crate) fn create_table(session: &Session, create: &CreateTable) -> Result<()
     session.commit(transaction, change)
 }
 
-/// The table that a statement declares, not yet stored. `CREATE TABLE AS` brings its own columns.
+/// A table that is about to be filled, and so is refused now if its commit would refuse its place.
 pub(crate) fn define_table(
+    session: &Session,
+    create: &CreateTable,
+    query_columns: Option<Vec<Column>>,
+) -> Result<Table> {
+    let table = declared_table(session, create, query_columns)?;
+    session.warehouse().vet_location(&table)?;
+    Ok(table)
+}
+
+/// The table that a statement declares, not yet stored. `CREATE TABLE AS` brings its own columns.
+fn declared_table(
     session: &Session,
     create: &CreateTable,
     query_columns: Option<Vec<Column>>,

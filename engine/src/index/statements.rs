@@ -48,6 +48,7 @@ pub(crate) fn create(session: &Session, statement: &CreateIndex) -> Result<()> {
     base.table.spec.indexes.push(index.clone());
     let kind = TableKind::Index { of: name };
     let table = warehouse.define_table(index.table.clone(), layout.table, kind, None)?;
+    warehouse.vet_location(&table)?;
     let entries = TableChange::create(warehouse.first_snapshot(table)?);
     if statement.deferred {
         return commit(session, transaction, base, entries);

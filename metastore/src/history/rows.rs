@@ -71,8 +71,9 @@ impl Rows<'_> {
         image: Option<&Image>,
     ) -> Result<u64> {
         let Entry { transaction, table, name, details, expires, .. } = entry;
-        let sql = "SELECT id FROM history INDEXED BY history_by_expiry
-                   WHERE expires > 0 AND is_brief AND table_id = ?";
+        // Each commit ends the brief entry before it, so only the table's last can be one.
+        let sql = "SELECT id FROM history WHERE expires > 0 AND is_brief
+                   AND id = (SELECT max(id) FROM history WHERE table_id = ?)";
         for id in self.select(sql, [table.0], |row| Ok(row.get::<_, i64>(0)?))? {
             self.expire(id as u64, 0)?;
         }
