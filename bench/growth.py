@@ -48,6 +48,7 @@ QUERIES = {
     "rollup": "SELECT k, p, sum(c0) FROM t GROUP BY k, p WITH ROLLUP",
     "bucket-join": "SELECT sum(length(a.s) + length(b.s)) FROM t a JOIN t b ON a.id = b.id",
     "shuffle-join": "SELECT count(*), max(a.id + b.k) FROM t a JOIN t b ON a.s = b.s",
+    "wide-join": "SELECT * FROM t a JOIN t b ON a.id = b.id WHERE a.id % 10 = 3",
     "map-join": "SELECT sum(length(b.s) + a.id) FROM t a JOIN (SELECT * FROM t WHERE id < 9) b ON a.k % 9 = b.id",
     "sort": "SELECT * FROM t ORDER BY s",
     "top": "SELECT * FROM t ORDER BY k DESC, id LIMIT 10",

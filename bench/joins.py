@@ -34,6 +34,7 @@ TABLES = {
     "days": ("SELECT i::INT AS day, i = 3 AS is_holiday FROM range(10) t(i)", []),
     "users": ("SELECT i AS user_id, 'city ' || r(i, 10, 300) AS city FROM range({rows} // 5) t(i)",
               [*BY_USER, "--primary-key", "user_id"]),
+    "raw_users": ("SELECT i AS user_id, 'city ' || r(i, 10, 300) AS city FROM range({rows} // 5) t(i)", []),
     "events": (EVENTS.replace("{tenths}", "9"), BY_USER),
     "raw_events": (EVENTS.replace("{tenths}", "9"), []),
     "mild_events": (EVENTS.replace("{tenths}", "5"), BY_USER),
@@ -71,8 +72,11 @@ JOBS = {
         ["events", "users"], BY_CITY.format("events"), "hive.optimize.skewjoin", "was split", speedup=1,
         before="SET skep.optimize.rely=false;"),
     "hot-key": Job(
-        ["raw_events", "users"], BY_CITY.format("raw_events"), "hive.optimize.skewjoin", "strategy=skew", speedup=1,
+        ["raw_events", "users"], BY_CITY.format("raw_events"), "hive.optimize.skewjoin", "was split", speedup=1,
         before="SET skep.optimize.rely=false; SET hive.auto.convert.join=false;"),
+    "hot-key-raw": Job(
+        ["raw_events", "raw_users"], BY_CITY.format("raw_events").replace(" users", " raw_users"),
+        "hive.optimize.skewjoin", "strategy=skew", speedup=1, before="SET hive.auto.convert.join=false;"),
     "warm-bucket": Job(
         ["mild_events", "users"], BY_CITY.format("mild_events"), "hive.optimize.skewjoin", "Join", speedup=0.9,
         before="SET skep.optimize.rely=false;"),

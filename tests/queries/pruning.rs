@@ -103,6 +103,22 @@ fn rand_is_drawn_for_each_row_and_not_for_each_partition() {
 }
 
 #[test]
+fn a_hot_key_does_not_move_a_side_that_is_bucketed_by_it() {
+    let sandbox = Sandbox::new();
+    sandbox.sql(
+        "CREATE TABLE users (id INT) CLUSTERED BY (id) INTO 2 BUCKETS; INSERT INTO users VALUES (1), (2);
+         CREATE TABLE events (id INT) SKEWED BY (id) ON (1);
+         INSERT INTO events SELECT explode(array(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 3))",
+    );
+    let query = "SELECT count(*) FROM events e JOIN users u ON e.id = u.id";
+    assert_plan(
+        &sandbox,
+        &format!("SET hive.auto.convert.join=false; {query}; EXPLAIN {query}"),
+        &["\n13\n", "strategy=shuffle", "not skew: one side is placed by the key already"],
+    );
+}
+
+#[test]
 fn a_hot_key_of_a_skew_join_keeps_its_partition() {
     let sandbox = sales("PARQUET");
     sandbox.sql("CREATE TABLE shifts (day INT) SKEWED BY (day) ON (1); INSERT INTO shifts VALUES (1), (1), (2)");

@@ -17,7 +17,6 @@ mod scatter;
 mod size;
 mod sorter;
 mod spill;
-mod take;
 #[cfg(test)]
 mod tests;
 

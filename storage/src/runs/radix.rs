@@ -8,9 +8,10 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::concat;
 use arrow::error::ArrowError;
+use skep_layout::simd::vectorised;
 
+use super::gather::take_rows;
 use super::keys::{KeyColumn, Order, SortKeys};
-use super::take::permute;
 
 /// Fewer rows than this are compared directly.
 const FEW_ROWS: usize = 32;
@@ -39,7 +40,7 @@ pub fn sort_batch(batches: &[RecordBatch], order: &Order) -> Result<RecordBatch,
     let indices = Radix::sort(&SortKeys { columns: columns.collect::<Result<_, _>>()? }, rows);
     let indices = (!indices.is_sorted()).then(|| UInt32Array::from(indices));
     let sorted = |column: usize| match &indices {
-        Some(indices) => permute(&whole(column)?, indices),
+        Some(indices) => take_rows(&whole(column)?, indices),
         None => whole(column),
     };
     let columns: Vec<ArrayRef> =
@@ -49,6 +50,28 @@ pub fn sort_batch(batches: &[RecordBatch], order: &Order) -> Result<RecordBatch,
         columns,
         &RecordBatchOptions::new().with_row_count(Some(rows)),
     )
+}
+
+/// The row numbers by cell, and the cells in that order. `None` if there are too many cells to count.
+pub(super) fn sort_cells(cells: &[u32]) -> Option<(Vec<u32>, Vec<u32>)> {
+    let (low, high) = vectorised(
+        #[inline(always)]
+        || cells.iter().fold((u32::MAX, 0), |(low, high), cell| (low.min(*cell), high.max(*cell))),
+    );
+    let span = Some(high.checked_sub(low)? as usize).filter(|span| *span <= 4 * cells.len())?;
+    let (mut next, mut sorted) = (vec![0_u32; span + 1], Vec::with_capacity(cells.len()));
+    cells.iter().for_each(|cell| next[(cell - low) as usize] += 1);
+    for (cell, slot) in (low..=high).zip(&mut next) {
+        let count = std::mem::replace(slot, sorted.len() as u32);
+        sorted.extend(std::iter::repeat_n(cell, count as usize));
+    }
+    let mut rows = vec![0; cells.len()];
+    for (row, cell) in (0..).zip(cells) {
+        let slot = &mut next[(cell - low) as usize];
+        rows[*slot as usize] = row;
+        *slot += 1;
+    }
+    Some((rows, sorted))
 }
 
 /// How much of the key a group of rows is known to share.

@@ -10,14 +10,15 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, interleave_record_batch, take_record_batch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use skep_runtime::{Reservation, Resources};
 
+use super::gather::take_rows;
 use super::keys::Order;
-use super::radix::sort_batch;
+use super::radix::{sort_batch, sort_cells};
 use super::size::{batch_bytes, slices};
 use super::spill::{Block, Room, SpillFile};
 use crate::Result;
@@ -118,11 +119,7 @@ impl Scatter {
         if cells.is_empty() {
             return Ok(());
         }
-        let mut columns = batch.columns().to_vec();
-        columns.push(Arc::new(UInt32Array::from(cells)));
-        let by_cell = Order::ascending([batch.num_columns()]);
-        let batch =
-            sort_batch(&[RecordBatch::try_new(Arc::clone(&self.schema), columns)?], &by_cell)?;
+        let batch = self.by_cell(batch, cells)?;
         let row_bytes = batch_bytes(&batch).div_ceil(batch.num_rows());
         let bytes = batch.get_array_memory_size();
         let cells = span_of(&batch);
@@ -139,6 +136,21 @@ impl Scatter {
         state.held_bytes += bytes;
         state.held.push_back(Chunk { sequence, batch, bytes, cells });
         self.make_room(state)
+    }
+
+    /// The rows in the order of their cells, which are a last column.
+    fn by_cell(&self, batch: &RecordBatch, cells: Vec<u32>) -> Result<RecordBatch> {
+        let with_cells = |mut columns: Vec<ArrayRef>, cells: Vec<u32>| {
+            columns.push(Arc::new(UInt32Array::from(cells)));
+            RecordBatch::try_new(Arc::clone(&self.schema), columns)
+        };
+        let Some((rows, cells)) = (!cells.is_sorted()).then(|| sort_cells(&cells)).flatten() else {
+            let order = Order::ascending([batch.num_columns()]);
+            return Ok(sort_batch(&[with_cells(batch.columns().to_vec(), cells)?], &order)?);
+        };
+        let rows = UInt32Array::from(rows);
+        let columns = batch.columns().iter().map(|column| take_rows(column, &rows));
+        Ok(with_cells(columns.collect::<Result<_, _>>()?, cells)?)
     }
 
     pub fn finish(self) -> Scattered {

@@ -114,6 +114,18 @@ fn a_sorter_gives_the_same_order_in_memory_after_a_spill_and_after_two_passes() 
 }
 
 #[test]
+fn counting_cells_gives_the_order_of_a_stable_sort() {
+    let mut rng = Rng::with_seed(9);
+    for range in [7..=7, 0..=3, 500..=800, u32::MAX - 9..=u32::MAX] {
+        let cells: Vec<_> = (0..200).map(|_| rng.u32(range.clone())).collect();
+        let mut plain: Vec<_> = (0..).zip(cells.iter().copied()).collect();
+        plain.sort_by_key(|(_, cell)| *cell);
+        assert_eq!(super::radix::sort_cells(&cells), Some(plain.into_iter().unzip()));
+    }
+    assert_eq!(super::radix::sort_cells(&[9, 0]), None);
+}
+
+#[test]
 fn scattered_rows_come_back_once_and_in_their_own_cell() {
     let batch = Sample::new(5, 3000).batch;
     let cell_of = |row: u32| if row.is_multiple_of(2) { 7 } else { row * 31 % 40 };

@@ -192,6 +192,10 @@ impl Lowering<'_> {
             Ok(hot) if hot.as_ref().is_ok_and(Vec::is_empty) => {
                 join.passed_over("skew", "no key is known to be hot")
             }
+            // The unit of a hot key is split as it runs, which costs less than moving a second side.
+            Ok(_) if self.needs_one_move(join) => {
+                join.passed_over("skew", "one side is placed by the key already")
+            }
             Ok(hot) => return Ok(Strategy::Skew { hot: hot? }),
             Err(why) => join.passed_over("skew", why),
         }
@@ -243,6 +247,13 @@ impl Lowering<'_> {
         };
         let key: Option<Vec<_>> = rule.keys[LEFT].iter().enumerate().map(column).collect();
         key.map_or(Ok(Vec::new()), |key| hashes(&key, hot.len()))
+    }
+
+    /// Whether a shuffle would leave a side where it is, and build on one that has no hot key.
+    fn needs_one_move(&self, join: &Candidate) -> bool {
+        let built = join.smaller();
+        matches!(self.plain_shuffle(join), Strategy::Shuffle { moves, .. } if moves.iter().any(Option::is_none))
+            && cost::hot_keys(join.plans[built], &join.keys[built], self.planning).is_empty()
     }
 
     /// Where a side is placed by the key already, only the other moves; the larger stays.
