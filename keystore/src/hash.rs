@@ -16,7 +16,15 @@ const START: u64 = 0x9e37_79b9_7f4a_7c15;
 /// The hash of each row. Equal keys hash alike, whatever the width of their integers and the unit
 /// of their timestamps. All NULLs hash alike.
 pub fn hash_keys(columns: &[ArrayRef]) -> Result<Vec<u64>, ArrowError> {
-    let mut hashes = vec![START; columns.first().map_or(0, |column| column.len())];
+    let mut hashes = Vec::new();
+    append_hashes(&mut hashes, columns).map(|()| hashes)
+}
+
+/// Adds [`hash_keys`] to the end of `all`.
+pub(crate) fn append_hashes(all: &mut Vec<u64>, columns: &[ArrayRef]) -> Result<(), ArrowError> {
+    let start = all.len();
+    all.resize(start + columns.first().map_or(0, |column| column.len()), START);
+    let hashes = &mut all[start..];
     for column in columns {
         let nulls = column.nulls().map(|nulls| !nulls.inner());
         let before: Vec<_> = nulls
@@ -24,10 +32,10 @@ pub fn hash_keys(columns: &[ArrayRef]) -> Result<Vec<u64>, ArrowError> {
             .flat_map(|nulls| nulls.set_indices())
             .map(|row| (row, hashes[row]))
             .collect();
-        absorb_column(&mut hashes, &canonical(column, Zeros::Equal)?)?;
+        absorb_column(hashes, &canonical(column, Zeros::Equal)?)?;
         before.into_iter().for_each(|(row, hash)| hashes[row] = mix(!hash));
     }
-    Ok(hashes)
+    Ok(())
 }
 
 /// Which rows have a whole key; `None` if all do.

@@ -18,7 +18,7 @@ mod store;
 mod summary;
 mod wanted;
 
-pub use build::SegmentBuilder;
+pub use build::{FilePart, SegmentBuilder};
 pub use range::RangeUnit;
 pub use segment::Listed;
 pub use sorted::HashFilter;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use skep_layout::simd::{prefetch, vectorised};
+use skep_layout::simd::{deal, prefetch, vectorised};
 use skep_runtime::Resources;
 
 use super::hash::mix;
@@ -35,8 +35,8 @@ impl HashSorter {
         }
         self.spare.resize(self.spare.len().max(hashes.len()), 0);
         let spare = &mut self.spare[..hashes.len()];
-        deal(hashes, spare, &mut lows, low);
-        deal(spare, hashes, &mut highs, high);
+        sort_by_digit(hashes, spare, &mut lows, low);
+        sort_by_digit(spare, hashes, &mut highs, high);
         if !finish_by_insertion(hashes) {
             hashes.sort_unstable();
         }
@@ -53,13 +53,16 @@ impl HashSorter {
 
 /// A stable sort by one digit, of which `counts` says how often each value comes.
 #[inline(always)]
-fn deal(from: &[u64], to: &mut [u64], counts: &mut [u32; DIGITS], digit: impl Fn(u64) -> usize) {
+fn sort_by_digit(
+    from: &[u64],
+    to: &mut [u64],
+    counts: &mut [u32; DIGITS],
+    digit: impl Fn(u64) -> usize,
+) {
     let mut total = 0;
     counts.iter_mut().for_each(|count| total += std::mem::replace(count, total));
     for &hash in from {
-        let next = &mut counts[digit(hash)];
-        to[*next as usize] = hash;
-        *next += 1;
+        deal(to, &mut counts[digit(hash)], hash);
     }
 }
 

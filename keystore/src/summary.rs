@@ -46,6 +46,12 @@ pub struct Nulls {
 }
 
 impl Nulls {
+    /// Together with those of `later` rows.
+    pub fn then(self, later: Self) -> Self {
+        let first = if self.count > 0 { self.first } else { later.first };
+        Self { count: self.count + later.count, first }
+    }
+
     pub fn add(&mut self, first_row: u64, whole: &NullBuffer) {
         if self.count == 0 {
             self.first = first_row + whole.iter().take_while(|&is_whole| is_whole).count() as u64;

@@ -20,15 +20,28 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 /// Starts to bring a value into the cache.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
+    prefetch_address(value);
+}
+
+#[inline(always)]
+fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: it is only a hint, and every x86-64 processor has SSE.
+    // SAFETY: it is only a hint, whatever the address, and every x86-64 processor has SSE.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
-            std::ptr::from_ref(value).cast(),
-        )
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
     };
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
+    let _ = address;
+}
+
+/// Puts a value at the `next` place of one of many lists, as a radix sort does. Stores that miss
+/// the cache wait for each other, and fetches do not, so the place after it is fetched.
+#[inline(always)]
+pub fn deal<T>(lists: &mut [T], next: &mut u32, value: T) {
+    let at = *next as usize;
+    *next += 1;
+    prefetch_address(lists.as_ptr().wrapping_add(at + 1));
+    lists[at] = value;
 }
 
 /// `a == b`. Most keys are short, and a call to `memcmp` takes longer than comparing their two ends.

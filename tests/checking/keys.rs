@@ -326,6 +326,28 @@ fn large_files_that_threads_read_in_parts_give_each_orphan_its_own_row() {
 }
 
 #[test]
+fn a_large_file_that_threads_summarise_in_parts_shows_repeats_and_nulls_across_them() {
+    let sandbox = Sandbox::new();
+    let line = |row: u32| match row {
+        20_000 | 29_000 => format!("{row},\n"),
+        29_998.. => format!("{row},{:0100}\n", row % 2),
+        _ => format!("{row},{row:0100}\n"),
+    };
+    sandbox.write("t.csv", format!("n,k\n{}", (0..30_000).map(line).join("")));
+    sandbox.sql(
+        "CREATE TABLE t (n INT, k STRING) STORED AS PARQUET
+         TBLPROPERTIES ('parquet.compression'='uncompressed', 'parquet.block.size'='500000')",
+    );
+    sandbox.line("load t t.csv --threads 1").exits(0);
+    sandbox.sql("ALTER TABLE t ADD CONSTRAINT pk PRIMARY KEY (k) DISABLE NOVALIDATE");
+    let [whole, in_parts] = ["1", "3"].map(|threads| {
+        sandbox.check(&["t", "--full", "--only", "keys", "--threads", threads]).exits(1)
+    });
+    assert_eq!(found(&in_parts), ["duplicate-key 000000_0 2", "null-key 000000_0 2"]);
+    assert_eq!(in_parts.json()["findings"], whole.json()["findings"]);
+}
+
+#[test]
 fn counts_are_exact_in_any_memory() {
     let (mut rng, mut rows_of) = (fastrand::Rng::with_seed(5), HashMap::<u32, u32>::new());
     let sandbox = Sandbox::new();

@@ -23,6 +23,14 @@ pub(crate) fn shares<'a, F>(
     files.chunk_by(go_together).collect()
 }
 
+/// In how many parts a file is read, so that none is more than a thread's share of `total` bytes.
+pub(crate) fn parts_of(size: u64, total: u64, resources: &Resources) -> usize {
+    /// A smaller file is not worth opening twice.
+    const LEAST_BYTES: u64 = 2 << 20;
+    let share = total.div_ceil(resources.threads() as u64).max(LEAST_BYTES);
+    size.div_ceil(share).max(1) as usize
+}
+
 /// Who should read these files. Small objects are mostly waited for, and so need no core each.
 pub(crate) fn readers<'a>(
     files: impl IntoIterator<Item = (&'a Location, u64)>,

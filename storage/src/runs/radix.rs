@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::concat;
 use arrow::error::ArrowError;
-use skep_layout::simd::vectorised;
+use skep_layout::simd::{deal, vectorised};
 
 use super::gather::take_rows;
 use super::keys::{KeyColumn, Order, SortKeys};
@@ -67,9 +67,7 @@ pub(super) fn sort_cells(cells: &[u32]) -> Option<(Vec<u32>, Vec<u32>)> {
     }
     let mut rows = vec![0; cells.len()];
     for (row, cell) in (0..).zip(cells) {
-        let slot = &mut next[(cell - low) as usize];
-        rows[*slot as usize] = row;
-        *slot += 1;
+        deal(&mut rows, &mut next[(cell - low) as usize], row);
     }
     Some((rows, sorted))
 }
@@ -200,9 +198,7 @@ fn sort_packed(packed: &mut Vec<u64>, spare: &mut Vec<u64>, bits: u32) {
             total += std::mem::replace(slot, total);
         }
         for &value in packed.iter() {
-            let slot = &mut next[digit(value)];
-            spare[*slot as usize] = value;
-            *slot += 1;
+            deal(spare, &mut next[digit(value)], value);
         }
         std::mem::swap(packed, spare);
     }

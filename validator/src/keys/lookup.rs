@@ -15,13 +15,12 @@ use super::parent_keys::ParentKeys;
 use super::reader::{KeyFile, KeyReader};
 use crate::evidence::{Example, Tally};
 use crate::offenders::Mark;
+use crate::shares::parts_of;
 use crate::trouble::{Attempt, attempt};
 use crate::{Error, Report, Result, wording};
 
 /// What a key takes beside its own bytes: its hash, its length and its slot.
 const BYTES_PER_KEY: usize = 24;
-/// A smaller file is not worth opening twice.
-const LEAST_PART_BYTES: u64 = 1 << 20;
 
 /// `None` if they do not fit.
 pub(super) fn hold_parents(
@@ -107,8 +106,7 @@ fn read_in_parts<T: Default + Send>(
     visit: impl Fn(&mut T, &str, u64, &[ArrayRef]) -> Result<()> + Sync,
 ) -> Result<Vec<(u32, T)>> {
     let total: u64 = files.iter().map(|(file, _)| file.listed.stamp.size).sum();
-    let share = total.div_ceil(resources.threads() as u64).max(LEAST_PART_BYTES);
-    let count = |file: &KeyFile| file.listed.stamp.size.div_ceil(share).max(1) as usize;
+    let count = |file: &KeyFile| parts_of(file.listed.stamp.size, total, resources);
     let parts =
         files.iter().flat_map(|&(file, place)| (0..count(file)).map(move |at| (file, place, at)));
     let progress = resources.progress("comparing keys", Some(total));

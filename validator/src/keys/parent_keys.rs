@@ -148,7 +148,7 @@ impl ParentKeys {
                 bucket.tags[slot] == tag(hash)
                     && are_equal(self.key_at(bucket.starts[slot] as usize), key)
             };
-            if bucket.first_with(tag(hash)).is_some_and(|first| (first..SLOTS).any(is_it)) {
+            if (bucket.first_with(tag(hash)).unwrap_or(SLOTS)..SLOTS).any(is_it) {
                 return Ok(());
             } else if let Some(empty) = bucket.first_with(0) {
                 return Err((at, empty));

@@ -1,7 +1,5 @@
 //! Reads the columns of one key from a table's files.
 
-use std::ops::Range;
-
 use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
@@ -173,39 +171,39 @@ impl KeyReader {
     pub fn read_part(
         &self,
         file: &DataFile,
-        (part, parts): (usize, usize),
+        part: (usize, usize),
         resources: &Resources,
         visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
         let has_deletes = file.lake.as_ref().is_some_and(|lake| !lake.deletes.is_empty());
-        let reader = self.table.open(file)?;
-        let blocks = reader.blocks();
-        let rows = match &blocks[blocks.len() * part / parts..blocks.len() * (part + 1) / parts] {
-            _ if part == 0 && (parts == 1 || blocks.is_empty()) => None,
-            [] => return Ok(0),
-            own @ [first, ..] => Some(first.start..own[own.len() - 1].end),
-        };
-        self.read_from((&reader, rows), file, has_deletes, resources, visit)
+        self.read_from((&self.table.open(file)?, part), file, has_deletes, resources, visit)
     }
 
     /// The deleted rows come too, so that a summary outlasts any delete.
     pub fn read_stored(
         &self,
         file: &DataFile,
+        part: (usize, usize),
         resources: &Resources,
         visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
-        self.read_from((&self.table.open_stored(file)?, None), file, false, resources, visit)
+        self.read_from((&self.table.open_stored(file)?, part), file, false, resources, visit)
     }
 
     fn read_from(
         &self,
-        (reader, only): (&FileReader, Option<Range<u64>>),
+        (reader, (part, parts)): (&FileReader, (usize, usize)),
         file: &DataFile,
         has_gaps: bool,
         resources: &Resources,
         mut visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
+        let blocks = reader.blocks();
+        let only = match &blocks[blocks.len() * part / parts..blocks.len() * (part + 1) / parts] {
+            _ if part == 0 && (parts == 1 || blocks.is_empty()) => None,
+            [] => return Ok(0),
+            own @ [first, ..] => Some(first.start..own[own.len() - 1].end),
+        };
         let constants: Vec<_> =
             self.columns.iter().map(|column| self.constant(file, column)).collect::<Result<_>>()?;
         let stored = self.columns.iter().zip(&constants).filter(|(_, constant)| constant.is_none());

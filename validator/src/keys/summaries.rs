@@ -205,6 +205,7 @@ impl<'a> Summaries<'a> {
             reader: self.reader.clone(),
             files: files.iter().map(|file| (file.id, self.reader.describe(file))).collect(),
             directory: directory.clone(),
+            all_bytes: total,
         };
         let readers = readers(
             files.iter().map(|file| (&file.listed.location, file.listed.stamp.size)),
