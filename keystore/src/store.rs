@@ -4,6 +4,7 @@ mod read;
 mod upkeep;
 
 use std::fs::{self, File, TryLockError};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,9 +50,32 @@ struct Stored {
 
 /// Where the hashes of a file are.
 enum Home {
-    Segment(Arc<Location>, Box<[HashRun]>),
+    Segment(Arc<Location>, Runs),
     /// With its number there.
     Pack(Arc<Pack>, usize),
+}
+
+/// Each of very many small files has one, which then needs no allocation.
+enum Runs {
+    One(HashRun),
+    Several(Box<[HashRun]>),
+}
+
+impl From<Vec<HashRun>> for Runs {
+    fn from(runs: Vec<HashRun>) -> Self {
+        if let [only] = runs[..] { Self::One(only) } else { Self::Several(runs.into()) }
+    }
+}
+
+impl Deref for Runs {
+    type Target = [HashRun];
+
+    fn deref(&self) -> &[HashRun] {
+        match self {
+            Self::One(run) => std::slice::from_ref(run),
+            Self::Several(runs) => runs,
+        }
+    }
 }
 
 impl<'a> Store<'a> {
@@ -185,7 +209,7 @@ impl<'a> Store<'a> {
     ) {
         let segment = Arc::new(segment);
         for (summary, runs) in listed {
-            let home = Home::Segment(Arc::clone(&segment), runs.as_slice().into());
+            let home = Home::Segment(Arc::clone(&segment), runs.into());
             self.summaries.insert(summary.id, Box::new(Stored { summary, home, is_whole }));
         }
         self.segments.push((segment, count));

@@ -204,8 +204,9 @@ impl<'a> Claim<'a> {
         }
         if self.constraint.kind.forbids_nulls() {
             let nulls = fresh.iter().filter_map(|file| Some((*file, store.get(file)?.nulls)));
-            let (doubtful, nulls): (Vec<_>, Vec<_>) =
-                nulls.partition(|(file, nulls)| nulls.count > 0 && file.listed.has_deletes());
+            let (doubtful, nulls): (Vec<_>, Vec<_>) = nulls
+                .filter(|(_, nulls)| nulls.count > 0)
+                .partition(|(file, _)| file.listed.has_deletes());
             let doubtful = doubtful.into_iter().map(|(file, _)| file).collect_vec();
             add_nulls(
                 &mut found,
