@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::listing::visible_entries;
 use crate::store::FileRecords;
-use crate::{Digest, Fact, FileProof, ListedFile, Partition, Result, Snapshot, Warehouse};
+use crate::{Digest, Error, Fact, FileProof, ListedFile, Partition, Result, Snapshot, Warehouse};
 
 /// What was learned about one snapshot.
 #[derive(Debug, Clone, Default)]
@@ -85,30 +85,18 @@ impl Warehouse {
             return Ok(());
         }
         let _guard = self.read_lock(std::slice::from_ref(&snapshot.table.name))?;
-        let mut proven = BTreeMap::new();
-        for (position, partition) in snapshot.partitions.iter().enumerate() {
-            let Some(learned) = proofs.files.get(&partition.name) else { continue };
-            if snapshot.lake.is_some() {
-                // A log's files never change, and may lie anywhere.
-                let applied = partition
-                    .files
-                    .iter()
-                    .filter_map(|file| Some(learned.get(&file.name)?.applied_to(file, false)));
-                proven.insert(position, applied.collect());
-                continue;
+        let learnt = snapshot.partitions.iter().enumerate().filter_map(|(position, partition)| {
+            Some((position, partition, proofs.files.get(&partition.name)?))
+        });
+        let unchanged = |(position, partition, learned): (usize, &Partition, _)| {
+            Ok::<_, Error>((position, unchanged_files(snapshot, partition, learned)?))
+        };
+        let proven = match learnt.clone().any(|(_, partition, _)| partition.location.is_remote()) {
+            true => {
+                self.resources.for_requests().run_units(learnt, unchanged)?.into_iter().collect()
             }
-            let listed = visible_entries(&partition.location)?
-                .into_iter()
-                .map(|entry| (entry.name, entry.stamp));
-            let nested = partition.files.iter().filter(|file| file.is_in_subdirectory());
-            let nested =
-                nested.filter_map(|file| Some((file.name.clone(), file.location.stamp().ok()?)));
-            let unchanged = listed.chain(nested).filter_map(|(name, stamp)| {
-                let file = partition.file(&name).filter(|file| file.stamp == stamp)?;
-                Some(learned.get(&file.name)?.applied_to(file, snapshot.table.owns_files()))
-            });
-            proven.insert(position, unchanged.collect());
-        }
+            false => learnt.map(unchanged).collect::<Result<_>>()?,
+        };
         match self.store_findings(snapshot, proven, &proofs.facts) {
             Err(error) if error.is_read_only() => {
                 self.resources.notice("the warehouse is read-only, so the proofs were not stored");
@@ -151,4 +139,29 @@ impl Warehouse {
             facts.iter().filter(still_meant).try_for_each(|fact| rows.put_fact(table.id, fact))
         })
     }
+}
+
+/// Those that still are as they were read, with what was `learned` of them.
+fn unchanged_files(
+    snapshot: &Snapshot,
+    partition: &Partition,
+    learned: &BTreeMap<String, Learned>,
+) -> Result<Vec<ListedFile>> {
+    let applied =
+        |file: &ListedFile, is_managed| Some(learned.get(&file.name)?.applied_to(file, is_managed));
+    // A log's files never change, and may lie anywhere.
+    if snapshot.lake.is_some() {
+        return Ok(partition.files.iter().filter_map(|file| applied(file, false)).collect());
+    }
+    let listed =
+        visible_entries(&partition.location)?.into_iter().map(|entry| (entry.name, entry.stamp));
+    let nested = partition.files.iter().filter(|file| file.is_in_subdirectory());
+    let nested = nested.filter_map(|file| Some((file.name.clone(), file.location.stamp().ok()?)));
+    let unchanged = listed.chain(nested).filter_map(|(name, stamp)| {
+        applied(
+            partition.file(&name).filter(|file| file.stamp == stamp)?,
+            snapshot.table.owns_files(),
+        )
+    });
+    Ok(unchanged.collect())
 }
