@@ -87,7 +87,8 @@ impl TableReader {
         if let Some(lake) = &file.lake {
             return lake.open();
         }
-        Ok(FileReader::open(&file.location, Some(&file.stamp), &file.format, &self.columns)?
+        Ok(FileReader::open(&file.location, Some(&file.stamp), &file.format, &[])?
+            .with_shared_columns(Arc::clone(&self.columns))
             .with_options(&self.options))
     }
 

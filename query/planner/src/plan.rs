@@ -79,11 +79,12 @@ impl QueryPlan {
         let fields: Vec<Field> =
             columns.iter().zip(types_of(&root.schema)).map(field).collect_vec();
         let schema = Arc::new(Schema::new(fields));
+        let resources = planning.resources().with_room_for(root.reading_bytes()).pooled();
         Ok(Self {
             root: converted(root, types_of(&schema))?,
             columns,
             schema,
-            resources: planning.resources().pooled(),
+            resources,
             logical,
             subqueries: optimizer.answered,
             shared: planning.take_shared(),
@@ -99,7 +100,8 @@ impl QueryPlan {
 
     /// For a query that runs beside other work.
     pub fn with_memory(self, bytes: usize) -> Self {
-        Self { resources: self.resources.with_memory(bytes).pooled(), ..self }
+        let resources = self.resources.with_memory(bytes).with_room_for(self.root.reading_bytes());
+        Self { resources: resources.pooled(), ..self }
     }
 
     pub fn columns(&self) -> &[Column] {

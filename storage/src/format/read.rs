@@ -25,7 +25,19 @@ use super::text::TextFile;
 use super::{conform, sniff};
 use crate::{Error, Location, Result, Source, Stamp};
 
-type Places = HashMap<String, Vec<usize>>;
+/// The first place of each name, and whether it has another.
+type Places = HashMap<String, (usize, bool)>;
+
+fn places_of(names: impl Iterator<Item = String>) -> Places {
+    let mut places = Places::with_capacity(names.size_hint().0);
+    for (at, name) in names.enumerate() {
+        places
+            .entry(name)
+            .and_modify(|(_, is_repeated)| *is_repeated = true)
+            .or_insert((at, false));
+    }
+    places
+}
 
 #[derive(Clone)]
 pub struct FileReader {
@@ -89,7 +101,12 @@ impl FileReader {
 
     /// The same file under other declared columns, without reading its footer again.
     pub fn with_columns(self, columns: &[Column]) -> Self {
-        Self { columns: columns.into(), places: Arc::default(), ..self }
+        self.with_shared_columns(columns.into())
+    }
+
+    /// [`Self::with_columns`], with no copy of them for each file.
+    pub fn with_shared_columns(self, columns: Arc<[Column]>) -> Self {
+        Self { columns, places: Arc::default(), ..self }
     }
 
     /// The same file under the columns of a mapping.
@@ -309,7 +326,7 @@ impl FileReader {
     }
 
     pub(super) fn declared(&self, name: &str) -> Result<&Column> {
-        self.places()[0].get(name).map(|places| &self.columns[places[0]]).ok_or_else(|| {
+        self.places()[0].get(name).map(|(at, _)| &self.columns[*at]).ok_or_else(|| {
             skep_layout::Error::UnknownColumn { name: name.to_owned(), hint: String::new() }.into()
         })
     }
@@ -319,12 +336,13 @@ impl FileReader {
         let Some(fields) = self.fields_of_rows() else { return Ok(None) };
         let place = match self.is_positional() {
             _ if let Some(mapping) = &self.mapping => mapping.place_of(&column.name, fields),
-            true => {
-                self.places()[0].get(&column.name).map(|at| at[0]).filter(|at| *at < fields.len())
-            }
-            false => match self.places()[1].get(&column.name).map(Vec::as_slice) {
+            true => self.places()[0]
+                .get(&column.name)
+                .map(|(at, _)| *at)
+                .filter(|at| *at < fields.len()),
+            false => match self.places()[1].get(&column.name) {
                 None => None,
-                Some(&[only]) => Some(only),
+                Some(&(only, false)) => Some(only),
                 Some(_) => conform::find(fields, &column.name)?,
             },
         };
@@ -358,10 +376,7 @@ impl FileReader {
         self.places.get_or_init(|| {
             let stored =
                 self.fields().into_iter().flatten().map(|field| field.name().to_lowercase());
-            [
-                self.columns.iter().map(|column| column.name.clone()).zip(0..).into_group_map(),
-                stored.zip(0..).into_group_map(),
-            ]
+            [places_of(self.columns.iter().map(|column| column.name.clone())), places_of(stored)]
         })
     }
 

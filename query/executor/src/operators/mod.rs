@@ -227,6 +227,15 @@ impl Node {
         }
     }
 
+    /// About what one thread holds for the footers, pages and decoders of the columns that are scanned.
+    pub fn reading_bytes(&self) -> usize {
+        const BYTES_PER_COLUMN: usize = 8 << 10;
+        match self.inputs.as_slice() {
+            [] => BYTES_PER_COLUMN * self.width(),
+            inputs => inputs.iter().map(Self::reading_bytes).sum(),
+        }
+    }
+
     pub fn width(&self) -> usize {
         self.schema.fields().len()
     }

@@ -39,7 +39,8 @@ pub struct ParquetFile {
     metadata: ParquetMetaData,
     /// The same with its page indexes, which only a scan that skips rows pays for.
     indexed: OnceLock<ParquetMetaData>,
-    raw_schema: SchemaDescriptor,
+    /// For the general decoder, which few columns need.
+    raw_schema: OnceLock<SchemaDescriptor>,
     /// The column that each leaf belongs to.
     roots: Vec<usize>,
     fields: Fields,
@@ -56,9 +57,8 @@ impl ParquetFile {
 
     fn of_footer(counting: &CountingReader, footer: &[u8]) -> Outcome<Self> {
         let metadata = quirks::decode(footer, counting.len())?;
-        let root = metadata.file_metadata().schema_descr().root_schema_ptr();
-        let raw_schema = SchemaDescriptor::new(schema::with_raw_int96(&root)?);
-        let fields = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?.fields;
+        let stored = metadata.file_metadata().schema_descr();
+        let fields = parquet_to_arrow_schema(stored, None)?.fields;
         let groups = metadata.row_groups();
         let blocks = end_to_end(groups.iter().map(|group| group.num_rows() as u64));
         if groups.iter().any(|group| group.num_rows() < 0) {
@@ -80,10 +80,19 @@ impl ParquetFile {
             }
         }
         let marks = marks::of_footer(metadata.file_metadata());
-        let roots = (0..raw_schema.num_columns())
-            .map(|leaf| raw_schema.get_column_root_idx(leaf))
-            .collect();
-        Ok(Self { metadata, indexed: OnceLock::new(), raw_schema, roots, fields, blocks, marks })
+        let roots =
+            (0..stored.num_columns()).map(|leaf| stored.get_column_root_idx(leaf)).collect();
+        let (indexed, raw_schema) = Default::default();
+        Ok(Self { metadata, indexed, raw_schema, roots, fields, blocks, marks })
+    }
+
+    fn raw_schema(&self) -> Outcome<&SchemaDescriptor> {
+        if let Some(raw) = self.raw_schema.get() {
+            return Ok(raw);
+        }
+        let root = self.metadata.file_metadata().schema_descr().root_schema_ptr();
+        let raw = SchemaDescriptor::new(schema::with_raw_int96(&root)?);
+        Ok(self.raw_schema.get_or_init(|| raw))
     }
 
     fn indexed(&self, counting: &CountingReader) -> Outcome<&ParquetMetaData> {
@@ -142,8 +151,8 @@ impl ParquetFile {
             fields[wanted.column] = Arc::new(kept);
             Fields::from(fields)
         });
-        let mask = ProjectionMask::roots(&self.raw_schema, [wanted.column]);
-        let levels = parquet_to_arrow_field_levels(&self.raw_schema, mask, hint.as_ref())?;
+        let mask = ProjectionMask::roots(self.raw_schema()?, [wanted.column]);
+        let levels = parquet_to_arrow_field_levels(self.raw_schema()?, mask, hint.as_ref())?;
         let ranges =
             request.rows.ranges().iter().map(|rows| rows.start as usize..rows.end as usize);
         let selection =
@@ -189,7 +198,8 @@ impl Columnar for ParquetFile {
     fn sorting(&self) -> Vec<SortColumn> {
         let claim = self.metadata.row_groups().first().and_then(|group| group.sorting_columns());
         let named = |key: &SortingColumn| {
-            let leaf = self.raw_schema.columns().get(usize::try_from(key.column_idx).ok()?)?;
+            let leaves = self.metadata.file_metadata().schema_descr().columns();
+            let leaf = leaves.get(usize::try_from(key.column_idx).ok()?)?;
             let direction = Direction::new(key.descending, key.nulls_first);
             Some(SortColumn { name: leaf.path().string().to_lowercase(), direction })
         };
