@@ -174,10 +174,16 @@ impl<'a> SpillBuffer<'a> {
 
     pub fn store(&mut self, stream: Stream) -> Result<Stored> {
         let mut held = Vec::new();
+        // Each slice has a header for each column, which in a wide one can outweigh the values.
+        let headers = |batch: &RecordBatch| 128 * batch.num_columns();
         // Many stored runs may be read side by side, a batch of each.
-        for batch in mapped(stream, plain).map_ok(|batch| slices(batch, 512 << 10)).flatten_ok() {
+        let cut = |batch: RecordBatch| {
+            let bytes = (4 * headers(&batch)).max(512 << 10);
+            slices(batch, bytes)
+        };
+        for batch in mapped(stream, plain).map_ok(cut).flatten_ok() {
             let batch = batch?;
-            let bytes = batch_bytes(&batch);
+            let bytes = batch_bytes(&batch) + headers(&batch);
             match &mut self.spill {
                 Some(spill) => spill.write(&batch)?,
                 None if bytes <= self.left.bytes => {

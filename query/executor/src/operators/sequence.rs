@@ -96,6 +96,10 @@ impl Operator for Limit {
         let weight = input.weights().into_iter().sum::<u64>().min(self.fetch as u64);
         Ok(Single::started(weight, move || stored.read()))
     }
+
+    fn budgets(&self) -> usize {
+        1
+    }
 }
 
 pub struct Union;
