@@ -11,7 +11,7 @@ use prost::Message;
 
 use crate::format::counting::Window;
 use crate::format::fault::{Fault, Outcome, foreign};
-use crate::format::snappy;
+use crate::format::{snappy, varint};
 
 /// No chunk's header can express more.
 const LARGEST_CHUNK: u64 = 1 << 23;
@@ -75,6 +75,9 @@ impl Chunks {
                 foreign(|| {
                     Ok(append(&mut Decompressor::new(chunk.clone(), Some(codec), Vec::new()))?)
                 })?;
+            }
+            Self::Snappy if varint::get(body)?.0 > LARGEST_CHUNK => {
+                return Err(Fault::damaged("a chunk claims to hold over 8 MiB"));
             }
             Self::Snappy => out.extend_from_slice(&snappy::decompress(chunk.slice_ref(body))?),
         }
@@ -176,5 +179,23 @@ impl Input {
         }
         self.buffer.extend_from_slice(&[0; SLACK]);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snappy_chunk_that_is_empty_or_larger_than_any_can_be_is_damaged() {
+        let read = |body: &[u8]| {
+            let (chunk, mut out) = ([&[0, 0, 0], body].concat(), Vec::new());
+            Chunks::Snappy.decompress(chunk.into(), &mut out).ok().map(|()| out.len() as u64)
+        };
+        let zeros =
+            |count: u64| snap::raw::Encoder::new().compress_vec(&vec![0; count as usize]).unwrap();
+        assert_eq!(read(&zeros(LARGEST_CHUNK)), Some(LARGEST_CHUNK));
+        assert_eq!(read(&zeros(LARGEST_CHUNK + 1)), None);
+        assert_eq!(read(&[]), None);
     }
 }
