@@ -297,10 +297,20 @@ fn list_each<R: Send>(
         };
         take(found, visible, marks)
     };
-    if partitions.iter().any(|partition| partition.location.is_remote()) {
-        resources.for_requests().run_units(partitions, list)
+    share_out_listings(partitions.iter().collect(), |found| &found.location, resources, list)
+}
+
+/// [`share_out`] for work that lists each one's `directory`, and so may wait on a server.
+pub(crate) fn share_out_listings<P: Send, R: Send>(
+    partitions: Vec<P>,
+    directory: impl Fn(&P) -> &Location,
+    resources: &Resources,
+    work: impl Fn(P) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if partitions.iter().any(|partition| directory(partition).is_remote()) {
+        resources.for_requests().run_units(partitions, work)
     } else {
-        share_out(partitions.iter().collect(), resources, list)
+        share_out(partitions, resources, work)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::listing::visible_entries;
+use crate::listing::{share_out_listings, visible_entries};
 use crate::store::FileRecords;
-use crate::{Digest, Error, Fact, FileProof, ListedFile, Partition, Result, Snapshot, Warehouse};
+use crate::{Digest, Fact, FileProof, ListedFile, Partition, Result, Snapshot, Warehouse};
 
 /// What was learned about one snapshot.
 #[derive(Debug, Clone, Default)]
@@ -88,16 +88,15 @@ impl Warehouse {
         let learnt = snapshot.partitions.iter().enumerate().filter_map(|(position, partition)| {
             Some((position, partition, proofs.files.get(&partition.name)?))
         });
-        let unchanged = |(position, partition, learned): (usize, &Partition, _)| {
-            Ok::<_, Error>((position, unchanged_files(snapshot, partition, learned)?))
-        };
-        let proven = match learnt.clone().any(|(_, partition, _)| partition.location.is_remote()) {
-            true => {
-                self.resources.for_requests().run_units(learnt, unchanged)?.into_iter().collect()
-            }
-            false => learnt.map(unchanged).collect::<Result<_>>()?,
-        };
-        match self.store_findings(snapshot, proven, &proofs.facts) {
+        let proven = share_out_listings(
+            learnt.collect(),
+            |(_, partition, _)| &partition.location,
+            &self.resources,
+            |(position, partition, learned)| {
+                Ok((position, unchanged_files(snapshot, partition, learned)?))
+            },
+        )?;
+        match self.store_findings(snapshot, proven.into_iter().collect(), &proofs.facts) {
             Err(error) if error.is_read_only() => {
                 self.resources.notice("the warehouse is read-only, so the proofs were not stored");
                 Ok(())

@@ -9,5 +9,4 @@ mod positioned;
 pub mod runs;
 
 pub use error::{Error, Result, kind_of_arrow};
-pub(crate) use location::Prefetch;
 pub use location::*;

@@ -148,6 +148,16 @@ impl FileReader {
         self.columnar().map_or(&[], |file| file.blocks())
     }
 
+    /// The rows of one of so many parts: whole row groups or stripes, where there are enough to go round.
+    pub fn rows_of_part(&self, part: usize, parts: usize) -> Range<u64> {
+        let (blocks, rows) = (self.blocks(), self.rows().unwrap_or(0));
+        let start_of = |part: usize| match blocks.len() < parts {
+            true => rows * part as u64 / parts as u64,
+            false => blocks.get(blocks.len() * part / parts).map_or(rows, |block| block.start),
+        };
+        start_of(part)..start_of(part + 1)
+    }
+
     /// The order that the footer claims, which proves nothing.
     pub fn sorting(&self) -> Vec<SortColumn> {
         self.columnar().map(|file| file.sorting()).unwrap_or_default()

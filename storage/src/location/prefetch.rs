@@ -44,10 +44,15 @@ impl Prefetched {
         let mut known = self.0.lock();
         known.retain(|part| part.strong_count() > 0);
         known.extend(parts.iter().map(Arc::downgrade));
-        for part in &parts {
-            let (part, source) = (Arc::downgrade(part), source.clone());
-            let fetch = move || part.upgrade().into_iter().for_each(|part| _ = part.fetch(&source));
-            FETCHERS.iter().zip([fetch]).for_each(|(pool, fetch)| pool.spawn_fifo(fetch));
+        if let Some(pool) = &*FETCHERS {
+            for part in parts.iter().map(Arc::downgrade) {
+                let source = source.clone();
+                pool.spawn_fifo(move || {
+                    if let Some(part) = part.upgrade() {
+                        part.fetch(&source);
+                    }
+                });
+            }
         }
         Prefetch { _parts: parts }
     }

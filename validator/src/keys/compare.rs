@@ -211,6 +211,10 @@ pub(super) fn tally_of<'a>(tallies: &'a mut Tallies, file: &Label) -> &'a mut Ta
     tallies.entry(file.partition.clone()).or_default()
 }
 
+pub(super) fn canonical_keys(keys: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+    Ok(keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?)
+}
+
 fn spread_here(
     reader: &KeyReader,
     files: &[&KeyFile],
@@ -263,8 +267,7 @@ pub(super) fn spread(
             let wanted = BooleanBuffer::collect_bool(length, |row| {
                 only.is_none_or(|only| only.contains(hashes[row]))
             });
-            let mut columns: Vec<ArrayRef> =
-                keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?;
+            let mut columns = canonical_keys(keys)?;
             columns.push(Arc::new(UInt64Array::from(hashes)));
             columns.push(Arc::new(UInt32Array::from_value(position, length)));
             columns.push(Arc::new(UInt64Array::from_iter_values(

@@ -7,10 +7,9 @@ use arrow::array::{ArrayRef, BooleanArray};
 use arrow::compute::filter;
 use itertools::Itertools;
 use skep_keystore::hash::hash_keys;
-use skep_layout::float::{Zeros, canonical};
 use skep_runtime::Resources;
 
-use super::compare::{Label, Tallies, readable, tally_of};
+use super::compare::{Label, Tallies, canonical_keys, readable, tally_of};
 use super::parent_keys::ParentKeys;
 use super::reader::{KeyFile, KeyReader};
 use crate::evidence::{Example, Tally};
@@ -90,10 +89,6 @@ pub(super) fn orphans(
         }
     }
     Ok(total)
-}
-
-fn canonical_keys(keys: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
-    Ok(keys.iter().map(|key| canonical(key, Zeros::Equal)).try_collect()?)
 }
 
 /// Gives `visit` a file's path, a row's number and the keys from there on. A file that is more than

@@ -198,12 +198,12 @@ impl KeyReader {
         resources: &Resources,
         mut visit: impl FnMut(u64, &[ArrayRef]) -> Result<()>,
     ) -> Result<u64> {
-        let blocks = reader.blocks();
-        let only = match &blocks[blocks.len() * part / parts..blocks.len() * (part + 1) / parts] {
-            _ if part == 0 && (parts == 1 || blocks.is_empty()) => None,
-            [] => return Ok(0),
-            own @ [first, ..] => Some(first.start..own[own.len() - 1].end),
-        };
+        // Only whole row groups: to start inside one, a check would have to trust the page index.
+        let parts = parts.min(reader.blocks().len()).max(1);
+        if part >= parts {
+            return Ok(0);
+        }
+        let only = (parts > 1).then(|| reader.rows_of_part(part, parts));
         let constants: Vec<_> =
             self.columns.iter().map(|column| self.constant(file, column)).collect::<Result<_>>()?;
         let stored = self.columns.iter().zip(&constants).filter(|(_, constant)| constant.is_none());

@@ -1,5 +1,7 @@
 //! Finds, from summaries alone, the hashes that occur twice and the files that hold them.
 
+use std::cell::LazyCell;
+
 use hashbrown::HashSet;
 use itertools::Itertools;
 use skep_keystore::{HashFilter, Span};
@@ -25,14 +27,15 @@ pub(super) fn find<'a>(
     report: &mut Report,
 ) -> Result<Suspects<'a>> {
     store.complete(fresh, report)?;
-    let fresh = fresh.iter().copied().filter(|file| store.count(&[file]) > 0);
-    // Only the settled files are looked for in it.
-    let groups: HashSet<_> =
-        fresh.clone().take_while(|_| !settled.is_empty()).map(|file| file.group).collect();
+    let has_keys = |file: &&KeyFile| store.get(file).is_some_and(|summary| summary.hashes > 0);
+    let fresh = fresh.iter().copied().filter(has_keys);
     let span_of = |file: &KeyFile| store.get(file).map(|summary| summary.span);
-    let span = fresh.clone().filter_map(span_of).fold(Span::default(), Span::joined);
+    // A first load has no settled files to hold against them.
+    let groups = LazyCell::new(|| fresh.clone().map(|file| file.group).collect::<HashSet<_>>());
+    let span =
+        LazyCell::new(|| fresh.clone().filter_map(span_of).fold(Span::default(), Span::joined));
     let may_clash = |file: &&KeyFile| {
-        groups.contains(&file.group) && span_of(file).is_none_or(|its| its.overlaps(span))
+        groups.contains(&file.group) && span_of(file).is_none_or(|its| its.overlaps(*span))
     };
     let mut all = settled.iter().copied().filter(may_clash).collect_vec();
     let old = all.len();

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Int32Type};
 use arrow::row::{RowConverter, Rows, SortField};
 
@@ -224,7 +225,7 @@ impl ColumnTable {
                     self.dictionary.take_if(|(known, _)| !Arc::ptr_eq(known, entries));
                     let fresh = || (Arc::clone(entries), vec![ABSENT; entries.len()]);
                     let (_, numbers) = self.dictionary.get_or_insert_with(fresh);
-                    intern_codes(slots, coded, numbers)
+                    intern_codes(slots, coded, nulls, numbers)
                 }
                 None => {
                     let texts = column.as_string::<i32>();
@@ -273,17 +274,22 @@ impl ColumnTable {
 fn intern_codes(
     slots: &mut Slots<Bytes>,
     coded: &DictionaryArray<Int32Type>,
+    nulls: Option<&NullBuffer>,
     known: &mut [u32],
 ) -> Vec<u32> {
     let (texts, codes) = (coded.values().as_string::<i32>(), coded.keys().values());
-    let nulls = coded.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-    let mut numbers = each_row(codes.len(), nulls.as_ref(), |row, valid| {
-        if valid { known[codes[row] as usize] } else { ABSENT }
-    });
+    let mut numbers =
+        each_row(
+            codes.len(),
+            nulls,
+            |row, valid| {
+                if valid { known[codes[row] as usize] } else { ABSENT }
+            },
+        );
     if numbers.contains(&ABSENT) {
         for (row, number) in numbers.iter_mut().enumerate().filter(|(_, it)| **it == ABSENT) {
             let code = codes[row] as usize;
-            if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
                 *number = slots.intern_null();
                 continue;
             } else if known[code] == ABSENT {

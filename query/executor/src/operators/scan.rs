@@ -291,7 +291,7 @@ impl Reading<'_> {
         let mut request = file.request(&self.request);
         let mut of_other_shares = ScanCounts::default();
         if share != Share::WHOLE {
-            let window = rows_of_share(reader, share);
+            let window = reader.rows_of_part(share.index, share.of);
             if window.is_empty() {
                 return Ok(nothing());
             }
@@ -359,17 +359,6 @@ impl Reading<'_> {
             rows,
         )
     }
-}
-
-/// Whole row groups or stripes, where there are enough to go round.
-fn rows_of_share(reader: &FileReader, share: Share) -> Range<u64> {
-    let (blocks, rows) = (reader.blocks(), reader.rows().unwrap_or(0));
-    if blocks.len() < share.of {
-        return share.range(rows);
-    }
-    let start_of = |block: u64| blocks.get(block as usize).map_or(rows, |block| block.start);
-    let own = share.range(blocks.len() as u64);
-    start_of(own.start)..start_of(own.end)
 }
 
 /// Adds a file's counts to the scan's, however far it was read.

@@ -41,12 +41,6 @@ impl Share {
     pub fn all(of: usize) -> impl Iterator<Item = Self> {
         (0..of).map(move |index| Self { index, of })
     }
-
-    /// This part of `0..length`.
-    pub fn range(self, length: u64) -> std::ops::Range<u64> {
-        let at = |index: usize| length * index as u64 / self.of as u64;
-        at(self.index)..at(self.index + 1)
-    }
 }
 
 /// An operator that works on each unit of its input by itself.
