@@ -115,6 +115,7 @@ impl Session {
 
     /// Runs the first `count` statements of a script.
     fn run(&mut self, statements: &[Located], count: usize, sink: &mut dyn Sink) -> Result<()> {
+        let _directory = self.lasting.hold_directory();
         for (position, located) in statements[..count].iter().enumerate() {
             self.resources.check_cancelled()?;
             let _span = tracing::info_span!("statement", line = located.line).entered();
@@ -159,6 +160,8 @@ impl Session {
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if settings::definition(name).is_some_and(|known| known.setting == Setting::Mounts) {
             skep_storage::set_mounts(value)?;
+            // Tables now lie elsewhere.
+            drop(self.lasting.hold_directory());
         }
         if let Some(notice) = self.settings.set(name, value).map_err(Error::Invalid)? {
             self.resources.notice(notice);

@@ -17,7 +17,7 @@ pub struct Database {
 }
 
 /// Outlives a rename, and tells a table from an earlier one of the same name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableId(pub(crate) i64);
 
 impl fmt::Display for TableId {

@@ -9,28 +9,35 @@ use skep_storage::{EntryKind, Location};
 use crate::loads::LEDGER_OBJECT;
 use crate::remote::LOCK_OBJECT;
 use crate::trash::{KEPT_IN_S3, TRASH_IN_S3};
-use crate::{Database, Error, Result, Table, TableKind, Warehouse, disk};
+use crate::{Database, DirectoryGuard, Error, Result, Table, TableKind, Warehouse, disk};
 
 impl Warehouse {
     /// In name order, with the default one, whose tables lie directly in the warehouse.
     pub fn databases(&self) -> Result<Vec<Database>> {
         let mut databases = self.store.read(|rows| rows.databases())?;
-        databases.push(Database {
-            name: DEFAULT_DATABASE.to_owned(),
-            location: self.location(),
-            comment: None,
-            properties: BTreeMap::new(),
-        });
+        databases.push(self.default_database());
         databases.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(databases)
     }
 
     pub fn database(&self, name: &str) -> Result<Database> {
-        let databases = self.databases()?;
-        databases.iter().find(|database| database.name == name).cloned().ok_or_else(|| {
-            let hint = suggest::hint(name, databases.iter().map(|database| &database.name));
-            Error::NoSuchDatabase { name: name.to_owned(), hint }
-        })
+        if name == DEFAULT_DATABASE {
+            return Ok(self.default_database());
+        }
+        if let Some(database) = self.store.read(|rows| rows.database(name))? {
+            return Ok(database);
+        }
+        let hint = suggest::hint(name, self.databases()?.iter().map(|database| &database.name));
+        Err(Error::NoSuchDatabase { name: name.to_owned(), hint })
+    }
+
+    fn default_database(&self) -> Database {
+        Database {
+            name: DEFAULT_DATABASE.to_owned(),
+            location: self.location(),
+            comment: None,
+            properties: BTreeMap::new(),
+        }
     }
 
     pub fn create_database(
@@ -55,6 +62,17 @@ impl Warehouse {
             self.database(name)?;
         }
         self.store.read(|rows| rows.tables(database))
+    }
+
+    /// The tables with a foreign key to one of these, and their index tables, in name order.
+    pub fn dependents(&self, parents: &[TableName]) -> Result<Vec<Table>> {
+        self.store.read(|rows| rows.dependents(parents))
+    }
+
+    /// For a script, whose statements would otherwise each look at every table. It starts with a new look.
+    pub fn hold_directory(&self) -> DirectoryGuard {
+        self.store.forget_places();
+        DirectoryGuard::new(&self.store)
     }
 
     pub fn find_table(&self, name: &TableName) -> Result<Option<Table>> {

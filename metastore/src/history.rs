@@ -4,7 +4,7 @@ mod image;
 mod rows;
 mod undo;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use skep_layout::TableName;
 pub(crate) use self::image::{Content, Definition, Displaced, Image, PartitionImage, Stray};
 pub use self::undo::Undo;
 pub(crate) use self::undo::{Restoration, RestoredFile};
-use crate::{Result, TableId, Warehouse};
+use crate::{Result, Table, TableId, Warehouse};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -150,6 +150,20 @@ impl Warehouse {
     /// Newest first: the commits to all tables, or to the one of this name and to dropped ones.
     pub fn history(&self, name: Option<&TableName>) -> Result<Vec<Commit>> {
         Ok(self.entries(name)?.iter().map(Entry::to_commit).collect())
+    }
+
+    /// Those from which a commit has removed rows, or from an earlier table of their name. With a name, only that one.
+    pub fn tables_that_lost_rows(&self, name: Option<&TableName>) -> Result<Vec<Table>> {
+        let mut entries = self.store.read(|rows| rows.entries(name))?;
+        entries.retain(|entry| entry.to_commit().rows.removed != RowCount::default());
+        let (ids, names): (HashSet<_>, HashSet<_>) =
+            entries.iter().map(|entry| (entry.table, &entry.name)).unzip();
+        let mut tables = match name {
+            Some(name) => Vec::from_iter(self.find_table(name)?),
+            None => self.tables(None)?,
+        };
+        tables.retain(|it| !it.is_view() && (ids.contains(&it.id) || names.contains(&it.name)));
+        Ok(tables)
     }
 
     pub(crate) fn entries(&self, name: Option<&TableName>) -> Result<Vec<Entry>> {

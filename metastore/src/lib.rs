@@ -51,6 +51,7 @@ pub use proof::{Fault, FileProof, Survey, Verdict, Written};
 pub use proving::Proofs;
 pub use snapshot::{ListedFile, LostFile, Partition, Problem, Snapshot};
 pub use state::State;
+pub use store::DirectoryGuard;
 pub use transaction::Transaction;
 pub use trash::Pile;
 pub use warehouse::Warehouse;

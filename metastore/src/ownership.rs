@@ -41,9 +41,9 @@ pub(crate) enum Intent<'a> {
 
 pub(crate) struct Ownership<'a> {
     warehouse: &'a Warehouse,
-    /// Found on first use, as most statements move no file.
-    claims: Option<Claims>,
-    dropped: HashSet<TableId>,
+    claims: Claims,
+    /// The tables whose whole directories the claims cover.
+    covered: HashSet<TableId>,
     /// Each as the link that it may be, and as the file behind that.
     inputs: BTreeSet<Location>,
     /// Directories that are known to be the root of nobody else's table or warehouse.
@@ -60,8 +60,8 @@ impl<'a> Ownership<'a> {
         Self {
             warehouse,
             undone_append: restorations.find(|it| it.only_added_rows).map(|it| it.undoes),
-            claims: None,
-            dropped: dropped.map(|dropped| dropped.table.id).collect(),
+            claims: Claims::new(warehouse, dropped.map(|dropped| dropped.table.id).collect()),
+            covered: HashSet::new(),
             inputs: inputs.collect(),
             plain: HashSet::new(),
         }
@@ -92,7 +92,8 @@ impl<'a> Ownership<'a> {
     pub fn is_in_use(&mut self, place: &Location, but_by: Option<TableId>) -> Result<bool> {
         let real = real(place);
         let holds_input = self.inputs_within(&real).next().is_some();
-        Ok(holds_input || self.claims()?.within(&real).any(|claim| Some(claim.table) != but_by))
+        Ok(holds_input
+            || self.claims(&real)?.within(&real).any(|claim| Some(claim.table) != but_by))
     }
 
     /// The link, at the table's directory or below it, through which the place is reached.
@@ -166,7 +167,11 @@ impl<'a> Ownership<'a> {
             Intent::SetAside { is_directory: true } | Intent::Rename => (real.clone(), None),
         };
         let (warehouse, undone) = (self.warehouse, self.undone_append);
-        let claims = self.claims()?;
+        // One search serves all its partitions.
+        if self.covered.insert(table.id) {
+            self.claims(&self::real(&table.location))?;
+        }
+        let claims = self.claims(&directory)?;
         for (claim, reach) in claims.touching(&directory) {
             let is_own = claim.table == table.id;
             let is_harmless = match (intent, &reach) {
@@ -191,12 +196,8 @@ impl<'a> Ownership<'a> {
         Ok(())
     }
 
-    fn claims(&mut self) -> Result<&Claims> {
-        let claims = match self.claims.take() {
-            Some(claims) => claims,
-            None => Claims::of(self.warehouse, &self.dropped)?,
-        };
-        Ok(self.claims.insert(claims))
+    fn claims(&mut self, near: &Location) -> Result<&Claims> {
+        self.claims.cover(near, self.warehouse)
     }
 }
 
@@ -205,7 +206,7 @@ impl Warehouse {
     pub fn vet_output_directory(&self, directory: &Location) -> Result<()> {
         let (mut ownership, real) = (Ownership::new(self, &Change::default()), real(directory));
         ownership.check_warehouse(&real, Intent::Create)?;
-        if let Some(claim) = ownership.claims()?.above(&real).find(|claim| claim.is_managed) {
+        if let Some(claim) = ownership.claims(&real)?.above(&real).find(|claim| claim.is_managed) {
             return Err(Error::InManagedTable {
                 directory: directory.to_string(),
                 table: claim.name.clone(),

@@ -8,7 +8,7 @@ use crate::{Result, Session};
 
 /// The other tables that have a foreign key to one of `parents`.
 pub(super) fn children(session: &Session, parents: &[TableName]) -> Result<Vec<Table>> {
-    let mut tables = session.warehouse().tables(None)?;
+    let mut tables = session.warehouse().dependents(parents)?;
     tables.retain(|table| {
         let mut referred = table.spec.constraints.iter().filter_map(parent_of);
         !parents.contains(&table.name) && referred.any(|parent| parents.contains(parent))

@@ -22,19 +22,11 @@ impl Session {
         let (warehouse, name) = (self.warehouse(), self.optional_name(table)?);
         let piles = warehouse.collect_garbage(name.as_ref(), all)?;
         if all {
-            for table in warehouse.tables(None)?.iter().filter(|table| {
-                !table.is_view() && name.as_ref().is_none_or(|name| table.name == *name)
-            }) {
-                if warehouse
-                    .history(Some(&table.name))?
-                    .iter()
-                    .any(|commit| commit.rows.removed != RowCount::default())
-                {
-                    let _guard = warehouse.read_lock(std::slice::from_ref(&table.name))?;
-                    let snapshot = warehouse.snapshot(&table.name)?;
-                    warehouse.forget_stale_facts(&snapshot)?;
-                    skep_validator::keys::purge_summaries(&snapshot, self.resources())?;
-                }
+            for table in warehouse.tables_that_lost_rows(name.as_ref())? {
+                let _guard = warehouse.read_lock(std::slice::from_ref(&table.name))?;
+                let snapshot = warehouse.snapshot(&table.name)?;
+                warehouse.forget_stale_facts(&snapshot)?;
+                skep_validator::keys::purge_summaries(&snapshot, self.resources())?;
             }
             warehouse.vacuum()?;
         }

@@ -74,9 +74,7 @@ fn define(warehouse: &Warehouse, rows: &Rows, change: &TableChange) -> Result<()
             rows.insert_database(database)?;
         }
         let database = &table.name.database;
-        if database != DEFAULT_DATABASE
-            && !rows.databases()?.iter().any(|known| known.name == *database)
-        {
+        if database != DEFAULT_DATABASE && rows.database(database)?.is_none() {
             return Err(Error::NoSuchDatabase { name: database.clone(), hint: String::new() });
         }
     }

@@ -9,6 +9,8 @@ mod record;
 mod recovery;
 mod step;
 
+use std::collections::HashMap;
+
 use plan::Plan;
 use skep_layout::TableName;
 use step::Attempt;
@@ -24,7 +26,12 @@ impl Transaction {
         let _span = tracing::info_span!("commit").entered();
         self.add_index_tables(&mut change)?;
         self.take_missing_turns(&change)?;
-        let commits = self.put_in_place(&change)?;
+        let commits = self.put_in_place(&change);
+        // What comes back may hold links.
+        if change.tables.iter().any(|table| table.restoration.is_some()) {
+            self.warehouse.store.forget_places();
+        }
+        let commits = commits?;
         let warehouse = self.warehouse.clone();
         drop(self);
         warehouse.clear_expired(&change);
@@ -85,7 +92,7 @@ impl Transaction {
         let is_affected = |base: &&TableChange| {
             base.action == Action::Drop || base.table.name != base.before.table.name
         };
-        let affected: Vec<(TableName, Option<TableName>)> =
+        let affected: HashMap<TableName, Option<TableName>> =
             (change.tables.iter().filter(is_affected))
                 .map(|base| {
                     (
@@ -97,11 +104,9 @@ impl Transaction {
         if affected.is_empty() {
             return Ok(());
         }
-        for index in self.warehouse.tables(None)? {
+        for index in self.warehouse.dependents(&affected.keys().cloned().collect::<Vec<_>>())? {
             let TableKind::Index { of } = &index.kind else { continue };
-            let Some((_, new_name)) = affected.iter().find(|(name, _)| name == of) else {
-                continue;
-            };
+            let Some(new_name) = affected.get(of) else { continue };
             let position = change.tables.iter().position(|known| known.table.id == index.id);
             let position = position.unwrap_or_else(|| {
                 change.tables.push(TableChange::alter(index));

@@ -111,8 +111,7 @@ fn complete(
             dropped.map(|other| &other.before.table).filter(is_own).map(define).collect();
     }
     if change.drop_database.as_ref() == Some(&before.name.database) {
-        let database =
-            rows.databases()?.into_iter().find(|known| known.name == before.name.database);
+        let database = rows.database(&before.name.database)?;
         image.database =
             database.map(|it| (portable(&root, &it.location), it.comment, it.properties));
     }

@@ -7,8 +7,8 @@ use skep_layout::{Column, TableName};
 use skep_storage::Location;
 
 use super::real;
-use crate::store::from_portable;
-use crate::{Error, Result, Table, TableId, Warehouse};
+use crate::store::{Rows, from_portable};
+use crate::{DirectoryGuard, Error, Result, Table, TableId, Warehouse};
 
 /// A table's directory, or that of a partition which was given a location of its own.
 pub(super) struct Claim {
@@ -32,34 +32,63 @@ pub(super) enum Reach {
     Below,
 }
 
-/// By their real locations, in whose order all that is below a directory follows it.
-pub(super) struct Claims(BTreeMap<Location, Vec<Claim>>);
+/// Those of the tables near the directories that have been asked about.
+pub(super) struct Claims {
+    /// By their real locations, in whose order all that is below a directory follows it.
+    by_place: BTreeMap<Location, Vec<Claim>>,
+    /// The tables that have been read, or do not count.
+    done: HashSet<TableId>,
+    covered: HashSet<Location>,
+    _directory: DirectoryGuard,
+}
 
 impl Claims {
-    pub fn of(warehouse: &Warehouse, but_for: &HashSet<TableId>) -> Result<Self> {
-        let (mut claims, root) = (BTreeMap::<_, Vec<_>>::new(), warehouse.location());
-        let mut add = |claim: Claim| claims.entry(real(&claim.location)).or_default().push(claim);
-        let tables = warehouse.tables(None)?;
-        for table in tables.iter().filter(|table| !table.is_view() && !but_for.contains(&table.id))
-        {
-            let declared = warehouse.store.read(|rows| rows.unusual_declarations(table.id))?;
-            for (partition, said) in &declared {
-                let Some(location) = &said.location else { continue };
-                add(Claim {
-                    partition: partition.clone(),
-                    location: from_portable(&root, location)?,
-                    levels: Vec::new(),
-                    ..Claim::of(table)
-                });
-            }
-            add(Claim { unread: declared.into_keys().collect(), ..Claim::of(table) });
+    pub fn new(warehouse: &Warehouse, but_for: HashSet<TableId>) -> Self {
+        let (by_place, covered) = Default::default();
+        Self { by_place, done: but_for, covered, _directory: DirectoryGuard::new(&warehouse.store) }
+    }
+
+    /// Takes in every claim at, above and below a real place.
+    pub fn cover(&mut self, place: &Location, warehouse: &Warehouse) -> Result<&Self> {
+        let mut upwards = std::iter::successors(Some(place.clone()), Location::parent);
+        if upwards.any(|above| self.covered.contains(&above)) {
+            return Ok(self);
         }
-        Ok(Self(claims))
+        warehouse.store.read(|rows| {
+            for id in rows.tables_near(place)? {
+                if !self.done.contains(&id)
+                    && let Some(table) = rows.table_by_id(id)?.filter(|table| !table.is_view())
+                {
+                    self.add(&table, rows, &warehouse.location())?;
+                }
+                self.done.insert(id);
+            }
+            Ok(())
+        })?;
+        self.covered.insert(place.clone());
+        Ok(self)
+    }
+
+    fn add(&mut self, table: &Table, rows: &Rows, root: &Location) -> Result<()> {
+        let mut add =
+            |claim: Claim| self.by_place.entry(real(&claim.location)).or_default().push(claim);
+        let declared = rows.unusual_declarations(table.id)?;
+        for (partition, said) in &declared {
+            let Some(location) = &said.location else { continue };
+            add(Claim {
+                partition: partition.clone(),
+                location: from_portable(root, location)?,
+                levels: Vec::new(),
+                ..Claim::of(table)
+            });
+        }
+        add(Claim { unread: declared.into_keys().collect(), ..Claim::of(table) });
+        Ok(())
     }
 
     /// The claims on the directory and on those below it.
     pub fn within<'a>(&'a self, directory: &'a Location) -> impl Iterator<Item = &'a Claim> {
-        let below = self.0.range(directory..);
+        let below = self.by_place.range(directory..);
         below
             .take_while(|(place, _)| place.relative_to(directory).is_some())
             .flat_map(|(_, all)| all)
@@ -75,7 +104,7 @@ impl Claims {
         let from_above = self.above_with_places(directory).filter_map(|(place, claim)| {
             Some((claim, claim.reach(directory.relative_to(place)?)?))
         });
-        let own = self.0.get(directory).map_or(0, Vec::len);
+        let own = self.by_place.get(directory).map_or(0, Vec::len);
         let below = self.within(directory).skip(own).map(|claim| (claim, Reach::Below));
         from_above.chain(below).collect()
     }
@@ -85,7 +114,7 @@ impl Claims {
         directory: &Location,
     ) -> impl Iterator<Item = (&'a Location, &'a Claim)> + use<'a> {
         let places = std::iter::successors(Some(directory.clone()), Location::parent);
-        let found = places.filter_map(|place| self.0.get_key_value(&place));
+        let found = places.filter_map(|place| self.by_place.get_key_value(&place));
         found.flat_map(|(place, claims)| claims.iter().map(move |claim| (place, claim)))
     }
 }

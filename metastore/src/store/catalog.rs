@@ -13,7 +13,17 @@ const TABLE_COLUMNS: &str = "id, database, name, kind, location, spec, created";
 
 impl Rows<'_> {
     pub fn databases(&self) -> Result<Vec<Database>> {
-        self.select("SELECT name, location, comment, properties FROM databases", [], |row| {
+        self.databases_where("TRUE", [])
+    }
+
+    pub fn database(&self, name: &str) -> Result<Option<Database>> {
+        Ok(self.databases_where("name = ?", [name])?.pop())
+    }
+
+    fn databases_where(&self, condition: &str, values: impl Params) -> Result<Vec<Database>> {
+        let sql =
+            format!("SELECT name, location, comment, properties FROM databases WHERE {condition}");
+        self.select(&sql, values, |row| {
             Ok(Database {
                 name: row.get(0)?,
                 location: from_portable(self.root, text(row, 1)?)?,
@@ -28,7 +38,10 @@ impl Rows<'_> {
         let Database { name, location, comment, properties } = database;
         let values = params![name, portable(self.root, location), comment, to_string(properties)?];
         let is_new = self.run("INSERT OR IGNORE INTO databases VALUES (?, ?, ?, ?)", values)? == 1;
-        reads_back(name, self.databases().map(|all| !is_new || all.contains(database)))?;
+        reads_back(
+            name,
+            self.database(name).map(|stored| !is_new || stored.as_ref() == Some(database)),
+        )?;
         Ok(is_new)
     }
 
@@ -37,7 +50,10 @@ impl Rows<'_> {
     }
 
     pub fn tables(&self, database: Option<&str>) -> Result<Vec<Table>> {
-        self.tables_where("?1 IS NULL OR database = ?1 ORDER BY database, name", [database])
+        match database {
+            Some(database) => self.tables_where("database = ? ORDER BY name", [database]),
+            None => self.tables_where("TRUE ORDER BY database, name", []),
+        }
     }
 
     pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
@@ -48,9 +64,13 @@ impl Rows<'_> {
         Ok(self.tables_where("id = ?", [id.0])?.pop())
     }
 
-    /// Every table's directory, without the cost of reading its definition.
-    pub fn locations(&self) -> Result<Vec<(i64, String)>> {
-        self.select("SELECT id, location FROM tables", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    /// The directories of one table or of all, with those of partitions that lie elsewhere.
+    pub(super) fn locations(&self, only: Option<TableId>) -> Result<Vec<(TableId, String)>> {
+        let sql = "SELECT id, location FROM tables WHERE id BETWEEN ?1 AND ?2
+                   UNION ALL SELECT table_id, declaration ->> 'location' FROM partitions
+                   WHERE table_id BETWEEN ?1 AND ?2 AND declaration ->> 'location' NOT NULL";
+        let ids = only.map_or([i64::MIN, i64::MAX], |id| [id.0; 2]);
+        self.select(sql, ids, |row| Ok((TableId(row.get(0)?), row.get(1)?)))
     }
 
     fn tables_where(&self, condition: &str, values: impl Params) -> Result<Vec<Table>> {
@@ -76,11 +96,13 @@ impl Rows<'_> {
             (to_string(kind)?, portable(self.root, location), to_string(spec)?);
         let values = params![id.0, name.database, name.table, kind, location, spec, created];
         let sql = format!("REPLACE INTO tables ({TABLE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)");
+        self.note_written(*id);
         self.run(&sql, values)?;
         reads_back(name, self.table(name).map(|stored| stored.as_ref() == Some(table)))
     }
 
     pub fn delete_table(&self, id: TableId) -> Result<()> {
+        self.note_written(id);
         for rows in ["partitions", "files", "facts", "loads"] {
             self.run(&format!("DELETE FROM {rows} WHERE table_id = ?"), [id.0])?;
         }

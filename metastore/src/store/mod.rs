@@ -2,6 +2,7 @@
 
 mod blob;
 pub(crate) mod catalog;
+mod directory;
 mod records;
 
 use std::fs;
@@ -12,10 +13,12 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use skep_storage::Location;
 
+use self::directory::Directory;
 use crate::error::During;
 use crate::{Error, Result, disk};
 pub(crate) use blob::room_for;
 pub(crate) use catalog::parse;
+pub use directory::DirectoryGuard;
 pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
 
 /// Entry N takes a metastore from version N to N + 1. Add entries; never edit a released one.
@@ -28,17 +31,28 @@ pub(crate) struct Store {
     root: Location,
     path: PathBuf,
     connection: Mutex<Option<Connection>>,
+    directory: Mutex<Directory>,
 }
 
 /// The metastore within one SQLite transaction.
 pub(crate) struct Rows<'a> {
     pub sql: &'a Connection,
     root: &'a Location,
+    directory: &'a Mutex<Directory>,
 }
 
 impl Store {
     pub fn new(root: &Path, path: PathBuf) -> Self {
-        Self { root: Location::local(root), path, connection: Mutex::default() }
+        Self {
+            root: Location::local(root),
+            path,
+            connection: Mutex::default(),
+            directory: Mutex::default(),
+        }
+    }
+
+    pub fn forget_places(&self) {
+        self.directory.lock().forget_places();
     }
 
     /// Where another warehouse keeps its own tables. Its metastore is neither migrated nor written.
@@ -47,7 +61,8 @@ impl Store {
         let read = || {
             let sql = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             sql.busy_timeout(BUSY_TIMEOUT)?;
-            let tables = Rows { sql: &sql, root }.tables(None)?.into_iter();
+            let tables =
+                Rows { sql: &sql, root, directory: &Mutex::default() }.tables(None)?.into_iter();
             Ok(tables.filter(|table| table.owns_files()).map(|table| table.location).collect())
         };
         read().map_err(|error: Error| error.in_metastore(&path))
@@ -96,7 +111,9 @@ impl Store {
                 None => connection.insert(connect(&self.path, MIGRATIONS)?),
             };
             let transaction = connection.transaction_with_behavior(behavior)?;
-            let result = work(&Rows { sql: &transaction, root: &self.root })?;
+            self.directory.lock().begin_transaction();
+            let result =
+                work(&Rows { sql: &transaction, root: &self.root, directory: &self.directory })?;
             transaction.commit()?;
             Ok(result)
         };

@@ -158,6 +158,7 @@ impl Rows<'_> {
     }
 
     pub fn put_declaration(&self, id: TableId, name: &str, declared: &Declaration) -> Result<()> {
+        self.note_written(id);
         if *declared == Declaration::default() {
             self.run(
                 "DELETE FROM partitions WHERE table_id = ? AND name = ?",

@@ -31,6 +31,49 @@ fn a_managed_location_overlaps_nothing() {
 }
 
 #[test]
+fn a_script_sees_the_tables_that_it_or_another_process_has_made() {
+    let fixture = Fixture::empty();
+    let create = |fixture: &Fixture, table: &str, kind, place: &str| {
+        fixture.create_named(
+            TableName::new("default", table),
+            spec(),
+            kind,
+            Some(&fixture.path(place)),
+        )
+    };
+    let is_refused = |place: &str| match create(&fixture, "new", TableKind::Managed, place) {
+        Err(Error::Overlap { other, .. }) => other,
+        other => panic!("{place}: {other:?}"),
+    };
+    for number in 0..12 {
+        create(&fixture, &format!("t{number}"), TableKind::Managed, &format!("t{number}")).unwrap();
+    }
+    fs::create_dir_all(fixture.path("target")).unwrap();
+    fs::remove_dir(fixture.path("t3")).unwrap();
+    std::os::unix::fs::symlink(fixture.path("target"), fixture.path("t3")).unwrap();
+
+    let _script = fixture.warehouse.hold_directory();
+    assert!(is_refused("target/inner").starts_with("table default.t3 "));
+    create(&fixture, "own", TableKind::Managed, "deep/own").unwrap();
+    assert!(is_refused("deep").starts_with("table default.own "));
+
+    let warehouse = Warehouse::open(fixture.warehouse.root(), Resources::new(1, 0)).unwrap();
+    let other = Fixture { warehouse, ..Fixture::empty() };
+    create(&other, "theirs", TableKind::Managed, "theirs").unwrap();
+    assert!(is_refused("theirs/inner").starts_with("table default.theirs "));
+
+    // A look that is taken while a drop is tried must not lose the table when that fails.
+    let own = fixture.warehouse.table(&TableName::new("default", "own")).unwrap();
+    let failed = fixture.warehouse.store.write(|rows| {
+        rows.delete_table(own.id)?;
+        fixture.warehouse.store.forget_places();
+        assert!(!rows.tables_near(&own.location)?.contains(&own.id));
+        Err::<(), _>(Error::DefaultDatabase)
+    });
+    assert!(failed.is_err() && is_refused("deep").starts_with("table default.own "));
+}
+
+#[test]
 fn a_table_that_holds_the_warehouse_cannot_be_overwritten() {
     let fixture = Fixture::empty();
     let spec = TableSpec { partition_columns: Vec::new(), ..spec() };
