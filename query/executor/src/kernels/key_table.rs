@@ -1,7 +1,8 @@
 //! Numbers keys densely, in the order of their first rows. Joins and groupings both start here.
 //!
 //! Each column has a table typed on its values. A key of several columns is the pair of the number
-//! of its first columns and the number of its next.
+//! of its first columns and the number of its next. The last table of a very long key takes all the
+//! columns that are left, as one text.
 
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ use crate::Result;
 
 /// The number of a key that is not in the table.
 pub const ABSENT: u32 = u32::MAX;
+
+/// A table costs some kilobytes however few its keys, and several times the size of their values.
+const MOST_TABLES: usize = if cfg!(test) { 3 } else { 16 };
 
 pub struct KeyTable {
     columns: Vec<ColumnTable>,
@@ -36,7 +40,8 @@ impl KeyTable {
         keys: usize,
         room: usize,
     ) -> Result<Self> {
-        let columns = types.into_iter().map(|data_type| ColumnTable::new(data_type, keys, room));
+        let types: Vec<_> = types.into_iter().cloned().collect();
+        let columns = by_table(&types).map(|types| ColumnTable::new(types, keys, room));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
         Ok(Self { pairs: columns.iter().skip(1).map(|_| Pairs::new(0)).collect(), columns })
     }
@@ -44,12 +49,12 @@ impl KeyTable {
     /// An empty table with room for keys like these, whose columns have these `types`.
     pub fn successor(&self, types: &[DataType]) -> Result<Self> {
         // The more keys an integer column expects, the wider a direct array may be.
-        let column = |(column, data_type): (&ColumnTable, _)| {
-            let keys = if is_one_word(data_type) { self.len() } else { column.len() };
-            ColumnTable::new(data_type, keys, 0)
+        let column = |(column, types): (&ColumnTable, &[_])| {
+            let keys = if is_one_word(&types[0]) { self.len() } else { column.len() };
+            ColumnTable::new(types, keys, 0)
         };
         Ok(Self {
-            columns: self.columns.iter().zip(types).map(column).collect::<Result<_>>()?,
+            columns: self.columns.iter().zip(by_table(types)).map(column).collect::<Result<_>>()?,
             pairs: self.pairs.iter().map(|pairs| Pairs::new(pairs.others.len())).collect(),
         })
     }
@@ -65,23 +70,31 @@ impl KeyTable {
 
     /// The number of each row's key, which is added if it is new. NULL is a value like any other.
     pub fn intern(&mut self, key: &[ArrayRef]) -> Result<Vec<u32>> {
-        let mut numbers = self.columns[0].intern(&key[0])?;
-        for (position, pairs) in self.pairs.iter_mut().enumerate() {
-            let next = self.columns[position + 1].intern(&key[position + 1])?;
-            pairs.intern(&mut numbers, &next);
+        let mut parts =
+            self.columns.iter_mut().zip(by_table(key)).map(|(table, part)| table.intern(part));
+        let mut numbers = parts.next().transpose()?.unwrap_or_default();
+        for (pairs, next) in self.pairs.iter_mut().zip(parts) {
+            pairs.intern(&mut numbers, &next?);
         }
         Ok(numbers)
     }
 
     /// The number of each row's key, or [`ABSENT`].
     pub fn find(&self, key: &[ArrayRef]) -> Result<Vec<u32>> {
-        let mut numbers = self.columns[0].find(&key[0])?;
-        for (position, pairs) in self.pairs.iter().enumerate() {
-            let next = self.columns[position + 1].find(&key[position + 1])?;
-            numbers.iter_mut().zip(next).for_each(|(a, b)| *a = pairs.find(*a, b));
+        let mut parts =
+            self.columns.iter().zip(by_table(key)).map(|(table, part)| table.find(part));
+        let mut numbers = parts.next().transpose()?.unwrap_or_default();
+        for (pairs, next) in self.pairs.iter().zip(parts) {
+            numbers.iter_mut().zip(next?).for_each(|(a, b)| *a = pairs.find(*a, b));
         }
         Ok(numbers)
     }
+}
+
+/// The columns that each table takes.
+fn by_table<T>(key: &[T]) -> impl Iterator<Item = &[T]> {
+    let (single, rest) = key.split_at(key.len().min(MOST_TABLES - 1));
+    single.chunks(1).chain((!rest.is_empty()).then_some(rest))
 }
 
 /// The first row of each key that is numbered `known` or higher.
@@ -183,17 +196,18 @@ struct ColumnTable {
 enum Values {
     Words(WordTable),
     Text(Slots<Bytes>),
-    /// Any other type, in Arrow's row format.
+    /// Any other type, or several columns, in Arrow's row format.
     Encoded(Slots<Bytes>, RowConverter),
 }
 
 impl ColumnTable {
-    fn new(data_type: &DataType, keys: usize, room: usize) -> Result<Self> {
-        let values = match data_type {
-            DataType::Utf8 => Values::Text(Slots::new(keys)),
-            _ if is_one_word(data_type) => Values::Words(WordTable::new(keys, room)),
+    fn new(types: &[DataType], keys: usize, room: usize) -> Result<Self> {
+        let values = match types {
+            [DataType::Utf8] => Values::Text(Slots::new(keys)),
+            [data_type] if is_one_word(data_type) => Values::Words(WordTable::new(keys, room)),
             _ => {
-                let converter = RowConverter::new(vec![SortField::new(data_type.clone())])?;
+                let converter =
+                    RowConverter::new(types.iter().cloned().map(SortField::new).collect())?;
                 Values::Encoded(Slots::new(keys), converter)
             }
         };
@@ -214,7 +228,8 @@ impl ColumnTable {
         }
     }
 
-    fn intern(&mut self, column: &ArrayRef) -> Result<Vec<u32>> {
+    fn intern(&mut self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
+        let column = &columns[0];
         let (rows, nulls) = (column.len(), column.logical_nulls());
         let nulls = nulls.as_ref();
         Ok(match &mut self.values {
@@ -240,14 +255,14 @@ impl ColumnTable {
                 }
             },
             Values::Encoded(slots, converter) => {
-                let encoded = encode(converter, column)?;
+                let encoded = encode(converter, columns)?;
                 slots.intern_all(rows, None, |row| encoded.row(row).data())
             }
         })
     }
 
-    fn find(&self, column: &ArrayRef) -> Result<Vec<u32>> {
-        let column = &decode(column)?;
+    fn find(&self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
+        let column = &decode(&columns[0])?;
         let (rows, nulls) = (column.len(), column.logical_nulls());
         let nulls = nulls.as_ref();
         Ok(match &self.values {
@@ -263,7 +278,7 @@ impl ColumnTable {
                 repeats.spread(&numbers)
             }
             Values::Encoded(slots, converter) => {
-                let encoded = encode(converter, column)?;
+                let encoded = encode(converter, columns)?;
                 slots.find_all(rows, None, |row| encoded.row(row).data())
             }
         })
@@ -301,6 +316,7 @@ fn intern_codes(
     numbers
 }
 
-fn encode(converter: &RowConverter, column: &ArrayRef) -> Result<Rows> {
-    Ok(converter.convert_columns(&[skep_layout::order::comparable(column)?])?)
+fn encode(converter: &RowConverter, columns: &[ArrayRef]) -> Result<Rows> {
+    let comparable = |column| Ok(skep_layout::order::comparable(&decode(column)?)?);
+    Ok(converter.convert_columns(&columns.iter().map(comparable).collect::<Result<Vec<_>>>()?)?)
 }
