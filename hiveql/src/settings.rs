@@ -67,6 +67,8 @@ settings! {
         "Let a join, a grouping and an ordering on one key share a shuffle";
     SharedWork: "hive.optimize.shared.work", Kind::Flag, "true",
         "Compute once a WITH name or a view that groups rows and is read several times";
+    WideColumns: "skep.optimize.wide.columns", Kind::Number, "200",
+        "From this many columns on, the optimizer takes those that it has no use for as one";
     Pushdown: "hive.optimize.ppd", Kind::Flag, "true",
         "Push filters down to scans";
     BucketPruning: "hive.tez.bucket.pruning", Kind::Flag, "true",

@@ -49,6 +49,54 @@ fn statistical_aggregates_merge_the_states_of_every_unit() {
 }
 
 #[test]
+fn many_distinct_aggregates_give_together_what_each_gives_alone() {
+    let sandbox = Sandbox::new();
+    let row = |n: u32| {
+        let odd = if n.is_multiple_of(7) { String::new() } else { (n % 5).to_string() };
+        format!("{},{},{odd},t{},{}.5\n", n % 3, n % 11, n % 4, n % 6)
+    };
+    sandbox.write("n.csv", format!("k,a,b,s,f\n{}", (0..200).map(row).join("")));
+    sandbox.line("load n n.csv --bucket-by a --buckets 2").exits(0);
+    let mut calls = [
+        "count(DISTINCT a)",
+        "sum(DISTINCT b)",
+        "count(DISTINCT s)",
+        "count(DISTINCT b, a)",
+        "avg(DISTINCT b)",
+        "count(DISTINCT s, f, s)",
+        "count(DISTINCT a) FILTER (WHERE b > 3)",
+        "count(*)",
+        "min(s)",
+        "percentile(a, 0.25)",
+        "percentile(b, 0.75)",
+        "round(corr(a, b), 6)",
+        "size(collect_list(b))",
+        "max(f) FILTER (WHERE k = 1)",
+    ]
+    .map(str::to_owned)
+    .to_vec();
+    // More of one kind than the copies for the distinct ones can carry.
+    calls.extend((0..60).map(|n| format!("sum(a * b % {})", n + 2)));
+    for rest in ["", "WHERE a > 99", "GROUP BY k ORDER BY k", "GROUP BY a ORDER BY a"] {
+        let query = |calls: &[String]| format!("SELECT {}, 0 FROM n {rest}", calls.join(", "));
+        let (mixed, sums) = calls.split_at(14);
+        let alone =
+            mixed.chunks(1).chain([sums]).map(|calls| sandbox.rows(&query(calls))).collect_vec();
+        let line = |row: usize| {
+            alone.iter().map(|part| part[row].strip_suffix(",0").unwrap()).join(",") + ",0"
+        };
+        let expected = (0..alone[0].len()).map(line).collect_vec();
+        for setting in ["", "SET hive.map.aggr=false;", "SET hive.groupby.skewindata=false;"] {
+            assert_eq!(
+                sandbox.rows(&format!("{setting} {}", query(&calls))),
+                expected,
+                "{setting} {rest}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_proven_order_is_merged_and_not_sorted_again() {
     let (sandbox, query) = (visits(), "SELECT k, 0 FROM visits ORDER BY k");
     assert_eq!(sandbox.rows(query), [",0", ",0", "1,0", "2,0", "2,0", "2,0"]);

@@ -12,6 +12,7 @@ mod error;
 pub mod functions;
 mod known_rows;
 pub mod sample;
+pub mod symbol;
 pub mod wide;
 
 pub use binder::{PartitionFilter, Planned, RowExpression, names_in, plan, plan_modification};

@@ -160,6 +160,11 @@ impl<'s> Planning<'s> {
         self.settings().flag(setting)
     }
 
+    /// The fewest columns for which planning takes its ways for wide tables.
+    pub fn many_columns(&self) -> usize {
+        self.settings().number(Setting::WideColumns).max(1) as usize
+    }
+
     /// Adds a line to EXPLAIN. False if it was there already.
     pub fn note(&self, text: impl Into<String>) -> bool {
         let (text, mut notes) = (text.into(), self.notes.borrow_mut());

@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use skep_dialect::Planned;
 use skep_executor::explain::render;
 use skep_executor::kernels::batch::{BATCH_ROWS, assemble, types_of};
@@ -29,7 +30,8 @@ pub struct QueryPlan {
     columns: Vec<Column>,
     schema: SchemaRef,
     resources: Resources,
-    logical: LogicalPlan,
+    /// Dropped once the plan runs, as that of a wide query takes megabytes.
+    logical: Mutex<Option<LogicalPlan>>,
     subqueries: Vec<Node>,
     shared: BTreeMap<usize, Arc<Materialized>>,
     notes: Vec<String>,
@@ -85,7 +87,7 @@ impl QueryPlan {
             columns,
             schema,
             resources,
-            logical,
+            logical: Mutex::new(Some(logical)),
             subqueries: optimizer.answered,
             shared: planning.take_shared(),
             notes: planning.take_notes(),
@@ -115,7 +117,7 @@ impl QueryPlan {
     /// Calls `take` from all threads, with numbers that put the batches in order.
     pub fn for_each(&self, take: impl Fn(u64, RecordBatch) -> Result<()> + Sync) -> Result<()> {
         let _span = info_span!("execute").entered();
-        let execution = Execution::new(&self.root, &self.resources);
+        let execution = self.execution();
         let units = self.root.start(Demand::plain(&self.root), execution)?;
         for_each(&*units, execution, BATCH_ROWS / 2, |sequence, batch| {
             take(sequence, self.named(&batch)?)
@@ -128,7 +130,7 @@ impl QueryPlan {
         consume: impl FnOnce(&mut dyn Iterator<Item = Result<RecordBatch>>) -> T + Send,
     ) -> Result<T> {
         let _span = info_span!("execute").entered();
-        let execution = Execution::new(&self.root, &self.resources);
+        let execution = self.execution();
         let units = self.root.start(Demand::plain(&self.root), execution)?;
         in_order(&*units, execution, usize::MAX, |rows| {
             let rows = rows.filter_ok(|batch| batch.num_rows() > 0);
@@ -152,9 +154,14 @@ impl QueryPlan {
         text
     }
 
-    /// The optimized logical plan, for EXPLAIN EXTENDED.
+    /// The optimized logical plan, for EXPLAIN EXTENDED. Empty once the plan has run.
     pub fn explain_logical(&self) -> String {
-        self.logical.display_indent_schema().to_string()
+        self.logical.lock().iter().map(LogicalPlan::display_indent_schema).join("")
+    }
+
+    fn execution(&self) -> Execution<'_> {
+        self.logical.lock().take();
+        Execution::new(&self.root, &self.resources)
     }
 
     fn named(&self, batch: &RecordBatch) -> Result<RecordBatch> {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, SchemaBuilder, SchemaRef};
 use datafusion::logical_expr::{
     Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableSource,
 };
@@ -34,6 +34,13 @@ impl TableInput {
 
     pub fn table(&self) -> &Table {
         &self.table
+    }
+
+    /// With one more column, which no scan that is run may read.
+    pub fn with_column(&self, column: Field) -> Self {
+        let mut schema = SchemaBuilder::from(self.schema.as_ref());
+        schema.push(column);
+        Self { schema: Arc::new(schema.finish()), ..self.clone() }
     }
 
     /// Whether the scan reads this file of its snapshot; see [`only_files`].

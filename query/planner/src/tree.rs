@@ -1,7 +1,7 @@
 //! Small tools for rewriting logical plans.
 
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 use crate::Result;
@@ -35,9 +35,18 @@ pub(crate) fn project_as(
     input: LogicalPlan,
     schema: &DFSchema,
 ) -> Result<LogicalPlan> {
-    let named = values.into_iter().zip(schema.columns()).map(|(value, column)| match value {
-        Expr::Column(ref same) if *same == column => value,
-        value => value.unalias().alias_qualified(column.relation, column.name),
-    });
-    Ok(LogicalPlan::Projection(Projection::try_new(named.collect(), input.into())?))
+    let exprs = values.into_iter().zip(schema.columns()).map(|(value, name)| named(value, name));
+    Ok(LogicalPlan::Projection(Projection::try_new(exprs.collect(), input.into())?))
+}
+
+/// The value, with an alias only if it needs one to make this column.
+pub(crate) fn named(value: Expr, column: Column) -> Expr {
+    let has_name = match &value {
+        Expr::Column(own) => *own == column,
+        Expr::AggregateFunction(_) | Expr::WindowFunction(_) => {
+            column.relation.is_none() && value.schema_name().to_string() == column.name
+        }
+        _ => false,
+    };
+    if has_name { value } else { value.unalias().alias_qualified(column.relation, column.name) }
 }

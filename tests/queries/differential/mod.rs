@@ -130,7 +130,8 @@ pub fn compare_with(seed: u64, is_large: bool, options: &[&str]) -> String {
         let query = Query::new(rng, &world);
         let rows = expected(&database, &query);
         let hot = format!("SET hive.skewjoin.key={};", pick(rng, &[1, 5, 100_000]));
-        let some = settings(|| rng.u8(..3) > 0) + &hot;
+        let wide = format!("SET skep.optimize.wide.columns={};", pick(rng, &[1, 2, 4, 200]));
+        let some = settings(|| rng.u8(..3) > 0) + &hot + &wide;
         explained += &format!("{some} EXPLAIN {};\n", query.hive);
         for settings in [format!("RESET; {READ_THE_REST}"), settings(|| false), some] {
             cases.push((format!("{settings}\n{};\n", query.hive), rows.clone()));

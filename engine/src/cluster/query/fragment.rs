@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skep_dialect::{Error, Result, refuse};
 use skep_executor::kernels::batch::{Need, schema_of, types_of};
-use skep_executor::kernels::grouping::{Grouping, Measure};
+use skep_executor::kernels::grouping::{Grouping, Measure, Tag};
 use skep_executor::kernels::matching::JoinRule;
 use skep_executor::operators::aggregate::{Aggregate, Stage};
 use skep_executor::operators::join::{Join, Method, Pruning};
@@ -70,6 +70,7 @@ struct Call {
     origin: Origin,
     arguments: Vec<usize>,
     only: Option<usize>,
+    tag: Option<Tag>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -255,13 +256,16 @@ impl ScanStep {
 }
 
 impl Call {
-    fn of(Measure { function, arguments, only, merges }: &Measure, codec: &Codec) -> Result<Self> {
+    fn of(
+        Measure { function, arguments, only, tag, merges }: &Measure,
+        codec: &Codec,
+    ) -> Result<Self> {
         if *merges {
             refuse!("a second stage does not know the types of its first");
         }
         let (name, origin) =
             (function.fun().name().to_owned(), codec.origin_of_aggregate(function.fun())?);
-        Ok(Self { name, origin, arguments: arguments.clone(), only: *only })
+        Ok(Self { name, origin, arguments: arguments.clone(), only: *only, tag: *tag })
     }
 
     fn into_measure(self, input: &SchemaRef, codec: &Codec) -> Result<Measure> {
@@ -270,7 +274,13 @@ impl Call {
             self.arguments.iter().copied().map(column).collect(),
         );
         let function = Arc::new(call.alias(self.name).schema(Arc::clone(input)).build()?);
-        Ok(Measure { function, arguments: self.arguments, only: self.only, merges: false })
+        Ok(Measure {
+            function,
+            arguments: self.arguments,
+            only: self.only,
+            tag: self.tag,
+            merges: false,
+        })
     }
 }
 

@@ -51,11 +51,8 @@ impl Binder<'_> {
             || function.filter.is_some()
             || function.over.is_some();
         // Inside an aggregate, a name is that of an input column and never of a result.
-        let inner = if is_aggregate && function.over.is_none() {
-            &Scope { aliases: &[], ..*scope }
-        } else {
-            scope
-        };
+        let inner =
+            if is_aggregate && function.over.is_none() { &scope.without_aliases() } else { scope };
         let arguments = match &list.args[..] {
             [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if name == "count" && !distinct => {
                 Vec::new()

@@ -1,7 +1,7 @@
 //! What a `FROM` reads: tables, views, `WITH` names and subqueries.
 
 use datafusion::common::DFSchema;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder};
 use skep_hiveql::{MAX_NESTING, Name, ast, marker};
 use skep_layout::{TableName, TableSpec};
 
@@ -118,7 +118,7 @@ impl Binder<'_> {
                     )
                 });
                 let mut rows = Rows::new(plan, declared);
-                for column in &mut rows.columns {
+                for column in rows.columns.iter_mut() {
                     column.table = Some(name.table.clone());
                 }
                 for column in &mut rows.columns[spec.all_columns().count()..] {
@@ -159,11 +159,9 @@ impl Binder<'_> {
     }
 }
 
-pub(super) fn filtered(
-    plan: LogicalPlan,
-    condition: datafusion::logical_expr::Expr,
-) -> Result<LogicalPlan> {
-    Ok(LogicalPlanBuilder::from(plan).filter(condition)?.build()?)
+/// Its columns and its type are settled, so DataFusion need not search for them again.
+pub(super) fn filtered(plan: LogicalPlan, condition: Expr) -> LogicalPlan {
+    LogicalPlan::Filter(Filter::new(condition, plan.into()))
 }
 
 pub(super) fn identifiers(name: &ast::ObjectName) -> Vec<&str> {

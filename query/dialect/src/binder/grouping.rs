@@ -1,18 +1,17 @@
 //! `GROUP BY`, and lifting aggregates and window functions out of expressions into plan nodes.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
-use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, Window};
+use datafusion::logical_expr::{Expr, GroupingSet, LogicalPlan};
 use itertools::Itertools;
 use skep_hiveql::ast::{self, GroupByWithModifier};
 
 use super::scope::{Output, Scope, Unique};
 use super::{Binder, unsupported};
 use crate::functions::Typed;
+use crate::wide::{self, parts_of};
 use crate::{Error, Result, refuse};
 
 const MAX_GROUPING_SETS: usize = 4096;
@@ -21,6 +20,7 @@ const MAX_GROUPING_SETS: usize = 4096;
 #[derive(Default)]
 pub(super) struct Groups {
     keys: Vec<Expr>,
+    positions: HashMap<Expr, usize>,
     /// For grouping sets, the positions in `keys` of each set.
     sets: Option<Vec<Vec<usize>>>,
 }
@@ -39,9 +39,7 @@ impl Binder<'_> {
         if items.is_empty() && modifiers.is_empty() {
             return Ok(groups);
         }
-        let is_column = |name: &str| scope.columns.iter().any(|column| column.name == name);
-        let aliases: Vec<Output> =
-            outputs.iter().filter(|(name, _)| !is_column(name)).cloned().collect();
+        let aliases = outputs.iter().filter(|(name, _)| !scope.has_column(name)).cloned().collect();
         let scope = Scope { aliases: &aliases, ..*scope };
         let mut set_of = |exprs: &[ast::Expr]| -> Result<Vec<usize>> {
             let keys = exprs
@@ -93,19 +91,19 @@ fn cube(parts: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
 
 impl Groups {
     pub fn has(&self, expr: &Expr) -> bool {
-        self.keys.contains(expr)
+        self.positions.contains_key(expr)
     }
 
     fn position(&mut self, key: Expr) -> usize {
-        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
-            self.keys.push(key);
+        *self.positions.entry(key).or_insert_with_key(|key| {
+            self.keys.push(key.clone());
             self.keys.len() - 1
         })
     }
 
     /// Groups `input` if there are keys or aggregates, and makes `exprs` read the groups.
     pub fn aggregate(self, input: LogicalPlan, exprs: Vec<&mut Expr>) -> Result<LogicalPlan> {
-        let calls = find_aggregate_exprs(exprs.iter().map(|expr| &**expr));
+        let calls = calls_in(&exprs, |part| matches!(part, Expr::AggregateFunction(_)));
         if self.keys.is_empty() && calls.is_empty() {
             return Ok(input);
         }
@@ -148,7 +146,7 @@ impl Groups {
                     .cloned()),
             })?;
         }
-        Ok(LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), keys, named)?))
+        wide::aggregate(keys, named, input)
     }
 
     /// `GROUPING__ID` is bound before the keys are known, as `grouping()` with no arguments.
@@ -164,13 +162,17 @@ impl Groups {
     }
 }
 
+fn calls_in(exprs: &[&mut Expr], is_call: fn(&Expr) -> bool) -> Vec<Expr> {
+    parts_of(exprs.iter().map(|expr| &**expr), is_call).into_iter().cloned().collect()
+}
+
 fn is_grouping(call: &Expr) -> bool {
     matches!(call, Expr::AggregateFunction(call) if call.func.name() == "grouping")
 }
 
 /// Adds a node for each distinct window, and makes `exprs` read its results.
 pub(super) fn add_windows(mut plan: LogicalPlan, exprs: Vec<&mut Expr>) -> Result<LogicalPlan> {
-    let calls = find_window_exprs(exprs.iter().map(|expr| &**expr));
+    let calls = calls_in(&exprs, |part| matches!(part, Expr::WindowFunction(_)));
     if calls.is_empty() {
         return Ok(plan);
     }
@@ -184,7 +186,7 @@ pub(super) fn add_windows(mut plan: LogicalPlan, exprs: Vec<&mut Expr>) -> Resul
     for window in windows.clone().unique() {
         let sharing =
             windows.clone().positions(|other| other == window).map(|at| named[at].clone());
-        plan = LogicalPlan::Window(Window::try_new(sharing.collect(), Arc::new(plan))?);
+        plan = wide::window(sharing.collect(), plan)?;
     }
     exprs.into_iter().try_for_each(|expr| replace(expr, |part| Ok(columns.get(part).cloned())))?;
     Ok(plan)

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use skep_hiveql::ast::{self, JoinConstraint, JoinOperator};
 use skep_layout::HiveType;
 
+use super::by_name::ByName;
 use super::calls::plain_arguments;
 use super::from::identifiers;
 use super::grouping::per_row;
@@ -24,7 +25,7 @@ impl Binder<'_> {
         let Some((first, others)) = from.split_first() else {
             return Ok(Rows {
                 plan: LogicalPlanBuilder::empty(true).build()?,
-                columns: Vec::new(),
+                columns: ByName::new(Vec::new()),
             });
         };
         let mut rows = self.joined(first, outer)?;
@@ -79,7 +80,9 @@ impl Binder<'_> {
                 names.iter().map(|name| identifiers(name).join(".")).collect()
             }
             JoinConstraint::Natural => {
-                plain_names(&left).filter(|name| plain_names(&right).contains(name)).collect()
+                let names = left.columns.iter().filter(|it| it.visibility == Visibility::Plain);
+                let names = names.map(|column| column.name.clone());
+                names.filter(|name| plain_named(&right, name).next().is_some()).collect()
             }
             _ => Vec::new(),
         };
@@ -89,14 +92,15 @@ impl Binder<'_> {
         let pairs = shared.iter().map(|name| Ok((side(&left, name)?, side(&right, name)?)));
         let pairs: Vec<(Typed, Typed)> = pairs.collect::<Result<_>>()?;
         let left_width = left.columns.len();
-        let mut columns = [left.columns, right.columns].concat();
+        let mut columns = left.columns;
+        columns.extend(right.columns.into_vec());
         let condition = match constraint {
             JoinConstraint::On(condition) => {
                 let condition = self.expression(condition, &Scope::new(&columns, outer))?;
                 Some(per_row(condition, "ON")?.condition("ON")?)
             }
             _ => (pairs.iter().map(|(a, b)| Ok(compare(Operator::Eq, a.clone(), b.clone())?.expr)))
-                .process_results::<_, _, crate::Error, _>(|terms| terms.reduce(Expr::and))?,
+                .process_results::<_, _, crate::Error, _>(|terms| terms.tree_reduce(Expr::and))?,
         };
         let condition = condition.or((kind != JoinType::Inner).then(|| lit(true)));
         let plan =
@@ -163,11 +167,11 @@ pub(super) fn explode(
     Ok(made)
 }
 
-fn plain_names(rows: &Rows) -> impl Iterator<Item = String> {
-    rows.columns
-        .iter()
-        .filter(|column| column.visibility == Visibility::Plain)
-        .map(|column| column.name.clone())
+/// The positions of the columns of `*` that have this name.
+fn plain_named(rows: &Rows, name: &str) -> impl Iterator<Item = usize> {
+    rows.columns.positions(name).iter().copied().filter(move |at| {
+        rows.columns[*at].name == name && rows.columns[*at].visibility == Visibility::Plain
+    })
 }
 
 /// Each `USING` column comes once, and first.
@@ -176,25 +180,19 @@ fn merge_shared(
     kind: JoinType,
     shared: Vec<(String, (Typed, Typed))>,
 ) -> Result<Rows> {
-    let mut merged = Vec::new();
-    for (name, (left, right)) in shared {
-        let sides = rows
-            .columns
-            .iter_mut()
-            .filter(|column| column.name == name && column.visibility == Visibility::Plain);
-        let mut sides = sides.map(|column| {
-            let copy = Named { table: None, ..column.clone() };
-            column.visibility = Visibility::Qualified;
-            copy
-        });
-        let (first, second) = (sides.next(), sides.next());
-        match kind {
-            JoinType::Full => merged.extend(
-                rows.append(vec![(name, functions::call("coalesce", vec![left, right])?)])?,
-            ),
-            JoinType::Right => merged.extend(second),
-            _ => merged.extend(first),
-        }
+    let shared = shared.into_iter().unique_by(|(name, _)| name.clone()).collect_vec();
+    let sides = shared.iter().map(|(name, _)| plain_named(&rows, name).take(2).collect_vec());
+    let sides = sides.collect_vec();
+    let merged = if kind == JoinType::Full && !shared.is_empty() {
+        let either =
+            |(name, (left, right))| Ok((name, functions::call("coalesce", vec![left, right])?));
+        rows.append(shared.into_iter().map(either).collect::<Result<_>>()?)?
+    } else {
+        let kept = sides.iter().filter_map(|sides| sides.get(usize::from(kind == JoinType::Right)));
+        kept.map(|at| Named { table: None, ..rows.columns[*at].clone() }).collect()
+    };
+    for at in sides.concat() {
+        rows.columns[at].visibility = Visibility::Qualified;
     }
     rows.columns.splice(..0, merged);
     Ok(rows)

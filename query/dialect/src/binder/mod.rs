@@ -3,6 +3,7 @@
 //! One [`Binder`] lasts for a statement. Each clause takes the [`Rows`] so far and gives new ones:
 //! a plan, with the Hive name and type of each column. An expression sees them through a scope.
 
+mod by_name;
 mod calls;
 mod expressions;
 mod from;

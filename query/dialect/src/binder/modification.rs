@@ -1,11 +1,14 @@
 //! The query behind a `DELETE`, an `UPDATE` or a `MERGE`.
 
+use std::collections::HashMap;
+
 use datafusion::logical_expr::{Expr, JoinType, lit};
 use itertools::Itertools;
 use skep_hiveql::ast::JoinConstraint;
 use skep_hiveql::{Assignments, MatchCase, Modification, RowAction, Verb};
 use skep_layout::{HiveType, TableSpec};
 
+use super::by_name::ByName;
 use super::from::filtered;
 use super::grouping::per_row;
 use super::scope::{Named, Rows, Scope, Visibility};
@@ -83,7 +86,7 @@ pub fn plan_modification(
             refuse!("`*` takes a row of the source, and here there is none; name the columns");
         }
         let given = binder.assigned(assignments, spec, &stored, &source, &scope_of(clause.case))?;
-        for ((column, old), given) in spec.all_columns().zip(&stored).zip(given) {
+        for ((column, old), given) in spec.all_columns().zip(stored.iter()).zip(given) {
             let name = &column.name;
             let value = match (given, &clause.action) {
                 // Another clause's rows must not raise this one's errors.
@@ -119,7 +122,7 @@ pub fn plan_modification(
 /// The target's rows, each beside its partners in the source.
 struct Paired {
     rows: Rows,
-    source: Vec<Named>,
+    source: ByName<Named>,
     /// Whether a row has a partner in the source.
     has_source: Expr,
 }
@@ -130,9 +133,13 @@ impl Binder<'_> {
             if let Some(condition) = &statement.condition {
                 let condition = self.expression(condition, &Scope::new(&target.columns, None))?;
                 target.plan =
-                    filtered(target.plan, per_row(condition, "WHERE")?.condition("WHERE")?)?;
+                    filtered(target.plan, per_row(condition, "WHERE")?.condition("WHERE")?);
             }
-            return Ok(Paired { rows: target, source: Vec::new(), has_source: lit(true) });
+            return Ok(Paired {
+                rows: target,
+                source: ByName::new(Vec::new()),
+                has_source: lit(true),
+            });
         };
         let mut source = self.source(source, None)?;
         let kind = match (
@@ -165,8 +172,8 @@ impl Binder<'_> {
         &mut self,
         assignments: &Assignments,
         spec: &TableSpec,
-        stored: &[Named],
-        source: &[Named],
+        stored: &ByName<Named>,
+        source: &ByName<Named>,
         scope: &Scope,
     ) -> Result<Vec<Option<Typed>>> {
         let names = spec.all_columns().map(|column| column.name.as_str()).collect_vec();
@@ -192,20 +199,23 @@ impl Binder<'_> {
             ),
             Assignments::Named(pairs) => {
                 let mut given = vec![None; names.len()];
+                let positions: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
                 for (written, value) in pairs {
                     let name = match written
                         .split_once('.')
-                        .filter(|_| !names.contains(&written.as_str()))
+                        .filter(|_| !positions.contains_key(written.as_str()))
                     {
                         Some((table, name)) if Scope::new(stored, None).has_table(table) => name,
-                        Some((whole, _)) if names.contains(&whole) => refuse!(
+                        Some((whole, _)) if positions.contains_key(whole) => refuse!(
                             "SET cannot change one field; give `{whole}` a whole value with named_struct()"
                         ),
                         _ => written,
                     };
-                    let column = spec.column(name)?;
-                    given[names.iter().take_while(|name| **name != column.name).count()] =
-                        bind(value)?;
+                    let position = match positions.get(name) {
+                        Some(position) => *position,
+                        None => positions[spec.column(name)?.name.as_str()],
+                    };
+                    given[position] = bind(value)?;
                 }
                 Ok(given)
             }

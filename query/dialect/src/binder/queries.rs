@@ -1,6 +1,8 @@
 //! A whole query: `WITH`, its body, `ORDER BY` and `LIMIT`.
 
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, SortExpr};
+use std::collections::HashMap;
+
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Sort, SortExpr};
 use skep_hiveql::{ast, marker};
 
 use super::calls::marked;
@@ -75,7 +77,11 @@ impl Binder<'_> {
         outputs: &[Output],
         scope: &Scope,
     ) -> Result<Vec<OrderItem>> {
-        let scope = Scope { aliases: outputs, ..*scope };
+        if order.is_empty() {
+            return Ok(Vec::new());
+        }
+        let aliases = outputs.iter().cloned().collect();
+        let scope = Scope { aliases: &aliases, ..*scope };
         let mut keys = Vec::new();
         for ast::OrderByExpr { expr, options, .. } in order {
             if let Some(distributed) = marked(expr, marker::DISTRIBUTE)? {
@@ -141,39 +147,37 @@ pub(super) fn sorted(
 ) -> Result<Rows> {
     let width = outputs.len();
     keys.retain(|key| key.value.constant().is_none());
-    let mut positions = Vec::new();
-    for OrderItem { value, .. } in &keys {
-        positions.push(outputs.iter().position(|(_, output)| output == value).unwrap_or_else(
-            || {
-                outputs.push(("#order".to_owned(), value.clone()));
-                outputs.len() - 1
-            },
-        ));
-    }
-    let follows_outputs = |(_, key): &Output| {
-        let is_output = |column: &&_| {
-            outputs[..width].iter().any(|(_, o)| o.expr.try_as_col() == Some(*column))
-        };
-        !key.expr.is_volatile() && key.expr.column_refs().iter().all(is_output)
+    let selected = outputs.iter().map(|(_, output)| &output.expr);
+    let selected: HashMap<_, _> =
+        selected.zip(0..width).rev().filter(|_| !keys.is_empty()).collect();
+    let mut carried = Vec::new();
+    let mut place = |OrderItem { value, .. }: &OrderItem| {
+        selected.get(&value.expr).copied().unwrap_or_else(|| {
+            carried.push(("#order".to_owned(), value.clone()));
+            width + carried.len() - 1
+        })
     };
-    if distinct && !outputs[width..].iter().all(follows_outputs) {
+    let positions: Vec<_> = keys.iter().map(&mut place).collect();
+    let follows_outputs = |(_, key): &Output| {
+        let mut columns = key.expr.column_refs().into_iter().cloned().map(Expr::Column);
+        !key.expr.is_volatile() && columns.all(|column| selected.contains_key(&column))
+    };
+    if distinct && !carried.iter().all(follows_outputs) {
         refuse!("after SELECT DISTINCT, ORDER BY can use only the selected columns");
     }
-    let Rows { plan, columns } = Rows::project(input, outputs)?;
-    let mut builder = LogicalPlanBuilder::from(plan);
+    outputs.extend(carried);
+    let Rows { mut plan, columns } = Rows::project(input, outputs)?;
     if distinct {
-        builder = builder.distinct()?;
+        plan = LogicalPlanBuilder::from(plan).distinct()?.build()?;
     }
     if !keys.is_empty() {
-        let keys = keys.into_iter().zip(positions);
-        builder = builder
-            .sort(keys.map(|(key, at)| OrderItem { value: columns[at].value(), ..key }.sort()))?;
+        let key = |(key, at): (_, usize)| OrderItem { value: columns[at].value(), ..key }.sort();
+        let expr = keys.into_iter().zip(positions).map(key).collect();
+        plan = LogicalPlan::Sort(Sort { expr, input: plan.into(), fetch: None });
     }
     match columns.len() == width {
-        true => Ok(Rows { plan: builder.build()?, columns }),
-        false => {
-            Rows::project(builder.build()?, columns[..width].iter().map(Named::output).collect())
-        }
+        true => Ok(Rows { plan, columns }),
+        false => Rows::project(plan, columns[..width].iter().map(Named::output).collect()),
     }
 }
 

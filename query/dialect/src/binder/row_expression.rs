@@ -52,10 +52,11 @@ impl RowExpression {
         });
         let visible = Rows::new(plan, columns.iter().cloned())
             .columns
+            .into_vec()
             .into_iter()
             .rev()
             .unique_by(|column| column.name.clone());
-        let Typed { expr, of } = bind(&Scope::new(&visible.collect_vec(), None))?;
+        let Typed { expr, of } = bind(&Scope::new(&visible.collect(), None))?;
         let reads =
             expr.column_refs().into_iter().filter_map(|column| column.name.parse().ok()).collect();
         let expr: Expr = equality::for_evaluation(expr, &logical)?;

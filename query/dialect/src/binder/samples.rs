@@ -44,7 +44,7 @@ impl Binder<'_> {
         let hash = bucketing.map_or(BucketHash::HiveV1, |bucketing| bucketing.hash);
         let keys = keys.into_iter().map(|key| (key.expr, key.of.hive)).collect();
         let is_sampled = in_bucket(hash, bucket as u32 - 1, count as u32, keys);
-        Ok(Rows { plan: filtered(rows.plan, is_sampled)?, ..rows })
+        Ok(Rows { plan: filtered(rows.plan, is_sampled), ..rows })
     }
 
     /// `n ROWS` takes the first rows of each file, as Hive does of each split. `n PERCENT` takes
@@ -72,6 +72,6 @@ impl Binder<'_> {
                 .expr;
             ((number.expr - lit(1_i64)) * share.clone() % lit(WHOLE)).lt(share)
         };
-        Ok(Rows { plan: filtered(rows.plan, is_sampled)?, ..rows })
+        Ok(Rows { plan: filtered(rows.plan, is_sampled), ..rows })
     }
 }

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use skep_hiveql::ast;
 use skep_layout::suggest;
 
+use super::by_name::{ByName, HasNames};
 use crate::functions::{Type, Typed};
 use crate::wide::projection;
 use crate::{Error, Result, refuse};
@@ -18,7 +19,7 @@ use crate::{Error, Result, refuse};
 #[derive(Clone)]
 pub(super) struct Rows {
     pub plan: LogicalPlan,
-    pub columns: Vec<Named>,
+    pub columns: ByName<Named>,
 }
 
 #[derive(Clone)]
@@ -44,6 +45,18 @@ pub(super) enum Visibility {
 /// A result column: its name and what it holds.
 pub(super) type Output = (String, Typed);
 
+impl HasNames for Output {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.0)
+    }
+}
+
+impl HasNames for Named {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.table.iter().chain([&self.name])
+    }
+}
+
 impl Named {
     pub fn value(&self) -> Typed {
         Typed::new(Expr::Column(self.column.clone()), self.of.clone())
@@ -54,7 +67,7 @@ impl Named {
     }
 
     fn full_name(&self) -> String {
-        self.table.iter().chain([&self.name]).join(".")
+        self.names().join(".")
     }
 }
 
@@ -123,8 +136,8 @@ impl Rows {
             LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(Arc::new(self.plan), bare(table))?);
         let renamed =
             |(old, column)| Named { database: None, table: Some(table.to_owned()), column, ..old };
-        let columns = self.columns.into_iter().zip(plan.schema().columns()).map(renamed).collect();
-        Ok(Self { plan, columns })
+        let columns = self.columns.into_vec().into_iter().zip(plan.schema().columns());
+        Ok(Self { columns: columns.map(renamed).collect(), plan })
     }
 
     /// Adds columns to the plan, under names that it does not have yet, and returns them.
@@ -170,51 +183,69 @@ impl Unique {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
-    pub columns: &'a [Named],
+    pub columns: &'a ByName<Named>,
     /// Names from the select list, which come before `columns`.
-    pub aliases: &'a [Output],
+    pub aliases: &'a ByName<Output>,
     pub windows: &'a [ast::NamedWindowDefinition],
     pub outer: Option<&'a Scope<'a>>,
 }
 
+impl Default for Scope<'_> {
+    fn default() -> Self {
+        static COLUMNS: ByName<Named> = ByName::new(Vec::new());
+        static ALIASES: ByName<Output> = ByName::new(Vec::new());
+        Self { columns: &COLUMNS, aliases: &ALIASES, windows: &[], outer: None }
+    }
+}
+
 impl<'a> Scope<'a> {
-    pub fn new(columns: &'a [Named], outer: Option<&'a Scope<'a>>) -> Self {
+    pub fn new(columns: &'a ByName<Named>, outer: Option<&'a Scope<'a>>) -> Self {
         Self { columns, outer, ..Self::default() }
+    }
+
+    pub fn without_aliases(&self) -> Self {
+        Self { aliases: Self::default().aliases, ..*self }
     }
 
     /// The value that `parts` start with, and how many of them name it. The rest are its fields.
     pub fn resolve(&self, parts: &[&str]) -> Result<(Typed, usize)> {
+        self.look_up(parts)?.ok_or_else(|| self.unknown(parts))
+    }
+
+    pub fn look_up(&self, parts: &[&str]) -> Result<Option<(Typed, usize)>> {
         let is_table = parts.len() > 1 && self.has_table(parts[0]);
-        let mut aliases = self.aliases.iter().filter(|(name, _)| !is_table && name == parts[0]);
+        let mut aliases = self.aliases.named(parts[0]).filter(|_| !is_table);
         if let Some((name, value)) = aliases.next() {
             if aliases.any(|(_, other)| other != value) {
                 refuse!("the select list has several columns named `{name}`; rename one with AS");
             }
-            return Ok((value.clone(), 1));
+            return Ok(Some((value.clone(), 1)));
         }
         if let Some((found, used)) = find(self.columns, parts)? {
-            return Ok((found.value(), used));
+            return Ok(Some((found.value(), used)));
         }
         for outer in std::iter::successors(self.outer, |scope| scope.outer).filter(|_| !is_table) {
             if let Some((Named { column, of, .. }, used)) = find(outer.columns, parts)? {
                 let field = Arc::new(Field::new(&column.name, of.to_arrow(), true));
-                return Ok((
-                    Typed::new(Expr::OuterReferenceColumn(field, column.clone()), of.clone()),
-                    used,
-                ));
+                let value = Expr::OuterReferenceColumn(field, column.clone());
+                return Ok(Some((Typed::new(value, of.clone()), used)));
             }
         }
-        Err(self.unknown(parts))
+        Ok(None)
+    }
+
+    pub fn has_column(&self, name: &str) -> bool {
+        self.columns.named(name).any(|column| column.name == name)
     }
 
     pub fn has_table(&self, name: &str) -> bool {
-        self.columns.iter().any(|column| column.table.as_deref() == Some(name))
+        self.columns.named(name).any(|column| column.table.as_deref() == Some(name))
     }
 
     pub fn is_in_database(&self, table: &str, database: &str) -> bool {
-        self.columns.iter().any(|column| {
+        self.columns.named(table).any(|column| {
             column.table.as_deref() == Some(table) && column.database.as_deref() == Some(database)
         })
     }
@@ -254,10 +285,10 @@ impl<'a> Scope<'a> {
 }
 
 /// Reads `parts` as `table.column`, as `column`, and then as `database.table.column`.
-fn find<'a>(columns: &'a [Named], parts: &[&str]) -> Result<Option<(&'a Named, usize)>> {
+fn find<'a>(columns: &'a ByName<Named>, parts: &[&str]) -> Result<Option<(&'a Named, usize)>> {
     for used in [2, 1, 3].into_iter().filter(|&used| used <= parts.len()) {
         let name = parts[used - 1];
-        let matches = columns.iter().filter(|column| {
+        let matches = columns.named(name).filter(|column| {
             column.name == name
                 && match used {
                     1 => column.visibility != Visibility::Qualified,

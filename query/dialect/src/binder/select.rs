@@ -26,7 +26,7 @@ impl Binder<'_> {
         let mut rows = self.all_sources(&select.from, outer)?;
         if let Some(condition) = &select.selection {
             let condition = self.expression(condition, &Scope::new(&rows.columns, outer))?;
-            rows.plan = filtered(rows.plan, per_row(condition, "WHERE")?.condition("WHERE")?)?;
+            rows.plan = filtered(rows.plan, per_row(condition, "WHERE")?.condition("WHERE")?);
         }
         let mut outputs = self.select_list(select, &mut rows, outer)?;
         let Rows { mut plan, columns } = rows;
@@ -35,10 +35,10 @@ impl Binder<'_> {
         let groups = self.groups(&select.group_by, &outputs, &scope)?;
         let mut having = None;
         if let Some(condition) = &select.having {
-            let is_key =
-                |name: &str| scope.resolve(&[name]).is_ok_and(|(value, _)| groups.has(&value.expr));
-            let aliases: Vec<Output> =
-                outputs.iter().filter(|(name, _)| !is_key(name)).cloned().collect();
+            let is_key = |name: &str| {
+                scope.look_up(&[name]).ok().flatten().is_some_and(|(key, _)| groups.has(&key.expr))
+            };
+            let aliases = outputs.iter().filter(|(name, _)| !is_key(name)).cloned().collect();
             having = Some(
                 self.expression(condition, &Scope { aliases: &aliases, ..scope })?
                     .condition("HAVING")?,
@@ -49,9 +49,8 @@ impl Binder<'_> {
         }
         let mut qualify = None;
         if let Some(condition) = &select.qualify {
-            let is_column = |name: &str| columns.iter().any(|column| column.name == name);
-            let aliases: Vec<Output> =
-                outputs.iter().filter(|(name, _)| !is_column(name)).cloned().collect();
+            let aliases =
+                outputs.iter().filter(|(name, _)| !scope.has_column(name)).cloned().collect();
             qualify = Some(
                 self.expression(condition, &Scope { aliases: &aliases, ..scope })?
                     .condition("QUALIFY")?,
@@ -69,11 +68,11 @@ impl Binder<'_> {
             exprs.iter_mut().map(|expr| &mut **expr).chain(&mut having).collect(),
         )?;
         if let Some(condition) = having {
-            plan = filtered(plan, condition)?;
+            plan = filtered(plan, condition);
         }
         plan = grouping::add_windows(plan, exprs)?;
         if let Some(condition) = qualify {
-            plan = filtered(plan, condition)?;
+            plan = filtered(plan, condition);
         }
         sorted(plan, outputs, keys, distinct)
     }

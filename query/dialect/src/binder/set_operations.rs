@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
-use datafusion::common::DFSchema;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Union, Values, WindowFrame};
+use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality};
+use datafusion::logical_expr::{Join, LogicalPlan, LogicalPlanBuilder, Union, Values, WindowFrame};
 use skep_hiveql::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::grouping::add_windows;
@@ -39,13 +39,12 @@ impl Binder<'_> {
                 }
                 let (right, left) =
                     (sides.remove(1).rename("#right", &[])?, sides.remove(0).rename("#left", &[])?);
-                let plan = match op {
-                    SetOperator::Intersect => {
-                        LogicalPlanBuilder::intersect(left.plan, right.plan, keeps_all)?
-                    }
-                    _ => LogicalPlanBuilder::except(left.plan, right.plan, keeps_all)?,
+                let kind = match op {
+                    SetOperator::Intersect => JoinType::LeftSemi,
+                    _ => JoinType::LeftAnti,
                 };
-                Rows::new(plan, columns.clone()).convert(&columns)
+                Rows::new(compared(left, right, kind, keeps_all)?, columns.clone())
+                    .convert(&columns)
             }
             SetExpr::SetOperation { op, set_quantifier, .. } => {
                 unsupported(format!("{op} {set_quantifier}"))
@@ -132,6 +131,18 @@ fn aligned(parts: Vec<Rows>, operator: &str) -> Result<(Heading, Vec<Rows>)> {
     let columns = (0..width).map(column).collect::<Result<Vec<_>>>()?;
     let parts = parts.into_iter().map(|part| part.convert(&columns)).collect::<Result<_>>()?;
     Ok((columns, parts))
+}
+
+/// A semi or anti join on all the columns, in which NULL equals NULL.
+fn compared(left: Rows, right: Rows, kind: JoinType, keeps_all: bool) -> Result<LogicalPlan> {
+    let pairs = left.columns.iter().zip(right.columns.iter());
+    let on = pairs.map(|(left, right)| (left.value().expr, right.value().expr)).collect();
+    let kept = LogicalPlanBuilder::from(left.plan);
+    let kept = if keeps_all { kept } else { kept.distinct()? }.build()?;
+    let (constraint, nulls) = (JoinConstraint::On, NullEquality::NullEqualsNull);
+    let join =
+        Join::try_new(kept.into(), right.plan.into(), on, None, kind, constraint, nulls, false);
+    Ok(LogicalPlan::Join(join?))
 }
 
 /// Adds a column that counts the equal rows, so that the nth copy on one side meets the nth on the other.

@@ -38,8 +38,17 @@ pub struct Measure {
     pub arguments: Vec<usize>,
     /// A boolean column that picks the rows to count.
     pub only: Option<usize>,
+    pub tag: Option<Tag>,
     /// The arguments are the states of an earlier stage.
     pub merges: bool,
+}
+
+/// Gives a measure only the rows that have its number in a column. Unlike `only`, it costs nothing for
+/// the other rows, so thousands of measures can each have their own. Those of a grouping share the column.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Tag {
+    pub column: usize,
+    pub number: u32,
 }
 
 impl Measure {
@@ -86,6 +95,10 @@ impl Grouping {
         self.measures.iter().all(Measure::is_plain)
     }
 
+    pub fn tag_column(&self) -> Option<usize> {
+        self.measures.iter().find_map(|measure| Some(measure.tag?.column))
+    }
+
     /// The grouping that merges this one's states.
     pub fn second_stage(&self) -> Result<Self> {
         let mut next = self.keys.len();
@@ -93,7 +106,7 @@ impl Grouping {
             let arguments = next..next + function.state_fields()?.len();
             next = arguments.end;
             let (function, arguments) = (Arc::clone(function), arguments.collect());
-            Ok(Measure { function, arguments, only: None, merges: true })
+            Ok(Measure { function, arguments, only: None, tag: None, merges: true })
         };
         Self::new(self.keys.clone(), self.measures.iter().map(merging).collect::<Result<_>>()?)
     }
@@ -127,7 +140,8 @@ impl Grouping {
                 }
             }
             // Other states are costly to make row by row.
-            if rows >= TRIAL_ROWS && groups.len() > rows - rows / 5 && self.has_plain_measures() {
+            let may_give_up = self.has_plain_measures() && self.tag_column().is_none();
+            if rows >= TRIAL_ROWS && groups.len() > rows - rows / 5 && may_give_up {
                 self.has_given_up.store(true, Relaxed);
             }
             Ok(Some(batches(in_slices(groups.finish(AggregateMode::Partial)?))))

@@ -4,8 +4,10 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
-use arrow::compute::{concat, filter};
-use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type};
+use arrow::compute::{concat, filter, take};
+use arrow::datatypes::{
+    ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type, Int32Type,
+};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
@@ -116,21 +118,24 @@ impl<'a> Groups<'a> {
     }
 
     pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
-        let inputs = self.grouping.measures.iter().map(|measure| {
-            let only = measure.only.map(|column| batch.column(column).as_boolean());
-            (measure.merges, pick(batch, &measure.arguments), only)
-        });
+        let tagged = self.grouping.tag_column().map(|column| rows_by_tag(batch.column(column)));
+        let shares =
+            self.grouping.measures.iter().map(|it| Share::of(batch, it, tagged.as_deref()));
         match &mut self.state {
             State::Whole(accumulators) => {
-                for (total, (merges, values, only)) in accumulators.iter_mut().zip(inputs) {
+                for (total, share) in accumulators.iter_mut().zip(shares) {
+                    let Share { merges, values, only, rows } = share?;
+                    let groups = || vec![0; rows.map_or(batch.num_rows(), <[_]>::len)];
                     match total {
                         Total::Plain(total) if merges => total.merge_batch(&values)?,
-                        Total::Plain(total) => total.update_batch(&chosen(values, only)?)?,
+                        Total::Plain(total) => {
+                            total.update_batch(&chosen(values, only.as_ref())?)?
+                        }
                         Total::OneGroup(total) if merges => {
-                            total.merge_batch(&values, &vec![0; batch.num_rows()], 1)?
+                            total.merge_batch(&values, &groups(), 1)?
                         }
                         Total::OneGroup(total) => {
-                            total.update_batch(&values, &vec![0; batch.num_rows()], only, 1)?
+                            total.update_batch(&values, &groups(), only.as_ref(), 1)?
                         }
                     }
                 }
@@ -145,10 +150,14 @@ impl<'a> Groups<'a> {
                     }
                 }
                 let groups = numbers.into_iter().map(|number| number as usize).collect_vec();
-                for (accumulator, (merges, values, only)) in accumulators.iter_mut().zip(inputs) {
+                for (accumulator, share) in accumulators.iter_mut().zip(shares) {
+                    let Share { merges, values, only, rows } = share?;
+                    let own =
+                        rows.map(|rows| rows.iter().map(|row| groups[*row as usize]).collect_vec());
+                    let (groups, count) = (own.as_ref().unwrap_or(&groups), table.len());
                     match merges {
-                        true => accumulator.merge_batch(&values, &groups, table.len())?,
-                        false => accumulator.update_batch(&values, &groups, only, table.len())?,
+                        true => accumulator.merge_batch(&values, groups, count)?,
+                        false => accumulator.update_batch(&values, groups, only.as_ref(), count)?,
                     }
                 }
             }
@@ -178,6 +187,42 @@ impl<'a> Groups<'a> {
         }
         assemble(schema, columns, rows)
     }
+}
+
+/// What a measure takes from a batch.
+struct Share<'r> {
+    merges: bool,
+    values: Vec<ArrayRef>,
+    only: Option<BooleanArray>,
+    /// Those that the values are of, unless they are of all.
+    rows: Option<&'r [u32]>,
+}
+
+impl<'r> Share<'r> {
+    fn of(batch: &RecordBatch, measure: &Measure, tagged: Option<&'r [Vec<u32>]>) -> Result<Self> {
+        let rows = (measure.tag.zip(tagged))
+            .map(|(tag, tagged)| tagged.get(tag.number as usize).map_or(&[][..], Vec::as_slice));
+        let indices = rows.map(|rows| UInt32Array::from(rows.to_vec()));
+        let column = |at: &usize| match &indices {
+            Some(indices) => take(batch.column(*at), indices, None),
+            None => Ok(Arc::clone(batch.column(*at))),
+        };
+        let only = measure.only.as_ref().map(column).transpose()?;
+        let values = measure.arguments.iter().map(column).try_collect()?;
+        Ok(Self {
+            merges: measure.merges,
+            values,
+            only: only.map(|it| it.as_boolean().clone()),
+            rows,
+        })
+    }
+}
+
+fn rows_by_tag(tags: &ArrayRef) -> Vec<Vec<u32>> {
+    let tags = tags.as_primitive::<Int32Type>().values();
+    let mut rows = vec![Vec::new(); tags.iter().max().map_or(0, |last| *last as usize + 1)];
+    tags.iter().zip(0..).for_each(|(tag, row)| rows[*tag as usize].push(row));
+    rows
 }
 
 /// An aggregate of all rows.

@@ -171,7 +171,8 @@ fn every_way_of_grouping_equals_a_sorted_map() {
         }
         let sum = AggregateExprBuilder::new(sum_udaf(), vec![column(2)]).alias("sum");
         let function = Arc::new(sum.schema(schema_of(case.types.clone())).build().unwrap());
-        let measure = Measure { function, arguments: vec![2], only: None, merges: false };
+        let measure =
+            Measure { function, arguments: vec![2], only: None, tag: None, merges: false };
         let grouping = Grouping::new(case.types[..keys].to_vec(), vec![measure]).unwrap();
         let (merging, order) = (grouping.second_stage().unwrap(), Order::ascending([0]));
         let (input, budget) = (case.streams(&runs), Budget { bytes, resources: &case.resources });
@@ -229,7 +230,7 @@ const KEY_TYPES: [DataType; 5] = [
 fn keys_are_numbered_as_a_map_numbers_them() {
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
-        let types = (0..rng.usize(1..4)).map(|_| rng.choice(KEY_TYPES).unwrap()).collect_vec();
+        let types = (0..rng.usize(1..6)).map(|_| rng.choice(KEY_TYPES).unwrap()).collect_vec();
         let mut table =
             KeyTable::with_room(&types, rng.usize(..50), rng.choice([0, 1 << 14]).unwrap())
                 .unwrap();

@@ -62,6 +62,7 @@ impl Operator for Aggregate {
         let measures = self.grouping.measures.iter();
         let read = measures.flat_map(|measure| measure.arguments.iter().chain(&measure.only));
         read.for_each(|column| needs[*column] = Need::Plain);
+        self.grouping.tag_column().into_iter().for_each(|column| needs[column] = Need::Plain);
         if let Stage::Streaming(_, order) = &self.stage {
             order.keys().iter().for_each(|key| needs[key.column] = Need::Plain);
         }

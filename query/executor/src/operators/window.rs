@@ -28,12 +28,19 @@ use crate::kernels::stream::{
 };
 
 pub struct Window {
-    pub functions: Vec<(Arc<dyn WindowExpr>, Method)>,
+    pub functions: Vec<Function>,
     pub partition_by: Vec<usize>,
     /// The partition columns, then those of ORDER BY.
     pub order: Order,
     /// Rows that rank lower may be dropped: the functions are rankings, and a filter follows.
     pub lowest_rank: Option<usize>,
+}
+
+pub struct Function {
+    pub expr: Arc<dyn WindowExpr>,
+    pub method: Method,
+    /// The columns of the input that it is given.
+    pub columns: Vec<usize>,
 }
 
 /// How a function is worked out.
@@ -48,7 +55,7 @@ pub enum Method {
 impl Window {
     pub fn node(self, input: Node, title: String) -> Result<Node> {
         let fields: Vec<_> =
-            self.functions.iter().map(|(function, _)| function.field()).try_collect()?;
+            self.functions.iter().map(|function| function.expr.field()).try_collect()?;
         let added = fields.iter().map(|field| field.data_type().clone());
         let schema = schema_of(types_of(&input.schema).chain(added));
         let mut layout = Layout::none("its rows passed a window function");
@@ -114,7 +121,8 @@ impl Window {
             true => std::iter::once(0..batch.num_rows()).collect(),
             false => partition(&pick(batch, &self.partition_by))?.ranges(),
         };
-        for (function, method) in &self.functions {
+        for Function { expr: function, method, columns: read } in &self.functions {
+            let batch = &batch.project(read)?;
             columns.push(match (method, &ranks) {
                 (Method::Ranking(ranking), Some(ranks)) => Arc::clone(&ranks[*ranking as usize]),
                 (Method::Total(function), _) => totals(function, batch, &partitions)?,
@@ -131,7 +139,10 @@ impl Window {
     }
 
     fn rankings(&self) -> usize {
-        self.functions.iter().filter(|(_, method)| matches!(method, Method::Ranking(_))).count()
+        self.functions
+            .iter()
+            .filter(|function| matches!(function.method, Method::Ranking(_)))
+            .count()
     }
 }
 

@@ -11,6 +11,7 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, FetchType, Join, JoinType, LogicalPlan, TableScan};
 use itertools::Itertools;
+use skep_dialect::wide::{Positions, columns_of};
 use skep_executor::operators::join::hot_share;
 use skep_hiveql::settings::Setting;
 use skep_layout::{TableSpec, Value};
@@ -18,6 +19,7 @@ use skep_layout::{TableSpec, Value};
 use super::selectivity::{UNKNOWN_SHARE, selectivity};
 use crate::constraints::bound_pairs;
 use crate::context::Planning;
+use crate::optimizer::bundles::StandIn;
 use crate::optimizer::sharing::Shared;
 use crate::source::TableInput;
 use crate::statistics::stored::{ColumnStatistics, TableStatistics};
@@ -126,6 +128,9 @@ impl Profile {
         let of = |input: &LogicalPlan| Self::of(input, planning);
         let width = plan.schema().fields().len();
         let mut profile = match plan {
+            LogicalPlan::TableScan(scan) if let Some(leaf) = StandIn::of(scan) => {
+                Self::blank(of(&leaf.plan).rows)
+            }
             LogicalPlan::TableScan(scan) => {
                 Self::of_scan(scan, planning).unwrap_or(Self::blank(1.0))
             }
@@ -133,19 +138,18 @@ impl Profile {
                 of(&filter.input).filtered(&filter.predicate, filter.input.schema())
             }
             LogicalPlan::Projection(projection) => {
-                let input = of(&projection.input);
-                let columns = projection
-                    .expr
-                    .iter()
-                    .map(|expr| input.column(expr, projection.input.schema()));
+                let (input, schema) =
+                    (of(&projection.input), Positions::new(projection.input.schema()));
+                let columns = projection.expr.iter().map(|expr| input.column(expr, &schema));
                 Self { rows: input.rows, columns: columns.collect() }
             }
             LogicalPlan::Aggregate(aggregate) => {
-                let (input, schema) = (of(&aggregate.input), aggregate.input.schema());
+                let (input, schema) =
+                    (of(&aggregate.input), Positions::new(aggregate.input.schema()));
                 let columns = aggregate
                     .group_expr
                     .iter()
-                    .map(|expr| input.column(expr, schema))
+                    .map(|expr| input.column(expr, &schema))
                     .collect_vec();
                 Self { rows: input.groups(&columns), columns }
             }
@@ -208,21 +212,18 @@ impl Profile {
     }
 
     pub fn filtered(self, predicate: &Expr, schema: &DFSchema) -> Self {
-        let kept = selectivity([predicate], &|named| {
-            Some(self.columns[schema.maybe_index_of_column(named)?].clone())
-        });
+        let schema = Positions::new(schema);
+        let kept =
+            selectivity([predicate], &|named| Some(self.columns[schema.of_column(named)?].clone()));
         Self { rows: at_least_one(self.rows, kept), ..self }
     }
 
     /// Of a computed value, only the domain is known.
-    pub fn column(&self, expr: &Expr, schema: &DFSchema) -> ColumnProfile {
-        if let Some(at) = position(expr, schema) {
+    pub fn column(&self, expr: &Expr, schema: &Positions) -> ColumnProfile {
+        if let Some(at) = schema.of(expr) {
             return self.columns[at].clone();
         }
-        let used = expr
-            .column_refs()
-            .into_iter()
-            .filter_map(|column| schema.maybe_index_of_column(column));
+        let used = columns_of([expr]).into_iter().filter_map(|column| schema.of_column(column));
         let domain: f64 = used.map(|at| self.columns[at].domain).product();
         ColumnProfile { domain, ..Default::default() }
     }
@@ -241,9 +242,11 @@ impl Profile {
 
     fn of_join(join: &Join, planning: &Planning) -> Self {
         let (left, right) = (Self::of(&join.left, planning), Self::of(&join.right, planning));
-        let keys = join.on.iter().map(|(l, r)| {
-            (left.column(l, join.left.schema()), right.column(r, join.right.schema()))
-        });
+        let schemas = [&join.left, &join.right].map(|side| Positions::new(side.schema()));
+        let keys = join
+            .on
+            .iter()
+            .map(|(l, r)| (left.column(l, &schemas[0]), right.column(r, &schemas[1])));
         let (left_rows, right_rows) = (left.rows, right.rows);
         let mut pairs = matching_pairs(left_rows, right_rows, &keys.collect_vec());
         if join.filter.is_some() {

@@ -1,5 +1,7 @@
 //! The share of rows that a filter keeps.
 
+use std::collections::BTreeMap;
+
 use datafusion::common::Column;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::utils::split_conjunction;
@@ -20,17 +22,17 @@ pub(crate) fn selectivity<'a>(
 ) -> f64 {
     let mut kept = 1.0;
     // Two bounds on one column cut both ends off the same range, and are not independent.
-    let mut ranges: Vec<(&Column, f64)> = Vec::new();
+    let mut ranges = BTreeMap::<&Column, f64>::new();
     for term in filters.into_iter().flat_map(split_conjunction) {
         match measured_range(term, columns) {
-            Some((column, share)) => match ranges.iter_mut().find(|(known, _)| *known == column) {
-                Some((_, both)) => *both = (*both + share - 1.0).max(0.0),
-                None => ranges.push((column, share)),
-            },
+            Some((column, share)) => {
+                let narrow = |both: &mut f64| *both = (*both + share - 1.0).max(0.0);
+                ranges.entry(column).and_modify(narrow).or_insert(share);
+            }
             None => kept *= share(term, columns).clamp(0.0, 1.0),
         }
     }
-    kept * ranges.iter().map(|(_, share)| share).product::<f64>()
+    kept * ranges.values().product::<f64>()
 }
 
 fn share(term: &Expr, columns: Columns) -> f64 {

@@ -1,8 +1,6 @@
 //! Plans a grouping: inside units where its key allows, and otherwise in two stages.
-//!
-//! `f(DISTINCT x)` takes two groupings. The first is by the key and `x`, so that a hot group is
-//! spread over all threads, and carries the states of the other aggregates through to the second.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::compute::cast;
@@ -18,6 +16,7 @@ use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_expr::expressions::lit as literal;
 use itertools::Itertools;
 use skep_dialect::refuse;
+use skep_dialect::wide::Positions;
 use skep_executor::kernels::batch::types_of;
 use skep_executor::kernels::grouping::{AggregateMode, Grouping, Measure};
 use skep_executor::operators::aggregate::{Aggregate, Stage};
@@ -30,44 +29,66 @@ use super::{Lowering, canonical, listed};
 use crate::Result;
 
 /// One aggregate of the query, over columns of the grouping's input.
-struct Call {
+pub(super) struct Call {
     /// Never DISTINCT itself: its input is made so.
-    function: Arc<AggregateFunctionExpr>,
-    arguments: Vec<usize>,
-    only: Option<usize>,
-    is_distinct: bool,
+    pub function: Arc<AggregateFunctionExpr>,
+    pub arguments: Vec<usize>,
+    pub only: Option<usize>,
+    pub is_distinct: bool,
 }
 
 impl Call {
-    fn columns(&self) -> Vec<usize> {
+    pub fn columns(&self) -> Vec<usize> {
         self.arguments.iter().copied().chain(self.only).collect()
     }
 
-    fn measure(&self, position: impl Fn(usize) -> usize) -> Measure {
+    pub fn measure(&self, position: impl Fn(usize) -> usize) -> Measure {
         let arguments = self.arguments.iter().map(|column| position(*column)).collect();
         Measure {
             function: Arc::clone(&self.function),
             arguments,
             only: self.only.map(position),
+            tag: None,
             merges: false,
         }
     }
 }
 
+/// What the aggregates read, each once.
+#[derive(Default)]
+struct Inputs {
+    exprs: Vec<PhysicalExprRef>,
+    positions: HashMap<PhysicalExprRef, usize>,
+}
+
+impl Inputs {
+    fn position(&mut self, expr: PhysicalExprRef, is_volatile: bool) -> usize {
+        let next = self.exprs.len();
+        let position = if is_volatile {
+            next
+        } else {
+            *self.positions.entry(Arc::clone(&expr)).or_insert(next)
+        };
+        self.exprs.extend((position == next).then_some(expr));
+        position
+    }
+}
+
 /// The number of leading columns that are the key, and its text for EXPLAIN.
-struct GroupKey(usize, String);
+pub(super) struct GroupKey(pub usize, pub String);
 
 impl Lowering<'_> {
     pub(super) fn aggregate(&self, plan: &logical::Aggregate) -> Result<Node> {
-        let schema = plan.input.schema();
-        let (mut lists, names) = self.key_lists(plan)?;
+        let schema = &Positions::new(plan.input.schema());
+        let (mut lists, names) = self.key_lists(plan, schema)?;
         let key = GroupKey(lists[0].len(), names);
-        let mut inputs = Vec::new();
+        let mut inputs = Inputs::default();
         let calls: Vec<_> = plan
             .aggr_expr
             .iter()
             .map(|expr| self.call(expr, schema, key.0, &mut inputs))
             .try_collect()?;
+        let inputs = inputs.exprs;
         let title = if lists.len() > 1 {
             format!("Repeat for {} grouping sets", lists.len())
         } else {
@@ -100,8 +121,11 @@ impl Lowering<'_> {
     }
 
     /// The key, once for each grouping set.
-    fn key_lists(&self, plan: &logical::Aggregate) -> Result<(Vec<Vec<PhysicalExprRef>>, String)> {
-        let schema = plan.input.schema();
+    fn key_lists(
+        &self,
+        plan: &logical::Aggregate,
+        schema: &Positions,
+    ) -> Result<(Vec<Vec<PhysicalExprRef>>, String)> {
         let keys = grouping_set_to_exprlist(&plan.group_expr)?.into_iter().cloned().collect_vec();
         let compiled: Vec<_> =
             keys.iter().map(|key| self.compile_key(key, schema)).try_collect()?;
@@ -143,9 +167,9 @@ impl Lowering<'_> {
     fn call(
         &self,
         expr: &Expr,
-        schema: &DFSchema,
+        schema: &Positions,
         keys: usize,
-        inputs: &mut Vec<PhysicalExprRef>,
+        inputs: &mut Inputs,
     ) -> Result<Call> {
         let Expr::AggregateFunction(AggregateFunction { func, mut params }) =
             expr.clone().unalias_nested().data
@@ -171,16 +195,17 @@ impl Lowering<'_> {
             } else {
                 self.compile(expr, schema)?
             };
-            let known = inputs.iter().position(|known| known == &compiled && !expr.is_volatile());
-            Ok(keys
-                + known.unwrap_or_else(|| {
-                    inputs.push(compiled);
-                    inputs.len() - 1
-                }))
+            Ok(keys + inputs.position(compiled, expr.is_volatile()))
         };
         let arguments = params.args.iter().map(&mut place).collect::<Result<_>>()?;
         let only = params.filter.take().map(|filter| place(&filter)).transpose()?;
-        let function = self.aggregate_function(AggregateFunction { func, params }, schema)?;
+        let function = {
+            let call = AggregateFunction { func, params };
+            self.aggregate_function(
+                call.clone(),
+                &schema.read_by(&Expr::AggregateFunction(call))?.1,
+            )?
+        };
         Ok(Call { function, arguments, only, is_distinct })
     }
 
@@ -201,75 +226,7 @@ impl Lowering<'_> {
         .aggregate)
     }
 
-    fn with_distinct(
-        &self,
-        mut input: Node,
-        key: &GroupKey,
-        calls: &[Call],
-        what: &str,
-    ) -> Result<Node> {
-        if !self.planning.flag(Setting::SkewedGroups) {
-            input = self.gathered(input, &(0..key.0).collect_vec(), &key.1);
-        }
-        let sets =
-            calls.iter().filter(|call| call.is_distinct).map(Call::columns).unique().collect_vec();
-        // Each set of arguments has rows of its own, flagged as such, in which the others are NULL.
-        let flags = usize::from(sets.len() > 1);
-        let starts = sets
-            .iter()
-            .scan(key.0, |next, set| Some(std::mem::replace(next, *next + set.len() + flags)))
-            .collect_vec();
-        let null =
-            |at: usize| ScalarValue::try_from(input.schema.field(at).data_type()).map(literal);
-        let mut lists = vec![(0..key.0).map(column).collect_vec(); sets.len()];
-        for (own, list) in lists.iter_mut().enumerate() {
-            for (number, set) in sets.iter().enumerate() {
-                for at in set {
-                    list.push(if number == own { column(*at) } else { null(*at)? });
-                }
-                list.extend((flags > 0).then(|| literal(number == own)));
-            }
-        }
-        let wide_key = GroupKey(
-            lists[0].len(),
-            [&key.1, "the distinct values"].iter().filter(|name| !name.is_empty()).join(" and "),
-        );
-        let first_flag = (flags > 0).then(|| starts[0] + sets[0].len());
-        lists.iter_mut().for_each(|list| list.extend((0..input.width()).map(column)));
-        let (others, distinct): (Vec<_>, Vec<_>) = calls.iter().partition(|call| !call.is_distinct);
-        if flags > 0 && calls.iter().any(|call| call.only.is_some()) {
-            refuse!("FILTER beside several DISTINCT aggregates is not supported; use CASE");
-        }
-        let carried = others.iter().map(|call| {
-            let measure = call.measure(|at| wide_key.0 + at);
-            Measure { only: measure.only.or(first_flag), ..measure }
-        });
-        let carried = carried.collect_vec();
-        let input = Project::node(input, lists, String::new())?;
-        let first = self.group(input, &wide_key, carried.clone(), AggregateMode::Partial, "")?;
-
-        let mut merging =
-            Grouping::new(types_of(&first.schema).take(wide_key.0).collect(), carried)?
-                .second_stage()?
-                .measures
-                .into_iter();
-        let mut counting = distinct.into_iter().filter_map(|call| {
-            let (number, set) = sets.iter().find_position(|set| **set == call.columns())?;
-            let measure = call.measure(|at| {
-                starts[number] + set.iter().take_while(|column| **column != at).count()
-            });
-            Some(Measure {
-                only: measure.only.or((flags > 0).then(|| starts[number] + set.len())),
-                ..measure
-            })
-        });
-        let measures = calls
-            .iter()
-            .filter_map(|call| if call.is_distinct { counting.next() } else { merging.next() });
-        self.group(first, key, measures.collect(), AggregateMode::Final, what)
-    }
-
-    fn group(
+    pub(super) fn group(
         &self,
         input: Node,
         key: &GroupKey,

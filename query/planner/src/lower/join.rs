@@ -14,6 +14,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use skep_dialect::equality::null_safe_sides;
 use skep_dialect::refuse;
+use skep_dialect::wide::Positions;
 use skep_executor::kernels::batch::{Need, schema_of, types_of};
 use skep_executor::kernels::matching::{JoinRule, LEFT, Preserve, RIGHT};
 use skep_executor::operators::join::{Join, Method, Pruning};
@@ -84,7 +85,8 @@ impl Lowering<'_> {
             keys_of(join).map(|(left, right, _)| (left.clone(), right.clone())).unzip(),
         );
         let keyed = |side: usize| {
-            let compiled = keys[side].iter().map(|key| self.compile_key(key, plans[side].schema()));
+            let schema = Positions::new(plans[side].schema());
+            let compiled = keys[side].iter().map(|key| self.compile_key(key, &schema));
             Project::appending(self.lower(plans[side])?, compiled.try_collect()?)
         };
         let ((left, left_keys), (right, right_keys)) = (keyed(LEFT)?, keyed(RIGHT)?);
@@ -138,7 +140,8 @@ impl Lowering<'_> {
         rule.output = schema_of(types.chain(mark.map(|_| DataType::Boolean)));
         rule.needs = vec![Need::Plain; rule.output.fields().len()];
         if let Some(filter) = &join.filter {
-            let filter = self.compile(filter, &join.left.schema().join(join.right.schema())?)?;
+            let both = join.left.schema().join(join.right.schema())?;
+            let filter = self.compile(filter, &Positions::new(&both))?;
             // Computed keys lie between the columns of the two sides.
             let left_width = join.left.schema().fields().len();
             let shift = |at: usize| {

@@ -1,6 +1,7 @@
 //! Turns a logical plan into operators, taking each shortcut that the proofs allow.
 
 mod aggregate;
+mod distinct;
 mod join;
 mod pairing;
 mod scan;
@@ -13,13 +14,14 @@ use arrow::array::new_null_array;
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr as logical;
-use datafusion::logical_expr::{Expr, ExprSchemable, FetchType, LogicalPlan, SkipType, SortExpr};
-use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::logical_expr::{Expr, FetchType, LogicalPlan, SkipType, SortExpr};
 use datafusion::physical_expr::expressions::CastExpr;
+use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use itertools::Itertools;
 use skep_dialect::refuse;
+use skep_dialect::symbol::{Meaning, Symbol};
 use skep_dialect::wide::Positions;
 use skep_dialect::{KnownRows, equality};
 use skep_executor::kernels::batch::{assemble, evaluate, schema_of, types_of};
@@ -76,7 +78,7 @@ impl<'p> Lowering<'p> {
                 )
             }
             LogicalPlan::Filter(logical::Filter { input, predicate, .. }) => {
-                let condition = self.compile(predicate, input.schema())?;
+                let condition = self.compile(predicate, &Positions::new(input.schema()))?;
                 let input = self.lower_for(input, predicate)?;
                 Ok(Filter::node(input, condition, format!("Filter {}", shown(predicate))))
             }
@@ -134,7 +136,7 @@ impl<'p> Lowering<'p> {
         }
     }
 
-    fn compile(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
+    fn compile(&self, expr: &Expr, schema: &Positions) -> Result<PhysicalExprRef> {
         let is_subquery = |expr: &Expr| {
             Ok(matches!(expr, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_)))
         };
@@ -143,12 +145,24 @@ impl<'p> Lowering<'p> {
                 "a subquery of this form, or in this place, is not supported; write it as a join"
             );
         }
-        self.planning.compile(expr, schema)
+        if schema.schema.fields().len() < self.planning.many_columns() {
+            return self.planning.compile(expr, schema.schema);
+        }
+        let compiled =
+            self.planning.compile(&schema.detached(expr.clone())?, DFSchema::empty_ref())?;
+        let attach = |part: PhysicalExprRef| {
+            let call = part.downcast_ref::<ScalarFunctionExpr>();
+            Ok(match call.and_then(|call| Symbol::meaning_of(call.fun())) {
+                Some(Meaning::Column(position)) => Transformed::yes(column(position)),
+                _ => Transformed::no(part),
+            })
+        };
+        Ok(compiled.transform_up(attach)?.data)
     }
 
     fn compile_all(&self, exprs: &[Expr], schema: &DFSchema) -> Result<Vec<PhysicalExprRef>> {
-        let positions = Positions::new(schema);
-        let picked = |expr| positions.of(expr).map(column);
+        let schema = &Positions::new(schema);
+        let picked = |expr| schema.of(expr).map(column);
         exprs
             .iter()
             .map(|expr| picked(expr).map_or_else(|| self.compile(expr, schema), Ok))
@@ -156,17 +170,17 @@ impl<'p> Lowering<'p> {
     }
 
     /// As a key: with its floats canonical, so that equal ones hash and sort together.
-    fn compile_key(&self, expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
+    fn compile_key(&self, expr: &Expr, schema: &Positions) -> Result<PhysicalExprRef> {
         self.compile(&canonical(expr.clone(), schema, Zeros::Equal)?, schema)
     }
 
     fn values(&self, values: &logical::Values) -> Result<Node> {
         let schema = schema_of(types_of(values.schema.as_arrow()));
         let no_columns = assemble(&schema_of([]), Vec::new(), 1)?;
+        let none = Positions::new(DFSchema::empty_ref());
         let column = |(position, data_type): (usize, DataType)| {
             let cell = |row: &Vec<Expr>| {
-                let value =
-                    evaluate(&self.compile(&row[position], &DFSchema::empty())?, &no_columns)?;
+                let value = evaluate(&self.compile(&row[position], &none)?, &no_columns)?;
                 Ok(cast(&value, &data_type)?)
             };
             let cells = values.values.iter().map(cell).collect::<Result<Vec<_>>>()?;
@@ -181,7 +195,7 @@ impl<'p> Lowering<'p> {
     fn sort_keys(
         &self,
         keys: &[SortExpr],
-        schema: &DFSchema,
+        schema: &Positions,
     ) -> Result<Vec<(PhysicalExprRef, Direction)>> {
         let mut compiled = Vec::new();
         for SortExpr { expr, asc, nulls_first } in keys {
@@ -200,7 +214,8 @@ impl<'p> Lowering<'p> {
             return Ok(Limit::node(input, 0, sort.fetch));
         }
         let width = input.width();
-        let (input, order) = ordered(input, self.sort_keys(&sort.expr, sort.input.schema())?)?;
+        let (input, order) =
+            ordered(input, self.sort_keys(&sort.expr, &Positions::new(sort.input.schema()))?)?;
         let key =
             |key: &SortExpr| format!("{}{}", shown(&key.expr), if key.asc { "" } else { " DESC" });
         Project::keeping(
@@ -245,8 +260,8 @@ fn ordered(input: Node, keys: Vec<(PhysicalExprRef, Direction)>) -> Result<(Node
     Ok((input, Order::new(columns.into_iter().zip(directions).map(key))))
 }
 
-fn canonical(expr: Expr, schema: &DFSchema, zeros: Zeros) -> Result<Expr> {
-    let data_type = expr.get_type(schema)?;
+fn canonical(expr: Expr, schema: &Positions, zeros: Zeros) -> Result<Expr> {
+    let data_type = schema.type_of(&expr)?;
     equality::canonical(expr.unalias(), &data_type, zeros)
 }
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, TableScan, lit};
+use datafusion::logical_expr::{TableScan, lit};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use skep_dialect::sample::sampled_buckets;
+use skep_dialect::wide::{Positions, columns_of};
 use skep_dialect::{FILE_NAME_COLUMN, ROW_NUMBER_COLUMN, virtual_columns};
 use skep_executor::kernels::batch::{schema_of, types_of};
 use skep_executor::operators::Node;
@@ -41,13 +42,14 @@ impl Lowering<'_> {
         let mut columns =
             scan.projection.clone().unwrap_or_else(|| (0..all.fields().len()).collect());
         let width = columns.len();
-        for column in on_rows.iter().flat_map(Expr::column_refs).sorted() {
-            let position = all.index_of(&column.name)?;
-            columns.extend((!columns.contains(&position)).then_some(position));
-        }
+        let only_tested = columns_of(&on_rows).into_iter().map(|column| &column.name);
+        let mut only_tested: BTreeSet<_> = only_tested.collect();
+        columns.iter().for_each(|at| _ = only_tested.remove(all.field(*at).name()));
+        columns.extend(all.fields().iter().positions(|field| only_tested.contains(field.name())));
         let read = DFSchema::try_from(all.project(&columns)?)?;
-        let filter =
-            conjunction(on_rows.clone()).map(|filter| self.compile(&filter, &read)).transpose()?;
+        let filter = conjunction(on_rows.clone())
+            .map(|filter| self.compile(&filter, &Positions::new(&read)))
+            .transpose()?;
         let mut predicates = column_predicates(&on_rows);
         let last_row =
             last_row_wanted(&predicates).filter(|_| spec.column(ROW_NUMBER_COLUMN).is_err());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::utils::split_conjunction;
 use skep_executor::kernels::ranking::Ranking;
 use skep_hiveql::settings::Setting;
@@ -13,14 +13,14 @@ use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext
 use datafusion::logical_expr::{
     self as logical, BinaryExpr, Expr, ExprSchemable, Operator, WindowFunctionDefinition,
 };
-use datafusion::physical_plan::WindowExpr;
 use datafusion::physical_planner::create_window_expr;
 use itertools::Itertools;
+use skep_dialect::wide::Positions;
 use skep_dialect::{equality, refuse};
 use skep_executor::kernels::sliding::sliding;
 use skep_executor::operators::Node;
 use skep_executor::operators::project::Project;
-use skep_executor::operators::window::{Method, Window};
+use skep_executor::operators::window::{Function, Method, Window};
 use skep_layout::Direction;
 use skep_layout::float::Zeros;
 
@@ -33,7 +33,7 @@ const LOWEST_RANK_SOUGHT: usize = 16;
 impl Lowering<'_> {
     /// `filter` is applied to the result.
     pub(super) fn window(&self, window: &logical::Window, filter: Option<&Expr>) -> Result<Node> {
-        let schema = window.input.schema();
+        let schema = &Positions::new(window.input.schema());
         let mut node = self.lower(&window.input)?;
         let call_of = |expr: &Expr| match expr.clone().unalias_nested().data {
             Expr::WindowFunction(call) => Some((call.params.partition_by, call.params.order_by)),
@@ -70,11 +70,9 @@ impl Lowering<'_> {
         Ok(node)
     }
 
-    fn window_function(
-        &self,
-        expr: &Expr,
-        schema: &DFSchema,
-    ) -> Result<(Arc<dyn WindowExpr>, Method)> {
+    fn window_function(&self, expr: &Expr, schema: &Positions) -> Result<Function> {
+        let (columns, read) = schema.read_by(expr)?;
+        let (schema, positions) = (&read, &Positions::new(&read));
         let Expr::WindowFunction(mut call) =
             equality::for_evaluation(expr.clone().unalias_nested().data, schema)?
         else {
@@ -83,7 +81,7 @@ impl Lowering<'_> {
         let mut method = ranking(expr).map_or(Method::General, Method::Ranking);
         let params = &mut call.params;
         for key in &mut params.order_by {
-            key.expr = canonical(key.expr.clone(), schema, Zeros::Equal)?;
+            key.expr = canonical(key.expr.clone(), positions, Zeros::Equal)?;
         }
         if let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun {
             let is_extreme = ["min", "max"].contains(&function.name());
@@ -91,7 +89,7 @@ impl Lowering<'_> {
             for argument in params.args.iter_mut().filter(|_| is_extreme || params.distinct) {
                 *argument = canonical(
                     argument.clone(),
-                    schema,
+                    positions,
                     if is_extreme { Zeros::Apart } else { Zeros::Equal },
                 )?;
             }
@@ -115,15 +113,9 @@ impl Lowering<'_> {
             }
         }
         let context = PhysicalPlanningContext::default();
-        Ok((
-            create_window_expr(
-                &Expr::WindowFunction(call),
-                schema,
-                &self.planning.properties,
-                &context,
-            )?,
-            method,
-        ))
+        let call = Expr::WindowFunction(call);
+        let expr = create_window_expr(&call, schema, &self.planning.properties, &context)?;
+        Ok(Function { expr, method, columns })
     }
 }
 

@@ -12,6 +12,7 @@ use datafusion::logical_expr::{
     Aggregate, Expr, ExprSchemable, Join, JoinType, LogicalPlan, cast, lit, when,
 };
 use itertools::Itertools;
+use skep_dialect::wide::Positions;
 use skep_hiveql::settings::Setting;
 
 use crate::Result;
@@ -114,14 +115,10 @@ impl<'a> Early<'a> {
         if Profile::of(&self.aggregate.input, planning).rows * 2.0 < fact_profile.rows {
             return false;
         }
-        let of_facts = |expr| fact_profile.column(expr, facts.schema());
+        let [in_facts, in_keyed] = [facts, keyed].map(|side| Positions::new(side.schema()));
+        let of_facts = |expr| fact_profile.column(expr, &in_facts);
         let keys = (self.facts.keys(self.join).map(of_facts))
-            .zip(
-                self.facts
-                    .other()
-                    .keys(self.join)
-                    .map(|key| keyed_profile.column(key, keyed.schema())),
-            )
+            .zip(self.facts.other().keys(self.join).map(|key| keyed_profile.column(key, &in_keyed)))
             .collect_vec();
         let own = self.groups.iter().skip(keys.len()).map(of_facts).collect_vec();
         let groups = fact_profile.groups(&own) * keyed_profile.rows;

@@ -12,6 +12,7 @@ use datafusion::common::{Column, DFSchema, NullEquality};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Join, JoinConstraint, JoinType, LogicalPlan, Projection};
 use itertools::Itertools;
+use skep_dialect::wide::Positions;
 
 use crate::Result;
 use crate::context::Planning;
@@ -133,8 +134,9 @@ impl<'a> Costs<'a> {
             all.columns.extend(profile.columns);
             rows.push(profile.rows);
         }
+        let schema = Positions::new(&schema);
         let term = |expr: &'a Expr| {
-            let owner = |column| Some(owners[schema.maybe_index_of_column(column)?]);
+            let owner = |column| Some(owners[schema.of_column(column)?]);
             let tables = expr
                 .column_refs()
                 .into_iter()

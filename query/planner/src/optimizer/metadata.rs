@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, TableScan};
 use itertools::Itertools;
 use skep_dialect::rows_plan;
+use skep_dialect::wide::Positions;
 use skep_layout::{HiveType, TableSpec, TimestampUnit, Value};
 
 use crate::Result;
@@ -14,7 +15,6 @@ use crate::context::Planning;
 use crate::lower::unit_of;
 use crate::source::TableInput;
 use crate::statistics::stored::TableStatistics;
-use crate::tree::position;
 
 /// One column of the answer.
 enum Wanted {
@@ -94,7 +94,8 @@ pub(super) fn scan_below(plan: &LogicalPlan) -> Option<(&TableScan, Vec<Option<S
         LogicalPlan::SubqueryAlias(alias) => scan_below(&alias.input),
         LogicalPlan::Projection(projection) => {
             let (scan, names) = scan_below(&projection.input)?;
-            let name = |expr| names[position(expr, projection.input.schema())?].clone();
+            let input = Positions::new(projection.input.schema());
+            let name = |expr| names[input.of(expr)?].clone();
             Some((scan, projection.expr.iter().map(name).collect()))
         }
         _ => None,
@@ -106,7 +107,8 @@ fn wanted(
     names: &[Option<String>],
     spec: &TableSpec,
 ) -> Option<Vec<Wanted>> {
-    let name = |expr: &Expr| names[position(expr, aggregate.input.schema())?].clone();
+    let input = Positions::new(aggregate.input.schema());
+    let name = |expr: &Expr| names[input.of(expr)?].clone();
     let group = |expr| Some(Wanted::Group(spec.partition_position(&name(expr)?)?));
     let figure = |expr: &Expr| {
         let Expr::AggregateFunction(call) = expr.clone().unalias() else { return None };

@@ -5,11 +5,11 @@
 //! answers from indexes. An estimate may rest on stale knowledge, as a wrong one costs only time.
 //! A rewrite that could change an answer rests on a fact about the very files that would be read.
 
+pub(crate) mod bundles;
 mod early_aggregate;
 mod join_order;
 mod joins;
 mod metadata;
-mod passengers;
 mod rely;
 pub(crate) mod sharing;
 pub(crate) mod subqueries;
@@ -17,8 +17,8 @@ pub(crate) mod subqueries;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{
     Analyzer, ApplyOrder, Optimizer, OptimizerConfig, OptimizerContext, OptimizerRule,
 };
@@ -26,7 +26,7 @@ use skep_dialect::equality::with_canonical_constants;
 use skep_executor::operators::Node;
 use skep_hiveql::settings::Setting;
 
-use self::passengers::Passengers;
+use self::bundles::Bundles;
 use crate::context::Planning;
 use crate::tree::bottom_up;
 use crate::{Result, index};
@@ -40,32 +40,52 @@ pub(crate) struct QueryOptimizer<'p> {
     pub answered: Vec<Node>,
     /// How many plans have been shared.
     shared: usize,
+    bundles: Bundles,
 }
 
 impl<'p> QueryOptimizer<'p> {
     pub fn new(planning: &'p Planning<'p>, hints: &'p [String]) -> Self {
         let context = OptimizerContext::new_with_config_options(Arc::clone(&planning.options));
-        Self { planning, hints, context, answered: Vec::new(), shared: 0 }
+        Self {
+            planning,
+            hints,
+            context,
+            answered: Vec::new(),
+            shared: 0,
+            bundles: Bundles::default(),
+        }
     }
 
     pub fn optimize(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        if let Some((passengers, narrow)) = Passengers::leave(&plan)?
-            && let Some(optimized) = passengers.rejoin(self.optimize_whole(narrow)?)?
-        {
-            return Ok(optimized);
+        let many = self.planning.many_columns();
+        if !bundles::is_wide(&plan, many) {
+            return self.optimize_analyzed(self.analyzed(plan)?);
         }
-        self.optimize_whole(plan)
+        // Once each use has only the columns that it needs, they no longer look alike.
+        let plan = self.share(plan, Self::optimize)?;
+        let (narrow, picks) = self.bundles.narrowed(&plan, many)?;
+        let narrow = self.answer_subqueries(self.analyzed(narrow)?)?;
+        let plan = self.widened(self.rewrite(narrow)?, Some(picks));
+        self.bundles = Bundles::default();
+        plan
     }
 
-    fn optimize_whole(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let plan = Analyzer::new().execute_and_check(plan, &self.planning.options, |_, _| {})?;
-        self.optimize_analyzed(plan)
+    fn analyzed(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(Analyzer::new().execute_and_check(plan, &self.planning.options, |_, _| {})?)
     }
 
     fn optimize_analyzed(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let plan = if self.planning.flag(Setting::SharedWork) { self.share(plan)? } else { plan };
+        let plan = self.share(plan, Self::optimize_analyzed)?;
         let plan = self.answer_subqueries(plan)?;
         self.rewrite(plan)
+    }
+
+    /// Statistics may answer aggregates that were in a bundle.
+    fn widened(&self, plan: LogicalPlan, picks: Option<Vec<Expr>>) -> Result<LogicalPlan> {
+        if self.bundles.is_empty() {
+            return Ok(plan);
+        }
+        answer_from_statistics(self.bundles.widened(plan, picks, &self.context)?, self.planning)
     }
 
     fn rewrite(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -103,14 +123,19 @@ fn use_knowledge(mut plan: LogicalPlan, planning: &Planning) -> Result<LogicalPl
     if planning.flag(Setting::Rely) {
         plan = rely::simplify(plan, planning)?;
     }
-    if planning.flag(Setting::AnswerFromStatistics) {
-        plan = bottom_up(plan, |node| metadata::from_statistics(node, planning))?;
-    }
+    plan = answer_from_statistics(plan, planning)?;
     if planning.flag(Setting::CostBased) {
         plan = bottom_up(plan, |node| joins::early_semi_join(node, planning))?;
         plan = join_order::reorder(plan, planning)?;
     }
     bottom_up(plan, |node| early_aggregate::aggregate_below_join(node, planning))
+}
+
+fn answer_from_statistics(plan: LogicalPlan, planning: &Planning) -> Result<LogicalPlan> {
+    match planning.flag(Setting::AnswerFromStatistics) {
+        true => bottom_up(plan, |node| metadata::from_statistics(node, planning)),
+        false => Ok(plan),
+    }
 }
 
 /// Runs before each round of simplifying, which would compare constant floats by their bits.

@@ -16,6 +16,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use itertools::Itertools;
+use skep_hiveql::settings::Setting;
 
 use super::QueryOptimizer;
 use crate::Result;
@@ -49,7 +50,15 @@ impl Shared {
 }
 
 impl QueryOptimizer<'_> {
-    pub(super) fn share(&mut self, mut plan: LogicalPlan) -> Result<LogicalPlan> {
+    /// `optimize` takes each definition that is shared the rest of the way.
+    pub(super) fn share(
+        &mut self,
+        mut plan: LogicalPlan,
+        optimize: fn(&mut Self, LogicalPlan) -> Result<LogicalPlan>,
+    ) -> Result<LogicalPlan> {
+        if !self.planning.flag(Setting::SharedWork) {
+            return Ok(plan);
+        }
         let mut passed_over = Vec::new();
         while let Some(definition) = most_used(&plan, &passed_over)? {
             let (number, schema) = (self.shared + 1, Arc::clone(definition.schema()));
@@ -71,7 +80,7 @@ impl QueryOptimizer<'_> {
                 LogicalPlanBuilder::from(Arc::clone(&definition)),
                 LogicalPlanBuilder::filter,
             )?;
-            let shared = Shared { plan: Arc::new(self.optimize_analyzed(rows.build()?)?), ..trial };
+            let shared = Shared { plan: Arc::new(optimize(self, rows.build()?)?), ..trial };
             plan = shared.put_in(plan, &definition)?;
         }
         Ok(plan)

@@ -144,7 +144,8 @@ impl QueryOptimizer<'_> {
     }
 
     fn first_rows(&mut self, plan: LogicalPlan, most: usize) -> Result<RecordBatch> {
-        let node = Lowering::new(self.planning, self.hints).lower(&self.rewrite(plan)?)?;
+        let plan = self.widened(self.rewrite(plan)?, None)?;
+        let node = Lowering::new(self.planning, self.hints).lower(&plan)?;
         let resources = self.planning.resources().pooled();
         let execution = Execution::new(&node, &resources);
         let units = node.start(Demand::plain(&node), execution)?;
