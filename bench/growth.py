@@ -55,6 +55,26 @@ QUERIES = {
     "window": "SELECT max(length(l)) FROM (SELECT lag(s) OVER (PARTITION BY k ORDER BY id) l FROM t) x",
     "explode": "SELECT sum(length(s) + e) FROM t LATERAL VIEW explode(array(1, 2, 3)) v AS e",
     "union": "SELECT count(*) FROM (SELECT s FROM t UNION SELECT s FROM t) x",
+    "except": "SELECT count(*) FROM (SELECT * FROM t EXCEPT SELECT * FROM t WHERE k > 3) x",
+    "distinct-rows": "SELECT DISTINCT * FROM t",
+    "union-all": "SELECT * FROM t UNION ALL SELECT * FROM t WHERE k < 9",
+    "subquery": "SELECT * FROM t WHERE k IN (SELECT k FROM (SELECT * FROM t) x WHERE id < 99)",
+}
+# Each has a term for every column, joined by the last text.
+FOR_EACH_COLUMN = {
+    "compute": ("SELECT {} FROM t", "{} + k", ", "),
+    "aggregates": ("SELECT k % 5, {} FROM t GROUP BY k % 5", "max({})", ", "),
+    "distincts": ("SELECT {} FROM t", "count(DISTINCT {} % 7)", ", "),
+    "windows": ("SELECT {} FROM t", "lag({}) OVER (PARTITION BY k ORDER BY id)", ", "),
+    "conditions": ("SELECT count(*) FROM t WHERE {}", "{} > 3", " AND "),
+    "sort-keys": ("SELECT id FROM t ORDER BY {}", "{}", ", "),
+}
+# One statement for every table, in one script.
+FOR_EACH_TABLE = {
+    "create": "CREATE TABLE other{0} (a INT);",
+    "fill": "INSERT INTO other{0} VALUES (1);",
+    "rename": "ALTER TABLE other{0} RENAME TO renamed{0};",
+    "overwrite": "INSERT OVERWRITE TABLE renamed{0} VALUES (2);",
 }
 STATEMENTS = {
     "analyze": "ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS",
@@ -67,12 +87,17 @@ STATEMENTS = {
 
 def jobs(size: Size) -> dict[str, list[str]]:
     """In an order in which each finds what it needs."""
-    tables = "".join(f"CREATE TABLE other{number} (a INT);" for number in range(size.tables))
+    columns = [f"c{column}" for column in range(size.columns)]
+    wide = {name: text.format(by.join(map(term.format, columns))) for name, (text, term, by) in FOR_EACH_COLUMN.items()}
+
+    def script(statement: str) -> list[str]:
+        return ["sql", "-e", "".join(map(statement.format, range(size.tables)))]
+
     return {
-        "create": ["sql", "-e", tables],
+        **{name: script(statement) for name, statement in FOR_EACH_TABLE.items()},
         "load": shlex.split(f"load t in.csv {LAYOUT}"),
         "check": ["check", "--full"],
-        **{name: ["sql", "--format", "csv", "-e", text] for name, text in QUERIES.items()},
+        **{name: ["sql", "--format", "csv", "-e", text] for name, text in (QUERIES | wide).items()},
         "table-output": ["sql", "-e", "SELECT * FROM t LIMIT 20000"],
         "upsert": ["load", "t", "few.csv", "--upsert"],
         **{name: ["sql", "-e", text] for name, text in STATEMENTS.items()},
@@ -83,6 +108,7 @@ def jobs(size: Size) -> dict[str, list[str]]:
         "history": ["history"],
         "gc": ["gc", "--all"],
         "drop": ["sql", "-e", "DROP TABLE t"],
+        "drop-each": script("DROP TABLE renamed{0};"),
     }
 
 
@@ -102,6 +128,10 @@ def measure(skep: Path, size: Size) -> dict[str, tuple[float, int]]:
         write_input(Path(home, "in.csv"), size, size.rows, 0)
         write_input(Path(home, "few.csv"), size, 10, 1)
         for name, arguments in jobs(size).items():
+            if "-e" in arguments:
+                # A query of thousands of columns is too long for an argument.
+                Path(home, "job.sql").write_text(arguments[-1])
+                arguments[-2:] = ["-f", "job.sql"]
             command = [str(skep), "-q", "--memory", "64M", "--threads", "2", *arguments]
             process = subprocess.Popen(command, cwd=home, stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
