@@ -79,6 +79,10 @@ FOR_EACH_TABLE = {
 STATEMENTS = {
     "analyze": "ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS",
     "insert": "CREATE TABLE copy STORED AS PARQUET AS SELECT * FROM t",
+    "write-orc": "CREATE TABLE in_orc STORED AS ORC AS SELECT * FROM t",
+    "scan-orc": "SELECT * FROM in_orc ORDER BY k, id LIMIT 3",
+    "write-text": "CREATE TABLE in_text STORED AS TEXTFILE AS SELECT * FROM t",
+    "scan-text": "SELECT * FROM in_text ORDER BY k, id LIMIT 3",
     "index": "CREATE INDEX by_k ON TABLE t (k) AS 'COMPACT'",
     "update": "UPDATE t SET c0 = 0 WHERE id % 3 = 1",
     "delete": "DELETE FROM t WHERE id % 1000 = 7",
@@ -101,6 +105,7 @@ def jobs(size: Size) -> dict[str, list[str]]:
         "table-output": ["sql", "-e", "SELECT * FROM t LIMIT 20000"],
         "upsert": ["load", "t", "few.csv", "--upsert"],
         **{name: ["sql", "-e", text] for name, text in STATEMENTS.items()},
+        "check-orc": ["check", "in_orc", "--full"],
         "undo": ["undo", "t"],
         "repair": ["repair", "t"],
         "inspect": ["inspect", "warehouse/t"],

@@ -21,7 +21,7 @@ use std::{fmt, fs, io};
 pub use draft::{Draft, upload};
 pub use mounts::{set_default_mounts, set_mounts};
 pub use outbox::{Outbox, Sent};
-pub(crate) use prefetch::Prefetch;
+pub(crate) use prefetch::{InOrder, Prefetch};
 pub use roots::confine;
 pub use scratch::Scratch;
 use serde::{Deserialize, Serialize};

@@ -92,15 +92,20 @@ fn a_large_file_goes_up_in_parts_and_a_query_fetches_only_its_columns() {
 
 #[test]
 #[ignore = "needs SeaweedFS"]
-fn row_groups_that_are_fetched_ahead_give_the_rows_of_a_local_file_and_come_once() {
+fn parts_that_are_fetched_ahead_give_the_rows_of_a_local_file_and_come_once() {
+    fetch_ahead(
+        "TBLPROPERTIES ('parquet.compression'='uncompressed', 'parquet.block.size'='7000000')",
+    );
+    fetch_ahead("STORED AS ORC TBLPROPERTIES ('orc.compress'='NONE', 'orc.stripe.size'='7000000')");
+    fetch_ahead("STORED AS TEXTFILE");
+}
+
+fn fetch_ahead(format: &str) {
     let (lake, text) = (Lake::new(), noise(6_000));
     let lines = (0..3000).map(|id| format!("{id},{id}{text},{}\n", &text[id..id + 900]));
     lake.sandbox.write("in.csv", format!("id,v,w\n{}", lines.collect::<String>()));
     for (table, place) in [("near", ""), ("far", "LOCATION 's3://LAKE/t'")] {
-        lake.rows(&format!(
-            "CREATE TABLE {table} (id INT, v STRING, w STRING) {place}
-             TBLPROPERTIES ('parquet.compression'='uncompressed', 'parquet.block.size'='7000000')"
-        ));
+        lake.rows(&format!("CREATE TABLE {table} (id INT, v STRING, w STRING) {place} {format}"));
         lake.run(&format!("load {table} in.csv --threads 1")).exits(0);
     }
     lake.sandbox.write("far.sql", "SELECT count(*), sum(id * hash(v, w)) FROM far");
@@ -111,7 +116,7 @@ fn row_groups_that_are_fetched_ahead_give_the_rows_of_a_local_file_and_come_once
         let run = lake.run(&format!("sql -f far.sql --format csv --threads 1 --memory {memory}"));
         run.exits(0).prints(&expected[0]);
         let fetched: usize = lake.proxy.take_requests().iter().map(|(_, bytes)| bytes).sum();
-        assert!((3000 * 6900..3000 * 8500).contains(&fetched), "{fetched} with {memory}");
+        assert!((3000 * 6900..3000 * 8500).contains(&fetched), "{fetched} with {memory}, {format}");
     }
     let chosen = "SELECT count(*), sum(id * hash(w)) FROM @ WHERE id BETWEEN 300 AND 2100";
     assert_eq!(lake.rows(&chosen.replace('@', "far")), lake.rows(&chosen.replace('@', "near")));

@@ -96,7 +96,7 @@ impl AvroFile {
 }
 
 fn records(counting: &CountingReader, builder: ReaderBuilder) -> Outcome<Records> {
-    let bytes = Window::new(counting, counting.len(), counting.read_ahead()).reader(0);
+    let bytes = Window::whole(counting);
     foreign(|| Ok(builder.build(BufReader::with_capacity(64 << 10, bytes))?))
 }
 

@@ -40,6 +40,16 @@ pub(super) trait Columnar: Send + Sync {
         Vec::new()
     }
 
+    /// All that the decoders of these columns read of a block.
+    fn ranges_to_read(
+        &self,
+        _counting: &CountingReader,
+        block: usize,
+        columns: &[Wanted],
+    ) -> Outcome<Vec<Range<u64>>> {
+        Ok(columns.iter().flat_map(|wanted| self.stored_ranges(block, wanted.column)).collect())
+    }
+
     /// About how many bytes one column of a block decodes to.
     fn decoded_size(&self, block: usize, column: usize) -> u64;
 

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::fault::{Fault, Outcome, guarded};
+use crate::location::InOrder;
 use crate::{Error, Result, Source};
 
 /// Counts what is read, and remembers a failed read: the format crates would flatten it to text,
@@ -114,7 +115,14 @@ impl Window {
     }
 
     pub fn reader(&self, position: u64) -> WindowReader {
-        WindowReader { window: self.clone(), position, at_hand: Bytes::new() }
+        WindowReader { window: self.clone(), position, at_hand: Bytes::new(), ahead: None }
+    }
+
+    /// For a format that is read from its start to its end.
+    pub fn whole(counting: &CountingReader) -> WindowReader {
+        let reader = Self::new(counting, counting.len(), counting.read_ahead()).reader(0);
+        let is_remote = counting.0.source.location().is_remote();
+        WindowReader { ahead: is_remote.then(InOrder::default), ..reader }
     }
 }
 
@@ -122,12 +130,18 @@ pub struct WindowReader {
     window: Window,
     position: u64,
     at_hand: Bytes,
+    ahead: Option<InOrder>,
 }
 
 impl io::Read for WindowReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.at_hand.is_empty() && self.position < self.window.end {
-            let wanted = (self.window.end - self.position).min(buffer.len() as u64);
+            let mut wanted = (self.window.end - self.position).min(buffer.len() as u64);
+            if let Some(ahead) = &mut self.ahead {
+                ahead.advance(&self.window.counting.0.source, self.position..self.window.end);
+                // More could lie across two parts, and be copied.
+                wanted = 1;
+            }
             self.at_hand = self.window.at_least(self.position, wanted as usize)?;
             self.position += self.at_hand.len() as u64;
         }

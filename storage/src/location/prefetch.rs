@@ -1,5 +1,6 @@
 //! Parts of an object that are fetched side by side, before they are read.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
@@ -10,15 +11,46 @@ use skep_runtime::REQUESTS_IN_FLIGHT;
 
 use crate::{Error, Result, Source};
 
+/// Requests that go out together are no larger, so that the first bytes of each column come soon.
+pub(super) const PREFETCHED_PART: u64 = 2 << 20;
+
 /// Without it, each part is fetched by its reader.
 static FETCHERS: LazyLock<Option<ThreadPool>> =
     LazyLock::new(|| ThreadPoolBuilder::new().num_threads(REQUESTS_IN_FLIGHT).build().ok());
 
 /// Holds the parts. Those that have not been asked for when it is dropped never are.
+#[derive(Debug)]
 pub struct Prefetch {
     _parts: Vec<Arc<Part>>,
 }
 
+/// Keeps the next parts of an object in flight for a reader that goes from its start to its end.
+#[derive(Debug, Default)]
+pub struct InOrder {
+    /// Each with its end.
+    parts: VecDeque<(u64, Prefetch)>,
+    has_started: bool,
+}
+
+impl InOrder {
+    const PARTS: usize = 4;
+
+    /// Call it before each read. It starts with the second, as many a reader wants only the first bytes.
+    pub fn advance(&mut self, source: &Source, left: Range<u64>) {
+        if !std::mem::replace(&mut self.has_started, true) || !source.location().is_remote() {
+            return;
+        }
+        self.parts.retain(|(end, _)| *end > left.start);
+        let next = self.parts.back().map_or(left.start, |(end, _)| *end);
+        let starts = (next..left.end).step_by(PREFETCHED_PART as usize);
+        for start in starts.take(Self::PARTS - self.parts.len()) {
+            let end = left.end.min(start + PREFETCHED_PART);
+            self.parts.extend(source.prefetch(vec![Range { start, end }]).map(|part| (end, part)));
+        }
+    }
+}
+
+#[derive(Debug)]
 struct Part {
     range: Range<u64>,
     /// An error goes to the first reader.

@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::prefetch::{Prefetch, Prefetched};
+use super::prefetch::{InOrder, PREFETCHED_PART, Prefetch, Prefetched};
 use super::s3;
 use crate::{Error, Location, Result, Stamp, positioned};
 
@@ -19,8 +19,6 @@ const TAIL: u64 = 64 << 10;
 /// Ranges that lie closer are fetched together.
 const LARGEST_GAP: u64 = 512 << 10;
 const LARGEST_FETCH: u64 = 8 << 20;
-/// Requests that go out together are no larger, so that the first bytes of each column come soon.
-const PREFETCHED_PART: u64 = 2 << 20;
 
 /// An open file that any number of threads can read at once.
 #[derive(Clone, Debug)]
@@ -193,6 +191,7 @@ impl Source {
             position: range.start,
             end: range.end,
             fetched: Bytes::new(),
+            ahead: InOrder::default(),
         }
     }
 
@@ -235,6 +234,7 @@ pub struct SourceReader {
     position: u64,
     end: u64,
     fetched: Bytes,
+    ahead: InOrder,
 }
 
 impl Read for SourceReader {
@@ -246,8 +246,10 @@ impl Read for SourceReader {
             return Ok(count);
         }
         if self.fetched.is_empty() {
-            // Requests grow, as many a reader wants only the start.
-            let end = self.position + self.position.clamp(SMALL_OBJECT, LARGEST_FETCH);
+            self.ahead.advance(&self.source, self.position..self.end);
+            // Many a reader of the start wants only that.
+            let first = self.position + self.position.clamp(SMALL_OBJECT, LARGEST_FETCH);
+            let end = self.source.prefetched_until(self.position).unwrap_or(first);
             let range = self.position..end.min(self.end);
             self.fetched = self.source.read_range(range).map_err(io::Error::other)?;
             self.position += self.fetched.len() as u64;

@@ -1,4 +1,4 @@
-//! Keeps the requests for an object's next row groups in flight while one is decoded.
+//! Keeps the requests for an object's next row groups or stripes in flight while one is decoded.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -25,7 +25,11 @@ impl Ahead {
     }
 
     /// Call it for each of the `blocks` that are left in turn. `chunks` says what will be read of one.
-    pub fn enter(&mut self, blocks: Range<usize>, chunks: impl Fn(usize) -> Vec<Range<u64>>) {
+    pub fn enter(
+        &mut self,
+        blocks: Range<usize>,
+        mut chunks: impl FnMut(usize) -> Vec<Range<u64>>,
+    ) {
         self.blocks.pop_front();
         // It starts slowly, as a LIMIT may want only the first block.
         for block in blocks.take(MOST_BLOCKS.min(1 + 4 * self.opened)).skip(self.blocks.len()) {

@@ -1,5 +1,6 @@
 //! The scan of a columnar file, one row group or stripe after another.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -37,6 +38,8 @@ pub struct BlockScan {
     block: Option<Block>,
     audits: bool,
     ahead: Option<Ahead>,
+    /// For the blocks that have been looked at ahead, their rows and their bytes.
+    foreseen: HashMap<usize, (RowSet, Vec<Range<u64>>)>,
 }
 
 struct Block {
@@ -73,6 +76,7 @@ impl BlockScan {
             block: None,
             audits: scan.audits,
             ahead: Ahead::new(reader.source(), scan.ahead_bytes),
+            foreseen: HashMap::new(),
         };
         for &column in columns {
             let found = ScanColumn::new(reader, column, scan)?;
@@ -129,17 +133,25 @@ impl BlockScan {
         Ok(rows)
     }
 
-    /// The wanted columns' bytes, unless most of their pages will be passed by.
-    fn chunks_of(&self, block: usize) -> Vec<Range<u64>> {
-        let span = &self.file.blocks()[block];
-        let is_read =
-            self.rows_of(block).is_ok_and(|rows| 2 * rows.count() > span.end - span.start);
-        let wanted = self.wanted.iter().filter(|_| is_read);
-        wanted.flat_map(|wanted| self.file.stored_ranges(block, wanted.column)).collect()
+    /// The wanted columns' bytes, unless most of their pages will be passed by. A fault shows in the block's turn.
+    fn chunks_of(&mut self, block: usize) -> Vec<Range<u64>> {
+        if !self.foreseen.contains_key(&block)
+            && let Ok(rows) = self.rows_of(block)
+        {
+            let span = &self.file.blocks()[block];
+            let wanted =
+                if 2 * rows.count() > span.end - span.start { &self.wanted[..] } else { &[] };
+            let chunks =
+                self.file.ranges_to_read(&self.counting, block, wanted).unwrap_or_default();
+            self.foreseen.insert(block, (rows, chunks));
+        }
+        self.foreseen.get(&block).map(|(_, chunks)| chunks.clone()).unwrap_or_default()
     }
 
-    fn open_block(&self, block: usize, counts: &mut ScanCounts) -> Outcome<Option<Block>> {
-        let (span, rows) = (self.file.blocks()[block].clone(), self.rows_of(block)?);
+    fn open_block(&mut self, block: usize, counts: &mut ScanCounts) -> Outcome<Option<Block>> {
+        let rows =
+            self.foreseen.remove(&block).map_or_else(|| self.rows_of(block), |it| Ok(it.0))?;
+        let span = self.file.blocks()[block].clone();
         let stored_rows = span.end - span.start;
         counts.rows_skipped += stored_rows - rows.count();
         if rows.is_empty() {

@@ -39,7 +39,7 @@ impl TextFile {
         scan: &Scan,
         counting: &CountingReader,
     ) -> Outcome<Box<dyn Pieces>> {
-        let bytes = Window::new(counting, counting.len(), counting.read_ahead()).reader(0);
+        let bytes = Window::whole(counting);
         let text = match &self.format {
             Format::Text(text) => text.clone(),
             _ => {

@@ -9,19 +9,20 @@ mod time;
 mod types;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Fields};
 use orc_rust::proto::{CalendarKind, Footer, Metadata, PostScript};
+use parking_lot::Mutex;
 use prost::Message;
 use skep_layout::SortColumn;
 
 use self::input::{Chunks, Input};
-use self::stripe::Stripe;
+use self::stripe::{Streams, Stripe};
 use super::{MAGIC, SOFTWARE};
 use crate::format::arrays::leaf_types;
 use crate::format::audit::Claim;
-use crate::format::columnar::{Columnar, Decoder, Leaf, Request, end_to_end};
+use crate::format::columnar::{Columnar, Decoder, Leaf, Request, Wanted, end_to_end};
 use crate::format::counting::{CountingReader, Window};
 use crate::format::fault::{Fault, Outcome};
 use crate::format::marks::{Stored, TimeMarks, Writer};
@@ -39,6 +40,8 @@ pub struct OrcFile {
     /// The statistics of the stripes, which only a scan that prunes pays for.
     metadata: OnceLock<Metadata>,
     metadata_span: Range<u64>,
+    /// Statistics are asked for a column at a time, and a footer is as long as the table is wide.
+    last_stripe: Mutex<Option<(usize, Arc<Streams>)>>,
     fields: Fields,
     blocks: Vec<Range<u64>>,
     marks: TimeMarks,
@@ -84,6 +87,7 @@ impl OrcFile {
             writer_version,
             metadata: OnceLock::new(),
             metadata_span,
+            last_stripe: Mutex::default(),
             fields,
             blocks,
         })
@@ -99,6 +103,11 @@ impl OrcFile {
 
     fn id(&self, column: usize) -> u32 {
         self.footer.types[0].subtypes[column]
+    }
+
+    /// Its own, and those of the types inside it.
+    fn ids(&self, column: usize) -> Range<u32> {
+        self.id(column)..self.footer.types[0].subtypes.get(column + 1).copied().unwrap_or(u32::MAX)
     }
 
     fn metadata(&self, counting: &CountingReader) -> Outcome<&Metadata> {
@@ -180,11 +189,24 @@ impl Columnar for OrcFile {
         Ok(claims.map(|(rows, stats)| Claim { rows, stats }).collect())
     }
 
+    fn ranges_to_read(
+        &self,
+        counting: &CountingReader,
+        block: usize,
+        columns: &[Wanted],
+    ) -> Outcome<Vec<Range<u64>>> {
+        if columns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let stripe = Stripe::open(self, counting, block)?;
+        let streams = columns.iter().flat_map(|wanted| stripe.data_spans(self.ids(wanted.column)));
+        Ok(streams.chain([stripe.footer_span()]).collect())
+    }
+
     /// The stripe's share of what the file's statistics count.
     fn decoded_size(&self, block: usize, column: usize) -> u64 {
-        let next = self.footer.types[0].subtypes.get(column + 1).copied().unwrap_or(u32::MAX);
-        let below =
-            self.footer.statistics.iter().take(next as usize).skip(self.id(column) as usize);
+        let ids = self.ids(column);
+        let below = self.footer.statistics.iter().take(ids.end as usize).skip(ids.start as usize);
         let sizes = below.map(|stated| {
             let text = stated.string_statistics.as_ref().map_or(0, |strings| strings.sum());
             let binary = stated.binary_statistics.as_ref().map_or(0, |strings| strings.sum());

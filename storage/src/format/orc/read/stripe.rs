@@ -1,6 +1,8 @@
 //! One stripe: where its streams are, and how to move about in a column.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use orc_rust::proto::column_encoding::Kind as Encoding;
@@ -18,10 +20,16 @@ use crate::format::selection::Cursor;
 pub struct Stripe<'a> {
     pub file: &'a OrcFile,
     counting: &'a CountingReader,
-    footer: StripeFooter,
-    /// Where each of the footer's streams lies in the file.
-    spans: Vec<Range<u64>>,
+    streams: Arc<Streams>,
     rows: u64,
+}
+
+/// What a stripe's footer says.
+pub struct Streams {
+    footer: StripeFooter,
+    footer_span: Range<u64>,
+    /// Where each lies in the file, by its column and kind.
+    spans: BTreeMap<(u32, i32), Range<u64>>,
 }
 
 pub struct ColumnEncoding {
@@ -29,24 +37,39 @@ pub struct ColumnEncoding {
     pub dictionary_size: Option<usize>,
 }
 
-impl<'a> Stripe<'a> {
-    pub fn open(file: &'a OrcFile, counting: &'a CountingReader, block: usize) -> Outcome<Self> {
+impl Streams {
+    fn read(file: &OrcFile, counting: &CountingReader, block: usize) -> Outcome<Self> {
         let place = &file.footer.stripes[block];
         let data_end = place.offset() + place.index_length() + place.data_length();
         let end = data_end + place.footer_length();
         let window = Window::new(counting, end, u64::MAX);
         let footer: StripeFooter = Input::new(window, data_end..end, file.chunks).message()?;
-        let mut next = place.offset();
-        let spans = footer.streams.iter().map(|stream| {
+        let (mut next, mut spans) = (place.offset(), BTreeMap::new());
+        for stream in &footer.streams {
             let start = next;
             next = next.saturating_add(stream.length());
-            start..next
-        });
-        let spans = spans.collect();
+            spans.entry((stream.column(), stream.kind.unwrap_or(0))).or_insert(start..next);
+        }
         if next != data_end {
             return Err(Fault::damaged("the streams of a stripe do not add up to its length"));
         }
-        Ok(Self { file, counting, footer, spans, rows: place.number_of_rows() })
+        Ok(Self { footer, footer_span: data_end..end, spans })
+    }
+}
+
+impl<'a> Stripe<'a> {
+    pub fn open(file: &'a OrcFile, counting: &'a CountingReader, block: usize) -> Outcome<Self> {
+        let known = file.last_stripe.lock().clone().filter(|(last, _)| *last == block);
+        let streams = match known {
+            Some((_, streams)) => streams,
+            None => Arc::new(Streams::read(file, counting, block)?),
+        };
+        *file.last_stripe.lock() = Some((block, Arc::clone(&streams)));
+        Ok(Self { file, counting, streams, rows: file.footer.stripes[block].number_of_rows() })
+    }
+
+    pub fn footer_span(&self) -> Range<u64> {
+        self.streams.footer_span.clone()
     }
 
     /// The format lets a whole row be NULL, which would shift every column under it.
@@ -60,12 +83,12 @@ impl<'a> Stripe<'a> {
     }
 
     pub fn zone(&self) -> Option<&str> {
-        self.footer.writer_timezone.as_deref()
+        self.streams.footer.writer_timezone.as_deref()
     }
 
     pub fn encoding(&self, column: u32) -> Outcome<ColumnEncoding> {
         let missing = || Fault::damaged("a stripe does not say how a column is encoded");
-        let stated = self.footer.columns.get(column as usize).ok_or_else(missing)?;
+        let stated = self.streams.footer.columns.get(column as usize).ok_or_else(missing)?;
         let kind = Encoding::try_from(stated.kind.unwrap_or(0)).map_err(|_| missing())?;
         Ok(ColumnEncoding {
             second_version: matches!(kind, Encoding::DirectV2 | Encoding::DictionaryV2),
@@ -75,10 +98,17 @@ impl<'a> Stripe<'a> {
     }
 
     fn span(&self, column: u32, kind: Kind) -> Range<u64> {
-        let mut streams = self.footer.streams.iter();
-        let found =
-            streams.position(|s| s.column() == column && s.kind.unwrap_or(0) == kind as i32);
-        found.map_or(0..0, |found| self.spans[found].clone())
+        self.streams.spans.get(&(column, kind as i32)).cloned().unwrap_or(0..0)
+    }
+
+    /// The streams that hold these columns' values.
+    pub fn data_spans(&self, columns: Range<u32>) -> impl Iterator<Item = Range<u64>> {
+        let indexes =
+            [Kind::RowIndex, Kind::BloomFilter, Kind::BloomFilterUtf8].map(|it| it as i32);
+        let own = self.streams.spans.range((columns.start, i32::MIN)..);
+        let own = own.take_while(move |((column, _), _)| *column < columns.end);
+        own.filter(move |((_, kind), span)| !indexes.contains(kind) && !span.is_empty())
+            .map(|(_, span)| span.clone())
     }
 
     pub fn has(&self, column: u32, kind: Kind) -> bool {
