@@ -96,6 +96,20 @@ fn the_keys_of_a_small_side_prune_buckets() {
 }
 
 #[test]
+fn a_shuffled_side_that_turns_out_small_filters_the_other() {
+    let sandbox = sales("PARQUET");
+    let from = "SET hive.auto.convert.join=false; @ SELECT count(*), count(name) FROM sales s ? days d ON s.k = d.day + 10";
+    let query = |explain, join| from.replace('@', explain).replace('?', join);
+    assert_plan(
+        &sandbox,
+        &query("EXPLAIN ANALYZE", "JOIN"),
+        &["strategy=shuffle", "dynamic filter on k", "files=16 rows_out=16"],
+    );
+    assert_eq!(sandbox.rows(&query("", "JOIN")), ["16,16"]);
+    assert_eq!(sandbox.rows(&query("", "LEFT JOIN")), ["80,16"]);
+}
+
+#[test]
 fn rand_is_drawn_for_each_row_and_not_for_each_partition() {
     let query = "SELECT count(*) % 20 FROM sales WHERE rand() + day - day < 0.5;".repeat(8);
     let counts = sales("PARQUET").sql(&query);

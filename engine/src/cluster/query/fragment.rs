@@ -185,7 +185,11 @@ impl Step {
                     .transpose()?,
                 method: method.clone(),
                 build: *build,
-                pruning: pruning.iter().map(|pruning| (pruning.side, pruning.key)).collect(),
+                pruning: pruning
+                    .iter()
+                    .filter(|it| !it.awaits_shuffle)
+                    .map(|it| (it.side, it.key))
+                    .collect(),
             }))
         } else if node.operator::<Broadcast>().is_some() {
             Self::Rows(leaves.rows(node))

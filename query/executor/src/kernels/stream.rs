@@ -19,6 +19,8 @@ pub type Stream<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 #[derive(Clone, Copy)]
 pub struct Budget<'a> {
     pub bytes: usize,
+    /// What an open file of the plan's widest table holds for its columns.
+    pub file_bytes: usize,
     pub resources: &'a Resources,
 }
 
@@ -46,7 +48,8 @@ impl Budget<'_> {
     fn fan_in(self) -> usize {
         const OPEN_FILES: usize = 384;
         const BYTES_PER_RUN: usize = 1 << 20;
-        (OPEN_FILES / self.resources.threads()).min(self.bytes / BYTES_PER_RUN).clamp(4, 128)
+        let fitting = (self.bytes / BYTES_PER_RUN).min(OPEN_FILES / self.resources.threads());
+        fitting.clamp(4, 128).min(self.bytes / self.file_bytes.max(1)).max(2)
     }
 }
 

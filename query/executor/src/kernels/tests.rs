@@ -148,8 +148,11 @@ fn hash_and_merge_joins_equal_nested_loops() {
         let (rule, runs) = (rule(&mut case), [case.runs(), case.runs()]);
         let (build, bytes, merges) = (case.rng.usize(..2), case.bytes(), case.rng.bool());
         let (built, probing) = (case.streams(&runs[build]), case.streams(&runs[1 - build]));
-        let joining =
-            Joining { rule: &rule, build, budget: Budget { bytes, resources: &case.resources } };
+        let joining = Joining {
+            rule: &rule,
+            build,
+            budget: Budget { bytes, file_bytes: 0, resources: &case.resources },
+        };
         let mut rows = rows_in(match merges {
             true => joining.merge(built, probing, &[Order::ascending([0]), Order::ascending([0])]),
             false => joining.hash(chained(built), chained(probing)),
@@ -175,7 +178,8 @@ fn every_way_of_grouping_equals_a_sorted_map() {
             Measure { function, arguments: vec![2], only: None, tag: None, merges: false };
         let grouping = Grouping::new(case.types[..keys].to_vec(), vec![measure]).unwrap();
         let (merging, order) = (grouping.second_stage().unwrap(), Order::ascending([0]));
-        let (input, budget) = (case.streams(&runs), Budget { bytes, resources: &case.resources });
+        let (input, budget) =
+            (case.streams(&runs), Budget { bytes, file_bytes: 0, resources: &case.resources });
         let mut rows = rows_in(match seed % 3 {
             0 => grouping.streaming(input, &order, (AggregateMode::Final, true), budget),
             1 => grouping.whole(chained(input), AggregateMode::Final, budget),

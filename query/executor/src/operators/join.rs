@@ -57,7 +57,12 @@ pub struct Pruning {
     pub key: usize,
     pub column: usize,
     pub keys: Arc<LearntKeys>,
+    /// The side is shuffled first, and its keys are sent only if its rows then turn out to be few.
+    pub awaits_shuffle: bool,
 }
+
+/// The keys of so many rows are learnt in a moment, and stay in the cache.
+const FEW_ROWS: u64 = 1 << 17;
 
 impl Pruning {
     /// Sends one side's values of a key to the scans of the other, if they can use them. Unless that is
@@ -79,7 +84,30 @@ impl Pruning {
             key,
             column: rule.keys[side][key],
             keys,
+            awaits_shuffle: false,
         })
+    }
+
+    /// For a side that is about to be shuffled. Its keys also drop rows.
+    pub fn wire_shuffled(
+        rule: &JoinRule,
+        inputs: &mut [Node; 2],
+        (side, key): (usize, usize),
+    ) -> Option<Self> {
+        Self::wire(rule, inputs, (side, key), Some(side))
+            .map(|it| Self { awaits_shuffle: true, ..it })
+    }
+
+    /// From the units of its side. They are forgotten if they take over `execution.memory`.
+    fn learn(&self, side: &Node, units: &dyn Units, execution: Execution) -> Result<()> {
+        let keys = Mutex::new(Some(DistinctKeys::new(side.schema.field(self.column).data_type())?));
+        for_each(units, execution, 1, |_, batch| {
+            let mut keys = keys.lock();
+            keys.take_if(|keys| keys.bytes() > execution.memory);
+            keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(self.column)))
+        })?;
+        self.keys.set(keys.into_inner().map(DistinctKeys::finish).transpose()?);
+        Ok(())
     }
 }
 
@@ -117,15 +145,7 @@ impl Join {
     fn learn_keys(&self, pruning: &Pruning, side: &Node, execution: Execution) -> Result<()> {
         let mut needs = vec![Need::Nothing; side.width()];
         needs[pruning.column] = Need::Plain;
-        let keys =
-            Mutex::new(Some(DistinctKeys::new(side.schema.field(pruning.column).data_type())?));
-        for_each(&*side.start(Demand::anyhow(needs), execution)?, execution, 1, |_, batch| {
-            let mut keys = keys.lock();
-            keys.take_if(|keys| keys.bytes() > execution.memory);
-            keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(pruning.column)))
-        })?;
-        pruning.keys.set(keys.into_inner().map(DistinctKeys::finish).transpose()?);
-        Ok(())
+        pruning.learn(side, &*side.start(Demand::anyhow(needs), execution)?, execution)
     }
 
     /// Joins unit `i` of one side with unit `i` of the other.
@@ -177,7 +197,11 @@ impl Operator for Join {
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
         let is_built = |side| matches!(self.method, Method::Map) && side == self.build;
-        for pruning in self.pruning.iter().filter(|pruning| !is_built(pruning.side)) {
+        let (by_the_way, beforehand): (Vec<_>, Vec<_>) =
+            self.pruning.iter().partition(|it| is_built(it.side) || it.awaits_shuffle);
+        // Those of an earlier start may be of other rows.
+        by_the_way.iter().for_each(|pruning| pruning.keys.set(None));
+        for pruning in beforehand {
             if pruning.keys.get().is_none() {
                 self.learn_keys(pruning, &node.inputs[pruning.side], execution)?;
             }
@@ -194,7 +218,15 @@ impl Operator for Join {
             let needs = Self::needs_of(&rule, side);
             node.inputs[side].start(Demand { split, sorted: orders.is_some(), needs }, execution)
         };
-        let sides = [start(LEFT)?, start(RIGHT)?];
+        let first = by_the_way.first().map_or(LEFT, |pruning| pruning.side);
+        let units = start(first)?;
+        for pruning in by_the_way {
+            if units.weights().iter().sum::<u64>() <= FEW_ROWS {
+                pruning.learn(&node.inputs[first], &*units, execution)?;
+            }
+        }
+        let mut sides = [units, start(1 - first)?];
+        sides.swap(LEFT, first);
         Ok(self.pair(rule, sides, &demand, execution))
     }
 

@@ -33,8 +33,6 @@ pub fn start<'a>(
     execution: Execution<'a>,
 ) -> Result<Started<'a>> {
     let (build, probe) = (join.build, 1 - join.build);
-    let own_pruning = || join.pruning.iter().filter(|pruning| pruning.side == build);
-    own_pruning().for_each(|pruning| pruning.keys.set(None));
     let small =
         node.inputs[build].start(Demand::anyhow(Join::needs_of(&rule, build)), execution)?;
     let held = hold(&*small, execution)?;
@@ -45,7 +43,7 @@ pub fn start<'a>(
     };
     let built = Joining { rule: &rule, build, budget: execution.per_thread() }
         .build_from(held, (execution.memory / 64).min(DIRECT_ENTRIES))?;
-    for pruning in own_pruning() {
+    for pruning in join.pruning.iter().filter(|pruning| pruning.side == build) {
         let values = built.batch().column(pruning.column);
         pruning.keys.set(Some(KeySet::of(Arc::clone(values))?));
     }

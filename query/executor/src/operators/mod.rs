@@ -131,12 +131,14 @@ pub struct Execution<'a> {
     pub resources: &'a Resources,
     /// The bytes that one operator may hold, on all threads together.
     pub memory: usize,
+    file_bytes: usize,
 }
 
 impl<'a> Execution<'a> {
     pub fn new(root: &Node, resources: &'a Resources) -> Self {
         // One more share is for the pages and batches in flight.
-        Self { resources, memory: resources.memory() / (root.budgets() + 1) }
+        let memory = resources.memory() / (root.budgets() + 1);
+        Self { resources, memory, file_bytes: root.largest_file_bytes() }
     }
 
     pub fn threads(self) -> usize {
@@ -144,7 +146,11 @@ impl<'a> Execution<'a> {
     }
 
     pub fn per_thread(self) -> Budget<'a> {
-        Budget { bytes: self.memory / self.threads(), resources: self.resources }
+        Budget {
+            bytes: self.memory / self.threads(),
+            file_bytes: self.file_bytes,
+            resources: self.resources,
+        }
     }
 }
 
@@ -234,6 +240,11 @@ impl Node {
             [] => BYTES_PER_COLUMN * self.width(),
             inputs => inputs.iter().map(Self::reading_bytes).sum(),
         }
+    }
+
+    fn largest_file_bytes(&self) -> usize {
+        let inputs = self.inputs.iter().map(Self::largest_file_bytes);
+        inputs.max().unwrap_or_else(|| self.reading_bytes() / 2)
     }
 
     pub fn width(&self) -> usize {

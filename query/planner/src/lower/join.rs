@@ -343,7 +343,7 @@ impl Lowering<'_> {
             &rule,
             &mut inputs,
             matches!(method, Method::Map).then_some(build),
-            &estimates,
+            (&estimates, moves[smaller].is_some()),
         );
         let mut moves = moves.into_iter().zip(keys);
         let inputs = inputs.map(|input| match moves.next() {
@@ -371,13 +371,13 @@ impl Lowering<'_> {
         Ok(Node::new(join, title, schema, layout, inputs.into()))
     }
 
-    /// Sends the keys of the smaller side to the scans of the other.
+    /// Sends the keys of the smaller side to the scans of the other. `is_shuffled` says that it will be moved.
     fn pruning(
         &self,
         rule: &JoinRule,
         inputs: &mut [Node; 2],
         built: Option<usize>,
-        estimates: &[Estimate; 2],
+        (estimates, is_shuffled): (&[Estimate; 2], bool),
     ) -> Vec<Pruning> {
         let smaller = built.unwrap_or(usize::from(estimates[RIGHT].bytes <= estimates[LEFT].bytes));
         let small_enough = self.planning.settings().number(Setting::MapJoinSize) as f64;
@@ -390,9 +390,14 @@ impl Lowering<'_> {
             {
                 let is_cheap = inputs[side].is_repeatable
                     && (side == smaller || estimates[side].bytes <= small_enough);
+                let mut wired = None;
                 if is_cheap || built == Some(side) {
-                    pruning.extend(Pruning::wire(rule, inputs, (side, position), built));
+                    wired = Pruning::wire(rule, inputs, (side, position), built);
                 }
+                if wired.is_none() && side == smaller && is_shuffled {
+                    wired = Pruning::wire_shuffled(rule, inputs, (side, position));
+                }
+                pruning.extend(wired);
             }
         }
         pruning

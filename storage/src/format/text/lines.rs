@@ -7,6 +7,8 @@ use std::ops::Range;
 use crate::format::fault::{Fault, Outcome};
 
 pub const LONGEST_LINE: usize = 64 << 20;
+const FEWEST_LINES: usize = 64;
+const LARGEST_BATCH: usize = 2 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const READ_STEP: u64 = 256 << 10;
 
@@ -41,7 +43,12 @@ impl Lines {
 
     /// Up to `most` lines; none only at the end.
     pub fn next(&mut self, most: usize) -> Outcome<Vec<&[u8]>> {
-        while self.found.len() <= self.footer && !self.ended {
+        // Each batch has a cost for each column, which a few wide lines would not repay.
+        let is_enough = |lines: &Self| match lines.found.len().saturating_sub(lines.footer) {
+            0 => false,
+            count => count >= most.min(FEWEST_LINES) || lines.buffer.len() >= LARGEST_BATCH,
+        };
+        while !is_enough(self) && !self.ended {
             self.fill()?;
         }
         let count = self.found.len().saturating_sub(self.footer).min(most);

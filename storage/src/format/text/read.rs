@@ -1,5 +1,6 @@
 //! The scan of a text file.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -48,8 +49,9 @@ impl TextFile {
                 TextOptions { skip_header_lines, skip_footer_lines, ..TextOptions::default() }
             }
         };
-        let place =
-            |wanted: &Column| file.columns.iter().position(|column| column.name == wanted.name);
+        let names = file.columns.iter().map(|column| &column.name);
+        let places: HashMap<_, _> = names.zip(0..file.columns.len()).rev().collect();
+        let place = |wanted: &Column| places.get(&wanted.name).copied();
         let columns = wanted
             .iter()
             .filter_map(|&column| Some((place(column)?, column.clone(), scan.unit_of(column))));
@@ -181,7 +183,7 @@ impl Layout {
             false => self.columns.iter().map(|(place, ..)| place + 1).max().unwrap_or(0),
         };
         let takes_rest = needed == self.declared && self.options.is_on(LAST_TAKES_REST);
-        let mut cells = vec![Vec::with_capacity(lines.len()); needed];
+        let mut cells = (0..needed).map(|_| Vec::with_capacity(lines.len())).collect_vec();
         for &Cell { text, line } in lines {
             let text = text.unwrap_or_default();
             let mut fields = split(text, self.text.field_delimiter, self.text.escape);

@@ -53,7 +53,7 @@ pub(super) fn is_wide(plan: &LogicalPlan, many: usize) -> bool {
         node.inputs().is_empty() || matches!(node, Projection(_) | Aggregate(_) | Window(_))
     };
     has(&|node| is_source(node) && node.schema().fields().len() >= many)
-        && !has(&|node| node.schema().fields().iter().any(|field| field.name().contains(MARK)))
+        && !has(&|node| node.schema().fields().iter().any(|field| field.name().starts_with(MARK)))
 }
 
 impl Bundles {
