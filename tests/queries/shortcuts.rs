@@ -139,3 +139,18 @@ fn what_must_be_in_memory_at_once_is_refused_past_it_and_a_ranking_is_not() {
     );
     assert_eq!(ranked.exits(0).stdout.lines().last(), Some("22000"));
 }
+
+#[test]
+fn an_assertion_in_a_branch_is_made_only_for_the_rows_that_take_it() {
+    let (sandbox, from) = (Sandbox::new(), "FROM (VALUES (0), (1), (NULL)) v(a)");
+    let guarded = "CASE WHEN a = 0 THEN FALSE WHEN a > 0 THEN assert_true(a = 1) IS NULL END";
+    assert_eq!(
+        sandbox.sorted_rows(&format!("SELECT a, {guarded} {from}")),
+        [",", "0,false", "1,true"]
+    );
+    assert_eq!(sandbox.rows(&format!("SELECT a {from} WHERE {guarded}")), ["1"]);
+    sandbox
+        .try_sql(&format!("SELECT if(a = 1, TRUE, assert_true(a = 1) IS NULL) {from}"))
+        .exits(2)
+        .says("assert_true");
+}

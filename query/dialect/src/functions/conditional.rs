@@ -9,10 +9,12 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{is_not_null, is_null, nullif};
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Case, Expr, Operator, lit};
+use skep_layout::HiveType;
 use skep_layout::order::comparable;
 
 use super::kernel::apply;
 use super::{Call, Function, MANY, Type, Typed, compare, kernel};
+use crate::wide::parts_of;
 use crate::{Result, refuse};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -36,7 +38,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
                 }
                 Ok(new_null_array(&DataType::Utf8, arrays[0].len()))
             });
-        Ok(Typed::new(function.call(vec![condition.expr]), skep_layout::HiveType::String))
+        Ok(Typed::new(function.call(vec![condition.expr]), HiveType::String))
     }),
     (&["field"], 2..=MANY, |c| {
         // Hive converts nothing here, so a value of another type is never the same.
@@ -56,10 +58,19 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub fn case(branches: Vec<(Expr, Typed)>, otherwise: Typed, place: &str) -> Result<Typed> {
     let results = branches.iter().map(|(_, result)| &result.of);
     let common = Type::common(results.chain([&otherwise.of]), place)?;
-    let unified = |result: Typed| result.cast(common.clone()).map(|result| Box::new(result.expr));
+    let is_assertion =
+        |part: &Expr| matches!(part, Expr::ScalarFunction(call) if call.name() == "assert_true");
+    let parts =
+        branches.iter().flat_map(|(when, then)| [when, &then.expr]).chain([&otherwise.expr]);
+    // DataFusion turns a boolean CASE into AND and OR, which would assert for the rows of every branch.
+    let is_guard = !parts_of(parts, is_assertion).is_empty() && common.hive == HiveType::Boolean;
+    let held = if is_guard { HiveType::Int.into() } else { common.clone() };
+    let unified = |result: Typed| {
+        result.cast(common.clone())?.cast(held.clone()).map(|result| Box::new(result.expr))
+    };
     let branches = branches.into_iter().map(|(when, then)| Ok((Box::new(when), unified(then)?)));
     let case = Case::new(None, branches.collect::<Result<_>>()?, Some(unified(otherwise)?));
-    Ok(Typed::new(Expr::Case(case), common))
+    Typed::new(Expr::Case(case), held).cast(common)
 }
 
 /// DataFusion's becomes a `CASE` that holds each argument twice, which doubles with each nesting.
