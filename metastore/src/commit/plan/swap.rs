@@ -1,7 +1,7 @@
 //! Readies a staged directory to take the place of a partition's.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skep_layout::file_name::is_hidden;
 use skep_storage::{Location, Stamp};
@@ -16,7 +16,16 @@ use crate::{Error, Partition, PartitionWrite, Result, TableChange, disk};
 impl Plan<'_> {
     /// The slow part of a commit, done before readers are shut out.
     pub fn sync_staged_files(&mut self) -> Result<()> {
-        let mut paths = Vec::new();
+        /// The paths of a load's files would otherwise take tens of megabytes.
+        const PATHS_AT_ONCE: usize = 8192;
+        let (mut paths, mut stamps) = (Vec::new(), Vec::<Stamp>::new());
+        let mut sync = |paths: Vec<PathBuf>| -> Result<()> {
+            disk::sync_all(&paths)?;
+            for path in &paths {
+                stamps.push(Location::local(path).stamp()?);
+            }
+            Ok(())
+        };
         for table in &self.change.tables {
             for write in &table.writes {
                 self.warehouse.resources.check_cancelled()?;
@@ -31,11 +40,13 @@ impl Plan<'_> {
                         .map(|(name, _)| write.directory.join(name)),
                 );
                 paths.push(write.directory.clone());
+                if paths.len() >= PATHS_AT_ONCE {
+                    sync(std::mem::take(&mut paths))?;
+                }
             }
         }
-        disk::sync_all(&paths)?;
-        let stamp = |path: &std::path::PathBuf| Location::local(path).stamp();
-        disk::wait_out_tick(paths.iter().map(stamp).collect::<Result<Vec<Stamp>, _>>()?.iter());
+        sync(paths)?;
+        disk::wait_out_tick(stamps.iter());
         Ok(())
     }
 
