@@ -10,6 +10,7 @@ use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Int32Type};
 use arrow::row::{RowConverter, Rows, SortField};
+use skep_layout::order::comparable;
 
 use super::batch::decode;
 use super::repeats::Repeats;
@@ -254,10 +255,9 @@ impl ColumnTable {
                     repeats.spread(&numbers)
                 }
             },
-            Values::Encoded(slots, converter) => {
-                let encoded = encode(converter, columns)?;
-                slots.intern_all(rows, None, |row| encoded.row(row).data())
-            }
+            Values::Encoded(slots, converter) => numbered(converter, columns, |rows| {
+                slots.intern_all(rows.num_rows(), None, |row| rows.row(row).data())
+            })?,
         })
     }
 
@@ -277,10 +277,9 @@ impl ColumnTable {
                 let numbers = slots.find_all(firsts.len(), None, |run| text(firsts[run] as usize));
                 repeats.spread(&numbers)
             }
-            Values::Encoded(slots, converter) => {
-                let encoded = encode(converter, columns)?;
-                slots.find_all(rows, None, |row| encoded.row(row).data())
-            }
+            Values::Encoded(slots, converter) => numbered(converter, columns, |rows| {
+                slots.find_all(rows.num_rows(), None, |row| rows.row(row).data())
+            })?,
         })
     }
 }
@@ -316,7 +315,20 @@ fn intern_codes(
     numbers
 }
 
-fn encode(converter: &RowConverter, columns: &[ArrayRef]) -> Result<Rows> {
-    let comparable = |column| Ok(skep_layout::order::comparable(&decode(column)?)?);
-    Ok(converter.convert_columns(&columns.iter().map(comparable).collect::<Result<Vec<_>>>()?)?)
+/// Encodes some rows at a time, as a long key would double the batch.
+fn numbered(
+    converter: &RowConverter,
+    columns: &[ArrayRef],
+    mut number: impl FnMut(&Rows) -> Vec<u32>,
+) -> Result<Vec<u32>> {
+    const CELLS: usize = if cfg!(test) { 40 } else { 1 << 18 };
+    let (rows, step, mut numbers) = (columns[0].len(), CELLS.div_ceil(columns.len()), Vec::new());
+    for start in (0..rows).step_by(step) {
+        let part = |column: &ArrayRef| {
+            Ok(comparable(&decode(&column.slice(start, step.min(rows - start)))?)?)
+        };
+        let parts = columns.iter().map(part).collect::<Result<Vec<_>>>()?;
+        numbers.extend(number(&converter.convert_columns(&parts)?));
+    }
+    Ok(numbers)
 }

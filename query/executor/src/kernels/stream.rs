@@ -44,12 +44,12 @@ impl Budget<'_> {
         Ok(())
     }
 
-    /// How many runs may be read side by side, each with its file and its pages.
-    fn fan_in(self) -> usize {
+    /// How many runs may be read side by side, if each holds `for_columns` bytes beside its pages.
+    fn fan_in(self, for_columns: usize) -> usize {
         const OPEN_FILES: usize = 384;
         const BYTES_PER_RUN: usize = 1 << 20;
         let fitting = (self.bytes / BYTES_PER_RUN).min(OPEN_FILES / self.resources.threads());
-        fitting.clamp(4, 128).min(self.bytes / self.file_bytes.max(1)).max(2)
+        fitting.clamp(4, 128).min(self.bytes / for_columns.max(1)).max(1)
     }
 }
 
@@ -150,7 +150,19 @@ pub fn fewer_runs<'a>(
     order: &Order,
     budget: Budget,
 ) -> Result<Vec<Stream<'a>>> {
-    let (fan_in, mut buffer) = (budget.fan_in(), SpillBuffer::new(budget));
+    // A stored run has no footer and no decoders, so of a wide table more of them fit than files.
+    let (files, fan_in) =
+        (budget.fan_in(budget.file_bytes), budget.fan_in(budget.file_bytes / 4).max(2));
+    let is_wide = files < fan_in;
+    let bytes = if is_wide { budget.bytes / 4 } else { budget.bytes };
+    let mut buffer = SpillBuffer::new(Budget { bytes, ..budget });
+    if is_wide && runs.len() > files {
+        let (groups, mut stored) = (runs.into_iter().chunks(files), Vec::new());
+        for some in &groups {
+            stored.push(buffer.store(merge_at_once(some.collect(), order))?.read());
+        }
+        runs = stored;
+    }
     while runs.len() > fan_in {
         let some = runs.drain(..fan_in.min(runs.len() - fan_in + 1)).collect();
         runs.push(buffer.store(merge_at_once(some, order))?.read());

@@ -151,7 +151,11 @@ fn hash_and_merge_joins_equal_nested_loops() {
         let joining = Joining {
             rule: &rule,
             build,
-            budget: Budget { bytes, file_bytes: 0, resources: &case.resources },
+            budget: Budget {
+                bytes,
+                file_bytes: bytes / 2 * (seed as usize / 3 % 3),
+                resources: &case.resources,
+            },
         };
         let mut rows = rows_in(match merges {
             true => joining.merge(built, probing, &[Order::ascending([0]), Order::ascending([0])]),
@@ -178,8 +182,14 @@ fn every_way_of_grouping_equals_a_sorted_map() {
             Measure { function, arguments: vec![2], only: None, tag: None, merges: false };
         let grouping = Grouping::new(case.types[..keys].to_vec(), vec![measure]).unwrap();
         let (merging, order) = (grouping.second_stage().unwrap(), Order::ascending([0]));
-        let (input, budget) =
-            (case.streams(&runs), Budget { bytes, file_bytes: 0, resources: &case.resources });
+        let (input, budget) = (
+            case.streams(&runs),
+            Budget {
+                bytes,
+                file_bytes: bytes / 2 * (seed as usize / 3 % 3),
+                resources: &case.resources,
+            },
+        );
         let mut rows = rows_in(match seed % 3 {
             0 => grouping.streaming(input, &order, (AggregateMode::Final, true), budget),
             1 => grouping.whole(chained(input), AggregateMode::Final, budget),
