@@ -118,6 +118,9 @@ fn bundles_change_no_rows() {
         "SELECT *, (SELECT count(a) + count(s) + count(f) FROM t y WHERE y.id = x.id + 1) FROM t x",
         "SELECT * FROM t x WHERE NOT EXISTS (SELECT * FROM t y WHERE y.a = x.a AND y.s = x.s AND y.id > x.id)",
         "SELECT * FROM t WHERE a NOT IN (SELECT a FROM (SELECT DISTINCT a, s, d, f FROM t WHERE p = 2) y WHERE f > 0)",
+        "SELECT * FROM t x WHERE EXISTS (SELECT 1 FROM t y WHERE y.p = x.p AND (y.a <> x.a OR y.s <> x.s OR y.d > x.d) AND x.f >= 0)",
+        "SELECT *, a IN (SELECT a FROM t y WHERE y.s = x.s AND y.d = x.d AND y.p <> x.p AND y.id + x.id > 2) FROM t x",
+        "SELECT id FROM t WHERE id <> 7 AND id <> 8 AND id <> 9 AND id <> 2 AND id < 5 AND p > 0",
         "SELECT id, (SELECT count(*) FROM (SELECT DISTINCT a, s, d FROM t) y) FROM t",
         "WITH w AS (SELECT p, sum(a) a, max(s) s, min(d) d FROM t GROUP BY p) SELECT x.*, y.s FROM w x JOIN w y ON x.a >= y.a",
         "SELECT * FROM (VALUES (1, 'a', 1 + 1, coalesce(NULL, 2.5)), (2, NULL, 4, 1)) v WHERE col1 > 0 ORDER BY col3 LIMIT 1",
@@ -141,6 +144,10 @@ fn bundles_cost_no_shortcut() {
         (format!("SELECT {} FROM t", each("count(c@)")), "Answer from statistics"),
         (format!("SELECT id, {} FROM t GROUP BY id", each("max(c@)")), "grouping=in-unit"),
         (format!("SELECT {} FROM t", each("md5(c1) || '@'")), "AS shared #"),
+        (
+            format!("SELECT id FROM t WHERE {} AND p = 1", each("id <> @").replace(',', " AND")),
+            "partitions=1/3",
+        ),
         (format!("SELECT * FROM t WHERE {tests} AND p = 1"), "partitions=1/3"),
         ("SELECT * FROM t a, t b WHERE a.id = b.id".to_owned(), "strategy=bucket-map"),
         (

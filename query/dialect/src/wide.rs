@@ -130,6 +130,20 @@ pub fn parts_of<'e>(
     parts.into_iter().unique().collect()
 }
 
+/// [`LogicalPlan::all_out_ref_exprs`], in linear time. With `is_deep`, also those in the plan's subqueries.
+pub fn outer_references(plan: &LogicalPlan, is_deep: bool) -> Vec<Expr> {
+    let mut found = Vec::new();
+    let note = |node: &LogicalPlan| {
+        node.apply_expressions(|expr| {
+            let own = parts_of([expr], |part| matches!(part, Expr::OuterReferenceColumn(..)));
+            found.extend(own.into_iter().cloned());
+            Ok(TreeNodeRecursion::Continue)
+        })
+    };
+    let _infallible = if is_deep { plan.apply_with_subqueries(note) } else { plan.apply(note) };
+    found.into_iter().unique().collect()
+}
+
 /// [`Projection::try_new`], in linear time.
 pub fn projection(exprs: Vec<Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
     let schema = Arc::clone(input.schema());

@@ -265,7 +265,7 @@ fn path(parts: &[&str], scope: &Scope) -> Result<Typed> {
 }
 
 fn subquery(rows: Rows) -> Subquery {
-    let outer_ref_columns = rows.plan.all_out_ref_exprs();
+    let outer_ref_columns = crate::wide::outer_references(&rows.plan, false);
     Subquery { subquery: Arc::new(rows.plan), outer_ref_columns, spans: Default::default() }
 }
 

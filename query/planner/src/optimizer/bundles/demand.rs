@@ -3,8 +3,10 @@
 use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator, Subquery};
-use skep_dialect::wide::{Positions, columns_of, parts_of};
+use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, Subquery};
+use skep_dialect::wide::{Positions, columns_of, outer_references, parts_of};
+
+use super::is_reference;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
@@ -32,33 +34,41 @@ impl<'a> Demand<'a> {
 
     /// For an expression of which this is needed.
     pub fn add(&mut self, expr: &Expr, need: Need) {
-        if need == Need::Seen && is_rigid(expr) {
-            let subqueries = parts_of([expr], |part| subquery_in(part).is_some());
-            let outer = subqueries.into_iter().filter_map(subquery_in);
-            let outer =
-                outer.flat_map(|query| &query.outer_ref_columns).filter_map(|it| match it {
-                    Expr::OuterReferenceColumn(_, column) => Some(column),
-                    _ => None,
-                });
-            return self.see(columns_of([expr]).into_iter().chain(outer));
+        if need != Need::Seen || !is_rigid(expr) {
+            return self.ask(columns_of([expr]), need);
         }
-        for at in columns_of([expr]).into_iter().filter_map(|it| self.positions.of_column(it)) {
+        self.see(columns_of([expr]));
+        for part in parts_of([expr], |part| subquery_in(part).is_some()) {
+            match (plain_test(part), subquery_in(part)) {
+                (Some(filter), _) => {
+                    let terms = keys_first(&filter.predicate);
+                    self.ask(outer_columns(terms), Need::Seen);
+                }
+                (_, Some(query)) => {
+                    self.see(outer_columns(&outer_references(&query.subquery, true)))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn add_condition(&mut self, condition: &Expr) {
+        for term in keys_first(condition) {
+            match has_subquery(term) {
+                true => self.add(term, Need::Seen),
+                false => self.ask(columns_of([term]), Need::Seen),
+            }
+        }
+    }
+
+    /// As far as there is room to see them.
+    fn ask(&mut self, columns: Vec<&Column>, need: Need) {
+        for at in columns.into_iter().filter_map(|it| self.positions.of_column(it)) {
             let has_room = need == Need::Seen && self.needs[at] < need && self.room > 0;
             self.room -= usize::from(has_room);
             let granted = if has_room { need } else { need.min(Need::Carried) };
             self.needs[at] = self.needs[at].max(granted);
         }
-    }
-
-    /// What could be a join's keys get the room first.
-    pub fn add_condition(&mut self, condition: &Expr) {
-        let is_key = |term: &&Expr| {
-            matches!(term, Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right })
-                if left.any_column_refs() && right.any_column_refs())
-        };
-        let (keys, others): (Vec<_>, Vec<_>) =
-            split_conjunction(condition).into_iter().partition(is_key);
-        keys.into_iter().chain(others).for_each(|term| self.add(term, Need::Seen));
     }
 
     /// Whatever the room.
@@ -77,6 +87,39 @@ pub(super) fn is_rigid(expr: &Expr) -> bool {
         _ => subquery_in(part).is_some(),
     };
     !parts_of([expr], is_so).is_empty()
+}
+
+pub(super) fn has_subquery(expr: &Expr) -> bool {
+    !parts_of([expr], |part| subquery_in(part).is_some()).is_empty()
+}
+
+/// A condition's terms, with those that could be a join's keys in front.
+pub(super) fn keys_first(condition: &Expr) -> Vec<&Expr> {
+    let varies = |side: &Expr| !parts_of([side], is_reference).is_empty();
+    let mut terms = split_conjunction(condition);
+    terms.sort_by_cached_key(|term| {
+        !matches!(term, Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) if varies(left) && varies(right))
+    });
+    terms
+}
+
+/// The WHERE of an EXISTS or an IN, if nothing else in it is correlated. That becomes a join's condition as it stands.
+pub(super) fn plain_test(expr: &Expr) -> Option<&Filter> {
+    let query = subquery_in(expr).filter(|_| !matches!(expr, Expr::ScalarSubquery(_)))?;
+    let LogicalPlan::Projection(list) = &*query.subquery else { return None };
+    let LogicalPlan::Filter(filter) = &*list.input else { return None };
+    let is_plain = !list.expr.iter().any(is_rigid)
+        && !has_subquery(&filter.predicate)
+        && outer_references(&filter.input, true).is_empty();
+    is_plain.then_some(filter)
+}
+
+fn outer_columns<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<&'e Column> {
+    let column = |part: &'e Expr| match part {
+        Expr::OuterReferenceColumn(_, column) => Some(column),
+        _ => None,
+    };
+    parts_of(exprs, is_reference).into_iter().filter_map(column).collect()
 }
 
 fn subquery_in(expr: &Expr) -> Option<&Subquery> {

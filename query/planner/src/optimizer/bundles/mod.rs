@@ -13,10 +13,11 @@ mod widen;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
-use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, TableSource};
 use skep_dialect::symbol::{Meaning, Symbol};
+use skep_dialect::wide::parts_of;
 
 /// Starts a bundle's name.
 const MARK: &str = " #";
@@ -36,11 +37,12 @@ struct Bundle {
 
 /// A bundle's members, as expressions of some parameters.
 struct Pack {
-    parameters: Vec<Column>,
+    /// Columns, of the input or of an outer query.
+    parameters: Vec<Expr>,
     members: Vec<Expr>,
 }
 
-/// Whether the plan has a part with `many` columns, other than by joining narrower ones.
+/// Whether the plan has a part with `many` columns, other than by joining narrower ones, or with so many conditions.
 pub(super) fn is_wide(plan: &LogicalPlan, many: usize) -> bool {
     let has = |test: &dyn Fn(&LogicalPlan) -> bool| {
         let stop_if = |node: &LogicalPlan| {
@@ -52,7 +54,12 @@ pub(super) fn is_wide(plan: &LogicalPlan, many: usize) -> bool {
         use LogicalPlan::{Aggregate, Projection, Window};
         node.inputs().is_empty() || matches!(node, Projection(_) | Aggregate(_) | Window(_))
     };
-    has(&|node| is_source(node) && node.schema().fields().len() >= many)
+    let terms = |node: &LogicalPlan| match node {
+        LogicalPlan::Filter(filter) => split_conjunction(&filter.predicate).len(),
+        LogicalPlan::Join(join) => join.filter.iter().flat_map(split_conjunction).count(),
+        _ => 0,
+    };
+    has(&|node| terms(node) >= many || is_source(node) && node.schema().fields().len() >= many)
         && !has(&|node| node.schema().fields().iter().any(|field| field.name().starts_with(MARK)))
 }
 
@@ -68,10 +75,9 @@ impl Bundles {
 
     /// A symbol for the members of `bundle`, and the arguments to call it with.
     fn pack(&mut self, bundle: usize, members: Vec<Expr>) -> (Symbol, Vec<Expr>) {
-        let parameters: Vec<_> =
-            skep_dialect::wide::columns_of(&members).into_iter().cloned().collect();
+        let parameters: Vec<_> = parts_of(&members, is_reference).into_iter().cloned().collect();
         // Each comes twice, as DataFusion would put a column that is used once in its place.
-        let arguments = parameters.iter().chain(&parameters).cloned().map(Expr::Column).collect();
+        let arguments = parameters.iter().chain(&parameters).cloned().collect();
         self.packs.push(Pack { parameters, members });
         (Symbol::new(Meaning::Pack(self.packs.len() - 1), type_of(bundle)), arguments)
     }
@@ -80,6 +86,10 @@ impl Bundles {
         let returns = self.bundles[bundle].members[index].data_type().clone();
         Symbol::new(Meaning::Member { bundle, index }, returns).call(vec![of])
     }
+}
+
+fn is_reference(expr: &Expr) -> bool {
+    matches!(expr, Expr::Column(_) | Expr::OuterReferenceColumn(..))
 }
 
 fn name_of(bundle: usize) -> String {

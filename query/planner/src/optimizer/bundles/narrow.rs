@@ -3,19 +3,20 @@
 mod computing;
 mod leaves;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, JoinType};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
 use itertools::Itertools;
-use skep_dialect::wide::Positions;
+use skep_dialect::symbol::Symbol;
+use skep_dialect::wide::{Positions, columns_of, outer_references, parts_of};
 
-use super::demand::{Demand, Need, is_rigid};
-use super::{Bundles, name_of};
+use super::demand::{Demand, Need, has_subquery, is_rigid, keys_first, plain_test};
+use super::{Bundles, name_of, type_of};
 use crate::Result;
 use crate::source::TableInput;
 use crate::tree::named;
@@ -37,11 +38,20 @@ struct Below<'a> {
     bundles: Vec<Column>,
 }
 
+impl Below<'_> {
+    /// The narrow column that holds this one, with the bundle and the index.
+    fn member(&self, column: &Column) -> Option<(&Column, usize, usize)> {
+        let (bundle, index) = self.places[self.wide.of_column(column)?]?;
+        let name = name_of(bundle);
+        Some((self.bundles.iter().find(|it| it.name == name)?, bundle, index))
+    }
+}
+
 struct Narrowing<'b> {
     bundles: &'b mut Bundles,
     /// The fewest columns that are worth a bundle.
     many: usize,
-    /// Inside a correlated subquery DataFusion must see all, so columns are only dropped.
+    /// Inside a correlated subquery that is no plain test, DataFusion must see all, so columns are only dropped.
     is_correlated: bool,
 }
 
@@ -123,13 +133,9 @@ impl Narrowing<'_> {
     fn expr(&mut self, expr: Expr, below: &Below) -> Result<Expr> {
         let narrow = |mut part: Expr| {
             let need = if matches!(part, Expr::Exists(_)) { Need::Nothing } else { Need::Seen };
+            let is_plain = plain_test(&part).is_some();
             match &mut part {
-                Expr::Column(column)
-                    if let Some(at) = below.wide.of_column(column)
-                        && let Some((bundle, index)) = below.places[at]
-                        && let name = name_of(bundle)
-                        && let Some(of) = below.bundles.iter().find(|it| it.name == name) =>
-                {
+                Expr::Column(column) if let Some((of, bundle, index)) = below.member(column) => {
                     part = self.bundles.member(Expr::Column(of.clone()), bundle, index);
                 }
                 Expr::Exists(Exists { subquery, .. })
@@ -137,9 +143,18 @@ impl Narrowing<'_> {
                 | Expr::ScalarSubquery(subquery) => {
                     let mut needs = vec![need; width(&subquery.subquery)];
                     needs[0] = Need::Seen;
-                    let is_correlated = !subquery.outer_ref_columns.is_empty();
+                    let is_correlated = !is_plain && !subquery.outer_ref_columns.is_empty();
                     let mut inner = Narrowing { is_correlated, bundles: self.bundles, ..*self };
-                    subquery.subquery = Arc::new(inner.plan(&subquery.subquery, &needs)?.plan);
+                    let mut plan = LogicalPlan::clone(&subquery.subquery);
+                    if is_plain {
+                        plan = plan
+                            .map_children(|filter| inner.with_outer_members(filter, below))?
+                            .data;
+                    }
+                    subquery.subquery = Arc::new(inner.plan(&plan, &needs)?.plan);
+                    if is_plain {
+                        subquery.outer_ref_columns = outer_references(&subquery.subquery, false);
+                    }
                 }
                 _ => return Ok(Transformed::no(part)),
             }
@@ -148,22 +163,47 @@ impl Narrowing<'_> {
         Ok(expr.transform_up(narrow)?.data)
     }
 
-    /// The terms that read members become one, as DataFusion's time is cubic in a condition's terms.
-    fn condition(&mut self, condition: Expr, below: &Below) -> Result<Expr> {
-        let is_hidden = |column: &Column| {
-            below.wide.of_column(column).is_some_and(|at| below.places[at].is_some())
+    /// Makes a subquery's filter read the outer query's bundles.
+    fn with_outer_members(
+        &self,
+        filter: LogicalPlan,
+        outer: &Below,
+    ) -> datafusion::error::Result<Transformed<LogicalPlan>> {
+        let narrow = |part: Expr| match &part {
+            Expr::OuterReferenceColumn(_, column)
+                if let Some((of, bundle, index)) = outer.member(column) =>
+            {
+                let of = Expr::OuterReferenceColumn(field_of(bundle).into(), of.clone());
+                Ok(Transformed::yes(self.bundles.member(of, bundle, index)))
+            }
+            _ => Ok(Transformed::no(part)),
         };
-        let reads_member = |term: &Expr| term.column_refs().into_iter().any(is_hidden);
-        let (hidden, seen): (Vec<_>, Vec<_>) = split_conjunction(&condition)
-            .into_iter()
-            .cloned()
-            .partition(|term| reads_member(term) && !term.is_volatile());
-        // It may be a key of a join, and no condition at all.
-        if hidden.is_empty() || condition.try_as_col().is_some() {
-            return self.expr(condition, below);
+        filter.map_expressions(|condition| condition.transform_up(narrow))
+    }
+
+    /// DataFusion's time is cubic in a condition's terms. So those that read members become one, and so do
+    /// those past the first `many`, but for two on each column, which may be a range of partitions.
+    fn condition(&mut self, condition: Expr, below: &Below) -> Result<Expr> {
+        let is_member = |part: &Expr| {
+            Symbol::called_in(part).is_some()
+                || part.try_as_col().is_some_and(|it| below.member(it).is_some())
+        };
+        let is_random = |part: &Expr| part.is_volatile_node() && Symbol::called_in(part).is_none();
+        let (mut hidden, mut seen, mut uses) = (Vec::new(), Vec::new(), HashMap::<_, usize>::new());
+        for term in keys_first(&condition) {
+            let uses = uses.entry(columns_of([term])).or_default();
+            *uses += 1;
+            let is_surplus = seen.len() >= self.many() && *uses > 2;
+            let is_hidden = (is_surplus || !parts_of([term], is_member).is_empty())
+                && parts_of([term], is_random).is_empty()
+                && !has_subquery(term);
+            if is_hidden { &mut hidden } else { &mut seen }.push(term.clone());
         }
+        // It may be a key of a join, and no condition at all.
         let hidden =
-            self.expr(hidden.into_iter().tree_reduce(Expr::and).unwrap_or_default(), below)?;
+            hidden.into_iter().tree_reduce(Expr::and).filter(|_| condition.try_as_col().is_none());
+        let Some(hidden) = hidden else { return self.expr(condition, below) };
+        let hidden = self.expr(hidden, below)?;
         let bundle =
             self.bundles.add(vec![Field::new("passes", DataType::Boolean, true).into()], None);
         let (symbol, arguments) = self.bundles.pack(bundle, vec![hidden]);
@@ -204,6 +244,10 @@ impl Narrowing<'_> {
             places: below.places[..needs.len()].to_vec(),
         })
     }
+}
+
+fn field_of(bundle: usize) -> Field {
+    Field::new(name_of(bundle), type_of(bundle), true)
 }
 
 fn width(plan: &LogicalPlan) -> usize {

@@ -16,7 +16,7 @@ use skep_dialect::symbol::{Meaning, Symbol};
 use skep_dialect::wide::{self, Positions};
 
 use super::repeats::computed_once;
-use super::{Bundles, Pack, StandIn, bundle_in, name_of};
+use super::{Bundles, Pack, StandIn, bundle_in, is_reference, name_of};
 use crate::tree::named;
 use crate::{Error, Result};
 
@@ -217,10 +217,11 @@ impl Widening<'_> {
             _ if let Some((Meaning::Pack(pack), arguments)) = Symbol::called_in(of) => {
                 let Pack { parameters, members } = &self.bundles.packs[pack];
                 let given: HashMap<_, _> = parameters.iter().zip(arguments).collect();
-                let substitute = |part: Expr| match part.try_as_col().and_then(|it| given.get(it)) {
-                    Some(argument) => Ok(Transformed::yes(Expr::clone(argument).unalias())),
-                    None => Ok(Transformed::no(part)),
-                };
+                let substitute =
+                    |part: Expr| match is_reference(&part).then(|| given.get(&part)).flatten() {
+                        Some(argument) => Ok(Transformed::yes(Expr::clone(argument).unalias())),
+                        None => Ok(Transformed::no(part)),
+                    };
                 let member = |member: &Expr| {
                     let member = member.clone().transform_up(substitute)?.data;
                     self.prepared(self.expr(member, input)?, input)

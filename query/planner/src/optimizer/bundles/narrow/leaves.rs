@@ -3,16 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::Schema;
 use datafusion::common::{Column, TableReference};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableScan, TableScanBuilder};
 use itertools::Itertools;
 use skep_dialect::wide;
 
-use super::{Narrowed, Narrowing};
+use super::{Narrowed, Narrowing, field_of};
 use crate::Result;
 use crate::optimizer::bundles::demand::Need;
-use crate::optimizer::bundles::{StandIn, name_of, type_of};
+use crate::optimizer::bundles::{StandIn, name_of};
 use crate::source::TableInput;
 use crate::tree::named;
 
@@ -68,8 +68,4 @@ impl Narrowing<'_> {
         let plan = Projection::try_new(exprs, LogicalPlan::TableScan(scan).into())?;
         Ok(Narrowed { plan: LogicalPlan::Projection(plan), places })
     }
-}
-
-fn field_of(bundle: usize) -> Field {
-    Field::new(name_of(bundle), type_of(bundle), true)
 }
