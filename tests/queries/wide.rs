@@ -119,7 +119,7 @@ fn bundles_change_no_rows() {
         "SELECT * FROM t x WHERE NOT EXISTS (SELECT * FROM t y WHERE y.a = x.a AND y.s = x.s AND y.id > x.id)",
         "SELECT * FROM t WHERE a NOT IN (SELECT a FROM (SELECT DISTINCT a, s, d, f FROM t WHERE p = 2) y WHERE f > 0)",
         "SELECT * FROM t x WHERE EXISTS (SELECT 1 FROM t y WHERE y.p = x.p AND (y.a <> x.a OR y.s <> x.s OR y.d > x.d) AND x.f >= 0)",
-        "SELECT *, a IN (SELECT a FROM t y WHERE y.s = x.s AND y.d = x.d AND y.p <> x.p AND y.id + x.id > 2) FROM t x",
+        "SELECT * FROM t x WHERE a IN (SELECT a FROM t y WHERE y.s = x.s AND y.d = x.d AND y.p <> x.p AND y.id + x.id > 2)",
         "SELECT id FROM t WHERE id <> 7 AND id <> 8 AND id <> 9 AND id <> 2 AND id < 5 AND p > 0",
         "SELECT id, (SELECT count(*) FROM (SELECT DISTINCT a, s, d FROM t) y) FROM t",
         "WITH w AS (SELECT p, sum(a) a, max(s) s, min(d) d FROM t GROUP BY p) SELECT x.*, y.s FROM w x JOIN w y ON x.a >= y.a",
