@@ -33,6 +33,8 @@ use crate::cost::{self, Estimate};
 
 /// The built side of a shuffled unit should stay in the cache.
 const UNIT_BYTES: f64 = 512e3;
+/// Each batch is cut for each unit, at a cost for each column, so a wide side has fewer units.
+const UNIT_BYTES_PER_COLUMN: f64 = 2e3;
 const MOST_HOT_KEYS: usize = 32;
 
 enum Strategy {
@@ -294,8 +296,9 @@ impl Lowering<'_> {
     ) -> Result<Node> {
         let smaller = usize::from(estimates[RIGHT].bytes <= estimates[LEFT].bytes);
         let threads = self.planning.resources().threads() as u32;
+        let unit_bytes = UNIT_BYTES.max(UNIT_BYTES_PER_COLUMN * inputs[smaller].width() as f64);
         let cells =
-            ((estimates[smaller].bytes / UNIT_BYTES) as u32).max(4 * threads).min(MOST_CELLS);
+            ((estimates[smaller].bytes / unit_bytes) as u32).max(4 * threads).min(MOST_CELLS);
         let paired = |count, orders, is_measured| Method::Paired {
             count: if count == 0 { cells } else { count },
             orders,
