@@ -160,8 +160,7 @@ impl Session {
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if settings::definition(name).is_some_and(|known| known.setting == Setting::Mounts) {
             skep_storage::set_mounts(value)?;
-            // Tables now lie elsewhere.
-            drop(self.lasting.hold_directory());
+            self.lasting.forget_places();
         }
         if let Some(notice) = self.settings.set(name, value).map_err(Error::Invalid)? {
             self.resources.notice(notice);

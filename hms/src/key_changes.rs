@@ -49,7 +49,7 @@ impl Thrift {
         let pushed = |name: &TableName| all.iter().find(|other| other.table.name == *name);
         let is_in_the_way = |key: &Constraint| {
             own.changes_columns
-                || matches!(&key.kind, ConstraintKind::ForeignKey { parent, .. } if pushed(parent).is_some_and(|parent| parent.changes_columns))
+                || key.parent().and_then(pushed).is_some_and(|parent| parent.changes_columns)
         };
         let (mut changes, mut theirs) = (KeyChanges::default(), own.theirs.clone());
         for key in own.keys() {

@@ -49,6 +49,14 @@ impl Constraint {
         Self { name, kind, columns, enabled: false, validated: false, rely: false }
     }
 
+    /// The table that a foreign key refers to.
+    pub fn parent(&self) -> Option<&TableName> {
+        match &self.kind {
+            ConstraintKind::ForeignKey { parent, .. } => Some(parent),
+            _ => None,
+        }
+    }
+
     pub fn is_ad_hoc(name: &str) -> bool {
         name.starts_with(|c: char| c.is_ascii_uppercase()) && name.ends_with(')')
     }

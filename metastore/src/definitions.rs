@@ -69,10 +69,14 @@ impl Warehouse {
         self.store.read(|rows| rows.dependents(parents))
     }
 
-    /// For a script, whose statements would otherwise each look at every table. It starts with a new look.
+    /// For a script, whose statements would otherwise each look at every table.
     pub fn hold_directory(&self) -> DirectoryGuard {
-        self.store.forget_places();
         DirectoryGuard::new(&self.store)
+    }
+
+    /// For when the same locations have come to mean other places.
+    pub fn forget_places(&self) {
+        self.store.forget_places();
     }
 
     pub fn find_table(&self, name: &TableName) -> Result<Option<Table>> {

@@ -60,7 +60,7 @@ impl<'a> Ownership<'a> {
         Self {
             warehouse,
             undone_append: restorations.find(|it| it.only_added_rows).map(|it| it.undoes),
-            claims: Claims::new(warehouse, dropped.map(|dropped| dropped.table.id).collect()),
+            claims: Claims::new(dropped.map(|dropped| dropped.table.id).collect()),
             covered: HashSet::new(),
             inputs: inputs.collect(),
             plain: HashSet::new(),

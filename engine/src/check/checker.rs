@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use skep_lakehouse::folder_of;
-use skep_layout::{DEFAULT_DATABASE, TableName, property};
+use skep_layout::{Constraint, DEFAULT_DATABASE, TableName, property};
 use skep_metastore::{Snapshot, State, Table};
 use skep_runtime::Resources;
 use skep_storage::Location;
@@ -13,7 +13,7 @@ use skep_validator::{Group, Report, adopt_earlier_version, adopt_fitting_version
 use super::claims::Added;
 use super::selection::{Selection, Wanted};
 use super::{CheckOptions, CheckedTable, help, rows};
-use crate::constraints::{Parents, lock_with_parents, parent_of};
+use crate::constraints::{Parents, lock_with_parents};
 use crate::error::refuse;
 use crate::files::FileTable;
 use crate::{Error, Result, Session, index};
@@ -78,7 +78,7 @@ impl<'a> Checker<'a> {
         for path in added
             .values()
             .flat_map(|added| &added.constraints)
-            .filter_map(parent_of)
+            .filter_map(Constraint::parent)
             .filter_map(TableName::path)
         {
             self.open(path, None)?;
@@ -168,7 +168,7 @@ impl<'a> Checker<'a> {
         let keys = all_keys.iter().filter(|_| rules.includes(Group::Keys));
         let (of_files, of_tables): (Vec<_>, Vec<_>) = keys
             .cloned()
-            .partition(|key| parent_of(key).is_some_and(|parent| parent.path().is_some()));
+            .partition(|key| key.parent().is_some_and(|parent| parent.path().is_some()));
         let home = self.session.filter(|_| table.name.path().is_none());
         let _guard =
             home.map(|session| lock_with_parents(session, &table.name, &of_tables)).transpose()?;
@@ -193,7 +193,7 @@ impl<'a> Checker<'a> {
 
         let stored =
             self.session.map(|session| Parents::of(session, &snapshot, &of_tables)).transpose()?;
-        let named = of_files.iter().chain(&of_tables).filter_map(parent_of).collect_vec();
+        let named = of_files.iter().chain(&of_tables).filter_map(Constraint::parent).collect_vec();
         let others =
             self.declared.iter().chain(self.files.values().map(|files| &files.snapshot.table));
         let others: Vec<_> = others

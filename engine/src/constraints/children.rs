@@ -2,7 +2,6 @@
 
 use skep_metastore::{Table, TableChange};
 
-use super::parent_of;
 use super::undoing::{examine, faults, refusal};
 use crate::{Result, Session};
 
@@ -20,7 +19,7 @@ pub(crate) fn spare_children(
             .spec
             .constraints
             .iter()
-            .filter(|key| parent_of(key) == Some(&own.name))
+            .filter(|key| key.parent() == Some(&own.name))
             .cloned()
             .collect::<Vec<_>>()
     };

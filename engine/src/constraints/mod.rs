@@ -7,7 +7,7 @@ mod writes;
 
 use itertools::Itertools;
 use skep_hiveql::{ConstraintClause, Name};
-use skep_layout::{Constraint, ConstraintKind, TableName, suggest};
+use skep_layout::{Constraint, TableName, suggest};
 use skep_metastore::{ConstraintState, ReadGuard, Snapshot, Table, TableChange};
 use skep_validator::{Group, Options, adopt_fitting_version, keys};
 
@@ -23,7 +23,7 @@ use crate::{Error, Result, Session};
 pub(crate) fn add(session: &Session, name: &Name, clause: &ConstraintClause) -> Result<()> {
     let (warehouse, name) = (session.warehouse(), session.resolve(name));
     // The turn of the referenced table keeps it from being dropped or renamed meanwhile.
-    let parent = parent_of(&clause.resolve(&name, session.database(), &[])).cloned();
+    let parent = clause.resolve(&name, session.database(), &[]).parent().cloned();
     let transaction =
         warehouse.begin(&[name.clone()].into_iter().chain(parent).dedup().collect_vec())?;
     let table = warehouse.up_to_date(session.alterable_table(&name)?)?;
@@ -102,7 +102,7 @@ fn establish(
 
 fn vet_references(session: &Session, table: &Table, constraints: &[Constraint]) -> Result<()> {
     for constraint in constraints {
-        let parent = match parent_of(constraint) {
+        let parent = match constraint.parent() {
             None => continue,
             Some(parent) if *parent == table.name => table.clone(),
             Some(parent) => session.warehouse().up_to_date(session.alterable_table(parent)?)?,
@@ -112,21 +112,13 @@ fn vet_references(session: &Session, table: &Table, constraints: &[Constraint]) 
     Ok(())
 }
 
-/// The table that a foreign key refers to.
-pub(crate) fn parent_of(constraint: &Constraint) -> Option<&TableName> {
-    match &constraint.kind {
-        ConstraintKind::ForeignKey { parent, .. } => Some(parent),
-        _ => None,
-    }
-}
-
 /// Keeps commits from a table, and from those that these of its constraints refer to.
 pub(crate) fn lock_with_parents(
     session: &Session,
     table: &TableName,
     constraints: &[Constraint],
 ) -> Result<ReadGuard> {
-    let names = constraints.iter().filter_map(parent_of).chain([table]).unique();
+    let names = constraints.iter().filter_map(Constraint::parent).chain([table]).unique();
     Ok(session.warehouse().read_lock(&names.cloned().collect_vec())?)
 }
 
@@ -143,7 +135,7 @@ impl Parents {
         child: &Snapshot,
         constraints: impl IntoIterator<Item = &'a Constraint>,
     ) -> Result<Self> {
-        let names = constraints.into_iter().filter_map(parent_of).unique();
+        let names = constraints.into_iter().filter_map(Constraint::parent).unique();
         let names = names
             .filter(|&name| *name != child.table.name || !child.is_complete())
             .cloned()
@@ -165,7 +157,7 @@ impl Parents {
     /// How one of the constraints stands on the files of `child`.
     pub fn state(&self, child: &Snapshot, constraint: &Constraint) -> ConstraintState {
         let mut known = self.snapshots.iter().chain([child]);
-        match known.find(|known| Some(&known.table.name) == parent_of(constraint)) {
+        match known.find(|known| Some(&known.table.name) == constraint.parent()) {
             Some(parent) => child.foreign_key_state(&constraint.name, parent),
             None => child.constraint_state(&constraint.name),
         }

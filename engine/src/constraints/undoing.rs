@@ -7,7 +7,7 @@ use skep_layout::Constraint;
 use skep_metastore::{Snapshot, Table, TableChange, Undo};
 use skep_validator::{Finding, Report, keys};
 
-use super::{Parents, parent_of, vet_references};
+use super::{Parents, vet_references};
 use crate::{Error, Result, Session};
 
 /// Refuses an undo that would break an enforced constraint, and renews the proofs of the others.
@@ -35,7 +35,7 @@ pub(crate) fn restore(session: &Session, change: &mut TableChange, undo: &Undo) 
         }
         let report = examine(session, &after, key, None)?;
         // A state that the table has had is no worse for coming back.
-        let is_old_state = undo.is_latest() && parent_of(key).is_none();
+        let is_old_state = undo.is_latest() && key.parent().is_none();
         match (report.findings.first().filter(|_| is_enforced && !is_old_state), &undo.current) {
             (None, _) => {}
             (Some(fault), None) => disable(session, &mut change.table, key, fault),

@@ -1,16 +1,15 @@
 //! Keeps foreign keys in step with the tables that they refer to.
 
-use skep_layout::{ConstraintKind, TableName};
+use skep_layout::{Constraint, ConstraintKind, TableName};
 use skep_metastore::{Table, TableChange, Transaction};
 
-use crate::constraints::parent_of;
 use crate::{Result, Session};
 
 /// The other tables that have a foreign key to one of `parents`.
 pub(super) fn children(session: &Session, parents: &[TableName]) -> Result<Vec<Table>> {
     let mut tables = session.warehouse().dependents(parents)?;
     tables.retain(|table| {
-        let mut referred = table.spec.constraints.iter().filter_map(parent_of);
+        let mut referred = table.spec.constraints.iter().filter_map(Constraint::parent);
         !parents.contains(&table.name) && referred.any(|parent| parents.contains(parent))
     });
     Ok(tables)
@@ -39,7 +38,7 @@ pub(crate) fn orphan(session: &Session, child: Table, dropped: &[TableName]) -> 
     let mut change = TableChange::alter(child);
     let Table { name, spec, .. } = &mut change.table;
     for key in
-        spec.constraints.extract_if(.., |key| parent_of(key).is_some_and(|it| dropped.contains(it)))
+        spec.constraints.extract_if(.., |key| key.parent().is_some_and(|it| dropped.contains(it)))
     {
         let notice =
             format!("the foreign key {} of {name} goes with the table it refers to", key.name);

@@ -26,12 +26,7 @@ impl Transaction {
         let _span = tracing::info_span!("commit").entered();
         self.add_index_tables(&mut change)?;
         self.take_missing_turns(&change)?;
-        let commits = self.put_in_place(&change);
-        // What comes back may hold links.
-        if change.tables.iter().any(|table| table.restoration.is_some()) {
-            self.warehouse.store.forget_places();
-        }
-        let commits = commits?;
+        let commits = self.put_in_place(&change)?;
         let warehouse = self.warehouse.clone();
         drop(self);
         warehouse.clear_expired(&change);

@@ -7,8 +7,8 @@ use skep_layout::{Column, TableName};
 use skep_storage::Location;
 
 use super::real;
-use crate::store::{Rows, from_portable};
-use crate::{DirectoryGuard, Error, Result, Table, TableId, Warehouse};
+use crate::store::{Places, Rows, from_portable};
+use crate::{Error, Result, Table, TableId, Warehouse};
 
 /// A table's directory, or that of a partition which was given a location of its own.
 pub(super) struct Claim {
@@ -39,13 +39,14 @@ pub(super) struct Claims {
     /// The tables that have been read, or do not count.
     done: HashSet<TableId>,
     covered: HashSet<Location>,
-    _directory: DirectoryGuard,
+    /// One look serves all its questions.
+    places: Option<Places>,
 }
 
 impl Claims {
-    pub fn new(warehouse: &Warehouse, but_for: HashSet<TableId>) -> Self {
+    pub fn new(but_for: HashSet<TableId>) -> Self {
         let (by_place, covered) = Default::default();
-        Self { by_place, done: but_for, covered, _directory: DirectoryGuard::new(&warehouse.store) }
+        Self { by_place, done: but_for, covered, places: None }
     }
 
     /// Takes in every claim at, above and below a real place.
@@ -55,7 +56,8 @@ impl Claims {
             return Ok(self);
         }
         warehouse.store.read(|rows| {
-            for id in rows.tables_near(place)? {
+            let places = self.places.take().map_or_else(|| rows.places(), Ok)?;
+            for id in self.places.insert(places).tables_near(place) {
                 if !self.done.contains(&id)
                     && let Some(table) = rows.table_by_id(id)?.filter(|table| !table.is_view())
                 {

@@ -24,7 +24,7 @@ impl Warehouse {
         if overlaps(&Location::local(self.private_directory())) {
             return refuse(format!("skep's own files in {}", self.private_directory().display()));
         }
-        for id in rows.tables_near(&own)?.into_iter().filter(|id| *id != table.id) {
+        for id in rows.places()?.tables_near(&own).into_iter().filter(|id| *id != table.id) {
             if let Some(other) = rows.table_by_id(id)?
                 && !other.is_view()
                 && counts(&other)

@@ -1,43 +1,64 @@
 //! Finds the few tables that bear on a statement, without reading all the others for each one.
 //!
-//! A link can put any table anywhere, so only a look at every location shows which are near a place. One
-//! look serves a whole script. It may name too many tables, never too few, and callers test each afresh.
+//! A link can put any table anywhere, so only a look at every location shows which are near a place. A
+//! script keeps its look while a [`Watch`] says what has changed since. The look may name too many tables,
+//! never too few, and callers test each afresh.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::sync::Arc;
-use std::time::Instant;
 
-use skep_layout::{ConstraintKind, TableName};
+use skep_layout::{Constraint, TableName};
 use skep_storage::Location;
 
+use super::watch::Watch;
 use super::{Rows, Store, from_portable};
 use crate::ownership::real;
 use crate::{Result, Table, TableId, TableKind};
 
-/// A look is trusted for so many times as long as it took. A link that is made beside a long script is
-/// thus soon seen, and looking stays a small part of the work.
-const LIFETIME: u32 = 100;
+/// Closing a watch takes milliseconds, so a script starts one only when it has looked at so many places.
+const PLACES_BEFORE_A_WATCH: usize = if cfg!(test) { 20 } else { 10_000 };
+
+type Tables<K> = Arc<BTreeMap<K, BTreeSet<TableId>>>;
 
 #[derive(Debug, Default)]
 pub(super) struct Directory {
     /// With none, nothing is kept.
     holders: usize,
-    /// The tables whose rows this connection has written. The first `settled` were in earlier transactions.
-    written: Vec<TableId>,
-    settled: usize,
-    by_place: Option<Index<Location>>,
+    written: Written,
     by_parent: Option<Index<TableName>>,
+    by_place: Option<Index<Location>>,
+    watch: Option<Watch>,
+    places_looked_at: usize,
+}
+
+/// The tables whose rows this connection has written. The first `settled` were in earlier transactions.
+#[derive(Debug, Default)]
+struct Written {
+    tables: Vec<TableId>,
+    settled: usize,
 }
 
 #[derive(Debug)]
 struct Index<K> {
-    tables: BTreeMap<K, BTreeSet<TableId>>,
+    tables: Tables<K>,
     /// SQLite changes it when another connection commits.
     version: i64,
-    expires: Instant,
     /// How many of the written tables it has taken in for good.
     noted: usize,
+}
+
+/// Where the tables lay at one moment.
+pub(crate) struct Places(Tables<Location>);
+
+impl Places {
+    /// All that have a directory at, above or below this real place, and perhaps others.
+    pub fn tables_near(&self, place: &Location) -> BTreeSet<TableId> {
+        let above = std::iter::successors(place.parent(), Location::parent);
+        let within = self.0.range(place..).take_while(|(it, _)| it.relative_to(place).is_some());
+        let near = above.filter_map(|it| self.0.get(&it)).chain(within.map(|(_, ids)| ids));
+        near.flatten().copied().collect()
+    }
 }
 
 /// While it lives, one look at all the tables serves many statements.
@@ -62,7 +83,7 @@ impl Drop for DirectoryGuard {
 
 impl Directory {
     pub fn begin_transaction(&mut self) {
-        self.settled = self.written.len();
+        self.written.settled = self.written.tables.len();
     }
 
     pub fn forget_places(&mut self) {
@@ -72,79 +93,85 @@ impl Directory {
 
 impl Rows<'_> {
     pub(super) fn note_written(&self, id: TableId) {
-        let mut directory = self.directory.lock();
-        let is_noted = directory.written[directory.settled..].last() == Some(&id);
-        if directory.holders > 0 && !is_noted {
-            directory.written.push(id);
+        let Directory { holders, written, .. } = &mut *self.directory.lock();
+        if *holders > 0 && written.tables[written.settled..].last() != Some(&id) {
+            written.tables.push(id);
         }
     }
 
-    /// All that have a directory at, above or below this real place, and perhaps others.
-    pub fn tables_near(&self, place: &Location) -> Result<BTreeSet<TableId>> {
-        let find = |tables: &BTreeMap<Location, BTreeSet<TableId>>| {
-            let above = std::iter::successors(place.parent(), Location::parent);
-            let within =
-                tables.range(place..).take_while(|(it, _)| it.relative_to(place).is_some());
-            let near = above.filter_map(|it| tables.get(&it)).chain(within.map(|(_, ids)| ids));
-            near.flatten().copied().collect()
-        };
-        self.look_up(|directory| &mut directory.by_place, Self::places, find)
+    pub fn places(&self) -> Result<Places> {
+        let Directory { holders, written, by_place, watch, places_looked_at, .. } =
+            &mut *self.directory.lock();
+        if *holders > 0 && watch.is_none() && *places_looked_at >= PLACES_BEFORE_A_WATCH {
+            *watch = Watch::new();
+        }
+        let known = by_place.take().zip(watch.as_mut().and_then(Watch::take_changed));
+        let index = self.updated(known, written, |only| self.places_of(only, watch.as_mut()))?;
+        let places = Places(Arc::clone(&index.tables));
+        match watch {
+            Some(_) => *by_place = Some(index),
+            None if *holders > 0 => *places_looked_at += index.tables.len(),
+            None => {}
+        }
+        Ok(places)
     }
 
     /// The tables with a foreign key to one of these, and their index tables, in name order.
     pub fn dependents(&self, parents: &[TableName]) -> Result<Vec<Table>> {
-        let find = |tables: &BTreeMap<TableName, BTreeSet<TableId>>| {
-            parents.iter().filter_map(|parent| tables.get(parent)).flatten().copied().collect()
-        };
+        let Directory { holders, written, by_parent, .. } = &mut *self.directory.lock();
+        let known = by_parent.take().map(|index| (index, BTreeSet::new()));
+        let index = self.updated(known, written, |only| self.parents(only))?;
         let (mut found, wanted) = (Vec::new(), parents.iter().collect::<HashSet<_>>());
-        for id in self.look_up(|directory| &mut directory.by_parent, Self::parents, find)? {
-            let table = self.table_by_id(id)?;
+        let named = parents.iter().filter_map(|parent| index.tables.get(parent));
+        for id in named.flatten().collect::<BTreeSet<_>>() {
+            let table = self.table_by_id(*id)?;
             found.extend(table.filter(|table| parents_of(table).any(|it| wanted.contains(it))));
         }
+        *by_parent = (*holders > 0).then_some(index);
         found.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(found)
     }
 
-    /// `entries` gives those of one table, or of all.
-    fn look_up<K: Ord>(
+    /// `known` comes with the tables that have changed outside the metastore. `entries` gives those of one
+    /// table, or of all.
+    fn updated<K: Ord + Clone>(
         &self,
-        index_in: fn(&mut Directory) -> &mut Option<Index<K>>,
-        entries: impl Fn(&Self, Option<TableId>) -> Result<Vec<(K, TableId)>>,
-        find: impl FnOnce(&BTreeMap<K, BTreeSet<TableId>>) -> BTreeSet<TableId>,
-    ) -> Result<BTreeSet<TableId>> {
+        known: Option<(Index<K>, BTreeSet<TableId>)>,
+        written: &Written,
+        mut entries: impl FnMut(Option<TableId>) -> Result<Vec<(K, TableId)>>,
+    ) -> Result<Index<K>> {
         let version = self.sql.pragma_query_value(None, "data_version", |row| row.get(0))?;
-        let (mut directory, start) = (self.directory.lock(), Instant::now());
-        let known = index_in(&mut directory).take();
-        let (mut index, mut added) = match known
-            .filter(|it| it.version == version && start < it.expires)
-        {
-            Some(index) => (index, Vec::new()),
-            None => {
-                let all = entries(self, None)?;
-                let expires = start + start.elapsed() * LIFETIME;
-                (Index { tables: BTreeMap::new(), version, expires, noted: directory.settled }, all)
+        let (mut tables, added) = match known.filter(|(index, _)| index.version == version) {
+            Some((Index { tables, noted, .. }, mut changed)) => {
+                changed.extend(&written.tables[noted..]);
+                let added = changed.into_iter().map(|id| entries(Some(id)));
+                (tables, added.collect::<Result<Vec<_>>>()?.concat())
             }
+            None => (Tables::default(), entries(None)?),
         };
-        for id in &directory.written[index.noted..] {
-            added.extend(entries(self, Some(*id))?);
+        for (key, id) in added {
+            Arc::make_mut(&mut tables).entry(key).or_default().insert(id);
         }
         // This transaction may yet be rolled back, so its tables are looked at again.
-        index.noted = directory.settled;
-        for (key, id) in added {
-            index.tables.entry(key).or_default().insert(id);
-        }
-        let found = find(&index.tables);
-        *index_in(&mut directory) = (directory.holders > 0).then_some(index);
-        Ok(found)
+        Ok(Index { tables, version, noted: written.settled })
     }
 
-    /// Each location as it is spelled, which is real once its links have gone, and as it is now.
-    fn places(&self, only: Option<TableId>) -> Result<Vec<(Location, TableId)>> {
+    /// Each location as it is spelled, which stands for one that this user may not look at, and as it is now.
+    fn places_of(
+        &self,
+        only: Option<TableId>,
+        watch: Option<&mut Watch>,
+    ) -> Result<Vec<(Location, TableId)>> {
         let (mut places, mut parents) = (Vec::new(), HashMap::new());
-        let locations = self.locations(only)?;
+        let spell = |(id, stored): (_, String)| Ok((id, from_portable(self.root, &stored)?));
+        let locations: Vec<_> =
+            self.locations(only)?.into_iter().map(spell).collect::<Result<_>>()?;
+        if let Some(watch) = watch {
+            let local = locations.iter().filter_map(|(id, it)| Some((it.local_path()?, *id)));
+            local.for_each(|(path, id)| watch.add(path, id));
+        }
         let is_few = locations.len() < 10;
-        for (id, stored) in locations {
-            let spelled = from_portable(self.root, &stored)?;
+        for (id, spelled) in locations {
             let is_plain = !is_few && !["", ".", ".."].contains(&spelled.name());
             // Most tables lie side by side, and one listing shows which of them are links.
             let beside = spelled.parent().filter(|_| is_plain).and_then(|parent| {
@@ -183,9 +210,5 @@ fn links_in(directory: &Location) -> Option<(Location, HashSet<String>)> {
 
 fn parents_of(table: &Table) -> impl Iterator<Item = &TableName> {
     let indexed = if let TableKind::Index { of } = &table.kind { Some(of) } else { None };
-    let referred = table.spec.constraints.iter().filter_map(|constraint| match &constraint.kind {
-        ConstraintKind::ForeignKey { parent, .. } => Some(parent),
-        _ => None,
-    });
-    referred.chain(indexed)
+    table.spec.constraints.iter().filter_map(Constraint::parent).chain(indexed)
 }

@@ -4,6 +4,8 @@ mod blob;
 pub(crate) mod catalog;
 mod directory;
 mod records;
+#[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
+mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,6 +21,7 @@ use crate::{Error, Result, disk};
 pub(crate) use blob::room_for;
 pub(crate) use catalog::parse;
 pub use directory::DirectoryGuard;
+pub(crate) use directory::Places;
 pub(crate) use records::{Declaration, FileRecord, FileRecords, OwnLayout};
 
 /// Entry N takes a metastore from version N to N + 1. Add entries; never edit a released one.

@@ -67,7 +67,7 @@ fn a_script_sees_the_tables_that_it_or_another_process_has_made() {
     let failed = fixture.warehouse.store.write(|rows| {
         rows.delete_table(own.id)?;
         fixture.warehouse.store.forget_places();
-        assert!(!rows.tables_near(&own.location)?.contains(&own.id));
+        assert!(!rows.places()?.tables_near(&own.location).contains(&own.id));
         Err::<(), _>(Error::DefaultDatabase)
     });
     assert!(failed.is_err() && is_refused("deep").starts_with("table default.own "));

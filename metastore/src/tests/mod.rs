@@ -4,6 +4,7 @@ mod catalog;
 mod commits;
 mod crashes;
 pub mod faults;
+mod links;
 mod snapshots;
 
 use std::fs;

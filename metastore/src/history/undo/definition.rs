@@ -1,6 +1,6 @@
 //! The definition that an undo gives back.
 
-use skep_layout::{Constraint, ConstraintKind, TableSpec};
+use skep_layout::{Constraint, TableSpec};
 
 use super::Undo;
 use crate::history::Definition;
@@ -78,8 +78,7 @@ impl Warehouse {
             };
             let mut keys = before.to_table(sibling.table, &undo.root)?.spec.constraints;
             keys.retain(|key| {
-                matches!(&key.kind, ConstraintKind::ForeignKey { parent, .. } if *parent == undo.entry.name)
-                    && child.spec.constraint(&key.name).is_none()
+                key.parent() == Some(&undo.entry.name) && child.spec.constraint(&key.name).is_none()
             });
             lost.extend((!keys.is_empty()).then_some((child, keys)));
         }
