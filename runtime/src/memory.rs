@@ -34,6 +34,11 @@ impl Reservation {
         }
         is_granted
     }
+
+    /// Whether it has borrowed, and the pool has under `bytes` left for others.
+    pub fn crowds_out(&self, bytes: usize) -> bool {
+        self.borrowed > 0 && self.pool.as_ref().is_some_and(|free| free.load(Relaxed) < bytes)
+    }
 }
 
 impl Drop for Reservation {

@@ -153,6 +153,19 @@ impl Scatter {
         Ok(with_cells(columns.collect::<Result<_, _>>()?, cells)?)
     }
 
+    /// Spills until the pool has `bytes` to lend to the readers of the rows, or has all its loan back.
+    pub fn leave_room(&self, bytes: usize) -> Result<()> {
+        loop {
+            let mut state = self.lock();
+            let held = state.held_bytes;
+            state.reserved.resize(held);
+            if state.held.is_empty() || !state.reserved.crowds_out(bytes) {
+                return Ok(());
+            }
+            self.spill_oldest(state)?;
+        }
+    }
+
     pub fn finish(self) -> Scattered {
         let State { held, sizes, mut spills, reserved, .. } = self.state.into_inner();
         let mut held = Vec::from(held);
@@ -165,8 +178,12 @@ impl Scatter {
         self.state.lock()
     }
 
+    fn spill_bytes(&self) -> usize {
+        (self.budget / SPILLS_AT_ONCE).min(LARGEST_SPILL_BYTES)
+    }
+
     fn make_room(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
-        let share = (self.budget / SPILLS_AT_ONCE).min(LARGEST_SPILL_BYTES);
+        let share = self.spill_bytes();
         let waiting = |state: &State| state.held.iter().map(|chunk| chunk.bytes).sum::<usize>();
         // When other threads are spilling nearly everything, the rest would make a uselessly short spill.
         let crowded =
@@ -176,12 +193,16 @@ impl Scatter {
         if state.reserved.resize(held) || state.held.is_empty() {
             return Ok(());
         }
+        self.spill_oldest(state)
+    }
+
+    fn spill_oldest(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
         let file = match state.idle_files.pop() {
             Some(file) => file,
             None => Arc::new(SpillFile::create(&self.resources)?),
         };
         let (mut chunks, mut bytes) = (Vec::new(), 0);
-        while let Some(chunk) = state.held.pop_front_if(|_| bytes <= share) {
+        while let Some(chunk) = state.held.pop_front_if(|_| bytes <= self.spill_bytes()) {
             bytes += chunk.bytes;
             chunks.push(chunk);
         }

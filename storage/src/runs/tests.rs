@@ -152,3 +152,22 @@ fn scattered_rows_come_back_once_and_in_their_own_cell() {
         }
     }
 }
+
+#[test]
+fn a_scatter_spills_what_its_readers_need_of_the_pool() {
+    let numbers: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..1000));
+    let batch = RecordBatch::try_from_iter([("n", numbers)]).unwrap();
+    // Ten batches take 80 kB of the pool's 100.
+    for (wanted, spills) in [(10_000, false), (60_000, true)] {
+        let resources = Resources::new(1, 200_000).pooled();
+        let scatter = Scatter::new(&batch.schema(), 4000, &resources);
+        for sequence in 0..10 {
+            scatter.add(sequence, &batch, (0..1000).map(|row| 3 - row % 4).collect()).unwrap();
+        }
+        scatter.leave_room(wanted).unwrap();
+        let scattered = scatter.finish();
+        assert!(resources.reserve(0).resize(wanted) && !resources.reserve(0).resize(80_000));
+        assert_eq!(scattered.is_partly_on_disk(), spills);
+        assert_eq!(scattered.read(1..2).map(|it| it.unwrap().num_rows()).sum::<usize>(), 2500);
+    }
+}

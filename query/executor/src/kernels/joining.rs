@@ -24,9 +24,13 @@ use crate::Result;
 /// A built side is one batch, and Arrow's strings end at 2 GiB.
 pub const LARGEST_BUILD: usize = 1 << 30;
 
-/// What a batch costs as part of a built side, while it is copied into it.
+/// What rows of so many bytes cost as a built side, while they are copied into it.
+pub fn cost_to_build(rows: usize, bytes: usize) -> usize {
+    2 * bytes + BuildSide::BYTES_PER_ROW * rows
+}
+
 pub fn built_bytes(batch: &RecordBatch) -> usize {
-    2 * batch_bytes(batch) + BuildSide::BYTES_PER_ROW * batch.num_rows()
+    cost_to_build(batch.num_rows(), batch_bytes(batch))
 }
 
 /// Rows to build from, with the memory that they were granted.

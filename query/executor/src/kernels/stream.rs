@@ -15,6 +15,8 @@ use crate::{Error, Result};
 /// Streams do no work, and open no file, until they are read.
 pub type Stream<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 
+pub const COALESCED_BYTES: usize = 1 << 20;
+
 /// What one kernel may use.
 #[derive(Clone, Copy)]
 pub struct Budget<'a> {
@@ -98,9 +100,13 @@ pub fn first_rows(mut stream: Stream, mut rows: usize) -> Stream {
 
 /// Joins small batches, until they have `rows` rows or a megabyte.
 pub fn coalesced(stream: Stream, rows: usize) -> Stream {
+    coalesced_to(stream, rows, COALESCED_BYTES)
+}
+
+pub fn coalesced_to(stream: Stream, rows: usize, bytes: usize) -> Stream {
     let mut stream = stream.fuse();
     let mut next = move || {
-        let held = next_chunk(&mut stream, rows, 1 << 20)?;
+        let held = next_chunk(&mut stream, rows, bytes)?;
         held.first().map(|first| combine(first.schema_ref(), &held)).transpose()
     };
     Box::new(iter::from_fn(move || next().transpose()))

@@ -98,15 +98,23 @@ impl Pruning {
             .map(|it| Self { awaits_shuffle: true, ..it })
     }
 
-    /// From the units of its side. They are forgotten if they take over `execution.memory`.
-    fn learn(&self, side: &Node, units: &dyn Units, execution: Execution) -> Result<()> {
-        let keys = Mutex::new(Some(DistinctKeys::new(side.schema.field(self.column).data_type())?));
+    /// In one pass over the units of their side. Keys are forgotten if they pass their share of the memory.
+    fn learn(all: &[&Self], side: &Node, units: &dyn Units, execution: Execution) -> Result<()> {
+        let new = |it: &&Self| {
+            let keys = DistinctKeys::new(side.schema.field(it.column).data_type());
+            keys.map(|keys| Mutex::new(Some(keys)))
+        };
+        let learnt: Vec<_> = all.iter().map(new).try_collect()?;
         for_each(units, execution, 1, |_, batch| {
-            let mut keys = keys.lock();
-            keys.take_if(|keys| keys.bytes() > execution.memory);
-            keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(self.column)))
+            all.iter().zip(&learnt).try_for_each(|(pruning, keys)| {
+                let mut keys = keys.lock();
+                keys.take_if(|keys| keys.bytes() > execution.memory / all.len());
+                keys.as_mut().map_or(Ok(()), |keys| keys.add(batch.column(pruning.column)))
+            })
         })?;
-        self.keys.set(keys.into_inner().map(DistinctKeys::finish).transpose()?);
+        for (pruning, keys) in all.iter().zip(learnt) {
+            pruning.keys.set(keys.into_inner().map(DistinctKeys::finish).transpose()?);
+        }
         Ok(())
     }
 }
@@ -145,7 +153,7 @@ impl Join {
     fn learn_keys(&self, pruning: &Pruning, side: &Node, execution: Execution) -> Result<()> {
         let mut needs = vec![Need::Nothing; side.width()];
         needs[pruning.column] = Need::Plain;
-        pruning.learn(side, &*side.start(Demand::anyhow(needs), execution)?, execution)
+        Pruning::learn(&[pruning], side, &*side.start(Demand::anyhow(needs), execution)?, execution)
     }
 
     /// Joins unit `i` of one side with unit `i` of the other.
@@ -220,10 +228,8 @@ impl Operator for Join {
         };
         let first = by_the_way.first().map_or(LEFT, |pruning| pruning.side);
         let units = start(first)?;
-        for pruning in by_the_way {
-            if units.weights().iter().sum::<u64>() <= FEW_ROWS {
-                pruning.learn(&node.inputs[first], &*units, execution)?;
-            }
+        if !by_the_way.is_empty() && units.weights().iter().sum::<u64>() <= FEW_ROWS {
+            Pruning::learn(&by_the_way, &node.inputs[first], &*units, execution)?;
         }
         let mut sides = [units, start(1 - first)?];
         sides.swap(LEFT, first);

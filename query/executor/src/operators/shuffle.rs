@@ -21,11 +21,14 @@ use super::units::{Share, Units, for_each};
 use super::{Demand, Execution, KeyFilter, Node, Operator, Split, Started};
 use crate::Result;
 use crate::kernels::batch::{BATCH_ROWS, assemble, pick, plain};
-use crate::kernels::stream::{Budget, Stream, coalesced, sorted};
+use crate::kernels::joining::cost_to_build;
+use crate::kernels::stream::{Budget, COALESCED_BYTES, Stream, coalesced_to, sorted};
 
 /// More cells would cut each batch into slices too short to be worth handling.
 pub const MOST_CELLS: u32 = 256;
 const BATCH_ROWS_SCATTERED: usize = 8 * BATCH_ROWS;
+/// A batch has a cost for each column, which fewer values than these do not repay.
+const BATCH_BYTES_PER_COLUMN: usize = 1 << 10;
 /// Below this, starting threads costs more than it saves.
 const LEAST_UNIT_BYTES: u64 = 256 << 10;
 
@@ -73,6 +76,11 @@ impl Shuffle {
         };
         for_each(input, execution, BATCH_ROWS_SCATTERED, add)?;
         let (rows, bytes) = *size.lock();
+        // A join that could not hold a unit on each thread would have to sort both of its sides.
+        let for_a_join = cost_to_build(rows, bytes) / count as usize * execution.threads();
+        if matches!(split, Split::Modulo(_)) && for_a_join <= execution.resources.memory() / 2 {
+            scatter.leave_room(for_a_join)?;
+        }
         let scattered = scatter.finish();
         let units = match split {
             Split::Modulo(_) => (0..count + hot.len() as u32).map(|cell| cell..cell + 1).collect(),
@@ -171,7 +179,8 @@ impl Units for Shuffled<'_> {
                 batch.num_rows(),
             )
         });
-        let rows = coalesced(Box::new(rows), BATCH_ROWS);
+        let bytes = (BATCH_BYTES_PER_COLUMN * self.schema.fields().len()).min(self.budget.bytes);
+        let rows = coalesced_to(Box::new(rows), BATCH_ROWS, bytes.max(COALESCED_BYTES));
         vec![match &self.order {
             Some(order) => sorted(rows, order.clone(), self.budget),
             None => rows,
