@@ -154,3 +154,15 @@ fn an_assertion_in_a_branch_is_made_only_for_the_rows_that_take_it() {
         .exits(2)
         .says("assert_true");
 }
+
+#[test]
+fn a_call_that_can_fail_meets_only_the_rows_that_reach_it() {
+    let (sandbox, from) = (Sandbox::new(), "FROM (VALUES (0), (1), (2)) v(a)");
+    for condition in [
+        "if(a = 0, FALSE, split_part('x,y', ',', a) = 'y')",
+        "if(a > 0, element_at(array(5, 6), a) = 6, FALSE)",
+        "CASE WHEN a = 0 THEN 'none' WHEN element_at(array(5, 6), a) = 6 THEN 'six' END = 'six'",
+    ] {
+        assert_eq!(sandbox.rows(&format!("SELECT a {from} WHERE {condition}")), ["2"]);
+    }
+}

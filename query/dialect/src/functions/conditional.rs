@@ -58,19 +58,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub fn case(branches: Vec<(Expr, Typed)>, otherwise: Typed, place: &str) -> Result<Typed> {
     let results = branches.iter().map(|(_, result)| &result.of);
     let common = Type::common(results.chain([&otherwise.of]), place)?;
-    let is_assertion =
-        |part: &Expr| matches!(part, Expr::ScalarFunction(call) if call.name() == "assert_true");
-    let parts =
-        branches.iter().flat_map(|(when, then)| [when, &then.expr]).chain([&otherwise.expr]);
-    // DataFusion turns a boolean CASE into AND and OR, which would assert for the rows of every branch.
-    let is_guard = !parts_of(parts, is_assertion).is_empty() && common.hive == HiveType::Boolean;
-    let held = if is_guard { HiveType::Int.into() } else { common.clone() };
-    let unified = |result: Typed| {
-        result.cast(common.clone())?.cast(held.clone()).map(|result| Box::new(result.expr))
-    };
+    let is_call = |part: &Expr| matches!(part, Expr::ScalarFunction(_));
+    let results = branches.iter().map(|(_, then)| then).chain([&otherwise]);
+    let results = results.filter(|_| common.hive == HiveType::Boolean).map(|it| &it.expr);
+    let guarded = branches.iter().skip(1).map(|(when, _)| when).chain(results);
+    // DataFusion turns a CASE that is boolean, or is compared, into AND and OR, where a call that can fail
+    // would meet the rows of every branch. It leaves `CASE TRUE WHEN` alone.
+    let operand = (!parts_of(guarded, is_call).is_empty()).then(|| Box::new(lit(true)));
+    let unified = |result: Typed| result.cast(common.clone()).map(|result| Box::new(result.expr));
     let branches = branches.into_iter().map(|(when, then)| Ok((Box::new(when), unified(then)?)));
-    let case = Case::new(None, branches.collect::<Result<_>>()?, Some(unified(otherwise)?));
-    Typed::new(Expr::Case(case), held).cast(common)
+    let case = Case::new(operand, branches.collect::<Result<_>>()?, Some(unified(otherwise)?));
+    Ok(Typed::new(Expr::Case(case), common))
 }
 
 /// DataFusion's becomes a `CASE` that holds each argument twice, which doubles with each nesting.
