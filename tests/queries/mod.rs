@@ -5,6 +5,7 @@ mod grouping;
 mod pruning;
 mod shortcuts;
 mod strategies;
+mod subqueries;
 mod wide;
 
 use crate::support::Sandbox;

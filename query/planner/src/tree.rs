@@ -1,8 +1,10 @@
 //! Small tools for rewriting logical plans.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema};
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection, Subquery};
+use skep_dialect::wide::parts_of;
 
 use crate::Result;
 
@@ -13,6 +15,27 @@ pub(crate) fn bottom_up(
 ) -> Result<LogicalPlan> {
     let apply = |node| Ok(rule(&node)?.map_or_else(|| Transformed::no(node), Transformed::yes));
     Ok(plan.transform_up(apply)?.data)
+}
+
+/// Whether a node of the plan, or of its subqueries, passes the test.
+pub(crate) fn has_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> bool {
+    let stop_if = |node: &LogicalPlan| {
+        Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    };
+    plan.apply_with_subqueries(stop_if).is_ok_and(|end| end == TreeNodeRecursion::Stop)
+}
+
+pub(crate) fn subquery_in(expr: &Expr) -> Option<&Subquery> {
+    match expr {
+        Expr::Exists(Exists { subquery, .. })
+        | Expr::InSubquery(InSubquery { subquery, .. })
+        | Expr::ScalarSubquery(subquery) => Some(subquery),
+        _ => None,
+    }
+}
+
+pub(crate) fn has_subquery(expr: &Expr) -> bool {
+    !parts_of([expr], |part| subquery_in(part).is_some()).is_empty()
 }
 
 /// Where the column is that the expression merely names.

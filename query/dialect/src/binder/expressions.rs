@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Expr, Operator, Subquery};
+use datafusion::logical_expr::{Expr, Operator, Subquery, try_cast};
 use itertools::Itertools;
 use skep_hiveql::ast::{self, AccessExpr, BinaryOperator, Subscript, UnaryOperator};
 use skep_hiveql::marker;
@@ -44,7 +44,9 @@ impl Binder<'_> {
             E::Subquery(query) => {
                 let rows = self.one_column(query, scope)?;
                 let of = rows.columns[0].of.clone();
-                Ok(Typed::new(Expr::ScalarSubquery(subquery(rows)), of))
+                // With no row it is NULL, but DataFusion would trust a column such as a count not to be.
+                let held = rows.plan.schema().field(0).data_type().clone();
+                Ok(Typed::new(try_cast(Expr::ScalarSubquery(subquery(rows)), held), of))
             }
             _ => self.predicate(expr, scope).map(Typed::boolean),
         }

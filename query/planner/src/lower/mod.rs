@@ -39,7 +39,7 @@ use skep_storage::runs::{Order, SortKey};
 use crate::Result;
 use crate::context::Planning;
 use crate::optimizer::sharing::Shared;
-use crate::tree::only_picks;
+use crate::tree::{has_subquery, only_picks};
 
 /// Walks an optimized plan from the scans up. Each node's layout tells what is proven of its rows, and a
 /// shuffle or a sort is added only where a consumer needs more than that.
@@ -137,10 +137,7 @@ impl<'p> Lowering<'p> {
     }
 
     fn compile(&self, expr: &Expr, schema: &Positions) -> Result<PhysicalExprRef> {
-        let is_subquery = |expr: &Expr| {
-            Ok(matches!(expr, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_)))
-        };
-        if expr.exists(is_subquery)? {
+        if has_subquery(expr) {
             refuse!(
                 "a subquery of this form, or in this place, is not supported; write it as a join"
             );

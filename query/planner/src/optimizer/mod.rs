@@ -13,6 +13,7 @@ mod metadata;
 mod rely;
 pub(crate) mod sharing;
 pub(crate) mod subqueries;
+mod totals;
 
 use std::sync::Arc;
 

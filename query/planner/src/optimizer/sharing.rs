@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::DFSchemaRef;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::logical_expr::utils::{conjunction, disjunction, split_conjunction};
 use datafusion::logical_expr::{
     Expr, Extension, LogicalPlan, LogicalPlanBuilder, UserDefinedLogicalNodeCore,
@@ -20,6 +20,7 @@ use skep_hiveql::settings::Setting;
 
 use super::QueryOptimizer;
 use crate::Result;
+use crate::tree::{has_node, has_subquery};
 
 /// A leaf that stands for the rows of a plan.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -117,32 +118,18 @@ fn is_grouped(plan: &LogicalPlan) -> bool {
 
 /// It refers to no outer row, and draws no random number, of which each use gets its own.
 fn stands_alone(plan: &LogicalPlan) -> bool {
-    let is_tied = |node: &LogicalPlan| {
+    !has_node(plan, |node| {
         node.contains_outer_reference() || node.expressions().iter().any(Expr::is_volatile)
-    };
-    let stop_if_tied = |node: &LogicalPlan| {
-        Ok(if is_tied(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    };
-    plan.apply_with_subqueries(stop_if_tied).is_ok_and(|end| end != TreeNodeRecursion::Stop)
+    })
 }
 
 /// For each use, the conditions on single columns that its rows must meet.
 fn filters_of_uses(plan: &LogicalPlan, number: usize) -> Result<Vec<Vec<Expr>>> {
     let is_use =
         |plan: &LogicalPlan| Shared::of(plan).is_some_and(|shared| shared.number == number);
-    let is_foreign = |part: &Expr| {
-        Ok(matches!(
-            part,
-            Expr::OuterReferenceColumn(..)
-                | Expr::ScalarSubquery(_)
-                | Expr::InSubquery(_)
-                | Expr::Exists(_)
-        ))
-    };
     let is_own = |term: &&Expr| {
         term.column_refs().len() == 1
-            && !term.is_volatile()
-            && term.exists(is_foreign).is_ok_and(|found| !found)
+            && !(term.is_volatile() || term.contains_outer() || has_subquery(term))
     };
     let mut uses = Vec::new();
     plan.apply_with_subqueries(|node| {

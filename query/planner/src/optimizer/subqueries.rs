@@ -11,31 +11,29 @@ use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, SkipType, lit,
-    not_exists,
+    BinaryExpr, Expr, ExprSchemable, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, SkipType,
+    lit, not_exists,
 };
 use datafusion::optimizer::OptimizerConfig;
 use itertools::Itertools;
 use skep_dialect::refuse;
+use skep_dialect::wide::outer_references;
 use skep_executor::kernels::batch::combine;
 use skep_executor::kernels::stream::first_rows;
 use skep_executor::operators::units::in_order;
 use skep_executor::operators::{Demand, Execution};
 
 use super::QueryOptimizer;
+use super::totals::Total;
 use crate::lower::Lowering;
+use crate::tree::has_node;
 use crate::{Error, Result};
 
 const AS_JOIN: &str = "write it as a join";
 
 impl QueryOptimizer<'_> {
     pub(super) fn answer_subqueries(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let mut has_subquery = false;
-        plan.apply_with_subqueries(|node| {
-            has_subquery |= matches!(node, LogicalPlan::Subquery(_));
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        if !has_subquery {
+        if !has_node(&plan, |node| matches!(node, LogicalPlan::Subquery(_))) {
             return Ok(plan);
         }
         let answered = plan.transform_up_with_subqueries(|node| {
@@ -96,6 +94,16 @@ impl QueryOptimizer<'_> {
                         "a subquery that stands for one value gave several rows; add an aggregate or LIMIT 1"
                     ),
                 }))
+            }
+            Expr::ScalarSubquery(ref query) if let Some(total) = Total::of(&query.subquery) => {
+                Transformed::yes(total.value(outer, &self.context)?)
+            }
+            // The binder's mark that a subquery may give no row. It would hide a join's key.
+            Expr::TryCast(cast)
+                if !matches!(&*cast.expr, Expr::ScalarSubquery(it) if Total::of(&it.subquery).is_none())
+                    && cast.expr.get_type(outer)? == *cast.field.data_type() =>
+            {
+                Transformed::yes(*cast.expr)
             }
             Expr::Exists(test) if test.subquery.outer_ref_columns.is_empty() => {
                 let rows = LogicalPlanBuilder::from(test.subquery.subquery).project([lit(1)])?;
@@ -167,12 +175,18 @@ fn vet(expr: &Expr) -> Result<TreeNodeRecursion> {
         Expr::ScalarSubquery(subquery) => (subquery, true),
         _ => return Ok(TreeNodeRecursion::Continue),
     };
-    let is_correlated = |plan: &LogicalPlan| !plan.all_out_ref_exprs().is_empty();
+    let is_correlated = |plan: &LogicalPlan| !outer_references(plan, false).is_empty();
+    let own_total = Total::of(&query.subquery).map(|total| total.aggregate);
     let check = |plan: &LogicalPlan| -> Result<_> {
         let (place, way_out) = match plan {
             _ if !is_correlated(plan) => return Ok(TreeNodeRecursion::Jump),
             LogicalPlan::Aggregate(total) if total.group_expr.is_empty() && !is_scalar => {
                 ("an aggregate with no GROUP BY", "compare with it, as in x = (SELECT max(y) …)")
+            }
+            LogicalPlan::Aggregate(total)
+                if total.group_expr.is_empty() && own_total != Some(plan) =>
+            {
+                ("an aggregate whose row is joined, grouped or tested by a subquery", AS_JOIN)
             }
             LogicalPlan::Window(_) => ("a window function", AS_JOIN),
             LogicalPlan::Limit(limit)

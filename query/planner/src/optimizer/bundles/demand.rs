@@ -1,12 +1,12 @@
 //! Which of its input's columns a node needs, and which of those the optimizer should see.
 
 use datafusion::common::{Column, DFSchema};
-use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, Subquery};
+use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator};
 use skep_dialect::wide::{Positions, columns_of, outer_references, parts_of};
 
 use super::is_reference;
+use crate::tree::{has_subquery, subquery_in};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
@@ -52,9 +52,9 @@ impl<'a> Demand<'a> {
         }
     }
 
-    pub fn add_condition(&mut self, condition: &Expr) {
+    pub fn add_condition(&mut self, condition: &Expr, must_see: impl Fn(&Expr) -> bool) {
         for term in keys_first(condition) {
-            match has_subquery(term) {
+            match must_see(term) {
                 true => self.add(term, Need::Seen),
                 false => self.ask(columns_of([term]), Need::Seen),
             }
@@ -89,10 +89,6 @@ pub(super) fn is_rigid(expr: &Expr) -> bool {
     !parts_of([expr], is_so).is_empty()
 }
 
-pub(super) fn has_subquery(expr: &Expr) -> bool {
-    !parts_of([expr], |part| subquery_in(part).is_some()).is_empty()
-}
-
 /// A condition's terms, with those that could be a join's keys in front.
 pub(super) fn keys_first(condition: &Expr) -> Vec<&Expr> {
     let varies = |side: &Expr| !parts_of([side], is_reference).is_empty();
@@ -120,13 +116,4 @@ fn outer_columns<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<&'e Colum
         _ => None,
     };
     parts_of(exprs, is_reference).into_iter().filter_map(column).collect()
-}
-
-fn subquery_in(expr: &Expr) -> Option<&Subquery> {
-    match expr {
-        Expr::Exists(Exists { subquery, .. })
-        | Expr::InSubquery(InSubquery { subquery, .. })
-        | Expr::ScalarSubquery(subquery) => Some(subquery),
-        _ => None,
-    }
 }

@@ -13,11 +13,12 @@ mod widen;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, TableSource};
 use skep_dialect::symbol::{Meaning, Symbol};
 use skep_dialect::wide::parts_of;
+
+use crate::tree::has_node;
 
 /// Starts a bundle's name.
 const MARK: &str = " #";
@@ -44,12 +45,6 @@ struct Pack {
 
 /// Whether the plan has a part with `many` columns, other than by joining narrower ones, or with so many conditions.
 pub(super) fn is_wide(plan: &LogicalPlan, many: usize) -> bool {
-    let has = |test: &dyn Fn(&LogicalPlan) -> bool| {
-        let stop_if = |node: &LogicalPlan| {
-            Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-        };
-        plan.apply_with_subqueries(stop_if).is_ok_and(|end| end == TreeNodeRecursion::Stop)
-    };
     let is_source = |node: &LogicalPlan| {
         use LogicalPlan::{Aggregate, Projection, Window};
         node.inputs().is_empty() || matches!(node, Projection(_) | Aggregate(_) | Window(_))
@@ -59,8 +54,11 @@ pub(super) fn is_wide(plan: &LogicalPlan, many: usize) -> bool {
         LogicalPlan::Join(join) => join.filter.iter().flat_map(split_conjunction).count(),
         _ => 0,
     };
-    has(&|node| terms(node) >= many || is_source(node) && node.schema().fields().len() >= many)
-        && !has(&|node| node.schema().fields().iter().any(|field| field.name().starts_with(MARK)))
+    has_node(plan, |node| {
+        terms(node) >= many || is_source(node) && node.schema().fields().len() >= many
+    }) && !has_node(plan, |node| {
+        node.schema().fields().iter().any(|field| field.name().starts_with(MARK))
+    })
 }
 
 impl Bundles {

@@ -15,11 +15,11 @@ use itertools::Itertools;
 use skep_dialect::symbol::Symbol;
 use skep_dialect::wide::{Positions, columns_of, outer_references, parts_of};
 
-use super::demand::{Demand, Need, has_subquery, is_rigid, keys_first, plain_test};
+use super::demand::{Demand, Need, is_rigid, keys_first, plain_test};
 use super::{Bundles, name_of, type_of};
 use crate::Result;
 use crate::source::TableInput;
-use crate::tree::named;
+use crate::tree::{has_subquery, named};
 
 /// The bundle that holds a column, and its index there. `None` if it is in sight, or gone.
 type Place = Option<(usize, usize)>;
@@ -51,7 +51,8 @@ struct Narrowing<'b> {
     bundles: &'b mut Bundles,
     /// The fewest columns that are worth a bundle.
     many: usize,
-    /// Inside a correlated subquery that is no plain test, DataFusion must see all, so columns are only dropped.
+    /// Above an outer reference in a subquery that is no plain test. To make a join of it, DataFusion must
+    /// see the correlated conditions, and what each node computes.
     is_correlated: bool,
 }
 
@@ -74,14 +75,13 @@ impl Bundles {
 }
 
 impl Narrowing<'_> {
-    fn many(&self) -> usize {
-        if self.is_correlated { usize::MAX } else { self.many }
-    }
-
     fn plan(&mut self, plan: &LogicalPlan, needs: &[Need]) -> Result<Narrowed> {
         use JoinType::{Full, Inner, Left, LeftAnti, LeftSemi, Right};
         use LogicalPlan as P;
         match plan {
+            _ if self.is_correlated && outer_references(plan, true).is_empty() => {
+                Narrowing { is_correlated: false, bundles: self.bundles, ..*self }.plan(plan, needs)
+            }
             P::TableScan(scan) if let Some(table) = TableInput::of(scan) => {
                 self.scan(scan, table, needs)
             }
@@ -103,7 +103,7 @@ impl Narrowing<'_> {
                 self.link(plan, needs)
             }
             _ if plan.inputs().is_empty()
-                && width(plan) >= self.many()
+                && width(plan) >= self.many
                 && !plan.expressions().iter().any(is_rigid) =>
             {
                 self.stand_in(plan, needs)
@@ -181,6 +181,10 @@ impl Narrowing<'_> {
         filter.map_expressions(|condition| condition.transform_up(narrow))
     }
 
+    fn must_see(&self, term: &Expr) -> bool {
+        has_subquery(term) || (self.is_correlated && term.contains_outer())
+    }
+
     /// DataFusion's time is cubic in a condition's terms. So those that read members become one, and so do
     /// those past the first `many`, but for two on each column, which may be a range of partitions.
     fn condition(&mut self, condition: Expr, below: &Below) -> Result<Expr> {
@@ -193,10 +197,10 @@ impl Narrowing<'_> {
         for term in keys_first(&condition) {
             let uses = uses.entry(columns_of([term])).or_default();
             *uses += 1;
-            let is_surplus = seen.len() >= self.many() && *uses > 2;
+            let is_surplus = seen.len() >= self.many && *uses > 2;
             let is_hidden = (is_surplus || !parts_of([term], is_member).is_empty())
                 && parts_of([term], is_random).is_empty()
-                && !has_subquery(term);
+                && !self.must_see(term);
             if is_hidden { &mut hidden } else { &mut seen }.push(term.clone());
         }
         // It may be a key of a join, and no condition at all.
@@ -221,18 +225,23 @@ impl Narrowing<'_> {
             [left, right] => Arc::new(left.schema().join(right.schema())?),
             _ => Arc::clone(inputs[0].schema()),
         };
-        let mut demand = Demand::new(&schema, needs, self.many());
+        let mut demand = Demand::new(&schema, needs, self.many);
         if let LogicalPlan::Unnest(unnest) = plan {
             demand.see(&unnest.exec_columns);
         }
-        plan.expressions().iter().for_each(|expr| demand.add_condition(expr));
+        for expr in plan.expressions() {
+            demand.add_condition(&expr, |term| self.must_see(term));
+        }
         let (inputs, below) = self.inputs(&inputs, demand)?;
         let mut inputs = inputs.into_iter();
         let node =
             plan.clone().map_children(|old| Ok(Transformed::yes(inputs.next().unwrap_or(old))))?;
+        // DataFusion must work out a HAVING for the outer rows that match nothing.
+        let is_correlated = |input: &&LogicalPlan| !outer_references(input, true).is_empty();
+        let may_hide = !(self.is_correlated && plan.inputs().iter().any(is_correlated));
         let node = match node.data {
             node @ LogicalPlan::Unnest(_) => node,
-            node @ (LogicalPlan::Filter(_) | LogicalPlan::Join(_)) => {
+            node @ (LogicalPlan::Filter(_) | LogicalPlan::Join(_)) if may_hide => {
                 node.map_expressions(|it| Ok(Transformed::yes(self.condition(it, &below)?)))?.data
             }
             node => {

@@ -31,11 +31,11 @@ impl Narrowing<'_> {
         (schema, first): (&'a DFSchema, usize),
         needs: &[Need],
     ) -> Outputs<'a> {
-        let is_few = needs.iter().filter(|need| **need == Need::Carried).count() < self.many();
+        let is_few = needs.iter().filter(|need| **need == Need::Carried).count() < self.many;
         let settled = |(expr, need): (&Expr, &Need)| match need {
             // A rule may count on it, or on its being computed once.
             _ if is_rigid(expr) => Need::Seen,
-            Need::Carried if is_few || expr.is_volatile() => Need::Seen,
+            Need::Carried if is_few || self.is_correlated || expr.is_volatile() => Need::Seen,
             _ => *need,
         };
         let needs = exprs.iter().zip(needs).map(settled).collect();
@@ -89,7 +89,7 @@ impl Narrowing<'_> {
         bundle: Option<usize>,
     ) -> Result<Narrowed> {
         let outputs = self.outputs(exprs, (schema, 0), needs);
-        let mut demand = Demand::new(input.schema(), &[], self.many());
+        let mut demand = Demand::new(input.schema(), &[], self.many);
         outputs.add_to(&mut demand);
         let (mut inputs, below) = self.inputs(&[input], demand)?;
         let (exprs, places) = self.computed(outputs, (&below, bundle), Symbol::call)?;
@@ -106,7 +106,7 @@ impl Narrowing<'_> {
         }
         let keys = self.outputs(&own.group_expr, (&own.schema, 0), &needs[..first_call]);
         let calls = self.outputs(&own.aggr_expr, (&own.schema, first_call), &needs[first_call..]);
-        let mut demand = Demand::new(own.input.schema(), &[], self.many());
+        let mut demand = Demand::new(own.input.schema(), &[], self.many);
         keys.add_to(&mut demand);
         calls.add_to(&mut demand);
         let (mut inputs, below) = self.inputs(&[&own.input], demand)?;
@@ -132,7 +132,7 @@ impl Narrowing<'_> {
             Expr::WindowFunction(call) => call.params.partition_by,
             _ => Vec::new(),
         };
-        let mut demand = Demand::new(own.input.schema(), passed_on, self.many());
+        let mut demand = Demand::new(own.input.schema(), passed_on, self.many);
         partition_by.iter().for_each(|key| demand.add(key, Need::Seen));
         calls.add_to(&mut demand);
         let (mut inputs, below) = self.inputs(&[&own.input], demand)?;
