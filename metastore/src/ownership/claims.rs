@@ -39,7 +39,6 @@ pub(super) struct Claims {
     /// The tables that have been read, or do not count.
     done: HashSet<TableId>,
     covered: HashSet<Location>,
-    /// One look serves all its questions.
     places: Option<Places>,
 }
 
@@ -56,7 +55,7 @@ impl Claims {
             return Ok(self);
         }
         warehouse.store.read(|rows| {
-            let places = self.places.take().map_or_else(|| rows.places(), Ok)?;
+            let places = rows.places_since(self.places.take())?;
             for id in self.places.insert(places).tables_near(place) {
                 if !self.done.contains(&id)
                     && let Some(table) = rows.table_by_id(id)?.filter(|table| !table.is_view())

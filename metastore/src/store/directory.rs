@@ -42,21 +42,24 @@ struct Written {
 #[derive(Debug)]
 struct Index<K> {
     tables: Tables<K>,
-    /// SQLite changes it when another connection commits.
     version: i64,
     /// How many of the written tables it has taken in for good.
     noted: usize,
 }
 
 /// Where the tables lay at one moment.
-pub(crate) struct Places(Tables<Location>);
+pub(crate) struct Places {
+    tables: Tables<Location>,
+    version: i64,
+}
 
 impl Places {
     /// All that have a directory at, above or below this real place, and perhaps others.
     pub fn tables_near(&self, place: &Location) -> BTreeSet<TableId> {
         let above = std::iter::successors(place.parent(), Location::parent);
-        let within = self.0.range(place..).take_while(|(it, _)| it.relative_to(place).is_some());
-        let near = above.filter_map(|it| self.0.get(&it)).chain(within.map(|(_, ids)| ids));
+        let within =
+            self.tables.range(place..).take_while(|(it, _)| it.relative_to(place).is_some());
+        let near = above.filter_map(|it| self.tables.get(&it)).chain(within.map(|(_, ids)| ids));
         near.flatten().copied().collect()
     }
 }
@@ -99,6 +102,17 @@ impl Rows<'_> {
         }
     }
 
+    /// SQLite changes it when another connection commits.
+    fn version(&self) -> Result<i64> {
+        Ok(self.sql.pragma_query_value(None, "data_version", |row| row.get(0))?)
+    }
+
+    /// For the questions of one statement, which `known` answers until another process commits.
+    pub fn places_since(&self, known: Option<Places>) -> Result<Places> {
+        let version = self.version()?;
+        known.filter(|known| known.version == version).map_or_else(|| self.places(), Ok)
+    }
+
     pub fn places(&self) -> Result<Places> {
         let Directory { holders, written, by_place, watch, places_looked_at, .. } =
             &mut *self.directory.lock();
@@ -107,7 +121,7 @@ impl Rows<'_> {
         }
         let known = by_place.take().zip(watch.as_mut().and_then(Watch::take_changed));
         let index = self.updated(known, written, |only| self.places_of(only, watch.as_mut()))?;
-        let places = Places(Arc::clone(&index.tables));
+        let places = Places { tables: Arc::clone(&index.tables), version: index.version };
         match watch {
             Some(_) => *by_place = Some(index),
             None if *holders > 0 => *places_looked_at += index.tables.len(),
@@ -140,7 +154,7 @@ impl Rows<'_> {
         written: &Written,
         mut entries: impl FnMut(Option<TableId>) -> Result<Vec<(K, TableId)>>,
     ) -> Result<Index<K>> {
-        let version = self.sql.pragma_query_value(None, "data_version", |row| row.get(0))?;
+        let version = self.version()?;
         let (mut tables, added) = match known.filter(|(index, _)| index.version == version) {
             Some((Index { tables, noted, .. }, mut changed)) => {
                 changed.extend(&written.tables[noted..]);
