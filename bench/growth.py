@@ -69,6 +69,7 @@ FOR_EACH_COLUMN = {
     "conditions": ("SELECT count(*) FROM t WHERE {}", "{} > 3", " AND "),
     "not-exists": ("SELECT count(*) FROM t WHERE NOT EXISTS (SELECT 1 FROM t u WHERE {})", "u.{0} = t.{0}", " AND "),
     "correlated": ("SELECT id, (SELECT count(*) FROM t u WHERE u.k = t.k AND {}) FROM t", "u.{} > 3", " AND "),
+    "equal-rows": ("SELECT id, (SELECT count(*) FROM t u WHERE {}) FROM t", "u.{0} = t.{0}", " AND "),
     "sort-keys": ("SELECT id FROM t ORDER BY {}", "{}", ", "),
 }
 # One statement for every table, in one script.

@@ -8,13 +8,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StructArray};
+use arrow::array::{ArrayRef, BinaryArray, StructArray};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Field, Fields};
+use arrow::row::{RowConverter, SortField};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{
     BinaryExpr, Expr, ExprSchemable, Operator, ScalarUDF, binary_expr, cast, col, lit,
 };
+use itertools::Itertools;
 use skep_layout::float::{self, Zeros};
 
 use crate::Result;
@@ -38,6 +41,20 @@ pub(crate) fn null_safe_equal(left: Expr, right: Expr, data_type: &DataType) -> 
 /// The two sides of a `<=>`, if these are its wrappers.
 pub fn null_safe_sides<'e>(left: &'e Expr, right: &'e Expr) -> Option<(&'e Expr, &'e Expr)> {
     argument_of(left, NULL_SAFE).zip(argument_of(right, NULL_SAFE))
+}
+
+/// Makes one value of several, which is equal to another where all of them are, and NULL if any is.
+pub fn composite_key(types: Vec<DataType>) -> ScalarUDF {
+    kernel::function("composite_key", types, DataType::Binary, |arrays| {
+        let arrays: Vec<_> =
+            arrays.iter().map(|it| float::canonical(it, Zeros::Equal)).try_collect()?;
+        let fields = arrays.iter().map(|array| SortField::new(array.data_type().clone()));
+        let keys =
+            RowConverter::new(fields.collect())?.convert_columns(&arrays)?.try_into_binary()?;
+        let nulls = arrays.iter().filter_map(|array| array.logical_nulls());
+        let nulls = nulls.reduce(|all, more| NullBuffer::new(all.inner() & more.inner()));
+        Ok(Arc::new(BinaryArray::try_new(keys.offsets().clone(), keys.values().clone(), nulls)?))
+    })
 }
 
 /// `value` with its floats, at any depth, made canonical.

@@ -39,7 +39,7 @@ impl<'a> Demand<'a> {
         }
         self.see(columns_of([expr]));
         for part in parts_of([expr], |part| subquery_in(part).is_some()) {
-            match (plain_test(part), subquery_in(part)) {
+            match (correlated_filter(part), subquery_in(part)) {
                 (Some(filter), _) => {
                     let terms = keys_first(&filter.predicate);
                     self.ask(outer_columns(terms), Need::Seen);
@@ -99,11 +99,19 @@ pub(super) fn keys_first(condition: &Expr) -> Vec<&Expr> {
     terms
 }
 
-/// The WHERE of an EXISTS or an IN, if nothing else in it is correlated. That becomes a join's condition as it stands.
-pub(super) fn plain_test(expr: &Expr) -> Option<&Filter> {
-    let query = subquery_in(expr).filter(|_| !matches!(expr, Expr::ScalarSubquery(_)))?;
-    let LogicalPlan::Projection(list) = &*query.subquery else { return None };
-    let LogicalPlan::Filter(filter) = &*list.input else { return None };
+/// The WHERE of an EXISTS, an IN or a scalar aggregate, if nothing else in it is correlated.
+pub(super) fn correlated_filter(expr: &Expr) -> Option<&Filter> {
+    let LogicalPlan::Projection(list) = &*subquery_in(expr)?.subquery else { return None };
+    let below = match (expr, &*list.input) {
+        (Expr::ScalarSubquery(_), LogicalPlan::Aggregate(total))
+            if total.group_expr.is_empty() && !total.aggr_expr.iter().any(is_rigid) =>
+        {
+            &*total.input
+        }
+        (Expr::ScalarSubquery(_), _) => return None,
+        (_, input) => input,
+    };
+    let LogicalPlan::Filter(filter) = below else { return None };
     let is_plain = !list.expr.iter().any(is_rigid)
         && !has_subquery(&filter.predicate)
         && outer_references(&filter.input, true).is_empty();

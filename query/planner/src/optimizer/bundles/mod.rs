@@ -5,6 +5,7 @@
 //! bundle from other columns, and a *member* takes a column out of one. With these the narrow plan means
 //! what the wide one does, so any sound rewrite keeps its meaning. Afterwards each is written out again.
 
+mod correlation;
 mod demand;
 mod narrow;
 mod repeats;

@@ -15,7 +15,8 @@ use itertools::Itertools;
 use skep_dialect::symbol::Symbol;
 use skep_dialect::wide::{Positions, columns_of, outer_references, parts_of};
 
-use super::demand::{Demand, Need, is_rigid, keys_first, plain_test};
+use super::correlation::with_few_keys;
+use super::demand::{Demand, Need, correlated_filter, is_rigid, keys_first};
 use super::{Bundles, name_of, type_of};
 use crate::Result;
 use crate::source::TableInput;
@@ -133,7 +134,12 @@ impl Narrowing<'_> {
     fn expr(&mut self, expr: Expr, below: &Below) -> Result<Expr> {
         let narrow = |mut part: Expr| {
             let need = if matches!(part, Expr::Exists(_)) { Need::Nothing } else { Need::Seen };
-            let is_plain = plain_test(&part).is_some();
+            let is_scalar = matches!(part, Expr::ScalarSubquery(_));
+            let filter = correlated_filter(&part).map(|filter| match is_scalar {
+                true => with_few_keys(filter, self.many),
+                false => Ok(LogicalPlan::Filter(filter.clone())),
+            });
+            let filter = filter.transpose()?;
             match &mut part {
                 Expr::Column(column) if let Some((of, bundle, index)) = below.member(column) => {
                     part = self.bundles.member(Expr::Column(of.clone()), bundle, index);
@@ -143,18 +149,19 @@ impl Narrowing<'_> {
                 | Expr::ScalarSubquery(subquery) => {
                     let mut needs = vec![need; width(&subquery.subquery)];
                     needs[0] = Need::Seen;
+                    // The filter of an EXISTS or an IN becomes a join's condition as it stands.
+                    let is_plain = filter.is_some() && !is_scalar;
                     let is_correlated = !is_plain && !subquery.outer_ref_columns.is_empty();
                     let mut inner = Narrowing { is_correlated, bundles: self.bundles, ..*self };
                     let mut plan = LogicalPlan::clone(&subquery.subquery);
-                    if is_plain {
-                        plan = plan
-                            .map_children(|filter| inner.with_outer_members(filter, below))?
-                            .data;
+                    if let Some(filter) = filter {
+                        plan = with_first_filter(
+                            plan,
+                            &inner.with_outer_members(filter, below)?.data,
+                        )?;
+                        subquery.outer_ref_columns = outer_references(&plan, false);
                     }
                     subquery.subquery = Arc::new(inner.plan(&plan, &needs)?.plan);
-                    if is_plain {
-                        subquery.outer_ref_columns = outer_references(&subquery.subquery, false);
-                    }
                 }
                 _ => return Ok(Transformed::no(part)),
             }
@@ -253,6 +260,14 @@ impl Narrowing<'_> {
             places: below.places[..needs.len()].to_vec(),
         })
     }
+}
+
+/// The plan with this in place of its topmost filter.
+fn with_first_filter(plan: LogicalPlan, filter: &LogicalPlan) -> Result<LogicalPlan> {
+    if matches!(plan, LogicalPlan::Filter(_)) {
+        return Ok(filter.clone());
+    }
+    Ok(plan.map_children(|input| Ok(Transformed::yes(with_first_filter(input, filter)?)))?.data)
 }
 
 fn field_of(bundle: usize) -> Field {
