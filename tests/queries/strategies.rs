@@ -241,3 +241,22 @@ fn a_side_that_is_drawn_again_is_not_filtered_by_the_first_draw() {
     let rows: u32 = run(query).stdout.lines().last().unwrap().parse().unwrap();
     assert!((3_500..4_500).contains(&rows), "{rows}");
 }
+
+/// `s` serves only to compute the key, so it is left behind, between two columns that move.
+#[test]
+fn a_shuffle_moves_the_columns_that_are_read_after_it() {
+    let sandbox = Sandbox::with(
+        "CREATE TABLE t AS SELECT k, concat(k, repeat('x', 2000)) s, -k n FROM (SELECT explode(sequence(1, 4000)) k) x",
+    );
+    let join = "sum(a.k), sum(b.n), count(*) FROM t a LEFT JOIN t b ON upper(a.s) = upper(b.s) AND b.k <= 10";
+    for (query, plan) in [
+        (format!("SET hive.auto.convert.join=false; @ SELECT {join}"), "Shuffle by"),
+        (format!("@ SELECT /*+ MAPJOIN(a) */ {join}"), "outgrew the memory budget"),
+    ] {
+        let run = |start: &str| {
+            sandbox.run(&["sql", "--format", "csv", "--memory", "8M", &query.replace('@', start)])
+        };
+        run("EXPLAIN ANALYZE").exits(0).prints(plan);
+        assert_eq!(run("").exits(0).stdout.lines().last(), Some("8002000,-55,4000"));
+    }
+}

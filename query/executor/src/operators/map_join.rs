@@ -24,6 +24,7 @@ use crate::kernels::stream::{Stream, chained};
 
 /// A direct array of this many keys stays in the cache.
 const DIRECT_ENTRIES: usize = 1 << 19;
+const COLUMNS_OF_A_FULL_SPLIT: u32 = 512;
 
 pub fn start<'a>(
     join: &'a Join,
@@ -78,21 +79,20 @@ fn by_shuffle<'a>(
     demand: &Demand,
     execution: Execution<'a>,
 ) -> Result<Started<'a>> {
-    let split = Split::Modulo(if join.rule.keys[LEFT].is_empty() { 1 } else { MOST_CELLS });
+    // Each unit has a cost for each column.
+    let cells = MOST_CELLS.div_ceil(1 + node.width() as u32 / COLUMNS_OF_A_FULL_SPLIT);
+    let split = Split::Modulo(if join.rule.keys[LEFT].is_empty() { 1 } else { cells });
     let share = Execution { memory: execution.memory / 3, ..execution };
+    let is_final = demand.split == Split::Anyhow && !demand.sorted;
+    let needs = if is_final { demand.needs.clone() } else { Demand::plain(node).needs };
+    let rule = JoinRule { needs: needs.clone(), ..join.rule.clone() };
     let moved = |side: usize| {
-        let input = &node.inputs[side];
-        let units = input.start(Demand::plain(input), execution)?;
-        Shuffle::by(join.rule.keys[side].clone()).move_rows(
-            &*units,
-            &input.schema,
-            (split, None),
-            share,
-        )
+        let (shuffle, needs) = (Shuffle::by(rule.keys[side].clone()), Join::needs_of(&rule, side));
+        shuffle.move_needed(&node.inputs[side], (&needs, split), [execution, share])
     };
     let sides = [moved(LEFT)?, moved(RIGHT)?];
-    let joined = join.pair(join.rule.clone(), sides, &Demand::plain(node), share);
-    if demand.split == Split::Anyhow && !demand.sorted {
+    let joined = join.pair(rule, sides, &Demand::anyhow(needs.clone()), share);
+    if is_final {
         return Ok(joined);
     }
     let key = node.layout.placed_keys().iter().find(|key| key.places_nulls);
@@ -104,7 +104,7 @@ fn by_shuffle<'a>(
     };
     let longest = node.layout.known_orders().iter().max_by_key(|order| order.len());
     let order = longest.filter(|_| demand.sorted).map(|order| Order::new(order.clone()));
-    shuffle.move_rows(&*joined, &node.schema, (demand.split, order), share)
+    shuffle.move_rows(&*joined, (&node.schema, &needs), (demand.split, order), share)
 }
 
 struct Mapped<'a> {

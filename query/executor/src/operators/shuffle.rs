@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::hash_utils::{QualityRandomState, create_hashes};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -20,9 +20,9 @@ use super::layout::{KeyHash, Layout, PlacedKey, Placement};
 use super::units::{Share, Units, for_each};
 use super::{Demand, Execution, KeyFilter, Node, Operator, Split, Started};
 use crate::Result;
-use crate::kernels::batch::{BATCH_ROWS, assemble, pick, plain};
+use crate::kernels::batch::{BATCH_ROWS, Need, assemble, pick, plain, schema_of, types_of, unused};
 use crate::kernels::joining::cost_to_build;
-use crate::kernels::stream::{Budget, COALESCED_BYTES, Stream, coalesced_to, sorted};
+use crate::kernels::stream::{Budget, COALESCED_BYTES, Stream, coalesced_to, mapped, sorted};
 
 /// More cells would cut each batch into slices too short to be worth handling.
 pub const MOST_CELLS: u32 = 256;
@@ -52,11 +52,25 @@ impl Shuffle {
         Node::new(self, title, Arc::clone(&input.schema), layout, vec![input])
     }
 
+    /// Starts `input`, and moves those of its columns that are needed or are keys.
+    pub fn move_needed<'a>(
+        &self,
+        input: &Node,
+        (needs, split): (&[Need], Split),
+        [of_input, own]: [Execution<'a>; 2],
+    ) -> Result<Started<'a>> {
+        let whole = |need: &Need| if *need == Need::Nothing { *need } else { Need::Plain };
+        let mut needs = needs.iter().map(whole).collect_vec();
+        self.keys.iter().for_each(|key| needs[*key] = Need::Plain);
+        let rows = input.start(Demand::anyhow(needs.clone()), of_input)?;
+        self.move_rows(&*rows, (&input.schema, &needs), (split, None), own)
+    }
+
     /// With `order`, each unit is sorted as it is read.
     pub fn move_rows<'a>(
         &self,
         input: &dyn Units,
-        schema: &SchemaRef,
+        (schema, needs): (&SchemaRef, &[Need]),
         (split, order): (Split, Option<Order>),
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
@@ -64,11 +78,13 @@ impl Shuffle {
             Split::Modulo(count) => (count, &self.hot[..]),
             _ => (MOST_CELLS, &[][..]),
         };
-        let scatter = Scatter::new(schema, execution.memory, execution.resources);
+        let moved = needs.iter().positions(|need| *need != Need::Nothing).collect_vec();
+        let scatter = Scatter::new(&schema.project(&moved)?, execution.memory, execution.resources);
         let size = Mutex::new((0, 0));
         let add = |sequence, batch| {
             let batch = plain(batch)?;
-            scatter.add(sequence, &batch, self.cells(&batch, count, hot)?)?;
+            let (cells, batch) = (self.cells(&batch, count, hot)?, batch.project(&moved)?);
+            scatter.add(sequence, &batch, cells)?;
             let (rows, bytes) = &mut *size.lock();
             *rows += batch.num_rows();
             *bytes += batch_bytes(&batch) + size_of::<u32>() * batch.num_rows();
@@ -88,8 +104,11 @@ impl Shuffle {
             _ => packed(&scattered, execution),
         };
         let row_bytes = bytes.checked_div(rows).unwrap_or(1) as u64;
-        let (schema, budget) = (Arc::clone(schema), execution.per_thread());
-        Ok(Box::new(Shuffled { scattered, units, row_bytes, schema, order, budget }))
+        let given =
+            |(of, need): (_, &Need)| if *need == Need::Nothing { DataType::Null } else { of };
+        let schema = schema_of(types_of(schema).zip(needs).map(given));
+        let budget = execution.per_thread();
+        Ok(Box::new(Shuffled { scattered, units, row_bytes, schema, moved, order, budget }))
     }
 
     fn cells(&self, batch: &RecordBatch, count: u32, hot: &[u64]) -> Result<Vec<u32>> {
@@ -136,8 +155,7 @@ impl Operator for Shuffle {
         demand: Demand,
         execution: Execution<'a>,
     ) -> Result<Started<'a>> {
-        let input = node.input().start(Demand::plain(node), execution)?;
-        self.move_rows(&*input, &node.schema, (demand.split, None), execution)
+        self.move_needed(node.input(), (&demand.needs, demand.split), [execution; 2])
     }
 
     fn prune_by(&mut self, inputs: &mut [Node], filter: KeyFilter) -> bool {
@@ -154,6 +172,8 @@ struct Shuffled<'a> {
     units: Vec<Range<u32>>,
     row_bytes: u64,
     schema: SchemaRef,
+    /// The positions in it of the scattered columns.
+    moved: Vec<usize>,
     order: Option<Order>,
     budget: Budget<'a>,
 }
@@ -171,16 +191,17 @@ impl Units for Shuffled<'_> {
 
     fn open(&self, unit: usize, share: Share) -> Vec<Stream<'_>> {
         let pieces = self.scattered.pieces(self.units[unit].clone());
-        let rows = pieces.into_iter().skip(share.index).step_by(share.of).map(|piece| {
-            let batch = piece.read()?;
-            assemble(
-                &self.schema,
-                batch.columns()[..self.schema.fields().len()].to_vec(),
-                batch.num_rows(),
-            )
-        });
+        let rows = pieces.into_iter().skip(share.index).step_by(share.of);
+        let rows = Box::new(rows.map(|piece| Ok(piece.read()?)));
         let bytes = (BATCH_BYTES_PER_COLUMN * self.schema.fields().len()).min(self.budget.bytes);
-        let rows = coalesced_to(Box::new(rows), BATCH_ROWS, bytes.max(COALESCED_BYTES));
+        let rows = mapped(coalesced_to(rows, BATCH_ROWS, bytes.max(COALESCED_BYTES)), |batch| {
+            let mut columns = vec![unused(batch.num_rows()); self.schema.fields().len()];
+            self.moved
+                .iter()
+                .zip(batch.columns())
+                .for_each(|(at, it)| columns[*at] = Arc::clone(it));
+            assemble(&self.schema, columns, batch.num_rows())
+        });
         vec![match &self.order {
             Some(order) => sorted(rows, order.clone(), self.budget),
             None => rows,
