@@ -51,8 +51,8 @@ pub fn composite_key(types: Vec<DataType>) -> ScalarUDF {
         let fields = arrays.iter().map(|array| SortField::new(array.data_type().clone()));
         let keys =
             RowConverter::new(fields.collect())?.convert_columns(&arrays)?.try_into_binary()?;
-        let nulls = arrays.iter().filter_map(|array| array.logical_nulls());
-        let nulls = nulls.reduce(|all, more| NullBuffer::new(all.inner() & more.inner()));
+        let nulls = arrays.iter().map(|array| array.logical_nulls());
+        let nulls = nulls.fold(None, |all, more| NullBuffer::union(all.as_ref(), more.as_ref()));
         Ok(Arc::new(BinaryArray::try_new(keys.offsets().clone(), keys.values().clone(), nulls)?))
     })
 }

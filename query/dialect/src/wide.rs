@@ -7,7 +7,9 @@ use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, TableReference};
 use datafusion::logical_expr::expr::Alias;
-use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Window};
+use datafusion::logical_expr::{
+    Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Subquery, Window,
+};
 use itertools::Itertools;
 
 use crate::Result;
@@ -142,6 +144,11 @@ pub fn outer_references(plan: &LogicalPlan, is_deep: bool) -> Vec<Expr> {
     };
     let _infallible = if is_deep { plan.apply_with_subqueries(note) } else { plan.apply(note) };
     found.into_iter().unique().collect()
+}
+
+pub fn subquery(plan: LogicalPlan) -> Subquery {
+    let outer_ref_columns = outer_references(&plan, false);
+    Subquery { subquery: Arc::new(plan), outer_ref_columns, spans: Default::default() }
 }
 
 /// [`Projection::try_new`], in linear time.

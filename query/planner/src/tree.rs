@@ -1,9 +1,12 @@
 //! Small tools for rewriting logical plans.
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchema};
+use datafusion::common::{Column, DFSchema, DFSchemaRef};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, Subquery};
+use datafusion::optimizer::OptimizerConfig;
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use skep_dialect::wide::parts_of;
 
 use crate::Result;
@@ -36,6 +39,15 @@ pub(crate) fn subquery_in(expr: &Expr) -> Option<&Subquery> {
 
 pub(crate) fn has_subquery(expr: &Expr) -> bool {
     !parts_of([expr], |part| subquery_in(part).is_some()).is_empty()
+}
+
+/// It folds constants as the query's optimizer does.
+pub(crate) fn simplifier(schema: &DFSchemaRef, config: &dyn OptimizerConfig) -> ExprSimplifier {
+    let context = SimplifyContext::builder()
+        .with_schema(schema.clone())
+        .with_config_options(config.options())
+        .with_query_execution_start_time(config.query_execution_start_time());
+    ExprSimplifier::new(context.build())
 }
 
 /// Where the column is that the expression merely names.

@@ -1,9 +1,7 @@
 //! Operators, predicates and subqueries.
 
-use std::sync::Arc;
-
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Expr, Operator, Subquery, try_cast};
+use datafusion::logical_expr::{Expr, Operator, try_cast};
 use itertools::Itertools;
 use skep_hiveql::ast::{self, AccessExpr, BinaryOperator, Subscript, UnaryOperator};
 use skep_hiveql::marker;
@@ -13,6 +11,7 @@ use super::calls::marked;
 use super::scope::{Rows, Scope};
 use super::{Binder, literals, unsupported};
 use crate::functions::{self, Arithmetic, Typed, arithmetic, bitwise, compare};
+use crate::wide::subquery;
 use crate::{Result, refuse};
 
 impl Binder<'_> {
@@ -46,7 +45,7 @@ impl Binder<'_> {
                 let of = rows.columns[0].of.clone();
                 // With no row it is NULL, but DataFusion would trust a column such as a count not to be.
                 let held = rows.plan.schema().field(0).data_type().clone();
-                Ok(Typed::new(try_cast(Expr::ScalarSubquery(subquery(rows)), held), of))
+                Ok(Typed::new(try_cast(Expr::ScalarSubquery(subquery(rows.plan)), held), of))
             }
             _ => self.predicate(expr, scope).map(Typed::boolean),
         }
@@ -86,7 +85,7 @@ impl Binder<'_> {
                 unless(negated, functions::call("rlike", vec![bind(expr)?, bind(pattern)?])?.expr)
             }
             E::Exists { subquery: query, negated } => {
-                Expr::Exists(Exists::new(subquery(self.query(query, Some(scope))?), *negated))
+                Expr::Exists(Exists::new(subquery(self.query(query, Some(scope))?.plan), *negated))
             }
             E::InSubquery { expr, subquery: query, negated } => {
                 let (value, mut rows) = (bind(expr)?, self.one_column(query, scope)?);
@@ -96,7 +95,7 @@ impl Binder<'_> {
                 }
                 Expr::InSubquery(InSubquery::new(
                     value.cast(common)?.expr.into(),
-                    subquery(rows),
+                    subquery(rows.plan),
                     *negated,
                 ))
             }
@@ -264,11 +263,6 @@ impl Binder<'_> {
 fn path(parts: &[&str], scope: &Scope) -> Result<Typed> {
     let (column, used) = scope.resolve(parts)?;
     parts[used..].iter().try_fold(column, |value, name| functions::field(value, name))
-}
-
-fn subquery(rows: Rows) -> Subquery {
-    let outer_ref_columns = crate::wide::outer_references(&rows.plan, false);
-    Subquery { subquery: Arc::new(rows.plan), outer_ref_columns, spans: Default::default() }
 }
 
 fn operate(left: Typed, operator: &BinaryOperator, right: Typed) -> Result<Typed> {

@@ -40,7 +40,7 @@ pub fn start<'a>(
     drop(small);
     let Some(held) = held else {
         join.record("the side outgrew the memory budget, so both were shuffled".to_owned());
-        return by_shuffle(join, node, &demand, execution);
+        return by_shuffle(join, rule, node, &demand, execution);
     };
     let built = Joining { rule: &rule, build, budget: execution.per_thread() }
         .build_from(held, (execution.memory / 64).min(DIRECT_ENTRIES))?;
@@ -75,6 +75,7 @@ fn hold(units: &dyn Units, execution: Execution) -> Result<Option<Held>> {
 /// Starts again the plain way, and then restores whatever layout the consumer counts on.
 fn by_shuffle<'a>(
     join: &'a Join,
+    mut rule: JoinRule,
     node: &'a Node,
     demand: &Demand,
     execution: Execution<'a>,
@@ -84,8 +85,10 @@ fn by_shuffle<'a>(
     let split = Split::Modulo(if join.rule.keys[LEFT].is_empty() { 1 } else { cells });
     let share = Execution { memory: execution.memory / 3, ..execution };
     let is_final = demand.split == Split::Anyhow && !demand.sorted;
-    let needs = if is_final { demand.needs.clone() } else { Demand::plain(node).needs };
-    let rule = JoinRule { needs: needs.clone(), ..join.rule.clone() };
+    if !is_final {
+        rule.needs = Demand::plain(node).needs;
+    }
+    let needs = rule.needs.clone();
     let moved = |side: usize| {
         let (shuffle, needs) = (Shuffle::by(rule.keys[side].clone()), Join::needs_of(&rule, side));
         shuffle.move_needed(&node.inputs[side], (&needs, split), [execution, share])

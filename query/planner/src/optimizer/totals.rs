@@ -3,22 +3,18 @@
 //! Such an aggregate gives a row even where no row matches. DataFusion's join makes up for that only if one
 //! projection of the aggregate is all that lies above it, so each is first brought into that form.
 
-use std::sync::Arc;
-
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Case, Distinct, Expr, ExprSchemable, FetchType, LogicalPlan, SkipType, Subquery, lit,
+    Case, Distinct, Expr, ExprSchemable, FetchType, LogicalPlan, SkipType, lit,
 };
 use datafusion::optimizer::OptimizerConfig;
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use skep_dialect::equality::with_canonical_constants;
 use skep_dialect::wide::{self, Positions, outer_references};
 
 use crate::Result;
-use crate::tree::has_subquery;
+use crate::tree::{has_subquery, simplifier};
 
 /// A query of one row at most, in terms of its aggregate's columns.
 pub(super) struct Total<'p> {
@@ -75,20 +71,12 @@ impl<'p> Total<'p> {
             value = Expr::Case(Case::new(Some(Box::new(lit(true))), vec![branch], None));
         }
         // If it comes to a constant, DataFusion would not see that it needs a row.
-        let context = SimplifyContext::builder()
-            .with_schema(Arc::clone(schema))
-            .with_config_options(config.options())
-            .with_query_execution_start_time(config.query_execution_start_time());
-        let value = ExprSimplifier::new(context.build())
+        let value = simplifier(schema, config)
             .simplify(with_canonical_constants(value)?.data)?
             .cast_to(&declared, schema)?;
         let subquery = |value: Expr| -> Result<_> {
-            Ok(Expr::ScalarSubquery(Subquery {
-                subquery: wide::projection(vec![value.alias("total")], self.aggregate.clone())?
-                    .into(),
-                outer_ref_columns: outer_references(self.aggregate, false),
-                spans: Default::default(),
-            }))
+            let plan = wide::projection(vec![value.alias("total")], self.aggregate.clone())?;
+            Ok(Expr::ScalarSubquery(wide::subquery(plan)))
         };
         if value.any_column_refs() && !value.contains_outer() {
             return subquery(value);

@@ -22,8 +22,11 @@ pub(super) fn with_few_keys(filter: &Filter, many: usize) -> Result<LogicalPlan>
         let sides = sides_of(term);
         keys += usize::from(sides.is_some());
         match sides.filter(|_| keys > many) {
-            Some((own, outer)) if input.type_of(own)? == outer.get_type(input.schema)? => {
-                pairs.push((own.clone(), outer.clone(), input.type_of(own)?));
+            Some((own, outer))
+                if let of = input.type_of(own)?
+                    && of == outer.get_type(input.schema)? =>
+            {
+                pairs.push((own.clone(), outer.clone(), of));
             }
             _ => terms.push(term.clone()),
         }

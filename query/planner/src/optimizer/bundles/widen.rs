@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, DFSchemaRef, ScalarValue, internal_datafusion_err};
-use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, TableScan, lit};
 use datafusion::optimizer::OptimizerConfig;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
@@ -17,7 +16,7 @@ use skep_dialect::wide::{self, Positions};
 
 use super::repeats::computed_once;
 use super::{Bundles, Pack, StandIn, bundle_in, is_reference, name_of};
-use crate::tree::named;
+use crate::tree::{named, simplifier};
 use crate::{Error, Result};
 
 struct Widening<'a> {
@@ -33,10 +32,8 @@ impl Bundles {
         picks: Option<Vec<Expr>>,
         config: &dyn OptimizerConfig,
     ) -> Result<LogicalPlan> {
-        let context = SimplifyContext::builder()
-            .with_config_options(config.options())
-            .with_query_execution_start_time(config.query_execution_start_time());
-        let widening = Widening { bundles: self, simplifier: ExprSimplifier::new(context.build()) };
+        let widening =
+            Widening { bundles: self, simplifier: simplifier(DFSchema::empty_ref(), config) };
         let plan = plan.transform_up(|node| Ok(Transformed::yes(widening.node(node)?)))?.data;
         let Some(picks) = picks else { return Ok(plan) };
         let input = Positions::new(plan.schema());
